@@ -1,0 +1,5 @@
+import sys
+
+from mountgate.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""System calls, mountinfo, inotify and feature probes. Imports nothing else of ours."""

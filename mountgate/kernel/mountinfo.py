@@ -1,0 +1,107 @@
+"""The mount table, as /proc/PID/mountinfo gives it."""
+
+import os
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from mountgate.kernel.syscalls import StrPath
+
+_ESCAPE = re.compile(rb"\\([0-3][0-7][0-7])")
+_DELETED = "//deleted"
+
+
+class Mount(NamedTuple):
+    id: int
+    parent: int
+    device: str
+    root: str
+    """The directory or file of the filesystem that is mounted."""
+    path: str
+    options: tuple[str, ...]
+    propagation: tuple[str, ...]
+    """Tags such as `shared:4` and `master:2`; none for a private mount."""
+    fstype: str
+    source: str
+    super_options: tuple[str, ...]
+    deleted: bool
+    """What was bound has been unlinked since."""
+
+    @property
+    def read_only(self) -> bool:
+        return "ro" in self.options
+
+    def __str__(self) -> str:
+        access = "ro" if self.read_only else "rw"
+        return f"{self.path}  {self.fstype} {access}" + (f" {_DELETED}" if self.deleted else "")
+
+
+def is_beneath(path: str, directory: str) -> bool:
+    """Whole components only: /a/bc is not beneath /a/b, and neither is /a/b."""
+    return path != directory and path.startswith(directory.rstrip("/") + "/")
+
+
+def is_within(path: str, directory: str) -> bool:
+    return path == directory or is_beneath(path, directory)
+
+
+class MountTable(tuple[Mount, ...]):
+    """Mounts in the kernel's order. `path in table` asks whether a path is a mount point."""
+
+    def __contains__(self, path: object) -> bool:
+        return any(mount.path == path for mount in self)
+
+    def beneath(self, directory: StrPath) -> "MountTable":
+        directory = os.fspath(directory)
+        return MountTable(mount for mount in self if is_beneath(mount.path, directory))
+
+    def stack(self, path: StrPath) -> list[Mount]:
+        """The mounts on one path, bottom first. Table order does not say which is on top."""
+        here = {mount.id: mount for mount in self if mount.path == os.fspath(path)}
+
+        def height(mount: Mount) -> int:
+            below = here.get(mount.parent)
+            return 0 if below is None or below is mount else 1 + height(below)
+
+        return sorted(here.values(), key=height)
+
+    def holding(self, path: StrPath) -> Mount:
+        """The topmost mount that a path without links lies on."""
+        points = (mount.path for mount in self if is_within(os.fspath(path), mount.path))
+        return self.stack(max(points, key=len))[-1]
+
+
+def _text(field: bytes) -> str:
+    if b"\\" in field:
+        field = _ESCAPE.sub(lambda match: bytes([int(match[1], 8)]), field)
+    return os.fsdecode(field)
+
+
+def _rows(content: bytes) -> Iterable[Mount]:
+    # Only space, tab, newline and backslash are escaped, so no other white space may split.
+    for line in filter(None, content.split(b"\n")):
+        fields = line.split(b" ")
+        separator = fields.index(b"-", 6)
+        root = _text(fields[3])
+        yield Mount(
+            id=int(fields[0]),
+            parent=int(fields[1]),
+            device=fields[2].decode(),
+            root=root.removesuffix(_DELETED),
+            path=_text(fields[4]).removesuffix(_DELETED),
+            options=tuple(fields[5].decode().split(",")),
+            propagation=tuple(map(bytes.decode, fields[6:separator])),
+            fstype=_text(fields[separator + 1]),
+            source=_text(fields[separator + 2]),
+            super_options=tuple(map(_text, fields[separator + 3].split(b","))),
+            deleted=root.endswith(_DELETED),
+        )
+
+
+def parse(content: bytes) -> MountTable:
+    return MountTable(_rows(content))
+
+
+def read(pid: int | str = "self") -> MountTable:
+    with open(f"/proc/{pid}/mountinfo", "rb") as file:
+        return parse(file.read())

@@ -1,0 +1,60 @@
+"""Everyday mount operations, from calls that Linux 3.10 has."""
+
+import os
+
+from mountgate.kernel import syscalls
+from mountgate.kernel.syscalls import (
+    MNT_DETACH,
+    MS_BIND,
+    MS_NODEV,
+    MS_NOEXEC,
+    MS_NOSUID,
+    MS_RDONLY,
+    MS_REC,
+    MS_REMOUNT,
+    StrPath,
+)
+
+
+def tmpfs(target: StrPath, options: str = "") -> None:
+    os.makedirs(target, exist_ok=True)
+    syscalls.mount("tmpfs", target, "tmpfs", options=options)
+
+
+def disk(target: StrPath) -> None:
+    """A filesystem that stands for a disk: not tmpfs, and mountable without a block device."""
+    os.makedirs(target, exist_ok=True)
+    syscalls.mount("disk", target, "ramfs", options="mode=755")
+
+
+def make_mount_point(target: StrPath, *, directory: bool) -> None:
+    """Create what is missing. What exists is left alone, even if it is of the wrong type."""
+    if os.path.lexists(target):
+        return
+    os.makedirs(target if directory else os.path.dirname(target), exist_ok=True)
+    if not directory:
+        os.close(os.open(target, os.O_CREAT | os.O_WRONLY, 0o644))
+
+
+def bind(source: StrPath, target: StrPath, *, recursive: bool = False) -> None:
+    make_mount_point(target, directory=os.path.isdir(source))
+    syscalls.mount(source, target, "", MS_BIND | (MS_REC if recursive else 0))
+
+
+def make_read_only(target: StrPath) -> None:
+    """Change this one mount, not its filesystem. A bind ignores MS_RDONLY when it is made."""
+    # A user namespace may not clear these flags, and statvfs numbers them as mount does.
+    locked = os.statvfs(target).f_flag & (MS_NOSUID | MS_NODEV | MS_NOEXEC)
+    syscalls.mount("", target, "", MS_REMOUNT | MS_BIND | MS_RDONLY | locked)
+
+
+def set_propagation(target: StrPath, kind: int, *, recursive: bool = False) -> None:
+    syscalls.mount("", target, "", kind | (MS_REC if recursive else 0))
+
+
+def switch_root(new_root: StrPath) -> None:
+    """Make a mount the root of this namespace, and let go of every mount outside it."""
+    os.chdir(new_root)
+    syscalls.pivot_root(".", ".")
+    syscalls.umount(".", MNT_DETACH)
+    os.chdir("/")

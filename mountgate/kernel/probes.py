@@ -1,0 +1,61 @@
+"""What this kernel does, found by trying: distributions backport, so `uname` does not tell."""
+
+import errno
+import os
+import signal
+from pathlib import Path
+
+from mountgate.kernel import forks, mounts, syscalls
+
+
+def removes_foreign_mount_points(scratch: str) -> bool:
+    """Whether rmdir succeeds on a directory that is a mount point in another namespace.
+
+    It does from Linux 3.18, and on RHEL 7.4 or later with fs.may_detach_mounts=1.
+    `scratch` is a path that does not exist yet.
+    """
+
+    def mount_elsewhere() -> None:
+        syscalls.unshare(syscalls.CLONE_NEWNS)
+        mounts.set_propagation("/", syscalls.MS_PRIVATE, recursive=True)
+        mounts.tmpfs(scratch)
+
+    holder, _ = forks.resident(mount_elsewhere, stay=signal.pause)
+    try:
+        os.rmdir(scratch)
+    except OSError as error:
+        if error.errno != errno.EBUSY:
+            raise
+        return False
+    finally:
+        os.kill(holder, signal.SIGKILL)
+        forks.reap(holder)
+    return True
+
+
+def mounts_beneath() -> bool:
+    """Whether move_mount knows MOVE_MOUNT_BENEATH. It checks its flags before its paths."""
+    try:
+        syscalls.move_mount_beneath(-1, "/")
+    except OSError as error:
+        return error.errno == errno.EBADF
+    return True
+
+
+def user_namespace_changes_host() -> bool:
+    """On RHEL 7, a mount namespace in a user namespace sets this sysctl for good."""
+    sysctl = Path("/proc/sys/fs/may_detach_mounts")
+    return sysctl.exists() and sysctl.read_text().strip() == "0"
+
+
+def is_mapped(identity: int) -> bool:
+    """Whether this user namespace has `identity` both as a user and as a group."""
+
+    def has(table: str) -> bool:
+        path = Path("/proc/self", table)
+        if not path.exists():
+            return True
+        rows = (map(int, line.split()) for line in path.read_text().splitlines())
+        return any(first <= identity < first + count for first, _, count in rows)
+
+    return has("uid_map") and has("gid_map")
