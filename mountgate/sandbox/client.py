@@ -1,0 +1,143 @@
+"""The harness's handles on the server and on each sandbox."""
+
+import contextlib
+import os
+import socket
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import ParamSpec, Self, TypeVar
+
+from mountgate.errors import Crash, SetupError, Timeout
+from mountgate.sandbox import image, init, privileges
+from mountgate.sandbox.channel import Channel
+from mountgate.sandbox.layout import Blueprint
+from mountgate.sandbox.process import Process
+from mountgate.sandbox.server import Server
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_OWN_WORK_SECONDS = 300
+"""A last resort for the harness's own calls. An implementation's deadline is `--timeout`."""
+
+
+class Sandbox:
+    """One node's namespaces. Closing it, or dying, ends all that is inside."""
+
+    def __init__(self, calls: Channel, lifeline: Channel) -> None:
+        self._calls = calls
+        self._lifeline = lifeline
+        self._processes: list[Process] = []
+
+    def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Call an importable function inside the node, where paths and PIDs are the node's."""
+        return self._call(partial(function, *args, **kwargs))
+
+    def _call(self, work: Callable[..., T], descriptors: Sequence[int] = ()) -> T:
+        try:
+            return self._calls.call(work, descriptors)
+        except (EOFError, ConnectionError):
+            raise Crash("The node went down: something inside it ended PID 1.") from None
+        except TimeoutError:
+            self._calls.socket.shutdown(socket.SHUT_RDWR)
+            raise Timeout("The node stopped answering.") from None
+
+    def attach(self, entry: Callable[[], object], stdio: Sequence[int]) -> Callable[[], int | None]:
+        """Start `entry` inside on the given descriptors. Returns a way to ask for its status."""
+        pid = self._call(partial(init.spawn, entry), stdio)
+        return partial(self.call, init.status, pid)
+
+    def spawn(self, entry: Callable[[], object], *, talks: bool = True) -> Process:
+        """Start `entry` inside. Unless it `talks`, it gets no input and all its output is log."""
+        (their_in, our_in), (our_out, their_out), (our_log, their_log) = (
+            os.pipe() for _ in range(3)
+        )
+        with open(os.devnull) as nothing:
+            stdio = (their_in, their_out) if talks else (nothing.fileno(), their_log)
+            try:
+                status = self.attach(entry, (*stdio, their_log))
+            finally:
+                for descriptor in (their_in, their_out, their_log):
+                    os.close(descriptor)
+        self._processes.append(Process(our_in, our_out, our_log, status))
+        return self._processes[-1]
+
+    def release(self, process: Process) -> None:
+        self._processes.remove(process)
+        process.close()
+
+    def close(self) -> None:
+        """Return once every process and mount of the node is gone."""
+        with contextlib.suppress(OSError):
+            self._lifeline.socket.shutdown(socket.SHUT_WR)
+            self._lifeline.socket.recv(1)
+        for end in (self._lifeline, self._calls, *self._processes):
+            end.close()
+        self._processes.clear()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Sandboxes:
+    """Makes sandboxes. `modules` are imported once, and are ready in each of them."""
+
+    def __init__(self, modules: Sequence[str] = ()) -> None:
+        self._channel, theirs = Channel.pair()
+        program = "from mountgate.sandbox.server import main; main()"
+        # A session of its own keeps Ctrl-C away, so that it is the harness that ends the nodes.
+        self._server = subprocess.Popen(
+            [sys.executable, "-P", "-c", program, str(theirs.fileno())],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            pass_fds=[theirs.fileno()],
+            start_new_session=True,
+        )
+        theirs.close()
+        try:
+            programs = image.host_programs()
+            self.rootless = self._channel.call(Server.isolate)
+            if self.rootless:
+                privileges.map_ids(self._server.pid)
+            self._channel.call(partial(Server.prepare, programs=programs, modules=modules))
+        except BaseException as error:
+            self.close()
+            if isinstance(error, OSError | EOFError):
+                raise SetupError(privileges.refusal(error)) from None
+            raise
+
+    def create(self, blueprint: Blueprint) -> Sandbox:
+        (calls, their_calls), (lifeline, their_lifeline) = Channel.pair(), Channel.pair()
+        sandbox = Sandbox(calls, lifeline)
+        for channel in (calls, lifeline):
+            channel.socket.settimeout(_OWN_WORK_SECONDS)
+        try:
+            with contextlib.closing(their_calls), contextlib.closing(their_lifeline):
+                ends = [their_calls.fileno(), their_lifeline.fileno()]
+                self._channel.call(partial(Server.start_node, blueprint=blueprint), ends)
+            calls.result()
+        except BaseException as error:
+            sandbox.close()
+            if isinstance(error, PermissionError):
+                raise SetupError(privileges.refusal(error)) from None
+            if isinstance(error, OSError | EOFError):
+                raise SetupError(f"A sandbox could not be built: {error!r}") from None
+            raise
+        return sandbox
+
+    def close(self) -> None:
+        self._channel.close()
+        # It waits for its nodes, and one that was never closed lives as long as this process.
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._server.wait(5)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,57 @@
+"""The stand-in container image: a shell and a few tools, borrowed from this machine."""
+
+import os
+import re
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from mountgate.errors import SetupError
+
+NAME = "localhost/mountgate:1"
+IDLE = ("/bin/sleep", "86400")
+"""What a container runs in place of its own command."""
+
+TOOLS = ("cat", "chmod", "id", "ls", "mkdir", "rm", "sh", "sleep", "stat", "touch", "uname")
+FILES = {
+    "etc/passwd": b"root:x:0:0::/:/bin/sh\n",
+    "etc/group": b"root:x:0:\n",
+    "etc/app/main.conf": b"main, from the image\n",
+    "etc/app/other.conf": b"other, from the image\n",
+}
+
+
+def host_programs() -> dict[str, str]:
+    """The tools and their libraries, as paths in the image and the host files to put there."""
+    import sh
+
+    programs = {}
+    for name in TOOLS:
+        if not (found := shutil.which(name, path=os.defpath) or shutil.which(name)):
+            raise SetupError(f"The program `{name}` is missing. Install coreutils or busybox.")
+        programs[f"bin/{name}"] = found
+    if ldd := shutil.which("ldd", path=os.defpath):
+        # ldd exits 1 for a static program, which needs no libraries.
+        listing = sh.Command(ldd)(*programs.values(), _ok_code=(0, 1), _tty_out=False, _env={})
+        for library in re.findall(r"(/\S+) \(0x", listing):
+            programs[os.path.normpath(library).lstrip("/")] = library
+    return programs
+
+
+def build(root: Path, programs: Mapping[str, str]) -> None:
+    for directory in ("dev", "proc", "run", "tmp", "var"):
+        (root / directory).mkdir(parents=True)
+    (root / "tmp").chmod(0o1777)
+    (root / "var/run").symlink_to("/run")
+    for name in (*FILES, *programs):
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+    for name, content in FILES.items():
+        (root / name).write_bytes(content)
+    copies: dict[str, Path] = {}
+    for name, program in programs.items():
+        # Busybox is one file under every name.
+        first = copies.setdefault(os.path.realpath(program), root / name)
+        if first.exists():
+            os.link(first, root / name)
+        else:
+            shutil.copy(program, first)

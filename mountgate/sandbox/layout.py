@@ -1,0 +1,26 @@
+"""Fixed paths inside a node, and the description of one that is to be built."""
+
+from dataclasses import dataclass
+
+KUBELET_ROOT = "/var/lib/kubelet"
+
+PRIVATE = "/run/mountgate"
+"""The harness's own corner of a node."""
+IMAGE = f"{PRIVATE}/image"
+PROGRAMS = f"{PRIVATE}/bin"
+SYSTEMCTL_LOG = f"{PRIVATE}/systemctl.log"
+
+DISKS = "/node-disks"
+"""Where scenarios mount the node's other disks."""
+
+STAGE = "/proc/fs"
+"""Where the server builds, in its own namespace: always there, and never shown to a node."""
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    kubelet_root: str = KUBELET_ROOT
+    carried: tuple[str, ...] = ()
+    """Real paths of host directories to show even if they lie under /run or /dev."""
+    cgroups: bool = False
+    """Give the node cgroups of its own, as a real container runtime needs."""

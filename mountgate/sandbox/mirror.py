@@ -1,0 +1,160 @@
+"""The host's files as a node sees them: readable where they always are, and never written."""
+
+import contextlib
+import itertools
+import os
+import shutil
+import stat
+from pathlib import PurePosixPath
+
+from mountgate.kernel import mountinfo, mounts, syscalls
+from mountgate.kernel.mountinfo import is_beneath, is_within
+from mountgate.sandbox.layout import DISKS, KUBELET_ROOT, Blueprint
+
+_REBUILT = ("/dev", "/proc", "/run", "/sys", DISKS)
+_CLUSTER_STATE = (
+    KUBELET_ROOT,
+    "/etc/kubernetes",
+    "/var/lib/containerd",
+    "/var/lib/containers",
+    "/var/lib/docker",
+    "/var/lib/etcd",
+)
+# Writing to these is talking to the host's kernel or daemons, and looking at autofs can block.
+_NOT_FILES = frozenset(
+    "autofs binfmt_misc bpf cgroup cgroup2 configfs debugfs devpts devtmpfs efivarfs fuse.lxcfs "
+    "fusectl hugetlbfs mqueue nfsd nsfs proc pstore rpc_pipefs securityfs sysfs tracefs".split()
+)
+_LARGEST_COPY = 1 << 20
+
+
+def _ancestors(path: str) -> list[str]:
+    return [str(parent) for parent in reversed(PurePosixPath(path).parents)]
+
+
+def _swap_files() -> list[str]:
+    with contextlib.suppress(FileNotFoundError), open("/proc/swaps") as table:
+        return [line.split()[0] for line in list(table)[1:]]
+    return []
+
+
+class Mirror:
+    """Shows the host under `root`, directory by directory, as overlays that write to `scratch`.
+
+    One overlay of / would miss the filesystems below it, and a user namespace is refused one.
+    Overlays are preferred to read-only binds for more than their writes: a bind shares the host's
+    superblock, which a remount would reach, and its sockets, which a client could connect to.
+    """
+
+    def __init__(self, root: str, scratch: str, blueprint: Blueprint, rootless: bool) -> None:
+        self._root = root
+        self._layers = (f"{scratch}/{number}" for number in itertools.count())
+        self._rootless = rootless
+        self._carried = blueprint.carried
+        private = [*_CLUSTER_STATE, blueprint.kubelet_root, *_swap_files()]
+        parent, name = os.path.split(blueprint.kubelet_root)
+        self._kubelet_root = os.path.join(os.path.realpath(parent), name)
+        self._hidden = {self._kubelet_root, *private, *map(os.path.realpath, private)}
+        fstypes = {mount.path: mount.fstype for mount in mountinfo.read()}
+        special = {path for path, fstype in fstypes.items() if fstype in _NOT_FILES}
+        self._omitted = {*_REBUILT, *self._hidden, *special}
+        self._mount_points = sorted(fstypes)
+
+    def show_host(self) -> None:
+        self._entry_by_entry("/")
+
+    def show_carried(self) -> None:
+        """To be called once /run and /dev have been rebuilt."""
+        for path in self._carried:
+            if os.path.isdir(path) and not os.path.exists(self._root + path):
+                self._directory(path)
+
+    def _entry_by_entry(self, directory: str) -> None:
+        for name in os.listdir(directory):
+            self._entry(os.path.join(directory, name))
+
+    def _entry(self, path: str) -> None:
+        if path in self._omitted:
+            return
+        # What the user cannot read on the host (another's home, a dead mount) is left out.
+        with contextlib.suppress(OSError):
+            status = os.lstat(path)
+            if stat.S_ISLNK(status.st_mode):
+                os.symlink(os.readlink(path), self._root + path)
+            elif stat.S_ISDIR(status.st_mode):
+                self._directory(path)
+            elif stat.S_ISREG(status.st_mode) and status.st_size <= _LARGEST_COPY:
+                shutil.copy(path, self._root + path)
+            elif stat.S_ISREG(status.st_mode):
+                self._bind_read_only(path)
+
+    def _directory(self, path: str) -> None:
+        os.makedirs(self._root + path, exist_ok=True)
+        below = [point for point in self._mount_points if is_beneath(point, path)]
+        if self._overlay(path):
+            done: list[str] = []
+            for point in below:
+                if not any(is_beneath(point, other) for other in (*done, *self._hidden)):
+                    self._entry(point)
+                    done.append(point)
+        elif below or path == "/tmp" or any(is_beneath(other, path) for other in self._hidden):
+            mounts.disk(self._root + path)
+            os.chmod(self._root + path, stat.S_IMODE(os.stat(path).st_mode))
+            self._entry_by_entry(path)
+        else:
+            self._bind_read_only(path)
+
+    def _bind_read_only(self, path: str) -> None:
+        mounts.bind(path, self._root + path)
+        try:
+            mounts.make_read_only(self._root + path)
+        except OSError:
+            syscalls.umount(self._root + path, syscalls.MNT_DETACH)
+            raise
+
+    def _overlay(self, path: str) -> bool:
+        holds_root = is_beneath(self._kubelet_root, path)
+        if holds_root and self._rootless and os.path.lexists(self._kubelet_root):
+            # Creating a directory over a whiteout takes an xattr, which tmpfs lacks before 6.6.
+            return False
+        layer = next(self._layers)
+        os.makedirs(f"{layer}/work")
+        self._prepare_upper(path, f"{layer}/upper")
+        # By descriptor, since a comma or a colon in the path would be read as syntax.
+        lower = os.open(path, os.O_PATH)
+        options = f"lowerdir=/proc/self/fd/{lower},upperdir={layer}/upper,workdir={layer}/work"
+        options += ",userxattr" if self._rootless else ""
+        # xino gives files their directory's st_dev, by which teardown tools tell mount points.
+        choices = [f"{options},xino=on", options] if holds_root else [options]
+        try:
+            for choice in choices:
+                with contextlib.suppress(OSError):
+                    syscalls.mount("host", self._root + path, "overlay", syscalls.MS_NODEV, choice)
+                    return True
+            return False
+        finally:
+            os.close(lower)
+
+    def _prepare_upper(self, path: str, upper: str) -> None:
+        """Plant whiteouts, and the directories that a user namespace could not copy up."""
+        whiteouts = [
+            hidden
+            for hidden in self._hidden
+            if is_beneath(hidden, path)
+            and os.path.lexists(hidden)
+            and os.path.realpath(os.path.dirname(hidden)) == os.path.dirname(hidden)
+            and not any(is_beneath(hidden, other) for other in self._hidden)
+        ]
+        leaves = [*whiteouts, self._kubelet_root, *(f"{kept}/x" for kept in self._carried)]
+        wanted = {parent for leaf in leaves if is_beneath(leaf, path) for parent in _ancestors(leaf)}
+        for directory in sorted({path, *wanted}):
+            hidden = directory != path and any(is_within(directory, out) for out in whiteouts)
+            if is_within(directory, path) and not hidden and os.path.isdir(directory):
+                status = os.stat(directory)
+                copy = upper + directory.removeprefix(path)
+                os.mkdir(copy)
+                os.chmod(copy, stat.S_IMODE(status.st_mode))
+                if not self._rootless:
+                    os.chown(copy, status.st_uid, status.st_gid)
+        for whiteout in whiteouts:
+            os.mknod(upper + whiteout.removeprefix(path), stat.S_IFCHR, 0)

@@ -1,0 +1,63 @@
+"""Being root in a user namespace, and what to tell a user who can be root nowhere."""
+
+import getpass
+import os
+import shutil
+from pathlib import Path
+
+_SUBORDINATE_IDS = 65535
+
+
+def _subordinate_range(table: str) -> tuple[int, int] | None:
+    try:
+        rows = [line.split(":") for line in Path(table).read_text().splitlines()]
+        owners = (str(os.geteuid()), getpass.getuser())
+    except (OSError, KeyError):
+        return None
+    for row in rows:
+        if len(row) == 3 and row[0] in owners:
+            return int(row[1]), min(int(row[2]), _SUBORDINATE_IDS)
+    return None
+
+
+def map_ids(pid: int) -> None:
+    """Make this user root in the namespace of `pid`, with subordinate ids if they have any."""
+    import sh
+
+    users, groups = _subordinate_range("/etc/subuid"), _subordinate_range("/etc/subgid")
+    if users and groups and shutil.which("newuidmap") and shutil.which("newgidmap"):
+        try:
+            sh.Command("newuidmap")(pid, 0, os.geteuid(), 1, 1, *users, _tty_out=False)
+        except sh.ErrorReturnCode:
+            pass  # It is setuid, so no_new_privs disables it. One id is enough for most scenarios.
+        else:
+            sh.Command("newgidmap")(pid, 0, os.getegid(), 1, 1, *groups, _tty_out=False)
+            return
+    Path(f"/proc/{pid}/setgroups").write_text("deny")
+    Path(f"/proc/{pid}/uid_map").write_text(f"0 {os.geteuid()} 1")
+    Path(f"/proc/{pid}/gid_map").write_text(f"0 {os.getegid()} 1")
+
+
+def _sysctl(name: str) -> str | None:
+    try:
+        return Path("/proc/sys", *name.split(".")).read_text().strip()
+    except OSError:
+        return None
+
+
+def refusal(error: Exception) -> str:
+    """Why no sandbox can be made here, and the remedy."""
+    remedy = "Run it with sudo."
+    switches = {
+        "kernel.apparmor_restrict_unprivileged_userns": ("1", "0"),
+        "kernel.unprivileged_userns_clone": ("0", "1"),
+        "user.max_user_namespaces": ("0", "15000"),
+    }
+    for name, (forbidding, allowing) in switches.items():
+        if _sysctl(name) == forbidding:
+            remedy = f"Run it with sudo, or allow user namespaces: sudo sysctl -w {name}={allowing}"
+    if os.geteuid() == 0:
+        remedy = "This root lacks CAP_SYS_ADMIN. In a container, start it with --privileged."
+    elif os.path.exists("/.dockerenv") or os.path.exists("/run/.containerenv"):
+        remedy += "\nIn a container, also start it with --privileged."
+    return f"mountgate may not make mount namespaces here ({error}).\n{remedy}"

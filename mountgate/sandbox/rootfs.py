@@ -1,0 +1,93 @@
+"""A node's root: the mirrored host, with /dev, /proc, /run and /sys of its own."""
+
+import os
+import stat
+from pathlib import Path
+
+from mountgate.kernel import mounts, syscalls
+from mountgate.kernel.syscalls import MS_NODEV, MS_NOEXEC, MS_NOSUID, MS_RDONLY
+from mountgate.sandbox.layout import IMAGE, PROGRAMS, STAGE, SYSTEMCTL_LOG, Blueprint
+from mountgate.sandbox.mirror import Mirror
+
+_DEVICES = ("full", "null", "random", "tty", "urandom", "zero")
+_DEVICE_LINKS = {
+    "fd": "/proc/self/fd",
+    "stdin": "/proc/self/fd/0",
+    "stdout": "/proc/self/fd/1",
+    "stderr": "/proc/self/fd/2",
+    "ptmx": "pts/ptmx",
+    "kmsg": "null",
+}
+_HOST_WIDE = ("acpi", "bus", "fs", "irq", "scsi", "sys", "sysrq-trigger")
+_INERT = MS_NOSUID | MS_NODEV | MS_NOEXEC
+
+
+def enter(blueprint: Blueprint, rootless: bool) -> None:
+    """Build the root in this process's new mount namespace, and move into it."""
+    mounts.set_propagation("/", syscalls.MS_PRIVATE, recursive=True)
+    root, scratch = f"{STAGE}/root", f"{STAGE}/scratch"
+    mounts.tmpfs(root, "mode=755")
+    mounts.tmpfs(scratch)
+    mirror = Mirror(root, scratch, blueprint, rootless)
+    mirror.show_host()
+    _make_dev(f"{root}/dev")
+    _make_run(root)
+    mirror.show_carried()
+    _make_proc(f"{root}/proc")
+    os.mkdir(f"{root}/sys")
+    syscalls.mount("sysfs", f"{root}/sys", "sysfs", _INERT | MS_RDONLY)
+    mounts.switch_root(root)
+    os.makedirs("/tmp", exist_ok=True)
+    _stub_systemctl()
+    # As systemd leaves it. The peer groups are new, so nothing propagates to the host.
+    mounts.set_propagation("/", syscalls.MS_SHARED, recursive=True)
+    _hold_guards()
+
+
+def _make_dev(dev: str) -> None:
+    mounts.tmpfs(dev, "mode=755")
+    for name in _DEVICES:
+        try:
+            os.mknod(f"{dev}/{name}", stat.S_IFCHR, os.stat(f"/dev/{name}").st_rdev)
+            os.chmod(f"{dev}/{name}", 0o666)
+        except PermissionError:
+            mounts.bind(f"/dev/{name}", f"{dev}/{name}")
+    for name, target in _DEVICE_LINKS.items():
+        os.symlink(target, f"{dev}/{name}")
+    os.mkdir(f"{dev}/shm")
+    os.chmod(f"{dev}/shm", 0o1777)
+    os.mkdir(f"{dev}/pts")
+    syscalls.mount("devpts", f"{dev}/pts", "devpts", options="newinstance,ptmxmode=666")
+
+
+def _make_run(root: str) -> None:
+    mounts.tmpfs(f"{root}/run", "mode=755")
+    os.mkdir(f"{root}/run/lock")
+    mounts.bind(f"{STAGE}/image", root + IMAGE)
+    mounts.make_read_only(root + IMAGE)
+
+
+def _make_proc(proc: str) -> None:
+    os.mkdir(proc)
+    syscalls.mount("proc", proc, "proc", _INERT)
+    for path in (f"{proc}/{name}" for name in _HOST_WIDE):
+        if os.path.exists(path):
+            mounts.bind(path, path)
+            mounts.make_read_only(path)
+
+
+def _stub_systemctl() -> None:
+    stub = Path(PROGRAMS, "systemctl")
+    stub.parent.mkdir()
+    stub.write_text(f'#!/bin/sh\nprintf "systemctl %s (no-op)\\n" "$*" >>{SYSTEMCTL_LOG}\n')
+    stub.chmod(0o755)
+    for installed in {os.path.realpath(f"{prefix}/bin/systemctl") for prefix in ("", "/usr")}:
+        if os.path.exists(installed):
+            mounts.bind(stub, installed)
+
+
+def _hold_guards() -> None:
+    """Keep the read-only parts of /proc busy, so that `umount -a` cannot uncover them."""
+    for path in (f"/proc/{name}" for name in _HOST_WIDE):
+        if os.path.exists(path):
+            os.open(path, os.O_PATH)
