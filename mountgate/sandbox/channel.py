@@ -16,7 +16,9 @@ _MOST_DESCRIPTORS = 4
 
 class Channel:
     def __init__(self, connection: socket.socket | int) -> None:
-        self.socket = socket.socket(fileno=connection) if isinstance(connection, int) else connection
+        self.socket = (
+            socket.socket(fileno=connection) if isinstance(connection, int) else connection
+        )
 
     @classmethod
     def pair(cls) -> tuple["Channel", "Channel"]:

@@ -73,9 +73,10 @@ class Sandbox:
         with contextlib.suppress(OSError):
             self._lifeline.socket.shutdown(socket.SHUT_WR)
             self._lifeline.socket.recv(1)
-        for end in (self._lifeline, self._calls, *self._processes):
-            end.close()
-        self._processes.clear()
+        self._lifeline.close()
+        self._calls.close()
+        while self._processes:
+            self._processes.pop().close()
 
     def __enter__(self) -> Self:
         return self
@@ -88,6 +89,7 @@ class Sandboxes:
     """Makes sandboxes. `modules` are imported once, and are ready in each of them."""
 
     def __init__(self, modules: Sequence[str] = ()) -> None:
+        privileges.require_linux()
         self._channel, theirs = Channel.pair()
         program = "from mountgate.sandbox.server import main; main()"
         # A session of its own keeps Ctrl-C away, so that it is the harness that ends the nodes.

@@ -21,10 +21,11 @@ _CLUSTER_STATE = (
     "/var/lib/etcd",
 )
 # Writing to these is talking to the host's kernel or daemons, and looking at autofs can block.
-_NOT_FILES = frozenset(
-    "autofs binfmt_misc bpf cgroup cgroup2 configfs debugfs devpts devtmpfs efivarfs fuse.lxcfs "
-    "fusectl hugetlbfs mqueue nfsd nsfs proc pstore rpc_pipefs securityfs sysfs tracefs".split()
-)
+_NOT_FILES = {
+    *("autofs", "binfmt_misc", "bpf", "cgroup", "cgroup2", "configfs", "debugfs", "devpts"),
+    *("devtmpfs", "efivarfs", "fuse.lxcfs", "fusectl", "hugetlbfs", "mqueue", "nfsd", "nsfs"),
+    *("proc", "pstore", "rpc_pipefs", "securityfs", "sysfs", "tracefs"),
+}
 _LARGEST_COPY = 1 << 20
 
 
@@ -146,7 +147,9 @@ class Mirror:
             and not any(is_beneath(hidden, other) for other in self._hidden)
         ]
         leaves = [*whiteouts, self._kubelet_root, *(f"{kept}/x" for kept in self._carried)]
-        wanted = {parent for leaf in leaves if is_beneath(leaf, path) for parent in _ancestors(leaf)}
+        wanted = {
+            parent for leaf in leaves if is_beneath(leaf, path) for parent in _ancestors(leaf)
+        }
         for directory in sorted({path, *wanted}):
             hidden = directory != path and any(is_within(directory, out) for out in whiteouts)
             if is_within(directory, path) and not hidden and os.path.isdir(directory):

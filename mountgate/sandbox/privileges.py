@@ -2,10 +2,21 @@
 
 import getpass
 import os
+import platform
 import shutil
 from pathlib import Path
 
+from mountgate.errors import SetupError
+
 _SUBORDINATE_IDS = 65535
+
+
+def require_linux() -> None:
+    if platform.system() != "Linux":
+        raise SetupError(
+            f"mountgate needs Linux mount namespaces, and this is {platform.system()}. "
+            "Run it in a Linux virtual machine (WSL 2 and Lima are such)."
+        )
 
 
 def _subordinate_range(table: str) -> tuple[int, int] | None:

@@ -1,0 +1,1 @@
+"""The driver protocol, and adapters that make real programs speak it."""

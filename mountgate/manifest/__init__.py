@@ -1,0 +1,1 @@
+"""Kubernetes objects: loading, validation and the expected view. Pure: no system calls."""

@@ -1,0 +1,196 @@
+"""The parts of Kubernetes' API that bear on volumes. Other fields are ignored."""
+
+from typing import Annotated, Any
+
+import msgspec
+
+Document = dict[str, Any]
+"""An object as JSON or YAML gives it."""
+
+Mode = Annotated[int, msgspec.Meta(ge=0, le=0o777)]
+Id = Annotated[int, msgspec.Meta(ge=0, le=2**31 - 1)]
+Quantity = str | int | float
+
+
+class _Fields(msgspec.Struct, rename="camel", frozen=True, kw_only=True, omit_defaults=True):
+    pass
+
+
+class Metadata(_Fields, frozen=True):
+    name: str = ""
+    namespace: str = "default"
+    uid: str = ""
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+
+
+class Item(_Fields, frozen=True):
+    key: str
+    path: str
+    mode: Mode | None = None
+
+
+class ObjectSource(_Fields, frozen=True):
+    """A ConfigMap or a Secret, as a volume or as one source of a projected volume."""
+
+    name: str = ""
+    secret_name: str = ""
+    items: list[Item] = []
+    optional: bool = False
+    default_mode: Mode = 0o644
+
+    @property
+    def object_name(self) -> str:
+        return self.secret_name or self.name
+
+
+class FieldRef(_Fields, frozen=True):
+    field_path: str
+
+
+class ResourceFieldRef(_Fields, frozen=True):
+    resource: str
+    container_name: str = ""
+    divisor: Quantity = "1"
+
+
+class DownwardItem(_Fields, frozen=True):
+    path: str
+    field_ref: FieldRef | None = None
+    resource_field_ref: ResourceFieldRef | None = None
+    mode: Mode | None = None
+
+
+class DownwardSource(_Fields, frozen=True):
+    items: list[DownwardItem] = []
+    default_mode: Mode = 0o644
+
+
+class Projection(_Fields, frozen=True):
+    secret: ObjectSource | None = None
+    config_map: ObjectSource | None = None
+    downward_api: DownwardSource | None = msgspec.field(default=None, name="downwardAPI")
+
+
+class ProjectedSource(_Fields, frozen=True):
+    sources: list[Projection] = []
+    default_mode: Mode = 0o644
+
+
+class EmptyDirSource(_Fields, frozen=True):
+    medium: str = ""
+
+
+class HostPathSource(_Fields, frozen=True):
+    path: str
+    type: str = ""
+
+
+class Volume(Projection, frozen=True, kw_only=True):
+    name: str
+    projected: ProjectedSource | None = None
+    empty_dir: EmptyDirSource | None = None
+    host_path: HostPathSource | None = None
+
+    @property
+    def kind(self) -> str:
+        sources = {
+            "secret": self.secret,
+            "configMap": self.config_map,
+            "downwardAPI": self.downward_api,
+            "projected": self.projected,
+            "hostPath": self.host_path,
+        }
+        return next((kind for kind, source in sources.items() if source is not None), "emptyDir")
+
+    @property
+    def projections(self) -> list[Projection]:
+        return self.projected.sources if self.projected else [self]
+
+    @property
+    def default_mode(self) -> int | None:
+        """None for a volume that is not filled from the API."""
+        source = self.projected or self.secret or self.config_map or self.downward_api
+        return source.default_mode if source else None
+
+    @property
+    def from_api(self) -> bool:
+        return self.default_mode is not None
+
+
+class VolumeMount(_Fields, frozen=True):
+    name: str
+    mount_path: str
+    sub_path: str = ""
+    read_only: bool | None = None
+
+
+class SecurityContext(_Fields, frozen=True):
+    run_as_user: Id | None = None
+    run_as_group: Id | None = None
+    fs_group: Id | None = None
+    supplemental_groups: list[Id] = []
+
+
+class Resources(_Fields, frozen=True):
+    limits: dict[str, Quantity] = {}
+    requests: dict[str, Quantity] = {}
+
+
+class Container(_Fields, frozen=True):
+    name: str
+    image: str = ""
+    command: list[str] = []
+    volume_mounts: list[VolumeMount] = []
+    resources: Resources = Resources()
+    security_context: SecurityContext = SecurityContext()
+
+
+class PodSpec(_Fields, frozen=True):
+    containers: Annotated[list[Container], msgspec.Meta(min_length=1)]
+    init_containers: list[Container] = []
+    volumes: list[Volume] = []
+    security_context: SecurityContext = SecurityContext()
+
+    @property
+    def all_containers(self) -> list[Container]:
+        return [*self.init_containers, *self.containers]
+
+
+class _Object(_Fields, tag_field="kind", tag=True, frozen=True):
+    metadata: Metadata = Metadata()
+
+    @property
+    def key(self) -> "Key":
+        return type(self).__name__, self.metadata.namespace, self.metadata.name
+
+
+class Pod(_Object, frozen=True, kw_only=True):
+    spec: PodSpec
+
+
+class Secret(_Object, frozen=True):
+    data: dict[str, bytes] = {}
+    string_data: dict[str, str] = {}
+
+    @property
+    def content(self) -> dict[str, bytes]:
+        return self.data | {key: text.encode() for key, text in self.string_data.items()}
+
+
+class ConfigMap(_Object, frozen=True):
+    data: dict[str, str] = {}
+    binary_data: dict[str, bytes] = {}
+
+    @property
+    def content(self) -> dict[str, bytes]:
+        return self.binary_data | {key: text.encode() for key, text in self.data.items()}
+
+
+Object = Pod | Secret | ConfigMap
+Key = tuple[str, str, str]
+"""Kind, namespace and name."""
+
+
+def parse(document: Document) -> Object:
+    return msgspec.convert(document, Object)  # type: ignore[no-any-return]

@@ -1,0 +1,119 @@
+"""Directory contents."""
+
+import errno
+import os
+import stat
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+_DEEPEST = 32
+_LARGEST_READ = 8 << 20
+
+
+class Oddity(NamedTuple):
+    """What stands at a path in place of a readable file."""
+
+    what: str
+
+    def __repr__(self) -> str:
+        return f"<{self.what}>"
+
+
+EMPTY_DIRECTORY = Oddity("an empty directory")
+
+
+class Files(dict[str, bytes | Oddity]):
+    """Content by relative path. It remembers its directory, to explain a failed comparison."""
+
+    directory = "/"
+    place = "the container"
+
+
+class Status(NamedTuple):
+    mode: int
+    group: int
+    inode: int
+    modified: int
+
+
+def content(path: str) -> bytes | Oddity | None:
+    """What an application would read. None if nothing is there."""
+    try:
+        if not stat.S_ISREG(mode := os.stat(path).st_mode):
+            return Oddity("a directory" if stat.S_ISDIR(mode) else "a special file")
+        with open(path, "rb", buffering=0) as file:
+            return file.read(min(os.fstat(file.fileno()).st_size + 1, _LARGEST_READ))
+    except (FileNotFoundError, NotADirectoryError):
+        return Oddity("a dangling link") if os.path.islink(path) else None
+    except OSError as error:
+        return Oddity(f"unreadable: {errno.errorcode[error.errno or 0]}")
+
+
+def _visible(directory: str, depth: int = 0) -> Iterator[tuple[str, bytes | Oddity]]:
+    for name in sorted(os.listdir(directory)):
+        path = os.path.join(directory, name)
+        if name.startswith(".."):
+            continue
+        if os.path.isdir(path) and depth < _DEEPEST:
+            try:
+                below = [(f"{name}/{rest}", found) for rest, found in _visible(path, depth + 1)]
+            except PermissionError:
+                below = [(name, Oddity("unreadable: EACCES"))]
+            yield from below or [(name, EMPTY_DIRECTORY)]
+        elif (found := content(path)) is not None:
+            yield name, found
+
+
+def visible(directory: str) -> Files:
+    """What an application finds: links are followed, and a writer's own `..` names left out."""
+    try:
+        files = Files(_visible(directory))
+    except (FileNotFoundError, NotADirectoryError):
+        files = Files({".": content(directory) or Oddity("no such directory")})
+    except PermissionError:
+        files = Files({".": Oddity("unreadable: EACCES")})
+    files.directory = directory
+    return files
+
+
+def named(*paths: str) -> Files:
+    """These files, by absolute path. Those that do not exist are left out."""
+    return Files({path: found for path in paths if (found := content(path)) is not None})
+
+
+def status(path: str) -> Status | None:
+    try:
+        found = os.stat(path)
+    except OSError:
+        return None
+    return Status(stat.S_IMODE(found.st_mode), found.st_gid, found.st_ino, found.st_mtime_ns)
+
+
+def link_target(path: str) -> str | None:
+    return os.readlink(path) if os.path.islink(path) else None
+
+
+def inventory(directory: str, ignored: Collection[str] = ()) -> dict[str, int]:
+    """Every entry beneath a directory, links not followed, with the size of regular files."""
+    entries = {}
+    pending = [directory]
+    while pending:
+        try:
+            with os.scandir(pending.pop()) as listing:
+                for entry in listing:
+                    if entry.path not in ignored:
+                        regular = entry.is_file(follow_symlinks=False)
+                        entries[entry.path] = entry.stat().st_size if regular else 0
+                        if entry.is_dir(follow_symlinks=False):
+                            pending.append(entry.path)
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+    return entries
+
+
+def containing(directory: str, needles: Collection[bytes]) -> list[str]:
+    """The regular files beneath a directory that hold any of these byte strings."""
+    found = ((path, content(path)) for path, size in inventory(directory).items() if size)
+    return sorted(
+        path for path, data in found if isinstance(data, bytes) and any(n in data for n in needles)
+    )
