@@ -1,0 +1,141 @@
+"""The driver of every built-in. It plays the API server, and runs the agent as a child."""
+
+import os
+import signal
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from mountgate.builtin.command_writer import CommandWriter
+from mountgate.builtin.flaws import with_flaws
+from mountgate.builtin.reference.lifecycle import Lifecycle
+from mountgate.builtin.reference.mounter import Mounter
+from mountgate.builtin.reference.payload import Cluster, Refusal
+from mountgate.builtin.reference.projector import Projector
+from mountgate.builtin.reference.runtime import Runtime
+from mountgate.builtin.reference.teardown import Teardown
+from mountgate.builtin.reference.writer import Writer
+from mountgate.drivers import protocol
+from mountgate.drivers.protocol import OK, Greeting, Reply
+from mountgate.drivers.serve import Driver
+from mountgate.errors import Crash
+from mountgate.kernel import forks
+from mountgate.manifest import objects
+from mountgate.manifest.objects import Pod
+from mountgate.sandbox.channel import Channel
+from mountgate.sandbox.process import Command
+
+
+def _sync(node: Lifecycle, cluster: Cluster) -> list[str]:
+    return node.sync(cluster)
+
+
+def _restart(node: Lifecycle, cluster: Cluster, pod: Pod, container: str) -> list[str]:
+    return node.restart(cluster, pod, container)
+
+
+@dataclass
+class Builtin(Driver):
+    name: str = "reference"
+    profiles: Sequence[str] = protocol.PROFILES
+    flaws: Sequence[str] = ()
+    writer_command: Command | None = None
+    writer_features: Sequence[str] = ("data-symlink",)
+
+    def hello(self, request: protocol.Hello) -> Greeting:
+        command = self.writer_command
+        self._cluster: Cluster = {}
+        self._errors: list[str] = []
+        self._node = with_flaws(Lifecycle, self.flaws)(
+            Path(request.kubelet_root),
+            Runtime(request.images),
+            with_flaws(Projector, self.flaws)(),
+            CommandWriter(command) if command else with_flaws(Writer, self.flaws)(),
+            with_flaws(Mounter, self.flaws)(),
+        )
+        live = ["live-subpath"] if not command and self._node.mounter.has_live_subpath() else []
+        features = [*self.writer_features, *live]
+        return Greeting(protocol.VERSION, self.name, list(self.profiles), features)
+
+    def start_node(self, request: protocol.StartNode) -> Reply:
+        self._agent, theirs = Channel.pair()
+
+        def agent() -> None:
+            os.setsid()
+            forks.close_all_but([theirs.fileno()])
+            theirs.send(forks.attempt(self._node.start))
+            theirs.serve(self._node)
+
+        self._agent_pid = forks.fork(agent)
+        theirs.close()
+        self._agent.result()
+        return Reply(ok=True, pid=self._agent_pid)
+
+    def stop_node(self, request: protocol.StopNode) -> Reply:
+        if request.kill:
+            os.killpg(self._agent_pid, signal.SIGKILL)
+        self._agent.close()
+        forks.reap(self._agent_pid)
+        return OK
+
+    def apply(self, request: protocol.Apply) -> Reply:
+        for new in map(objects.parse, request.objects):
+            old = self._cluster.get(new.key)
+            uid = old.metadata.uid if old else str(uuid.uuid4())
+            self._cluster[new.key] = replace(new, metadata=replace(new.metadata, uid=uid))
+        return OK
+
+    def delete(self, request: protocol.Delete) -> Reply:
+        for gone in map(objects.parse, request.objects):
+            del self._cluster[gone.key]
+        return OK
+
+    def sync(self, request: protocol.Sync) -> Reply:
+        return self._cycle(partial(_sync, cluster=self._cluster))
+
+    def restart_container(self, request: protocol.RestartContainer) -> Reply:
+        pod = self._pod(request.namespace, request.pod)
+        return self._cycle(
+            partial(_restart, cluster=self._cluster, pod=pod, container=request.container)
+        )
+
+    def container(self, request: protocol.FindContainer) -> Reply:
+        uid = self._pod(request.namespace, request.pod).metadata.uid
+        if pid := self._node.runtime.pid(uid, request.container):
+            return Reply(ok=True, pid=pid)
+        own = [
+            error for error in self._errors if error.startswith(f"container {request.container}:")
+        ]
+        return Reply(ok=False, error="; ".join(own or self._errors))
+
+    def volume(self, request: protocol.FindVolume) -> Reply:
+        pod = self._pod(request.namespace, request.pod)
+        (volume,) = (volume for volume in pod.spec.volumes if volume.name == request.volume)
+        return Reply(ok=True, path=str(self._node.volume_directory(pod, volume)))
+
+    def teardown(self, request: protocol.Teardown) -> Reply:
+        try:
+            with_flaws(Teardown, self.flaws)().run(self._node.root)
+        except (OSError, Refusal) as error:
+            return Reply(ok=False, error=str(error))
+        return OK
+
+    def _pod(self, namespace: str, name: str) -> Pod:
+        pod = self._cluster["Pod", namespace, name]
+        assert isinstance(pod, Pod)
+        return pod
+
+    def _cycle(self, work: Callable[[Lifecycle], list[str]]) -> Reply:
+        try:
+            self._errors = self._agent.call(work)
+        except (EOFError, ConnectionError):
+            raise Crash("The node agent died.") from None
+        return Reply(ok=not self._errors, error="; ".join(self._errors))
+
+
+if __name__ == "__main__":
+    Builtin()()

@@ -1,0 +1,182 @@
+"""Mistakes in backing volumes, and in starting and removing pods."""
+
+import os
+import shutil
+from collections.abc import Collection
+from pathlib import Path
+
+from mountgate.builtin.reference.lifecycle import Lifecycle
+from mountgate.builtin.reference.mounter import Attachment
+from mountgate.builtin.reference.payload import Cluster, NodeVolume, Payload
+from mountgate.builtin.reference.teardown import Teardown
+from mountgate.kernel import mountinfo, mounts, syscalls
+from mountgate.manifest.objects import Container, Pod, Volume
+
+
+class KeepsSecretsOnDisk(Lifecycle):
+    """Mounts no tmpfs."""
+
+    def in_memory(self, volume: Volume) -> bool:
+        return False
+
+
+class CachesPayloadsOnDisk(Lifecycle):
+    """Keeps a copy of each payload beside its volume, to compare the next one with."""
+
+    def write(self, volume: NodeVolume, payload: Payload, mount_points: Collection[str]) -> None:
+        copy = volume.directory.with_name(f"{volume.spec.name}.cache")
+        copy.write_bytes(b"".join(file.data for file in payload.files.values()))
+        super().write(volume, payload, mount_points)
+
+
+class MountsTmpfsEverySync(Lifecycle):
+    """Does not notice that a volume is mounted already."""
+
+    def is_backed(self, volume: NodeVolume) -> bool:
+        return False
+
+
+class LogsInsideVolume(Lifecycle):
+    """Appends a line to a private file in the volume at every sync."""
+
+    def write(self, volume: NodeVolume, payload: Payload, mount_points: Collection[str]) -> None:
+        log = volume.directory / "..log"
+        earlier = log.read_bytes() if log.exists() else b""
+        super().write(volume, payload, mount_points)
+        log.write_bytes(earlier + b"synced\n")
+
+
+class RemountsAfterRestart(Lifecycle):
+    """Remembers its mounts in memory only, and covers them after a restart (csi-lib#74)."""
+
+    def start(self) -> None:
+        self.mounted: set[Path] = set()
+        super().start()
+
+    def is_backed(self, volume: NodeVolume) -> bool:
+        known = volume.directory in self.mounted
+        self.mounted.add(volume.directory)
+        return known
+
+
+class RecreatesVolumesAtStart(Lifecycle):
+    """Starts from clean pod directories, under containers that still use the old ones."""
+
+    def start(self) -> None:
+        super().start()
+        for uid in self.known_pods():
+            self.remove_pod_directory(self.root / "pods" / uid)
+
+
+class TearsDownOnFailure(Lifecycle):
+    """Cleans up after a failed refresh as after a failed first mount (kubernetes#113242)."""
+
+    def write(self, volume: NodeVolume, payload: Payload, mount_points: Collection[str]) -> None:
+        try:
+            super().write(volume, payload, mount_points)
+        except OSError:
+            if os.path.ismount(volume.directory):
+                syscalls.umount(volume.directory)
+            shutil.rmtree(volume.directory)
+            raise
+
+
+class NamesDirectoryAfterObject(Lifecycle):
+    """Gives two volumes of one object the same directory."""
+
+    def volume_directory(self, pod: Pod, volume: Volume) -> Path:
+        directory = super().volume_directory(pod, volume)
+        source = volume.projections[0].secret or volume.projections[0].config_map
+        return directory.with_name(source.object_name) if source else directory
+
+
+class SharesVolumesBetweenPods(Lifecycle):
+    """Keeps a volume with the first pod that used its name, and deletes it with that pod."""
+
+    def volume_directory(self, pod: Pod, volume: Volume) -> Path:
+        own = super().volume_directory(pod, volume)
+        return next(self.root.glob(f"pods/*/volumes/{own.parent.name}/{own.name}"), own)
+
+
+class BacksHostPathItself(Lifecycle):
+    """Mounts a tmpfs over a hostPath, as it does for its own volumes."""
+
+    def back(self, volume: NodeVolume, fs_group: int | None) -> None:
+        if volume.spec.host_path and not os.path.ismount(volume.directory):
+            mounts.tmpfs(volume.directory)
+        super().back(volume, fs_group)
+
+
+class ClearsEmptyDirOnRestart(Lifecycle):
+    """Ties an emptyDir to the life of a container, not of its pod."""
+
+    def start_container(
+        self, pod: Pod, container: Container, attachments: list[Attachment]
+    ) -> None:
+        for attachment in attachments:
+            if attachment.volume.spec.kind == "emptyDir":
+                Teardown().empty(attachment.volume.directory)
+        super().start_container(pod, container, attachments)
+
+
+class RefreshesOnePage(Lifecycle):
+    """Refreshes at most 32 volumes of a pod, and always the same ones."""
+
+    def project(self, cluster: Cluster, pod: Pod, volume: NodeVolume) -> Payload:
+        payload = super().project(cluster, pod, volume)
+        first: dict[Path, Payload] = vars(self).setdefault("first", {})
+        late = pod.spec.volumes.index(volume.spec) >= 32
+        return first.setdefault(volume.directory, payload) if late else payload
+
+
+class LeavesPodDirectory(Lifecycle):
+    """Unmounts a deleted pod's volumes, and removes nothing."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        Teardown().unmount_all(directory.resolve())
+
+
+class LeavesSubpathMounts(Lifecycle):
+    """Unmounts a deleted pod's volumes, but not what it mounted for subPaths."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        Teardown().run(directory / "volumes")
+        shutil.rmtree(directory)
+
+
+class MissesMountsBehindLink(Lifecycle):
+    """Looks for a pod's mounts under the root's name, not its real path (kubernetes#68740)."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        for mount in mountinfo.read().beneath(directory):
+            syscalls.umount(mount.path)
+        shutil.rmtree(directory)
+
+
+class InsistsOnUnmounting(Lifecycle):
+    """Gives up on a pod when one of its volumes is not mounted any more (ceph-csi#1860)."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        for volume in directory.glob("volumes/kubernetes.io~secret/*"):
+            syscalls.umount(volume)
+        super().remove_pod_directory(directory)
+
+
+class ForgetsOrphans(Lifecycle):
+    """Removes only the pods that it has seen since it started (kubernetes#60987)."""
+
+    def start(self) -> None:
+        super().start()
+        self.inherited = super().known_pods()
+
+    def known_pods(self) -> set[str]:
+        return super().known_pods() - self.inherited
+
+
+class DeletesThroughBinds(Lifecycle):
+    """Tells mounts by st_dev, which a bind from the same disk shares (kubernetes#72257)."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        for path in sorted(filter(os.path.ismount, directory.rglob("*")), reverse=True):
+            syscalls.umount(path)
+        shutil.rmtree(directory)

@@ -1,0 +1,36 @@
+"""Mistakes about read-only mounts."""
+
+from pathlib import Path
+
+from mountgate.builtin.reference.mounter import Attachment, Mounter
+from mountgate.kernel import mountinfo, syscalls
+
+
+class MountsReadWrite(Mounter):
+    """Mounts an API volume read-write unless the manifest says otherwise (kubernetes#58719)."""
+
+    def is_read_only(self, attachment: Attachment) -> bool:
+        return bool(attachment.mount.read_only)
+
+
+class ForgetsToRemount(Mounter):
+    """Passes MS_RDONLY with MS_BIND, where the kernel ignores it."""
+
+    def protect(self, target: Path) -> None:
+        flags = syscalls.MS_BIND | syscalls.MS_REC | syscalls.MS_RDONLY
+        syscalls.mount(target, target, "", flags)
+
+
+class LeavesSubpathWritable(Mounter):
+    """Loses the read-only flag on the way through a subPath (kubernetes#62099)."""
+
+    def is_read_only(self, attachment: Attachment) -> bool:
+        return attachment.is_whole and super().is_read_only(attachment)
+
+
+class ProtectsRecursively(Mounter):
+    """Makes the mounts inside a read-only mount read-only too (youki#3320)."""
+
+    def protect(self, target: Path) -> None:
+        for path in (target, *(Path(inner.path) for inner in mountinfo.read().beneath(target))):
+            super().protect(path)

@@ -1,0 +1,60 @@
+"""The names that --sut takes. A model is the reference with a named set of flaws."""
+
+from typing import NamedTuple
+
+from mountgate.builtin.flaws import FLAWS
+from mountgate.drivers.protocol import PROFILES
+from mountgate.errors import UsageError
+
+
+class Model(NamedTuple):
+    title: str
+    profiles: tuple[str, ...]
+    flaws: tuple[str, ...]
+
+
+def _model(name: str, profiles: tuple[str, ...], flaws: str) -> tuple[str, Model]:
+    return name, Model(f"{name} (model)", profiles, tuple(flaws.split()))
+
+
+MODELS = dict(
+    [
+        ("reference", Model("reference", PROFILES, ())),
+        _model(
+            "kubelet-1.9",
+            ("writer", "mounts"),
+            """prunes-foreign-paths keeps-orphaned-generations
+            links-first-component-only mounts-read-write runtime-makes-mount-points
+            binds-subpath-in-volume""",
+        ),
+        _model(
+            "kubeadm-1.12",
+            ("teardown",),
+            """matches-anywhere leaves-root-unresolved keeps-escapes unmounts-in-table-order
+            deletes-regardless hides-errors""",
+        ),
+        _model("oc-3.10", ("teardown",), "unmounts-nothing hides-errors"),
+        _model(
+            "kubernetes-1.34",
+            PROFILES,
+            """removes-mount-point-with-key links-first-component-only keeps-orphaned-generations
+            trips-over-type-change tears-down-on-failure mount-points-are-directories
+            ignores-image-links protects-too-early binds-subpath-in-volume
+            keeps-escapes unmounts-in-table-order fails-on-any-unmount-error
+            ignores-deletion-errors""",
+        ),
+    ]
+)
+
+
+def find(name: str) -> Model:
+    """A model by name. `reference+FLAW` adds flaws to one."""
+    base, *added = name.split("+")
+    if base not in MODELS:
+        raise UsageError(f"--sut: no built-in is named {base!r}. Choose from {', '.join(MODELS)}.")
+    if unknown := [flaw for flaw in added if flaw not in FLAWS]:
+        raise UsageError(f"--sut: no flaw is named {unknown[0]!r}. See `mountgate list --flaws`.")
+    model = MODELS[base]
+    if not added:
+        return model
+    return Model(f"{name} (model)", model.profiles, tuple(dict.fromkeys((*added, *model.flaws))))

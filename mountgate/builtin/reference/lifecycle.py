@@ -1,0 +1,184 @@
+"""Pods, restarts and orphans. All state is on disk, so a new agent carries on from an old one."""
+
+import contextlib
+import os
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mountgate.builtin.reference.mounter import Attachment, Mounter
+from mountgate.builtin.reference.payload import Cluster, NodeVolume, Payload, Refusal
+from mountgate.builtin.reference.projector import Projector
+from mountgate.builtin.reference.runtime import Runtime
+from mountgate.builtin.reference.teardown import Teardown
+from mountgate.builtin.reference.writer import Writer
+from mountgate.kernel import mounts
+from mountgate.manifest.objects import Container, Pod, Volume
+
+_PLUGINS = {"configMap": "configmap", "downwardAPI": "downward-api", "emptyDir": "empty-dir"}
+
+
+class FailedWrite(Refusal):
+    """The volume is as the writer left it, and containers may start all the same."""
+
+
+@dataclass
+class Lifecycle:
+    root: Path
+    runtime: Runtime
+    projector: Projector
+    writer: Writer
+    mounter: Mounter
+    errors: list[str] = field(default_factory=list)
+
+    def start(self) -> None:
+        (self.root / "pods").mkdir(parents=True, exist_ok=True)
+
+    def sync(self, cluster: Cluster) -> list[str]:
+        """One whole cycle. Returns what went wrong; a failure in one place stops no other."""
+        self.errors = []
+        pods = {pod.metadata.uid: pod for pod in cluster.values() if isinstance(pod, Pod)}
+        for uid in self.known_pods() - pods.keys():
+            with self.noting(f"pod {uid}"):
+                self.runtime.remove_pod(uid)
+                self.remove_pod_directory(self.root / "pods" / uid)
+        for pod in pods.values():
+            with self.noting(f"pod {pod.metadata.name}"):
+                self.sync_pod(cluster, pod)
+        return self.errors
+
+    def restart(self, cluster: Cluster, pod: Pod, container: str) -> list[str]:
+        self.runtime.stop(pod.metadata.uid, container)
+        return self.sync(cluster)
+
+    @contextlib.contextmanager
+    def noting(self, subject: str) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, Refusal) as error:
+            self.errors.append(f"{subject}: {error}")
+
+    def known_pods(self) -> set[str]:
+        return set(os.listdir(self.root / "pods"))
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        Teardown().run(directory)
+        directory.rmdir()
+
+    def volume_directory(self, pod: Pod, volume: Volume) -> Path:
+        if volume.host_path:
+            return Path(volume.host_path.path)
+        plugin = f"kubernetes.io~{_PLUGINS.get(volume.kind, volume.kind)}"
+        return self.root.joinpath("pods", pod.metadata.uid, "volumes", plugin, volume.name)
+
+    def sync_pod(self, cluster: Cluster, pod: Pod) -> None:
+        (self.root / "pods" / pod.metadata.uid).mkdir(mode=0o750, exist_ok=True)
+        used = {mount.name for each in pod.spec.all_containers for mount in each.volume_mounts}
+        volumes = {
+            spec.name: NodeVolume(spec, self.volume_directory(pod, spec))
+            for spec in pod.spec.volumes
+            if spec.name in used
+        }
+        attachments = {
+            container.name: self.attachments(pod, container, volumes)
+            for container in pod.spec.all_containers
+        }
+        ready = self.sync_volumes(cluster, pod, volumes, list(attachments.values()))
+        for container in pod.spec.all_containers:
+            if pid := self.runtime.pid(pod.metadata.uid, container.name):
+                self.mounter.refresh(pid, attachments[container.name])
+            elif ready and container in pod.spec.init_containers:
+                if not self.runtime.has_completed(pod.metadata.uid, container.name):
+                    self.start_container(pod, container, attachments[container.name])
+            elif ready:
+                with self.noting(f"container {container.name}"):
+                    self.start_container(pod, container, attachments[container.name])
+
+    def attachments(
+        self, pod: Pod, container: Container, volumes: dict[str, NodeVolume]
+    ) -> list[Attachment]:
+        image, directory = self.runtime.image(container), self.root / "pods" / pod.metadata.uid
+        return [
+            Attachment(
+                volumes[mount.name],
+                mount,
+                self.mounter.target(image, mount),
+                self.mounter.slot(directory, container.name, mount, index),
+            )
+            for index, mount in enumerate(container.volume_mounts)
+        ]
+
+    def sync_volumes(
+        self,
+        cluster: Cluster,
+        pod: Pod,
+        volumes: dict[str, NodeVolume],
+        containers: list[list[Attachment]],
+    ) -> bool:
+        """Fill every volume that can be filled, and say whether containers may start."""
+        waiting = set(volumes)
+        for name, volume in volumes.items():
+            with self.noting(f"volume {name}"):
+                if volume.spec.from_api:
+                    volume.payload = self.project(cluster, pod, volume)
+                self.back(volume, pod.spec.security_context.fs_group)
+                waiting.remove(name)
+        # Whether a mount point is a file or a directory depends on another volume's payload.
+        points: dict[str, dict[str, bool]] = {name: {} for name in volumes}
+        for attachments in containers:
+            for name, nested in self.mounter.mount_points(attachments).items():
+                points[name] |= nested
+        for name, volume in volumes.items():
+            if name not in waiting and volume.payload is not None:
+                waiting.add(name)
+                with self.noting(f"volume {name}"):
+                    self.make_mount_points(volume, points[name])
+                    try:
+                        self.write(volume, volume.payload, points[name])
+                    except FailedWrite as failure:
+                        self.errors.append(f"volume {name}: {failure}")
+                    waiting.remove(name)
+        return not waiting
+
+    def project(self, cluster: Cluster, pod: Pod, volume: NodeVolume) -> Payload:
+        return self.projector.project(cluster, pod, volume.spec)
+
+    def back(self, volume: NodeVolume, fs_group: int | None) -> None:
+        """Give the volume a directory, and a tmpfs if it may hold secrets."""
+        if host_path := volume.spec.host_path:
+            if host_path.type in ("", "DirectoryOrCreate", "FileOrCreate"):
+                mounts.make_mount_point(volume.directory, directory=host_path.type[:4] != "File")
+        elif not self.is_backed(volume):
+            volume.directory.mkdir(parents=True, exist_ok=True)
+            mode = 0o777
+            if self.in_memory(volume.spec):
+                mounts.tmpfs(volume.directory)
+                mode |= 0o1000
+            if fs_group is not None:
+                os.chown(volume.directory, -1, fs_group)
+                mode |= 0o2000
+            volume.directory.chmod(mode)
+
+    def is_backed(self, volume: NodeVolume) -> bool:
+        return (os.path.ismount if self.in_memory(volume.spec) else os.path.isdir)(volume.directory)
+
+    def in_memory(self, volume: Volume) -> bool:
+        if volume.from_api:
+            return volume.kind != "configMap"
+        return volume.empty_dir is not None and volume.empty_dir.medium == "Memory"
+
+    def make_mount_points(self, volume: NodeVolume, points: dict[str, bool]) -> None:
+        """Before the write, or a key of the same name would lead the mount into a generation."""
+        for path, is_directory in sorted(points.items()):
+            mounts.make_mount_point(volume.directory / path, directory=is_directory)
+
+    def write(self, volume: NodeVolume, payload: Payload, mount_points: Collection[str]) -> None:
+        self.writer.write(volume.directory, payload, mount_points)
+
+    def start_container(
+        self, pod: Pod, container: Container, attachments: list[Attachment]
+    ) -> None:
+        binds = self.mounter.plan(attachments)
+        is_init = container in pod.spec.init_containers
+        run = self.runtime.complete if is_init else self.runtime.start
+        run(pod, container, lambda rootfs: self.mounter.populate(rootfs, binds))

@@ -1,0 +1,115 @@
+"""Containers: processes with a mount namespace of their own, which outlive the node agent."""
+
+import os
+import shutil
+import signal
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from mountgate.builtin.reference.payload import Refusal
+from mountgate.kernel import forks, mounts, syscalls
+from mountgate.kernel.identity import Identity
+from mountgate.manifest.objects import Container, Pod
+
+STATE = Path("/run/reference-runtime")
+
+
+def _identity(pod: Pod, container: Container) -> Identity:
+    own, shared = container.security_context, pod.spec.security_context
+    user = shared.run_as_user if own.run_as_user is None else own.run_as_user
+    group = shared.run_as_group if own.run_as_group is None else own.run_as_group
+    fs_group = () if shared.fs_group is None else (shared.fs_group,)
+    return Identity(user or 0, group or 0, (*shared.supplemental_groups, *fs_group))
+
+
+def _make_rootfs(image: str) -> Path:
+    scratch = STATE / "scratch"
+    mounts.tmpfs(scratch)
+    rootfs, upper, work = scratch / "rootfs", scratch / "upper", scratch / "work"
+    for directory in (rootfs, upper, work):
+        directory.mkdir()
+    try:
+        syscalls.mount(
+            "image", rootfs, "overlay", 0, f"lowerdir={image},upperdir={upper},workdir={work}"
+        )
+    except OSError:
+        mounts.tmpfs(rootfs, "mode=755")
+        shutil.copytree(image, rootfs, symlinks=True, dirs_exist_ok=True)
+    mounts.bind("/dev/null", rootfs / "dev/null")
+    mounts.bind("/proc", rootfs / "proc", recursive=True)
+    return rootfs
+
+
+class Runtime:
+    def __init__(self, images: dict[str, str]) -> None:
+        self._images = images
+
+    def image(self, container: Container) -> str:
+        if container.image not in self._images:
+            raise Refusal(f"image {container.image} not found")
+        return self._images[container.image]
+
+    def pid(self, uid: str, name: str) -> int | None:
+        try:
+            pid = int((STATE / uid / name).read_text())
+        except FileNotFoundError:
+            return None
+        return pid if pid and forks.is_alive(pid) else None
+
+    def has_completed(self, uid: str, name: str) -> bool:
+        return (STATE / uid / name).exists()
+
+    def start(self, pod: Pod, container: Container, populate: Callable[[Path], None]) -> None:
+        """Start a container that idles. `populate` mounts its volumes, in its own namespace."""
+        self._record(pod, container, self._create(pod, container, populate, signal.pause))
+
+    def complete(self, pod: Pod, container: Container, populate: Callable[[Path], None]) -> None:
+        """Run an init container's command to its end."""
+        command = container.command
+        pid = self._create(
+            pod, container, populate, lambda: os.execvpe(command[0], command, {"PATH": "/bin"})
+        )
+        if status := os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]):
+            raise Refusal(f"it {forks.describe_exit(status)}")
+        self._record(pod, container, 0)
+
+    def stop(self, uid: str, name: str) -> None:
+        if pid := self.pid(uid, name):
+            os.kill(pid, signal.SIGKILL)
+            forks.reap(pid)
+            while forks.is_alive(pid):  # It is not our child if an earlier agent started it.
+                time.sleep(0.001)
+
+    def remove_pod(self, uid: str) -> None:
+        if (STATE / uid).exists():
+            for name in os.listdir(STATE / uid):
+                self.stop(uid, name)
+            shutil.rmtree(STATE / uid)
+
+    def _create(
+        self,
+        pod: Pod,
+        container: Container,
+        populate: Callable[[Path], None],
+        then: Callable[[], object],
+    ) -> int:
+        def set_up() -> None:
+            os.setsid()
+            os.dup2(2, 1)
+            syscalls.unshare(syscalls.CLONE_NEWNS)
+            mounts.set_propagation("/", syscalls.MS_PRIVATE, recursive=True)
+            rootfs = _make_rootfs(self.image(container))
+            try:
+                populate(rootfs)
+            except OSError as error:
+                path = str(error.filename).removeprefix(str(rootfs))
+                raise Refusal(f"mounting {path}: {error.strerror}") from None
+            mounts.switch_root(rootfs)
+            _identity(pod, container).assume()
+
+        return forks.resident(set_up, then)[0]
+
+    def _record(self, pod: Pod, container: Container, pid: int) -> None:
+        (STATE / pod.metadata.uid).mkdir(parents=True, exist_ok=True)
+        (STATE / pod.metadata.uid / container.name).write_text(str(pid))
