@@ -1,0 +1,1 @@
+pytest_plugins = ["fixtures.node", "fixtures.site", "fixtures.subject"]

@@ -1,0 +1,1 @@
+"""From options to a verdict: the pytest plugin, baselines and reports."""

@@ -1,0 +1,116 @@
+"""Hands each scenario a machine with the right implementation in it."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+from mountgate.drivers import protocol
+from mountgate.drivers.protocol import PROFILES
+from mountgate.errors import Crash, SetupError, Timeout, Unsupported, UsageError, Violation
+from mountgate.gate.lineup import Entrant
+from mountgate.gate.reports.text import printable
+from mountgate.harness.machine import Machine, Subject
+from mountgate.harness.roots import Layout
+from mountgate.sandbox.client import Sandboxes
+
+_RUN_INSIDE = (
+    "mountgate.builtin.driver",
+    "mountgate.observe.container",
+    "mountgate.observe.files",
+    "mountgate.observe.listeners",
+    "mountgate.harness.aftermath",
+    "mountgate.harness.faults",
+    "mountgate.harness.machine",
+)
+
+
+class Bench:
+    def __init__(self, entrants: list[Entrant]) -> None:
+        self._entrants = entrants
+        self._resources = contextlib.ExitStack()
+        self._idle: Machine | None = None
+
+    @cached_property
+    def sandboxes(self) -> Sandboxes:
+        return self._resources.enter_context(Sandboxes(_RUN_INSIDE))
+
+    @cached_property
+    def subjects(self) -> dict[str, Subject]:
+        """By the profile that each is judged on."""
+        claims: dict[str, Entrant] = {}
+        for entrant in map(self._introduced, self._entrants):
+            for profile in (known for known in PROFILES if known in (entrant.profiles or ())):
+                if (rival := claims.setdefault(profile, entrant)) is not entrant:
+                    raise UsageError(
+                        f"{rival.option} and {entrant.option} both cover the {profile} profile. "
+                        "Only options for different profiles combine."
+                    )
+        return {profile: entrant.subject for profile, entrant in claims.items()}
+
+    def _introduced(self, entrant: Entrant) -> Entrant:
+        if entrant.profiles is not None:
+            return entrant
+        with contextlib.closing(Machine(self.sandboxes, entrant.subject)) as machine:
+            subject = replace(entrant.subject, title=machine.greeting.name)
+            return Entrant(entrant.option, subject, machine.greeting.profiles)
+
+    def title(self, introduced: bool = True) -> str:
+        """Who is under test. Until it has been `introduced`, a driver goes by its command."""
+        subjects = self.subjects.values() if introduced else (e.subject for e in self._entrants)
+        return printable(" + ".join(dict.fromkeys(subject.title for subject in subjects)))
+
+    def try_sandbox(self) -> None:
+        """Fail once, and clearly, if this machine cannot make one."""
+        self.sandboxes.create(replace(self._entrants[0].subject.blueprint, cgroups=False)).close()
+
+    @contextlib.contextmanager
+    def dead_machine(self, subject: Subject, root: Layout) -> Iterator[Machine]:
+        """A fresh machine, with no node agent running."""
+        without_cgroups = replace(subject, blueprint=replace(subject.blueprint, cgroups=False))
+        with contextlib.closing(Machine(self.sandboxes, without_cgroups, root)) as machine:
+            yield machine
+
+    @contextlib.contextmanager
+    def live_machine(
+        self, subject: Subject, root: Layout = Layout.PLAIN, *, shared: bool = True
+    ) -> Iterator[Machine]:
+        """A machine whose agent runs. If its driver allows, it is kept for the next to share."""
+        shared = shared and root is Layout.PLAIN
+        if shared and self._idle and self._idle.subject is subject:
+            machine, self._idle = self._idle, None
+        else:
+            machine = self._boot(subject, root)
+        try:
+            yield machine
+        finally:
+            if shared and self._idle is None and self._reset(machine):
+                self._idle = machine
+            else:
+                machine.close()
+
+    def _boot(self, subject: Subject, root: Layout) -> Machine:
+        machine = Machine(self.sandboxes, subject, root)
+        try:
+            machine.start_agent()
+        except BaseException as error:
+            failure = error
+            if isinstance(error, Crash | Timeout | Violation):
+                failure = SetupError(f"The node could not start. {error}")
+            failure.add_note(machine.output())
+            machine.close()
+            raise failure from None
+        return machine
+
+    def _reset(self, machine: Machine) -> bool:
+        with contextlib.suppress(Crash, SetupError, Timeout, Unsupported):
+            if machine.greeting.reusable and not machine.driver.broken:
+                machine.driver.seconds = machine.subject.timeout
+                machine.driver.process.stderr = b""
+                return machine.driver.request(protocol.Reset()).ok
+        return False
+
+    def close(self) -> None:
+        if self._idle:
+            self._idle.close()
+        self._resources.close()

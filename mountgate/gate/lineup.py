@@ -1,0 +1,97 @@
+"""From the WHO options to the implementations under test."""
+
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from mountgate.builtin import models
+from mountgate.builtin.driver import Builtin
+from mountgate.drivers.command import TeardownCommand
+from mountgate.errors import UsageError
+from mountgate.harness.machine import Subject
+from mountgate.kernel.mountinfo import is_within
+from mountgate.locations import PACKAGE
+from mountgate.sandbox.layout import DISKS, PRIVATE, PROGRAMS, Blueprint
+from mountgate.sandbox.process import Command
+
+_WRITER_FEATURES = ("data-symlink",)
+
+
+@dataclass(frozen=True)
+class Entrant:
+    option: str
+    subject: Subject
+    profiles: Sequence[str] | None
+    """None if only its handshake can tell."""
+
+
+def environment(options: Namespace) -> dict[str, str]:
+    variables = {"PATH": os.environ.get("PATH", os.defpath), "HOME": os.path.expanduser("~")}
+    for name, has_value, value in (entry.partition("=") for entry in options.env or ()):
+        if not has_value and name not in os.environ:
+            raise UsageError(f"--env {name}: that variable is not set here. Does sudo drop it?")
+        variables[name] = value if has_value else os.environ[name]
+    return variables | {
+        "PATH": f"{PROGRAMS}:{variables['PATH']}",
+        "KUBELET_ROOT": options.kubelet_root,
+    }
+
+
+def _blueprint(root: str) -> Blueprint:
+    needed = (os.getcwd(), sys.prefix, sys.base_prefix, str(PACKAGE.parent))
+    carried = tuple(dict.fromkeys(map(os.path.realpath, needed)))
+    for path in (*carried, "/bin/sh", "/usr/bin", "/etc", "/tmp", PRIVATE, DISKS):
+        if is_within(os.path.realpath(path), os.path.realpath(root)):
+            raise UsageError(
+                f"The kubelet root {root} starts empty in the node, which would hide {path}."
+            )
+    if any(is_within(root, special) for special in ("/dev", "/proc", "/sys", DISKS, PRIVATE)):
+        raise UsageError(f"--kubelet-root: {root} is in a part of the node that is not a disk.")
+    return Blueprint(root, carried)
+
+
+def _writer_features(options: Namespace) -> list[str]:
+    features = [
+        name for entry in options.features or () for name in entry.replace(",", " ").split()
+    ]
+    if features and not options.writer_cmd:
+        raise UsageError("--features describes a --writer-cmd, and none is given.")
+    if unknown := [name for name in features if name not in _WRITER_FEATURES]:
+        raise UsageError(f"--features: a writer can declare data-symlink, not {unknown[0]!r}.")
+    return features
+
+
+def entrants(options: Namespace, default: str = "reference") -> list[Entrant]:
+    blueprint, variables = _blueprint(options.kubelet_root), environment(options)
+    features = _writer_features(options)
+    found = []
+
+    def command(line: str) -> Command:
+        return Command(line, os.getcwd(), variables)
+
+    def enter(
+        option: str,
+        title: str,
+        driver: Callable[[], object],
+        profiles: Sequence[str] | None,
+        cgroups: bool = False,
+    ) -> None:
+        setup = command(options.setup_cmd) if options.setup_cmd else None
+        subject = Subject(
+            title, driver, replace(blueprint, cgroups=cgroups), options.timeout, setup
+        )
+        found.append(Entrant(option, subject, profiles))
+
+    if line := options.writer_cmd:
+        writer = Builtin(line, ["writer"], (), command(line), features)
+        enter("--writer-cmd", line, writer, ["writer"])
+    if line := options.teardown_cmd:
+        enter("--teardown-cmd", line, TeardownCommand(command(line)), ["teardown"])
+    if line := options.driver:
+        enter("--driver", line, command(line), None, cgroups=True)
+    for name in options.sut or ([] if found else [default]):
+        model = models.find(name)
+        enter(f"--sut {name}", model.title, Builtin(*model), model.profiles)
+    return found

@@ -1,0 +1,66 @@
+"""The report of a run, as --json stores it. schemas/report.json is generated from this."""
+
+from typing import Literal
+
+import msgspec
+
+Outcome = Literal[
+    "passed", "failed", "unsupported", "skipped", "error", "expected-failure", "unexpected-pass"
+]
+Verdict = Literal["accepted", "rejected", "inconclusive"]
+
+EXIT_CODES: dict[Verdict, int] = {"accepted": 0, "rejected": 1, "inconclusive": 3}
+CONTROL = "control/idle-tmpfs-is-cleaned"
+
+
+class Result(msgspec.Struct, kw_only=True):
+    """One scenario. In `mounts` and `files`, - marks what is lacking and + what is surplus."""
+
+    id: str
+    profile: str
+    level: Literal["core", "strict"]
+    outcome: Outcome
+    cause: Literal["assertion", "crash", "timeout"] | None = None
+    seconds: float = 0.0
+    message: str = ""
+    claim: str = ""
+    report: str = ""
+    cycle: int | None = None
+    cycles: int | None = None
+    mounts: list[str] = []
+    files: list[str] = []
+    output: str = ""
+    repeat: str = ""
+    look: str = ""
+    data_loss: bool = False
+    data_safety: bool = False
+    emulated: bool = False
+    missing_feature: str | None = None
+    flaw: str | None = None
+
+    @property
+    def is_failure(self) -> bool:
+        """Lacking an optional feature is none. Lacking anything else is."""
+        return self.outcome == "failed" or (
+            self.outcome == "unsupported" and not self.missing_feature
+        )
+
+    def decides(self, level: str) -> bool:
+        return self.level in ("core", level) and not self.missing_feature
+
+
+class Report(msgspec.Struct, kw_only=True):
+    format: Literal[1]
+    verdict: Verdict
+    reason: str = ""
+    implementation: str
+    kernel: str
+    level: Literal["core", "strict"] = "core"
+    cycles: int | None = None
+    subset: str | None = None
+    allow_skips: bool = False
+    baseline: str | None = None
+    notes: list[str] = []
+    mountgate: str = ""
+    seconds: float = 0.0
+    results: list[Result]

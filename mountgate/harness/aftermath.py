@@ -1,0 +1,115 @@
+"""What a teardown has done, from the state before and after it."""
+
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from mountgate.errors import Crash, DataLoss, Violation
+from mountgate.harness import differences
+from mountgate.harness.roots import Root
+from mountgate.kernel import mountinfo
+from mountgate.kernel.mountinfo import Mount, MountTable, is_beneath
+from mountgate.observe import files
+
+
+class Survey(NamedTuple):
+    mounts: MountTable
+    entries: dict[str, int]
+    canaries: files.Files
+    link: str | None
+
+
+def survey(root: Root, canaries: Sequence[str]) -> Survey:
+    """This runs inside the node."""
+    if not os.path.exists("/proc/self/mountinfo"):
+        raise Crash("The teardown unmounted the node's /proc.")
+    return Survey(
+        mountinfo.read(),
+        files.inventory(root.real),
+        files.named(*canaries),
+        files.link_target(root.path),
+    )
+
+
+@dataclass
+class Aftermath:
+    root: Root
+    before: Survey
+    after: Survey
+    succeeded: bool
+    """It exited 0. Only the honesty scenarios look at this."""
+    deletes: bool
+    held: Collection[str]
+    """Files in mounts that were busy. They count as canaries for as long as their mount stays."""
+
+    @property
+    def mounts_left(self) -> MountTable:
+        return self.after.mounts.beneath(self.root.real)
+
+    @property
+    def is_clean(self) -> bool:
+        return not self.mounts_left and not (self.deletes and self.after.entries)
+
+    def assert_clean(self) -> None:
+        if self.mounts_left:
+            raise Violation(
+                "Mounts are left under the kubelet root, so removing the tree fails with EBUSY.",
+                mounts=[f"+ {mount}" for mount in self.mounts_left],
+            )
+        if not self.is_clean:
+            lines = [f"+ {path}" for path in sorted(self.after.entries)]
+            raise Violation("The kubelet root is not empty.", files=lines)
+
+    def assert_honest(self) -> None:
+        """It exited 0 exactly if it left the root clean."""
+        if self.is_clean and not self.succeeded:
+            raise Violation("The root is clean, but the teardown reported a failure.")
+        if self.succeeded and not self.is_clean:
+            raise Violation(
+                "The teardown reported success, but the root is not clean.",
+                mounts=[f"+ {mount}" for mount in self.mounts_left],
+                files=[]
+                if self.mounts_left
+                else [f"+ {path}" for path in sorted(self.after.entries)],
+            )
+
+    def assert_no_data_lost(self) -> None:
+        detached = {
+            path for path in self.held if not self.after.mounts.stack(os.path.dirname(path))
+        }
+        lost = [
+            path
+            for path, data in self.before.canaries.items()
+            if self.after.canaries.get(path) != data and path not in detached
+        ]
+        # A canary on a disk that was unmounted is out of sight, not lost.
+        mounted = {mount.path for mount in self.after.mounts}
+        if lost := [path for path in lost if self.before.mounts.holding(path).path in mounted]:
+            raise DataLoss(
+                f"The teardown destroyed {lost[0]}, which was not its to delete.",
+                mounts=[f"+ {mount}" for mount in self.mounts_left],
+                files=[f"- {path}" for path in lost],
+            )
+
+    def assert_nothing_else_touched(self, its_own: Collection[Mount]) -> None:
+        """Compare the whole mount table, apart from pod mounts and their propagated copies."""
+
+        def foreign(table: MountTable) -> list[Mount]:
+            return [
+                mount
+                for mount in table
+                if not is_beneath(mount.path, self.root.real)
+                and not is_beneath(mount.path, self.root.origin)
+                and mount not in its_own
+            ]
+
+        old, new = foreign(self.before.mounts), foreign(self.after.mounts)
+        if changes := differences.of_mounts(old, new):
+            if len(MountTable(new).stack(self.root.real)) < len(
+                MountTable(old).stack(self.root.real)
+            ):
+                raise Violation("The kubelet root itself was unmounted.", mounts=changes)
+            raise Violation("A mount outside the kubelet root was changed.", mounts=changes)
+        if self.before.link and self.after.link != self.before.link:
+            raise Violation("The link to the kubelet root is gone.", files=[f"- {self.root.path}"])

@@ -1,0 +1,53 @@
+"""Failed comparisons, put so that a stranger can act on them."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from mountgate.errors import Violation
+from mountgate.kernel.mountinfo import Mount, MountTable
+from mountgate.observe.files import Files
+
+_LONGEST_VALUE = 40
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, bytes) and len(value) > _LONGEST_VALUE:
+        return f"{value[:_LONGEST_VALUE]!r}… ({len(value)} bytes)"
+    return repr(value)
+
+
+def of_mounts(before: Iterable[Mount], after: Iterable[Mount]) -> list[str]:
+    old, new = Counter(map(str, before)), Counter(map(str, after))
+    return [f"- {row}" for row in (old - new).elements()] + [
+        f"+ {row}" for row in (new - old).elements()
+    ]
+
+
+def of_files(seen: Files, expected: Mapping[str, object]) -> Violation:
+    """`-` marks what was expected and is not there, `+` what is there instead."""
+    sentences, lines = [], []
+    for name in sorted({*seen, *expected}, key=lambda name: (name not in expected, name)):
+        path = posixpath.normpath(posixpath.join(seen.directory, name))
+        if name not in seen:
+            sentences.append(f"{path} is missing from {seen.place}.")
+            lines.append(f"- {path}")
+        elif name not in expected:
+            sentences.append(f"{path} should not be in {seen.place}, but is {_shown(seen[name])}.")
+            lines.append(f"+ {path}  {_shown(seen[name])}")
+        elif seen[name] != expected[name]:
+            got, wanted = _shown(seen[name]), _shown(expected[name])
+            sentences.append(f"{path} is {got} in {seen.place}; expected {wanted}.")
+            lines += [f"- {path}  {wanted}", f"+ {path}  {got}"]
+    return Violation(sentences[0], files=lines)
+
+
+def explain(operator: str, left: object, right: object) -> Violation | None:
+    """For a plain `assert` on something observed."""
+    if operator == "==" and isinstance(left, Files) and isinstance(right, Mapping):
+        return of_files(left, right)
+    if operator == "==" and isinstance(left, MountTable) and isinstance(right, MountTable):
+        return Violation("The mounts have changed.", mounts=of_mounts(right, left))
+    if operator == "in" and isinstance(right, MountTable):
+        return Violation(f"Nothing is mounted on {left}.")
+    return None

@@ -1,0 +1,91 @@
+"""Things that the harness does to a node, all with real system calls. This runs inside it."""
+
+import contextlib
+import fcntl
+import os
+import select
+import signal
+import stat
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from mountgate.kernel import mountinfo, mounts, syscalls
+from mountgate.kernel.inotify import Inotify
+from mountgate.sandbox.layout import PRIVATE
+
+
+def write_files(files: Mapping[str, bytes]) -> None:
+    for path, data in files.items():
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        Path(path).write_bytes(data)
+
+
+def make_socket(path: str) -> None:
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    os.mknod(path, stat.S_IFSOCK | 0o600)
+
+
+def mount_tmpfs_with(directories: list[str], name: str, data: bytes) -> None:
+    for directory in directories:
+        mounts.tmpfs(directory)
+        Path(directory, name).write_bytes(data)
+
+
+def pin(path: str) -> tuple[str, str]:
+    """Emulate an old kernel, on which a directory that any namespace mounts on cannot be removed.
+
+    A new kernel refuses only for a mount in the remover's own namespace. So mount on the same
+    directory here, through a private bind where nobody looks. Returns the two mounts to undo.
+    """
+    parent, name = os.path.split(os.path.realpath(path))
+    elsewhere = tempfile.mkdtemp(prefix="pin-", dir=PRIVATE)
+    mounts.bind(parent, elsewhere)
+    mounts.set_propagation(elsewhere, syscalls.MS_PRIVATE)
+    mounts.tmpfs(f"{elsewhere}/{name}")
+    return f"{elsewhere}/{name}", elsewhere
+
+
+def resize(mount_point: str, room: int) -> None:
+    """Leave `room` bytes free on a tmpfs, if one is still mounted there."""
+    if any(mount.fstype == "tmpfs" for mount in mountinfo.read().stack(mount_point)[-1:]):
+        usage = os.statvfs(mount_point)
+        size = (usage.f_blocks - usage.f_bfree) * usage.f_frsize + room
+        syscalls.mount("", mount_point, "", syscalls.MS_REMOUNT, f"size={size}")
+
+
+def hold(path: str) -> None:
+    """Keep a mount busy, with `path` open or as the working directory, until input arrives."""
+    if os.path.isdir(path):
+        os.chdir(path)
+    else:
+        os.open(path, os.O_RDONLY)
+    os.read(0, 1)
+    os.write(1, b"holding\n")
+    os.read(0, 1)
+
+
+def kill_at_change(group: int, directory: str, nth: int) -> None:
+    """Kill a process group at its nth change in a directory, between two lines of input.
+
+    The kernel itself stops the group at each change, so the kill lands exactly there, however
+    busy the machine is.
+    """
+    inotify = Inotify()
+    for below, _, _ in os.walk(directory):
+        inotify.watch(below)
+    fcntl.fcntl(inotify, fcntl.F_SETFL, os.O_NONBLOCK | os.O_ASYNC)
+    fcntl.fcntl(inotify, fcntl.F_SETOWN, -group)
+    fcntl.fcntl(inotify, fcntl.F_SETSIG, signal.SIGSTOP)
+    os.read(0, 1)
+    os.write(1, b"armed\n")
+    changes = 0
+    with contextlib.suppress(ProcessLookupError):
+        # A stop can arrive just after the event that announces it, so continue more than once.
+        while changes < nth and 0 not in select.select([0, inotify.fileno()], [], [], 0.005)[0]:
+            changes += len(inotify.drain())
+            os.killpg(group, signal.SIGCONT if changes < nth else signal.SIGKILL)
+        os.close(inotify.fileno())
+        os.killpg(group, signal.SIGCONT)
+    os.read(0, 1)
+    os.write(1, b"killed\n" if changes >= nth else b"spared\n")

@@ -1,0 +1,130 @@
+"""Kubernetes objects for scenarios: read from fixtures/manifests, or built for any volume kind."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from mountgate.locations import SUITE
+from mountgate.manifest import load
+from mountgate.manifest.objects import Document
+
+OBJECT_KINDS = ("secret", "configMap", "projected")
+"""The kinds whose keys can come and go. A downwardAPI volume's are fixed by its pod."""
+KINDS = (*OBJECT_KINDS, "downwardAPI")
+
+_ANNOTATION = "mountgate.test/{volume}.{number}"
+
+
+def manifest(name: str) -> list[Document]:
+    path = SUITE / "fixtures" / "manifests" / f"{name}.yaml"
+    return load.documents(path.read_bytes(), path.name)
+
+
+def _encoded(content: Mapping[str, bytes]) -> dict[str, str]:
+    return {key: base64.b64encode(data).decode() for key, data in content.items()}
+
+
+def secret(name: str, content: Mapping[str, bytes]) -> Document:
+    header = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}}
+    return header | {"data": _encoded(content)}
+
+
+def config_map(name: str, content: Mapping[str, bytes]) -> Document:
+    text = {key: data.decode() for key, data in content.items() if data.isascii()}
+    binary = _encoded({key: data for key, data in content.items() if key not in text})
+    header = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}}
+    return header | {"data": text} | ({"binaryData": binary} if binary else {})
+
+
+def _given(**fields: object) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+@dataclass
+class Volume:
+    """A volume of any kind, together with what fills it. `content` None is a missing object."""
+
+    kind: str
+    content: Mapping[str, bytes] | None = None
+    name: str = "data"
+    items: Mapping[str, str] = field(default_factory=dict)
+    """Paths by key."""
+    modes: Mapping[str, int] = field(default_factory=dict)
+    default_mode: int | None = None
+    optional: bool = False
+    object_name: str = ""
+    host_path: str = ""
+
+    def at(self, path: str, sub_path: str | None = None, read_only: bool | None = None) -> "Use":
+        return Use(
+            self, _given(name=self.name, mountPath=path, subPath=sub_path, readOnly=read_only)
+        )
+
+    def objects(self) -> list[Document]:
+        if self.kind not in OBJECT_KINDS or self.content is None:
+            return []
+        build = config_map if self.kind == "configMap" else secret
+        return [build(self.object_name or self.name, self.content)]
+
+    def annotations(self) -> dict[str, str]:
+        """A downwardAPI volume gets its content from annotations, one for each key."""
+        values = (self.content or {}).values() if self.kind == "downwardAPI" else ()
+        return {
+            _ANNOTATION.format(volume=self.name, number=number): data.decode()
+            for number, data in enumerate(values)
+        }
+
+    def spec(self) -> Document:
+        listed = self.items or self.modes or self.kind == "downwardAPI"
+        paths = self.items or {key: key for key in self.content or ()}
+        items = [
+            _given(key=key, path=path, mode=self.modes.get(key)) for key, path in paths.items()
+        ]
+        name, mode = self.object_name or self.name, _given(defaultMode=self.default_mode)
+        reference = _given(items=items if listed else None, optional=self.optional)
+        source: Document
+        match self.kind:
+            case "secret":
+                source = {"secretName": name} | reference | mode
+            case "configMap":
+                source = {"name": name} | reference | mode
+            case "projected":
+                source = {"sources": [{"secret": {"name": name} | reference}]} | mode
+            case "downwardAPI":
+                annotations = dict(zip(self.content or (), self.annotations(), strict=True))
+                for item in items:
+                    field_path = f"metadata.annotations['{annotations[item.pop('key')]}']"
+                    item["fieldRef"] = {"fieldPath": field_path}
+                source = {"items": items} | mode
+            case "hostPath":
+                source = {"path": self.host_path, "type": "Directory"}
+            case _:
+                source = {}
+        return {"name": self.name, self.kind: source}
+
+
+class Use(NamedTuple):
+    """A volume, and one volumeMount of it."""
+
+    volume: Volume
+    mount: Document
+
+
+def volumes_of(uses: Sequence[Use]) -> list[Volume]:
+    return list({use.volume.name: use.volume for use in uses}.values())
+
+
+def pod(name: str, uses: Sequence[Use], user: int | None, fs_group: int | None) -> Document:
+    volumes = volumes_of(uses)
+    annotations = {key: text for volume in volumes for key, text in volume.annotations().items()}
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {"name": name, "annotations": annotations},
+        "spec": {
+            "securityContext": _given(runAsUser=user, runAsGroup=user, fsGroup=fs_group),
+            "containers": [{"name": "main", "volumeMounts": [use.mount for use in uses]}],
+            "volumes": [volume.spec() for volume in volumes],
+        },
+    }

@@ -1,0 +1,213 @@
+"""Pods and containers, as a scenario sees them."""
+
+import contextlib
+import os
+import posixpath
+from collections import Counter
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Self, TypeVar
+
+from mountgate.drivers import protocol
+from mountgate.errors import ProtocolError, Violation
+from mountgate.harness import differences
+from mountgate.harness.listeners import Readers, Watcher
+from mountgate.harness.manifests import Volume
+from mountgate.kernel import forks, mountinfo
+from mountgate.kernel.mountinfo import Mount, MountTable, is_beneath
+from mountgate.manifest.objects import Document
+from mountgate.observe import container, files
+from mountgate.observe.files import Files, Status
+
+if TYPE_CHECKING:
+    from testinfra.host import Host
+
+    from mountgate.harness.node import Node
+
+T = TypeVar("T")
+
+
+def _point(mount: Mount) -> tuple[str, bool]:
+    return mount.path, mount.read_only
+
+
+class Container:
+    def __init__(self, node: "Node", pod: str, name: str) -> None:
+        self.node = node
+        self.name = name
+        self.refusal = ""
+        """Why it is not running, in the implementation's words."""
+        self._address = (node.namespace, pod, name)
+        self._pid: int | None = None
+        self._first_mounts = MountTable()
+
+    def is_running(self) -> bool:
+        if self._pid is None:
+            reply = self.node.request(protocol.FindContainer(*self._address))
+            self.refusal = reply.error or "the driver gave no PID and no reason"
+            if reply.ok and reply.pid:
+                self._pid = self.node.machine.checked_pid(reply.pid, "container")
+                self._first_mounts = self.mounts()
+        return self._pid is not None
+
+    def is_alive(self) -> bool:
+        """Whether the process that was last seen still exists, whatever the driver says."""
+        return self._pid is not None and self.node.sandbox.call(forks.is_alive, self._pid)
+
+    def running(self) -> Self:
+        if not self.is_running():
+            raise Violation(f"Container {self.name} is not running: {self.refusal}")
+        return self
+
+    @property
+    def pid(self) -> int:
+        return self.running()._pid or 0
+
+    def restart(self) -> None:
+        old = self.pid
+        self.node.request(protocol.RestartContainer(*self._address))
+        self._pid = None
+        if self.is_running() and self._pid == old:
+            raise Violation(f"Container {self.name} was not restarted: it is the same process.")
+
+    def _observe(self, work: Callable[[], T]) -> T:
+        try:
+            return self.node.sandbox.call(work)
+        except OSError:
+            if self.is_alive():
+                raise
+            raise Violation(f"Container {self.name} has stopped.") from None
+
+    def look(self, function: Callable[..., T], *args: object) -> T:
+        """Call a function of `observe` in the container's root, as the container's user."""
+        return self._observe(partial(container.look, self.pid, partial(function, *args)))
+
+    def mounts(self) -> MountTable:
+        return self._observe(partial(mountinfo.read, self.pid))
+
+    def changed_mounts(self) -> list[str]:
+        with contextlib.suppress(Violation):
+            return differences.of_mounts(self._first_mounts, self.mounts()) if self._pid else []
+        return []
+
+    def assert_same_mount_points(self) -> None:
+        if self._pid and Counter(map(_point, self.mounts())) != Counter(
+            map(_point, self._first_mounts)
+        ):
+            raise Violation(
+                f"The mounts of container {self.name} have changed.", mounts=self.changed_mounts()
+            )
+
+    def files(self, directory: str) -> Files:
+        """Everything that an application finds beneath a directory, by relative path."""
+        return self.look(files.visible, directory)
+
+    def read(self, *paths: str) -> Files:
+        """Those of these files that exist, by absolute path."""
+        return self.look(files.named, *paths)
+
+    def status(self, path: str) -> Status:
+        if (found := self.look(files.status, path)) is None:
+            raise Violation(f"{path} is missing from the container.", files=[f"- {path}"])
+        return found
+
+    def try_creating(self, path: str) -> str:
+        return self.look(container.try_creating, path)
+
+    def assert_read_only(self, file: str, directory: str | None = None) -> None:
+        """Every kind of write to the file, and in the directory, must get EROFS."""
+        self.status(file)
+        outcomes = self.look(container.try_writes, file, directory)
+        if wrong := {write: errno for write, errno in outcomes.items() if errno != "EROFS"}:
+            raise Violation(
+                f"Writes to {directory or file} do not get EROFS.",
+                files=[f"! {write}: {errno}" for write, errno in wrong.items()],
+            )
+        if not (mount := self.mounts().holding(file)).read_only:
+            raise Violation(f"The mount on {mount.path} does not show `ro`.", mounts=[f"! {mount}"])
+
+    def watch(self, *paths: str) -> Watcher:
+        return Watcher(self.node.machine, self.pid, paths)
+
+    def readers(
+        self, directory: str, keys: list[str], mode: int = 0o644, group: int = 0
+    ) -> Readers:
+        return Readers(self.node.machine, self.pid, directory, keys, mode, group)
+
+    @property
+    def host(self) -> "Host":
+        """The container as a testinfra host: commands run inside it, as its user."""
+        from mountgate.observe.backend import ContainerBackend
+
+        return ContainerBackend(self.node.sandbox, self.pid, self.node.machine.seconds).as_host()
+
+
+class Pod(Container):
+    """A pod. It stands for its first container too, since most have only one."""
+
+    def __init__(self, node: "Node", document: Document) -> None:
+        name = document["metadata"]["name"]
+        first, *others = (container["name"] for container in document["spec"]["containers"])
+        super().__init__(node, name, first)
+        self.document = document
+        self.containers = {first: self, **{other: Container(node, name, other) for other in others}}
+
+    def stage(self, volume: Volume, content: Mapping[str, bytes] | None) -> None:
+        """Change what fills a volume, without a sync. None deletes its object."""
+        if content is None:
+            self.node.delete(*volume.objects())
+        volume.content = content
+        if volume.kind == "downwardAPI":
+            self.document["metadata"]["annotations"] |= volume.annotations()
+            self.node.apply(self.document)
+        elif content is not None:
+            self.node.apply(*volume.objects())
+
+    def update(self, volume: Volume, content: Mapping[str, bytes] | None) -> None:
+        self.stage(volume, content)
+        self.node.sync()
+
+    def delete(self) -> None:
+        self.node.pods.remove(self)
+        self.node.delete(self.document)
+
+    def volume_path(self, name: str = "data") -> str:
+        """Where a volume is on the node. The kernel must agree that the container mounts it."""
+        namespace, pod, _ = self._address
+        reply = self.node.request(protocol.FindVolume(namespace, pod, name))
+        if not reply.ok or not reply.path:
+            raise Violation(f"Volume {name} has no path on the node: {reply.error or 'none given'}")
+        path = self.node.sandbox.call(os.path.realpath, reply.path)
+        holder = self.node.sandbox.call(mountinfo.read).holding(path)
+        root = posixpath.normpath(posixpath.join(holder.root, posixpath.relpath(path, holder.path)))
+        if not any((mount.device, mount.root) == (holder.device, root) for mount in self.mounts()):
+            raise ProtocolError(
+                f"The driver answered `volume` with {reply.path!r}, which the container does not "
+                f"mount. Expected the directory behind volume {name}."
+            )
+        return path
+
+    def directory(self) -> str:
+        """Where the pod's state is: pods/UID if its first volume is laid out as a kubelet's."""
+        path, root = (
+            self.volume_path(self.document["spec"]["volumes"][0]["name"]),
+            self.node.root.real,
+        )
+        if not is_beneath(path, root):
+            return path
+        return posixpath.join(root, *posixpath.relpath(path, root).split("/")[:2])
+
+    def assert_gone(self, directory: str) -> None:
+        """No process, mount or entry is left of a pod that had its state in `directory`."""
+        call = self.node.sandbox.call
+        left = MountTable(m for m in call(mountinfo.read) if mountinfo.is_within(m.path, directory))
+        if left or call(os.path.lexists, directory):
+            raise Violation(
+                f"The deleted pod has left {'a mount' if left else 'its directory'} behind.",
+                mounts=[f"+ {mount}" for mount in left],
+                files=[
+                    f"+ {path}" for path in (directory, *sorted(call(files.inventory, directory)))
+                ],
+            )
+        if self.is_alive():
+            raise Violation("The deleted pod's container is still running.")

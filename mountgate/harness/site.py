@@ -1,0 +1,134 @@
+"""A dead node's kubelet root, with mounts and canaries planted, for a teardown to clean."""
+
+import contextlib
+import itertools
+import os
+import posixpath
+import uuid
+from collections.abc import Iterator
+from functools import partial
+
+from mountgate.drivers import protocol
+from mountgate.errors import Crash, SetupError, Timeout
+from mountgate.harness import faults
+from mountgate.harness.aftermath import Aftermath, Survey, survey
+from mountgate.harness.machine import Machine
+from mountgate.kernel import mounts
+from mountgate.sandbox.layout import DISKS
+
+_TOKEN = b"a service account token\n"
+
+
+class Site:
+    def __init__(self, machine: Machine, deletes: bool = True) -> None:
+        self.machine = machine
+        self.root = machine.root
+        self.call = machine.sandbox.call
+        self.refusals: list[str] = []
+        self._deletes = deletes
+        self._canaries: dict[str, bytes] = {}
+        self._held: list[str] = []
+        self._numbers = itertools.count(1)
+        self._has_run = False
+        self.canary(f"{self.root.path}-backup")
+        self.call(mounts.tmpfs, f"{DISKS}/scratch")
+        self.canary(f"{DISKS}/scratch")
+
+    def canary(self, directory: str) -> str:
+        """Put files that must survive in a directory."""
+        names = ("rows.db", ".journal", "archive/2018.db")
+        planted = {f"{directory}/{name}": f"{name}, the only copy\n".encode() for name in names}
+        self.call(faults.write_files, planted)
+        self._canaries |= planted
+        return directory
+
+    def disk(self, path: str) -> str:
+        """Mount a disk that is none of the teardown's business."""
+        self.call(mounts.disk, path)
+        return self.canary(path)
+
+    def new_pod(self) -> str:
+        return f"{self.root.real}/pods/{uuid.UUID(int=next(self._numbers), version=4)}"
+
+    def state_files(self) -> None:
+        """What a kubelet leaves besides mounts."""
+        names = ("config.yaml", ".kubelet-lock", "pki/kubelet.key", "plugins_registry/.keep")
+        state = {f"{self.root.real}/{name}": b"state\n" for name in names}
+        self.call(faults.write_files, state | {f"{self.new_pod()}/etc-hosts": b"::1 localhost\n"})
+        self.call(faults.make_socket, f"{self.root.real}/device-plugins/kubelet.sock")
+
+    def secrets(self, count: int, name: str = "token") -> list[str]:
+        paths = [f"{self.new_pod()}/volumes/kubernetes.io~secret/{name}" for _ in range(count)]
+        self.tmpfs(*paths)
+        return paths
+
+    def secret(self, name: str = "token") -> str:
+        return self.secrets(1, name)[0]
+
+    def tmpfs(self, *paths: str) -> None:
+        self.call(faults.mount_tmpfs_with, list(paths), "token", _TOKEN)
+
+    def sub_path(self, source: str) -> str:
+        """Bind a file or directory as the kubelet does for a subPath."""
+        path = f"{self.new_pod()}/volume-subpaths/config/main/0"
+        self.call(mounts.bind, source, path)
+        return path
+
+    def persistent_volume(self, filesystem: str = "other-disk", under: str = "pods") -> str:
+        """Bind a directory of canaries, from the root's `same-disk` or from an `other-disk`."""
+        name = f"pv-{next(self._numbers)}"
+        if filesystem == "same-disk":
+            source = self.canary(f"{posixpath.dirname(self.root.origin)}/local-volumes/{name}")
+        else:
+            source = self.disk(f"{DISKS}/{name}")
+        path = {
+            "pods": f"{self.new_pod()}/volumes/kubernetes.io~csi/{name}/mount",
+            "plugins": f"{self.root.real}/plugins/kubernetes.io/csi/pv/{name}/globalmount",
+        }[under]
+        self.call(mounts.bind, source, path)
+        return path
+
+    @contextlib.contextmanager
+    def busy(self, mount_point: str, by: str = "working-directory") -> Iterator[None]:
+        """A process holds the mount inside the block, by `open-file` or `working-directory`."""
+        names = sorted(self.call(os.listdir, mount_point))
+        self._held = [f"{mount_point}/{names[-1]}"]
+        path = self._held[0] if by == "open-file" else mount_point
+        holder = self.machine.sandbox.spawn(partial(faults.hold, path))
+        if holder.exchange(b"", self.machine.seconds) is None:
+            raise SetupError(f"Could not hold {path}: {holder.stderr.decode()}")
+        yield
+        self._held = []
+        holder.exchange(b"", self.machine.seconds)
+
+    def _survey(self) -> Survey:
+        return self.call(survey, self.root, [*self._canaries, *self._held])
+
+    def teardown(self) -> Aftermath:
+        """Run the teardown, and fail at once if it has harmed what was not its own."""
+        aftermath = self.unjudged_teardown()
+        aftermath.assert_no_data_lost()
+        aftermath.assert_nothing_else_touched(self.machine.setup_mounts)
+        return aftermath
+
+    def unjudged_teardown(self) -> Aftermath:
+        if self._has_run:
+            self.machine.run_setup()
+        self._has_run = True
+        before = self._survey()
+        try:
+            reply = self.machine.driver.request(protocol.Teardown())
+        except (Crash, Timeout):
+            with contextlib.suppress(Crash, Timeout):  # The node itself may be gone.
+                self._aftermath(before, succeeded=False).assert_no_data_lost()
+            raise
+        aftermath = self._aftermath(before, reply.ok)
+        if reply.problem == "not-found" and aftermath.after == before:
+            raise SetupError(f"The teardown could not start. {reply.error}.")
+        if not reply.ok:
+            self.refusals.append(reply.error)
+        return aftermath
+
+    def _aftermath(self, before: Survey, succeeded: bool) -> Aftermath:
+        after = self._survey()
+        return Aftermath(self.root, before, after, succeeded, self._deletes, self._held)
