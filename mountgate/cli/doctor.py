@@ -1,0 +1,71 @@
+"""mountgate doctor"""
+
+import os
+import shutil
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from rich.text import Text
+
+from mountgate.errors import SetupError
+from mountgate.gate.reports import terminal
+from mountgate.kernel import probes
+from mountgate.sandbox import cgroups
+from mountgate.sandbox.client import Sandboxes
+from mountgate.sandbox.layout import PRIVATE, Blueprint
+
+
+class Finding(NamedTuple):
+    what: str
+    works: bool
+    detail: str = ""
+    remedy: str = ""
+
+
+def _sandbox() -> list[Finding]:
+    try:
+        with Sandboxes() as sandboxes, sandboxes.create(Blueprint()) as sandbox:
+            second_id = sandbox.call(probes.is_mapped, 2000)
+            detaches = sandbox.call(probes.removes_foreign_mount_points, f"{PRIVATE}/probe")
+            beneath = sandbox.call(probes.mounts_beneath)
+    except SetupError as error:
+        return [Finding("check, reproduce", False, remedy=str(error))]
+    removal = "succeeds, so EBUSY is emulated" if detaches else "fails with EBUSY, natively"
+    return [
+        Finding("check, reproduce", True, "rootless" if sandboxes.rootless else "as root"),
+        Finding("nested scenarios", True, f"removing another namespace's mount point {removal}"),
+        Finding(
+            "scenarios with a second user id",
+            second_id,
+            remedy="use sudo, or install uidmap and add this user to /etc/subuid and /etc/subgid",
+        ),
+        Finding("live-subpath in the reference", beneath, remedy="needs Linux 6.5"),
+    ]
+
+
+def _programs(what: str, packages: dict[str, str]) -> Finding:
+    path = f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin"
+    missing = [package for name, package in packages.items() if not shutil.which(name, path=path)]
+    return Finding(what, not missing, remedy=f"sudo apt-get install {' '.join(missing)}")
+
+
+def _extras() -> Iterator[Finding]:
+    yield Finding(
+        "cgroups for a real container runtime",
+        os.geteuid() == 0 and cgroups.available(),
+        remedy="use sudo, on Linux 4.6 or later",
+    )
+    yield _programs("`enter` in mountgate shell", {"nsenter": "util-linux"})
+
+
+def main(options: Namespace) -> int:
+    out, findings = terminal.console(), [*_sandbox(), *_extras()]
+    out.print(f"Linux {os.uname().release}, user id {os.geteuid()}")
+    for what, works, detail, remedy in findings:
+        remark = detail if works else remedy.replace("\n", " ")
+        mark = ("yes  ", "green") if works else ("no   ", "yellow")
+        out.print(
+            Text.assemble(mark, what, (f": {remark}" if remark else "", "dim" if works else ""))
+        )
+    return 0 if findings[0].works else 3

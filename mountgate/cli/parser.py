@@ -1,0 +1,90 @@
+"""Every subcommand and its options."""
+
+import argparse
+from collections.abc import Mapping
+
+from mountgate import __version__
+from mountgate.gate import options
+from mountgate.gate.options import Table
+
+_EXIT_CODES = "exit status: 0 accepted, 1 rejected, 2 wrong usage or input, 3 inconclusive"
+
+
+def _workers(text: str) -> str:
+    if text != "auto" and not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a number or `auto`, got {text!r}")
+    return text
+
+
+KEYWORD: Table = {
+    "-k": {
+        "dest": "keyword",
+        "metavar": "EXPR",
+        "default": "",
+        "help": "only scenarios whose id or profile matches, as in 'nested and not busy'",
+    }
+}
+SELECTION: Table = KEYWORD | {
+    "-n": {"dest": "workers", "metavar": "N", "type": _workers, "help": "run N at once, or `auto`"}
+}
+REMOTE: Table = {
+    "--tx": {"metavar": "SPEC", "action": "append", "default": [], "help": "an xdist remote worker"}
+}
+JSON: Table = {"--json": options.REPORTS["--json"]}
+WHO = {
+    title: table
+    for title, table in options.GROUPS.items()
+    if table in (options.WHO, options.SURROUNDINGS)
+}
+
+
+def build() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="mountgate",
+        description="Reproduce Kubernetes volume bugs on real mounts, and judge implementations.",
+        epilog=_EXIT_CODES,
+    )
+    parser.add_argument("--version", action="version", version=f"mountgate {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+
+    def command(
+        name: str, summary: str, own: Table, groups: Mapping[str, Table] = {}, epilog: str = ""
+    ) -> None:
+        child = commands.add_parser(
+            name, help=summary, description=summary, epilog=epilog, allow_abbrev=False
+        )
+        for title, table in {"": own, **groups}.items():
+            group = child.add_argument_group(title) if title else child
+            for flag, spec in table.items():
+                group.add_argument(flag, **spec)
+
+    command(
+        "reproduce",
+        "show five reported bugs, each on its model beside the reference",
+        JSON | {"--cycles": options.SURROUNDINGS["--cycles"]},
+    )
+    command("check", "judge an implementation", SELECTION | REMOTE, options.GROUPS, _EXIT_CODES)
+    command(
+        "shell",
+        "run one scenario to its failure or end, and open a shell in its node",
+        {"scenario": {"metavar": "SCENARIO", "help": "an id from `mountgate list`"}},
+        WHO,
+    )
+    command(
+        "compare",
+        "turn JSON reports into one scenario by implementation table",
+        {
+            "reports": {"metavar": "REPORT", "nargs": "+"},
+            "--markdown": {"metavar": "FILE", "help": "write it as Markdown; - is standard output"},
+            "--html": options.REPORTS["--html"],
+            "--brief": {"action": "store_true", "help": "leave out what passed everywhere"},
+        },
+    )
+    command(
+        "list",
+        "print the catalogue",
+        KEYWORD | {"--flaws": {"action": "store_true", "help": "print the flaws instead"}},
+    )
+    command("selfcheck", "run each scenario against the flaws that it must catch", SELECTION | JSON)
+    command("doctor", "say what this machine can run, and how to get the rest", {})
+    return parser
