@@ -1,0 +1,50 @@
+name: mountgate
+description: Judge a teardown command, a volume writer or a whole node on real mounts
+inputs:
+  teardown-cmd:
+    description: A reset or uninstall command
+  writer-cmd:
+    description: A volume writer
+  driver:
+    description: A node that speaks the driver protocol
+  kubelet:
+    description: A directory with kubelet, kube-apiserver and etcd
+  sut:
+    description: A built-in implementation
+  setup-cmd:
+    description: Run in the node first
+  baseline:
+    description: A file of known failures
+  level:
+    description: core or strict
+    default: core
+  select:
+    description: A -k expression
+  arguments:
+    description: Further arguments for `mountgate check`, one on each line
+  reports:
+    description: The directory for report.json, report.xml and report.html
+    default: mountgate-reports
+outputs:
+  verdict:
+    description: accepted, rejected or inconclusive
+    value: ${{ steps.gate.outputs.verdict }}
+runs:
+  using: composite
+  steps:
+    - id: gate
+      shell: bash
+      # Inputs go through the environment, so that no shell but the node's ever parses them.
+      env:
+        OPTION_teardown_cmd: ${{ inputs.teardown-cmd }}
+        OPTION_writer_cmd: ${{ inputs.writer-cmd }}
+        OPTION_driver: ${{ inputs.driver }}
+        OPTION_kubelet: ${{ inputs.kubelet }}
+        OPTION_sut: ${{ inputs.sut }}
+        OPTION_setup_cmd: ${{ inputs.setup-cmd }}
+        OPTION_baseline: ${{ inputs.baseline }}
+        OPTION_level: ${{ inputs.level }}
+        SELECT: ${{ inputs.select }}
+        ARGUMENTS: ${{ inputs.arguments }}
+        REPORTS: ${{ inputs.reports }}
+      run: '"$GITHUB_ACTION_PATH/.github/gate.sh"'
