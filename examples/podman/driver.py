@@ -22,7 +22,6 @@ SETTINGS = {
         cgroup_manager = "cgroupfs"
         events_logger = "file"
         infra_image = "{image}"
-        infra_command = "/bin/sleep 86400"
     """,
     "CONTAINERS_STORAGE_CONF": f"""
         [storage]
@@ -70,7 +69,8 @@ class Podman:
     def start_node(self, request: dict) -> None:
         if not (STATE / "image.tar").exists():
             subprocess.run(["tar", "-C", self.rootfs, "-cf", STATE / "image.tar", "."], check=True)
-            podman("import", str(STATE / "image.tar"), self.image)
+            idle = 'CMD ["/bin/sleep", "86400"]'  # For the pod's infra container.
+            podman("import", "--change", idle, str(STATE / "image.tar"), self.image)
 
     def stop_node(self, request: dict) -> None:
         """There is no daemon to stop."""

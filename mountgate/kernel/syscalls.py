@@ -57,7 +57,10 @@ def unshare(flags: int) -> None:
     else:
         import unshare as python_unshare
 
-        python_unshare.unshare(flags)
+        try:
+            python_unshare.unshare(flags)
+        except RuntimeError as error:  # Its arguments are those of an OSError.
+            raise OSError(*error.args) from None
 
 
 def setns(descriptor: int, kind: int) -> None:

@@ -1,0 +1,108 @@
+"""Running mountgate as a user does."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+TOP = Path(__file__).parent.parent
+COMMAND = [sys.executable, "-m", "mountgate"]
+TEARDOWN = str(TOP / "examples" / "teardown.sh")
+CONTROL = "control/idle-tmpfs-is-cleaned"
+
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+
+
+def schema(name):
+    return json.loads((TOP / "mountgate" / "schemas" / f"{name}.json").read_text())
+
+
+def program(name):
+    """An outside program. The tox environments that need one require it: no skipping."""
+    found = shutil.which(name)
+    assert found, f"{name} is not installed; .ci/run shows how to install it"
+    return found
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return result
+
+
+def processes_with(variable):
+    """The living processes that have NAME=VALUE in their environment."""
+    found = {}
+    for entry in Path("/proc").glob("[0-9]*"):
+        try:
+            if variable.encode() in (entry / "environ").read_bytes().split(b"\0"):
+                found[int(entry.name)] = (
+                    (entry / "cmdline").read_bytes().replace(b"\0", b" ").decode()
+                )
+        except OSError:
+            continue
+    return found
+
+
+@dataclass
+class Finished:
+    status: int
+    stdout: str
+    stderr: str
+    report: dict | None = None
+
+    @property
+    def text(self):
+        return self.stdout + self.stderr
+
+    @property
+    def results(self):
+        return {result["id"]: result for result in self.report["results"]}
+
+    def ids(self, *outcomes, level=None):
+        return {
+            id
+            for id, result in self.results.items()
+            if result["outcome"] in outcomes and level in (None, result["level"])
+        }
+
+
+@dataclass
+class Mountgate:
+    directory: Path
+    command: tuple = tuple(COMMAND)
+
+    def __call__(self, *arguments, **options):
+        options.setdefault("input", "")
+        done = subprocess.run(
+            [*self.command, *map(str, arguments)],
+            cwd=self.directory,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            **options,
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        return Finished(done.returncode, done.stdout, done.stderr)
+
+    def with_report(self, *arguments, **options):
+        path = self.directory / "report.json"
+        path.unlink(missing_ok=True)
+        finished = self(*arguments, "--json", path, **options)
+        assert path.exists(), finished.text
+        finished.report = json.loads(path.read_text())
+        return finished
+
+    def check(self, *arguments, **options):
+        finished = self.with_report("check", *arguments, **options)
+        jsonschema.validate(finished.report, schema("report"))
+        return finished

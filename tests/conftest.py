@@ -1,0 +1,22 @@
+import pytest
+
+from mountgate.sandbox.client import Sandboxes
+from mountgate.sandbox.layout import Blueprint
+from tests.commandline import TOP, Mountgate
+
+
+@pytest.fixture
+def mountgate(tmp_path):
+    return Mountgate(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def sandboxes():
+    with Sandboxes(["tests.inside"]) as made:
+        yield made
+
+
+@pytest.fixture
+def sandbox(sandboxes):
+    with sandboxes.create(Blueprint(carried=(str(TOP),))) as made:
+        yield made

@@ -1,0 +1,37 @@
+"""Functions that tests call inside a sandbox."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from mountgate.builtin.reference.writer import Writer
+from mountgate.kernel import mountinfo, mounts, syscalls
+from mountgate.observe import files
+
+
+def mount_and_list(name, source):
+    """Mount a tmpfs under this name, bind a directory of it, and return what the table says."""
+    base = tempfile.mkdtemp(dir="/run")
+    point = f"{base}/{name}"
+    os.mkdir(point)
+    syscalls.mount(source, point, "tmpfs")
+    os.mkdir(f"{point}/{name}")
+    mounts.bind(f"{point}/{name}", f"{base}/bound/here")
+    table = mountinfo.read().beneath(base)
+    for mount in table:
+        syscalls.umount(mount.path)
+    return base, table
+
+
+def write_in_turn(payloads, mount_points):
+    """What is visible, and what is private, after each write to one volume."""
+    volume = Path(tempfile.mkdtemp(dir="/run"))
+    for point in mount_points:
+        (volume / point).mkdir(parents=True, exist_ok=True)
+    seen = []
+    for payload in payloads:
+        Writer().write(volume, payload, mount_points)
+        visible = files.visible(str(volume))
+        modes = {name: files.status(f"{volume}/{name}").mode for name in visible}
+        seen.append((dict(visible), modes, [n for n in os.listdir(volume) if n.startswith("..")]))
+    return seen

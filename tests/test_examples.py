@@ -1,0 +1,72 @@
+import os
+import subprocess
+
+import pytest
+import yaml
+
+from tests.commandline import TOP, Mountgate, program
+
+pytestmark = pytest.mark.examples
+
+
+def test_go_writer_with_its_own_layout_is_accepted(mountgate, tmp_path):
+    build = [program("go"), "build", "-o", tmp_path / "writer", TOP / "examples/writer/main.go"]
+    subprocess.run(build, check=True)
+
+    run = mountgate.check("--writer-cmd", "./writer", "--level", "strict", "-n", 2)
+    assert run.status == 0, run.text
+    assert {result["profile"] for result in run.results.values()} == {"writer"}
+
+    overclaimed = mountgate.check(
+        "--writer-cmd", "./writer", "--features", "data-symlink", "-k", "data-link"
+    )
+    assert overclaimed.status == 1
+
+
+def test_podman_does_what_its_baseline_says(mountgate):
+    program("podman")
+    example = TOP / "examples" / "podman"
+    options = ["--driver", example / "driver.py", "--baseline", example / "baseline.json"]
+
+    run = mountgate.check(*options, "--level", "strict", "-n", 3, "--timeout", 120)
+
+    assert run.status == 0, run.text
+    assert "nested/inner-volume-survives-syncs/native" in run.results
+    assert run.ids("passed")
+
+
+def test_workflows_and_action_pass_actionlint():
+    workflows = sorted((TOP / ".github" / "workflows").glob("*.yml"))
+
+    done = subprocess.run(
+        [program("actionlint"), *workflows], cwd=TOP, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "verdict"),
+    [(f"{TOP}/examples/teardown.sh", 0, "accepted"), ("echo '$(id)' \"a  b\"", 1, "rejected")],
+)
+def test_action_step_runs_the_gate_and_writes_the_summary(tmp_path, command, status, verdict):
+    action = yaml.safe_load((TOP / "action.yml").read_text())
+    (step,) = action["runs"]["steps"]
+    inputs = {name: spec.get("default", "") for name, spec in action["inputs"].items()}
+    inputs |= {"teardown-cmd": command, "select": "honesty", "arguments": "--timeout\n60"}
+    environment = {
+        name: inputs[value.split()[1].removeprefix("inputs.")]
+        for name, value in step["env"].items()
+    }
+    environment |= {
+        "GITHUB_ACTION_PATH": str(TOP),
+        "GITHUB_OUTPUT": "output",
+        "GITHUB_STEP_SUMMARY": "summary",
+    }
+
+    run = Mountgate(tmp_path, ("bash", "-ec", step["run"]))(env=os.environ | environment)
+
+    assert run.status == status, run.text
+    assert f"{command}: " in run.stdout
+    assert (tmp_path / "output").read_text() == f"verdict={verdict}\n"
+    assert f"**{verdict}**" in (tmp_path / "summary").read_text()
+    assert len(list((tmp_path / "mountgate-reports").iterdir())) == 3

@@ -1,0 +1,73 @@
+"""mountgate as users get it: through ./run, from a wheel, and from git."""
+
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from tests.commandline import TOP, Mountgate
+from tests.installing import checkout, install, wheel
+
+pytestmark = pytest.mark.packaging
+
+SPAN = "inner-volume-survives-syncs or touch-in-secret or retry-finishes"
+
+
+def test_wheel_works_from_any_directory(tmp_path):
+    built = wheel(tmp_path)
+    names = zipfile.ZipFile(built).namelist()
+    assert {name.split("/")[0] for name in names if ".dist-info" not in name} == {"mountgate"}
+    assert not [name for name in names if name.endswith(".pyc")]
+    command = install(tmp_path, built)
+    elsewhere = tmp_path / "a project"
+    (elsewhere / "fixtures").mkdir(parents=True)
+    for decoy in ("conftest.py", "fixtures/__init__.py"):
+        (elsewhere / decoy).write_text("raise SystemExit('not ours')")
+    mountgate = Mountgate(elsewhere, (command,))
+
+    assert mountgate.check("-k", SPAN, "-n", 2).status == 0
+    assert mountgate.check("-k", SPAN, "--sut", "kubelet-1.9", "--html", "page.html").status == 1
+    assert mountgate("reproduce").status == 0
+
+
+def test_install_from_git_url(tmp_path):
+    command = install(tmp_path, f"git+file://{checkout(tmp_path)}")
+
+    assert Mountgate(tmp_path, (command,)).check("-k", SPAN).status == 0
+
+
+def test_run_sets_up_under_sudos_path_and_writes_nothing_to_the_clone(tmp_path):
+    clone = checkout(tmp_path)
+    environment = os.environ | {
+        "MOUNTGATE_CACHE": str(tmp_path / "cache"),
+        "PATH": "/usr/sbin:/usr/bin:/sbin:/bin",
+    }
+    run = Mountgate(clone, ("./run",))
+
+    first, second = run("reproduce", env=environment), run("check", "-k", SPAN, env=environment)
+
+    assert (first.status, second.status) == (0, 0), first.text + second.text
+    assert ("setting up" in first.stderr, "setting up" in second.stderr) == (True, False)
+    assert subprocess.check_output(["git", "status", "--porcelain", "--ignored"], cwd=clone) == b""
+
+
+@pytest.mark.parametrize(
+    ("variables", "cause"),
+    [
+        ({"MOUNTGATE_PYTHON": shutil.which("false")}, "Python 3.11 or later is needed"),
+        pytest.param(
+            {"MOUNTGATE_PYTHON": sys.executable, "CC": "no-such-compiler"},
+            "needs a C compiler",
+            marks=pytest.mark.skipif(sys.version_info >= (3, 12), reason="only 3.11 needs one"),
+        ),
+    ],
+)
+def test_run_names_what_is_missing(tmp_path, variables, cause):
+    environment = os.environ | variables | {"MOUNTGATE_CACHE": str(tmp_path)}
+    run = Mountgate(TOP, ("./run",))("list", env=environment)
+
+    assert run.status == 3
+    assert cause in run.stderr

@@ -1,0 +1,29 @@
+"""Where no sandbox can be made, there is one clear message and exit 3."""
+
+import platform
+
+import pytest
+
+from mountgate.cli import main
+from tests.commandline import COMMAND, Mountgate, needs_root, program
+
+
+@needs_root
+@pytest.mark.parametrize("command", ["check", "reproduce", "selfcheck", "doctor"])
+def test_without_privileges(tmp_path, command):
+    # In a user namespace of the test's own, which may make no other and has no capabilities.
+    script = 'echo 0 >/proc/sys/user/max_user_namespaces; exec setpriv --bounding-set -all "$@"'
+    confined = (program("unshare"), "-Ur", "sh", "-c", script, "sh", *COMMAND)
+
+    run = Mountgate(tmp_path, confined)(command)
+
+    assert run.status == 3
+    assert run.text.count("may not make mount namespaces") == 1
+    assert "--privileged" in run.text
+
+
+def test_off_linux(monkeypatch, capsys):
+    monkeypatch.setattr(platform, "system", lambda: "Darwin")
+
+    assert main(["check"]) == 3
+    assert "Run it in a Linux virtual machine" in capsys.readouterr().err

@@ -1,0 +1,123 @@
+import pytest
+
+from mountgate.gate.results import Result
+from mountgate.gate.verdict import decide
+from tests.commandline import CONTROL, TEARDOWN
+
+
+def results(*outcomes):
+    made = []
+    for text in outcomes:
+        outcome, _, remark = text.partition(":")
+        level = "strict" if remark == "strict" else "core"
+        feature = "live-subpath" if remark == "optional" else None
+        made.append(
+            Result(id=text, profile="writer", level=level, outcome=outcome, missing_feature=feature)
+        )
+    return made
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "options", "verdict"),
+    [
+        (["passed", "failed", "error"], {}, "rejected"),
+        (["passed", "unsupported"], {}, "rejected"),
+        (["passed", "unsupported:optional"], {}, "accepted"),
+        (["passed", "unexpected-pass:strict"], {}, "rejected"),
+        (["passed", "expected-failure"], {}, "accepted"),
+        (["passed", "failed:strict", "error:strict"], {}, "accepted"),
+        (["passed", "failed:strict"], {"level": "strict"}, "rejected"),
+        (["passed", "skipped"], {}, "inconclusive"),
+        (["passed", "skipped"], {"allow_skips": True}, "accepted"),
+        (["passed", "error"], {"allow_skips": True}, "inconclusive"),
+        (["skipped"], {"allow_skips": True}, "inconclusive"),
+        (["passed:strict"], {}, "inconclusive"),
+        (["unsupported:optional"], {}, "inconclusive"),
+        ([], {}, "inconclusive"),
+    ],
+)
+def test_verdict_table(outcomes, options, verdict):
+    assert decide(results(*outcomes), **{"level": "core"} | options)[0] == verdict
+
+
+@pytest.mark.parametrize(
+    ("option", "command", "status", "cause"),
+    [
+        ("--teardown-cmd", "true", 1, "Mounts are left"),
+        ("--teardown-cmd", "false", 1, "exited with status 1"),
+        ("--teardown-cmd", "no-such-program", 3, "no-such-program: not found"),
+        ("--teardown-cmd", "/etc/passwd", 3, "not executable"),
+        ("--teardown-cmd", "sleep 600", 1, "Three time-outs in a row"),
+        ("--writer-cmd", "true", 1, "is missing from the container"),
+        ("--writer-cmd", "false", 1, "exited with status 1"),
+        ("--writer-cmd", "no-such-program", 3, "a program was not found"),
+        ("--writer-cmd", "sleep 600", 1, "Three time-outs in a row"),
+        ("--driver", "true", 3, "exited with status 0 instead of answering `hello`"),
+        ("--driver", "false", 3, "exited with status 1"),
+        ("--driver", "no-such-program", 3, "a program was not found"),
+        ("--driver", "sleep 600", 3, "did not finish in 0.5 s"),
+    ],
+)
+def test_trivial_commands(mountgate, option, command, status, cause):
+    timeout = 0.5 if "sleep" in command else 30
+    run = mountgate.check(option, command, "--timeout", timeout, "-k", "text-is-exact or honesty")
+
+    assert run.status == status
+    assert cause in run.stdout
+
+
+def test_empty_selection_is_inconclusive(mountgate):
+    run = mountgate.check("-k", "no-such-scenario")
+
+    assert (run.status, run.report["results"]) == (3, [])
+    assert "no scenario was selected" in run.stdout
+
+
+def test_subset_is_marked_and_k_matches_profiles(mountgate):
+    run = mountgate.check("-k", "teardown and retry")
+
+    assert list(run.results) == ["honesty/retry-finishes"]
+    assert "ACCEPTED (a subset)" in run.stdout
+
+
+def test_lost_data_is_named_even_if_it_decides_nothing(mountgate):
+    run = mountgate.check("--sut", "kubernetes-1.34", "-k", "space or control or inside-mount")
+
+    assert run.status == 0
+    assert run.stdout.startswith("DATA LOST data-loss/volume-under-root-with-space")
+    assert "DATA WAS LOST" in run.stdout.splitlines()[-1]
+
+
+def test_options_for_different_profiles_combine(mountgate):
+    selection = "touch-in-secret or retry"
+    run = mountgate.check("--sut", "kubelet-1.9", "--teardown-cmd", TEARDOWN, "-k", selection)
+
+    assert run.ids("passed") == {CONTROL, "honesty/retry-finishes"}
+    assert run.ids("failed") == {"read-only/touch-in-secret-is-refused"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--sut", "kubelet-2"], "no built-in is named 'kubelet-2'"),
+        (["--sut", "reference+typo"], "no flaw is named"),
+        (["--sut", "oc-3.10", "--teardown-cmd", "true"], "both cover the teardown profile"),
+        (["--teardown-cmd", " "], "it is empty"),
+        (["--cycles", "0"], "a whole number from 1"),
+        (["--timeout", "nan"], "seconds above 0"),
+        (["-k", "a and"], "-k"),
+        (["--update-baseline"], "needs --baseline"),
+        (["--baseline", "absent.json"], "No such file"),
+        (["--writer-cmd", "true", "--features", "live-subpath"], "not 'live-subpath'"),
+        (["--env", "MOUNTGATE_UNSET"], "not set"),
+        (["--kubelet-root", "/"], "would hide"),
+        (["--kubelet-root", "relative"], "absolute path"),
+        (["--json", "/proc/report.json"], "Cannot write /proc/report.json"),
+        (["--json", "same", "--html", "./same"], "named twice"),
+    ],
+)
+def test_wrong_usage(mountgate, arguments, cause):
+    run = mountgate("check", *arguments)
+
+    assert run.status == 2
+    assert cause in run.stderr
