@@ -11,7 +11,7 @@ from mountgate.drivers import protocol
 from mountgate.gate import runner
 from mountgate.gate.baseline import Baseline
 from mountgate.gate.reports.text import link
-from mountgate.gate.results import Report
+from mountgate.gate.results import MatrixReport, Report
 from mountgate.harness.declaration import Declaration
 
 TOP = Path(__file__).parent.parent
@@ -76,6 +76,7 @@ def generated() -> dict[Path, str]:
         TOP / "docs" / "scenarios.md": _scenarios(),
         schemas / "driver.json": _driver_schema(),
         schemas / "report.json": _json(DIALECT | msgspec.json.schema(Report)),
+        schemas / "matrix-report.json": _json(DIALECT | msgspec.json.schema(MatrixReport)),
         schemas / "baseline.json": _json(DIALECT | msgspec.json.schema(Baseline)),
     }
 

@@ -16,7 +16,9 @@ def one_of_each():
     root=[
         Layout.PLAIN,
         case(
-            Layout.LINK, report="kubernetes/kubernetes#68740", catches=["misses-mounts-behind-link"]
+            Layout.NEAR_LINK,
+            report="kubernetes/kubernetes#68740",
+            catches=["misses-mounts-behind-link"],
         ),
     ]
 )

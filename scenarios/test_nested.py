@@ -131,7 +131,8 @@ def test_empty_dir_keeps_its_files(node, cycles, busy):
     profile="writer",
     level="strict",
     catches=["removes-mount-point-with-key", "runtime-makes-mount-points"],
-    evidence="Removing the key removes the directory, and with it the live mount.",
+    evidence="Removing the key removes the live mount. On an old kernel the refresh fails "
+    "instead, and the volume never changes again.",
 )
 @variants(busy=KERNELS)
 def test_key_named_like_mount_point_is_removed(node, cycles, busy):

@@ -91,8 +91,7 @@ def test_under_read_only_empty_dir(node, cycles):
     level="strict",
     report="kubernetes/kubernetes#65835",
     catches=["ignores-image-links"],
-    evidence="The kubelet compares mount paths as text and makes no mount point, so the "
-    "container cannot start.",
+    evidence="Mount paths are compared as text, so the outer volume covers the inner one.",
 )
 def test_through_image_link(node, cycles):
     """Nesting works when it shows only once the image's link from /var/run to /run is followed."""

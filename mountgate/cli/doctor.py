@@ -1,16 +1,18 @@
 """mountgate doctor"""
 
+import importlib.util
 import os
-import shutil
 from argparse import Namespace
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from rich.text import Text
 
+from mountgate import programs
 from mountgate.errors import SetupError
 from mountgate.gate.reports import terminal
 from mountgate.kernel import probes
+from mountgate.matrix import qemu, vagrant
 from mountgate.sandbox import cgroups
 from mountgate.sandbox.client import Sandboxes
 from mountgate.sandbox.layout import PRIVATE, Blueprint
@@ -44,10 +46,9 @@ def _sandbox() -> list[Finding]:
     ]
 
 
-def _programs(what: str, packages: dict[str, str]) -> Finding:
-    path = f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin"
-    missing = [package for name, package in packages.items() if not shutil.which(name, path=path)]
-    return Finding(what, not missing, remedy=f"sudo apt-get install {' '.join(missing)}")
+def _programs(what: str, packages: programs.Packages) -> Finding:
+    lack = programs.remedy(packages)
+    return Finding(what, not lack, remedy=lack or "")
 
 
 def _extras() -> Iterator[Finding]:
@@ -56,6 +57,13 @@ def _extras() -> Iterator[Finding]:
         os.geteuid() == 0 and cgroups.available(),
         remedy="use sudo, on Linux 4.6 or later",
     )
+    yield _programs("--kubelet", programs.RUNTIME)
+    has_rattler = importlib.util.find_spec("rattler") is not None
+    yield Finding("downloads for --kubernetes", has_rattler, remedy="pip install py-rattler")
+    yield _programs("QEMU rows", qemu.PACKAGES)
+    for provider, packages in vagrant.PROVIDERS.items():
+        yield _programs(f"Vagrant rows with {provider}", packages)
+    yield _programs("building the local box", vagrant.BOX_BUILDER)
     yield _programs("`enter` in mountgate shell", {"nsenter": "util-linux"})
 
 

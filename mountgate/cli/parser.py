@@ -30,6 +30,48 @@ SELECTION: Table = KEYWORD | {
 REMOTE: Table = {
     "--tx": {"metavar": "SPEC", "action": "append", "default": [], "help": "an xdist remote worker"}
 }
+MATRIX: Table = {
+    "rows": {
+        "metavar": "ROW",
+        "nargs": "*",
+        "help": "default: every row, unless --kernel is given",
+    },
+    "--matrix": {"metavar": "FILE", "help": "your own rows, in place of vm/matrix.yaml"},
+    "--kernel": {
+        "dest": "kernels",
+        "metavar": "BZIMAGE",
+        "action": "append",
+        "default": [],
+        "help": "add a QEMU row with this kernel",
+    },
+    "--with": {
+        "dest": "carried",
+        "metavar": "PATH",
+        "action": "append",
+        "default": [],
+        "help": "carry a file or a directory into the guests",
+    },
+    "--removal": {
+        "choices": ("busy", "detaches"),
+        "help": "what --kernel or --box-kernel is expected to do when a mount point is removed",
+    },
+    "--provider": {"choices": ("libvirt", "virtualbox"), "help": "for Vagrant rows"},
+    "--box-url": {"metavar": "URL", "help": "another box for the one Vagrant row that is named"},
+    "--box-kernel": {"metavar": "BZIMAGE", "help": "build that row's box here, around this kernel"},
+    "--accel": {"choices": ("auto", "kvm", "tcg"), "default": "auto", "help": "tcg is emulation"},
+    "--jobs": {"metavar": "N", "type": options.count, "help": "rows at once"},
+    "--deadline": {
+        "metavar": "SECONDS",
+        "type": options.seconds,
+        "default": 7200,
+        "help": "for one row (default: 7200)",
+    },
+}
+# An emulated guest is some twenty times slower than its host.
+SLOW: Table = {
+    "--timeout": options.SURROUNDINGS["--timeout"]
+    | {"default": 300.0, "help": "for one operation (default: 300)"}
+}
 JSON: Table = {"--json": options.REPORTS["--json"]}
 WHO = {
     title: table
@@ -64,6 +106,16 @@ def build() -> argparse.ArgumentParser:
         JSON | {"--cycles": options.SURROUNDINGS["--cycles"]},
     )
     command("check", "judge an implementation", SELECTION | REMOTE, options.GROUPS, _EXIT_CODES)
+    command(
+        "matrix",
+        "judge it on other kernels, under QEMU or Vagrant",
+        MATRIX | SELECTION,
+        {
+            title: table | SLOW if "--timeout" in table else table
+            for title, table in options.GROUPS.items()
+        },
+        _EXIT_CODES,
+    )
     command(
         "shell",
         "run one scenario to its failure or end, and open a shell in its node",

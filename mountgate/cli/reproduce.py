@@ -7,7 +7,6 @@ from typing import Any
 
 from rich.text import Text
 
-from mountgate.cli.parser import build
 from mountgate.errors import Violation
 from mountgate.gate import lineup, storage
 from mountgate.gate.bench import Bench
@@ -21,7 +20,7 @@ def _observe(
     bench: Bench, sut: str, experiment: Experiment, cycles: int
 ) -> tuple[Observation, bool]:
     """What happens on one built-in, and whether an old kernel was emulated for it."""
-    (entrant,) = lineup.entrants(build().parse_args(["check", "--sut", sut]))
+    entrant = lineup.built_in(sut)
     try:
         if experiment.on_node:
             with bench.live_machine(entrant.subject) as machine:
@@ -63,7 +62,7 @@ def main(options: Namespace) -> int:
     if options.json:
         storage.check_writable(options.json)
     out, cycles, bugs = terminal.console(), options.cycles or DEFAULT_CYCLES, []
-    with contextlib.closing(Bench(lineup.entrants(build().parse_args(["check"])))) as bench:
+    with contextlib.closing(Bench([lineup.built_in("reference")])) as bench:
         bench.try_sandbox()
         for number, bug in enumerate(BUGS, 1):
             out.print(Text.assemble((f"{number}. {bug.title}", "bold"), (f"  {bug.report}", "dim")))

@@ -62,6 +62,7 @@ class Connection:
 
     def _exchange(self, request: Request, kind: type[T]) -> T:
         self.broken = True
+        request.timeout = self.seconds
         expected = f"Expected one line such as {_EXAMPLES[kind]}; logs belong on standard error."
         if self.process.stdout:
             sent = _excerpt(self.process.stdout)

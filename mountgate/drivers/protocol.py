@@ -16,7 +16,10 @@ FEATURES = ("data-symlink", "live-subpath")
 Pid = Annotated[int, msgspec.Meta(ge=1)]
 
 
-class _Request(msgspec.Struct, tag_field="verb", rename="camel"):
+class _Request(msgspec.Struct, tag_field="verb", rename="camel", kw_only=True):
+    timeout: float = 30.0
+    """The seconds that the harness will wait for the reply."""
+
     @property
     def verb(self) -> str:
         return str(self.__struct_config__.tag)
@@ -28,7 +31,6 @@ class Hello(_Request, tag="hello"):
     protocol: int
     kubelet_root: str
     images: dict[str, str]
-    timeout: float
 
 
 class StartNode(_Request, tag="start-node"):

@@ -19,10 +19,10 @@ class Driver:
     def __call__(self) -> None:
         with open(0, "rb") as requests, open(1, "wb") as replies:
             for line in requests:
-                replies.write(msgspec.json.encode(self._answer(_DECODER.decode(line))) + b"\n")
+                replies.write(msgspec.json.encode(self.answer(_DECODER.decode(line))) + b"\n")
                 replies.flush()
 
-    def _answer(self, request: Request) -> Reply | Greeting:
+    def answer(self, request: Request) -> Reply | Greeting:
         name = request.verb.replace("-", "_")
         if not hasattr(self, name):
             return Reply(ok=False, problem="unsupported")

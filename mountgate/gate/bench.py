@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from mountgate.drivers import protocol
 from mountgate.drivers.protocol import PROFILES
-from mountgate.errors import Crash, SetupError, Timeout, Unsupported, UsageError, Violation
+from mountgate.errors import Crash, SetupError, Timeout, UsageError, Violation
 from mountgate.gate.lineup import Entrant
 from mountgate.gate.reports.text import printable
 from mountgate.harness.machine import Machine, Subject
@@ -84,7 +83,7 @@ class Bench:
         try:
             yield machine
         finally:
-            if shared and self._idle is None and self._reset(machine):
+            if shared and self._idle is None and machine.reset():
                 self._idle = machine
             else:
                 machine.close()
@@ -101,14 +100,6 @@ class Bench:
             machine.close()
             raise failure from None
         return machine
-
-    def _reset(self, machine: Machine) -> bool:
-        with contextlib.suppress(Crash, SetupError, Timeout, Unsupported):
-            if machine.greeting.reusable and not machine.driver.broken:
-                machine.driver.seconds = machine.subject.timeout
-                machine.driver.process.stderr = b""
-                return machine.driver.request(protocol.Reset()).ok
-        return False
 
     def close(self) -> None:
         if self._idle:

@@ -1,21 +1,25 @@
 """From the WHO options to the implementations under test."""
 
 import os
+import shlex
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from mountgate.builtin import models
 from mountgate.builtin.driver import Builtin
 from mountgate.drivers.command import TeardownCommand
+from mountgate.drivers.kubelet import releases
 from mountgate.errors import UsageError
+from mountgate.gate.options import SURROUNDINGS, WHO
 from mountgate.harness.machine import Subject
 from mountgate.kernel.mountinfo import is_within
 from mountgate.locations import PACKAGE
-from mountgate.sandbox.layout import DISKS, PRIVATE, PROGRAMS, Blueprint
+from mountgate.sandbox.layout import DISKS, KUBELET_ROOT, PRIVATE, PROGRAMS, Blueprint
 from mountgate.sandbox.process import Command
 
+_NODE = ("writer", "mounts")
 _WRITER_FEATURES = ("data-symlink",)
 
 
@@ -63,6 +67,12 @@ def _writer_features(options: Namespace) -> list[str]:
     return features
 
 
+def _kubelet(build: releases.Build) -> Callable[[], object]:
+    from mountgate.drivers.kubelet.driver import Kubelet  # It brings in ssl and tarfile.
+
+    return Kubelet(build)
+
+
 def entrants(options: Namespace, default: str = "reference") -> list[Entrant]:
     blueprint, variables = _blueprint(options.kubelet_root), environment(options)
     features = _writer_features(options)
@@ -91,7 +101,27 @@ def entrants(options: Namespace, default: str = "reference") -> list[Entrant]:
         enter("--teardown-cmd", line, TeardownCommand(command(line)), ["teardown"])
     if line := options.driver:
         enter("--driver", line, command(line), None, cgroups=True)
+    if options.kubelet:
+        build = releases.inspect(options.kubelet)
+        enter("--kubelet", f"kubelet {build.version}", _kubelet(build), _NODE, cgroups=True)
+    if options.kubernetes:
+        if options.kubelet_root != KUBELET_ROOT:
+            raise UsageError(f"--kubernetes: kubeadm reset knows no root but {KUBELET_ROOT}.")
+        options.kubernetes = releases.resolve(options.kubernetes)
+        build = releases.install(options.kubernetes)
+        title = f"Kubernetes {build.version}"
+        reset = command(shlex.join([f"{build.directory}/kubeadm", "reset", "-f"]))
+        enter("--kubernetes", title, _kubelet(build), _NODE, cgroups=True)
+        enter("--kubernetes", title, TeardownCommand(reset), ["teardown"])
     for name in options.sut or ([] if found else [default]):
         model = models.find(name)
         enter(f"--sut {name}", model.title, Builtin(*model), model.profiles)
     return found
+
+
+def built_in(name: str) -> Entrant:
+    """A built-in, with every other option at its default."""
+    parser = ArgumentParser()
+    for flag, spec in (WHO | SURROUNDINGS).items():
+        parser.add_argument(flag, **spec)
+    return entrants(parser.parse_args(["--sut", name]))[0]

@@ -1,14 +1,16 @@
 """The pytest plugin: options, selection, and a result for each scenario. tox.ini loads it."""
 
+import contextlib
 import os
-from collections.abc import Generator
+from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import pytest
 
 from mountgate.errors import SetupError, UsageError
-from mountgate.gate import lineup, options
+from mountgate.gate import lineup, options, remote
 from mountgate.gate.bench import Bench
 from mountgate.gate.judge import Judge
 from mountgate.gate.ledger import ATTRIBUTE, Ledger
@@ -16,6 +18,7 @@ from mountgate.gate.outcomes import Trial
 from mountgate.gate.results import CONTROL
 from mountgate.harness import differences
 from mountgate.harness.declaration import declaration_of, flaws_named_by
+from mountgate.kernel import syscalls
 
 BENCH = pytest.StashKey[Bench]()
 TRIAL = pytest.StashKey[Trial]()
@@ -43,22 +46,45 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "varied: set by mountgate's @variants")
     if config.option.collectonly or config.option.help or not _runs_scenarios(config):
         return
-    try:
-        config.stash[BENCH] = Bench(lineup.entrants(config.option))
-        config.add_cleanup(config.stash[BENCH].close)
-        if not hasattr(config, "workerinput"):
-            _take_charge(config)
-    except UsageError as error:
-        raise pytest.UsageError(str(error)) from None
-
-
-def _take_charge(config: pytest.Config) -> None:
+    if (given := getattr(config, "workerinput", None)) is not None:
+        config.option.kubernetes = given["kubernetes"]
+        if given["is_local"]:
+            syscalls.die_with_parent()  # Left alone, xdist's workers outlive it by seconds.
+        _set_up_bench(config)
+        return
     # Otherwise a worker has dozens of scenarios in hand when the run is to stop.
     config.option.maxschedchunk = 1
     ledger = Ledger(config)
     config.pluginmanager.register(ledger, "mountgate-ledger")
     if not config.option.selfcheck:
-        config.pluginmanager.register(Judge(config.option, ledger), "mountgate-judge")
+        with _as_usage_error():
+            config.pluginmanager.register(Judge(config.option, ledger), "mountgate-judge")
+
+
+def _set_up_bench(config: pytest.Config) -> Bench:
+    bench = config.stash[BENCH] = Bench(lineup.entrants(config.option))
+    config.add_cleanup(bench.close)
+    return bench
+
+
+@contextlib.contextmanager
+def _as_usage_error() -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        raise pytest.UsageError(str(error)) from None
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes(config: pytest.Config, specs: Sequence[Any]) -> None:
+    if config.pluginmanager.has_plugin("mountgate-ledger"):
+        remote.prepare(config, specs)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    node.workerinput["kubernetes"] = node.config.option.kubernetes  # As an exact version, by now.
+    node.workerinput["is_local"] = bool(node.gateway.spec.popen)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -68,13 +94,12 @@ def pytest_sessionstart(session: pytest.Session) -> None:
     ledger, judge = map(config.pluginmanager.get_plugin, ("mountgate-ledger", "mountgate-judge"))
     if not isinstance(ledger, Ledger) or any(tx != "popen" for tx in config.getoption("tx", [])):
         return
-    bench = config.stash[BENCH]
-    ledger.implementation = bench.title(introduced=False)
     try:
-        bench.try_sandbox()
-        ledger.implementation = bench.title()
-    except UsageError as error:
-        raise pytest.UsageError(str(error)) from None
+        with _as_usage_error():
+            bench = _set_up_bench(config)
+            ledger.implementation = bench.title(introduced=False)
+            bench.try_sandbox()
+            ledger.implementation = bench.title()
     except SetupError as error:
         ledger.cut_short = "inconclusive", str(error)
         notes = tuple(getattr(error, "__notes__", ()))

@@ -64,3 +64,22 @@ class Report(msgspec.Struct, kw_only=True):
     mountgate: str = ""
     seconds: float = 0.0
     results: list[Result]
+
+
+class RowReport(msgspec.Struct):
+    row: str
+    accelerator: str
+    removal: str | None
+    """What the probe in the guest found."""
+    report: Report
+
+    @property
+    def title(self) -> str:
+        emulated = ", emulated CPU" if self.accelerator == "tcg" else ""
+        return f"{self.row} (Linux {self.report.kernel}{emulated})"
+
+
+class MatrixReport(msgspec.Struct):
+    format: Literal[1]
+    verdict: Verdict
+    rows: list[RowReport]

@@ -68,15 +68,15 @@ def hold(path: str) -> None:
 def kill_at_change(group: int, directory: str, nth: int) -> None:
     """Kill a process group at its nth change in a directory, between two lines of input.
 
-    The kernel itself stops the group at each change, so the kill lands exactly there, however
-    busy the machine is.
+    The kernel itself sends the signals, so however busy the machine is, the kill lands there. Only
+    a program with threads can run on for a moment after a stop, though not after a kill.
     """
     inotify = Inotify()
     for below, _, _ in os.walk(directory):
         inotify.watch(below)
     fcntl.fcntl(inotify, fcntl.F_SETFL, os.O_NONBLOCK | os.O_ASYNC)
     fcntl.fcntl(inotify, fcntl.F_SETOWN, -group)
-    fcntl.fcntl(inotify, fcntl.F_SETSIG, signal.SIGSTOP)
+    fcntl.fcntl(inotify, fcntl.F_SETSIG, signal.SIGKILL if nth == 1 else signal.SIGSTOP)
     os.read(0, 1)
     os.write(1, b"armed\n")
     changes = 0
@@ -85,7 +85,8 @@ def kill_at_change(group: int, directory: str, nth: int) -> None:
         while changes < nth and 0 not in select.select([0, inotify.fileno()], [], [], 0.005)[0]:
             changes += len(inotify.drain())
             os.killpg(group, signal.SIGCONT if changes < nth else signal.SIGKILL)
+        changes += len(inotify.drain())
         os.close(inotify.fileno())
-        os.killpg(group, signal.SIGCONT)
+        os.killpg(group, signal.SIGCONT if changes < nth else signal.SIGKILL)
     os.read(0, 1)
     os.write(1, b"killed\n" if changes >= nth else b"spared\n")

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from mountgate.drivers import protocol
 from mountgate.drivers.connection import Connection
-from mountgate.errors import Crash, ProtocolError, SetupError, Timeout, Violation
+from mountgate.errors import Crash, ProtocolError, SetupError, Timeout, Unsupported, Violation
 from mountgate.harness import roots
 from mountgate.harness.roots import Layout
-from mountgate.kernel import forks, mountinfo
+from mountgate.kernel import forks, mountinfo, syscalls
 from mountgate.kernel.mountinfo import Mount
 from mountgate.sandbox import image, layout
 from mountgate.sandbox.client import Sandbox, Sandboxes
@@ -50,6 +50,7 @@ class Machine:
         self.agent: int | None = None
         """The process group that writes volumes, if the driver names it."""
         self.setup_mounts: set[Mount] = set()
+        self.pins: list[str] = []
         self._namespaces = itertools.count(1)
         self.sandbox: Sandbox = sandboxes.create(subject.blueprint)
         try:
@@ -67,7 +68,7 @@ class Machine:
 
     def _greet(self) -> None:
         images = {image.NAME: layout.IMAGE}
-        hello = protocol.Hello(protocol.VERSION, self.root.path, images, self.seconds)
+        hello = protocol.Hello(protocol.VERSION, self.root.path, images)
         try:
             self.greeting = self.driver.greet(hello)
         except SetupError as error:
@@ -109,6 +110,21 @@ class Machine:
                 "Expected a running process, numbered as the node sees it."
             )
         return pid
+
+    def unpin(self) -> None:
+        while self.pins:
+            self.sandbox.call(syscalls.umount, self.pins.pop(0), syscalls.MNT_DETACH)
+
+    def reset(self) -> bool:
+        """Make ready for another scenario, if the driver allows that."""
+        if not self.greeting.reusable or self.driver.broken:
+            return False
+        self.sandbox.release_all_but(self.driver.process)
+        self.driver.seconds, self.driver.process.stderr = self.subject.timeout, b""
+        with contextlib.suppress(OSError, Crash, SetupError, Timeout, Unsupported):
+            self.unpin()
+            return self.driver.request(protocol.Reset()).ok
+        return False
 
     def new_namespace(self) -> str:
         return f"mountgate-{next(self._namespaces)}"

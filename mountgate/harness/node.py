@@ -14,7 +14,7 @@ from mountgate.harness import differences, faults, manifests
 from mountgate.harness.machine import Machine
 from mountgate.harness.manifests import Use
 from mountgate.harness.pod import Container, Pod
-from mountgate.kernel import mountinfo, probes, syscalls
+from mountgate.kernel import mountinfo, probes
 from mountgate.kernel.mountinfo import Mount, MountTable, is_within
 from mountgate.manifest.objects import Document
 from mountgate.observe import files
@@ -64,7 +64,6 @@ class Node:
         self.refusals: list[str] = []
         """What the implementation said of each sync that failed. Evidence, never a verdict."""
         self.emulated = False
-        self._pins: list[str] = []
         self._others = machine.state_of_others()
 
     def request(self, request: protocol.Request) -> Reply:
@@ -91,8 +90,8 @@ class Node:
         self.request(protocol.Apply(self.prepared(objects)))
 
     def delete(self, *objects: Document) -> None:
-        while self._pins and any(document["kind"] == "Pod" for document in objects):
-            self.sandbox.call(syscalls.umount, self._pins.pop(0))
+        if any(document["kind"] == "Pod" for document in objects):
+            self.machine.unpin()
         self.request(protocol.Delete(self.prepared(objects)))
 
     def sync(self) -> None:
@@ -168,7 +167,7 @@ class Node:
         """Make removing a nested mount point fail as on an old kernel: emulated on a new one."""
         new_kernel = self.sandbox.call(probes.removes_foreign_mount_points, f"{PRIVATE}/probe")
         if new_kernel and self.sandbox.call(os.path.isdir, mount_point):
-            self._pins += self.sandbox.call(faults.pin, mount_point)
+            self.machine.pins += self.sandbox.call(faults.pin, mount_point)
             self.emulated = True
 
     def write(self, path: str, data: bytes) -> None:

@@ -20,6 +20,8 @@ class Layout(enum.StrEnum):
     """Bound onto itself, as the kubelet does to make it shared. Each mount is listed twice."""
     LINK = "link"
     """A link to a directory on another disk."""
+    NEAR_LINK = "near-link"
+    """A link to a directory on the same disk."""
     LINK_TO_MOUNT = "link-to-mount"
     """As in kubeadm#1294: a link to a mount whose path ends in the root's own."""
     SPACED = "spaced"
@@ -57,6 +59,9 @@ def lay_out(path: str, layout: Layout) -> Root:
             disk = f"{DISKS}/ssd" if layout is Layout.LINK else f"{DISKS}/fast disk"
             mounts.disk(disk)
             os.mkdir(real := (origin := f"{disk}/node"))
+            os.symlink(real, path)
+        case Layout.NEAR_LINK:
+            os.mkdir(real := (origin := f"{os.path.dirname(real)}/node-state"))
             os.symlink(real, path)
         case Layout.LINK_TO_MOUNT:
             mounts.disk(real := (origin := f"{DISKS}/data{path}"))

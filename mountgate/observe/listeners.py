@@ -57,7 +57,9 @@ class Reader:
             # Whichever key a writer does first, some other is read right after it.
             for key in (*self._keys, self._keys[0]):
                 self._read(key)
-            if asked and os.read(0, 1):
+            if asked:
+                if not os.read(0, 1):
+                    return
                 _answer({"version": self._newest[0], "anomalies": self._anomalies})
 
     def _open(self, path: str) -> int | None:

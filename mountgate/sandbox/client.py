@@ -68,6 +68,11 @@ class Sandbox:
         self._processes.remove(process)
         process.close()
 
+    def release_all_but(self, kept: Process) -> None:
+        """Close the others' pipes. The harness's own observers end when their input does."""
+        for process in [process for process in self._processes if process is not kept]:
+            self.release(process)
+
     def close(self) -> None:
         """Return once every process and mount of the node is gone."""
         with contextlib.suppress(OSError):

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from mountgate.errors import SetupError
@@ -21,21 +21,24 @@ FILES = {
 }
 
 
-def host_programs() -> dict[str, str]:
-    """The tools and their libraries, as paths in the image and the host files to put there."""
+def libraries_of(programs: Collection[str]) -> set[str]:
     import sh
 
+    if not programs or not (ldd := shutil.which("ldd", path=os.defpath)):
+        return set()
+    # ldd exits 1 for a static program, which needs no libraries.
+    listing = sh.Command(ldd)(*programs, _ok_code=(0, 1), _tty_out=False, _env={})
+    return {os.path.normpath(library) for library in re.findall(r"(/\S+) \(0x", listing)}
+
+
+def host_programs() -> dict[str, str]:
+    """The tools and their libraries, as paths in the image and the host files to put there."""
     programs = {}
     for name in TOOLS:
         if not (found := shutil.which(name, path=os.defpath) or shutil.which(name)):
             raise SetupError(f"The program `{name}` is missing. Install coreutils or busybox.")
         programs[f"bin/{name}"] = found
-    if ldd := shutil.which("ldd", path=os.defpath):
-        # ldd exits 1 for a static program, which needs no libraries.
-        listing = sh.Command(ldd)(*programs.values(), _ok_code=(0, 1), _tty_out=False, _env={})
-        for library in re.findall(r"(/\S+) \(0x", listing):
-            programs[os.path.normpath(library).lstrip("/")] = library
-    return programs
+    return programs | {library.lstrip("/"): library for library in libraries_of(programs.values())}
 
 
 def build(root: Path, programs: Mapping[str, str]) -> None:

@@ -11,8 +11,8 @@ from rich.table import Table
 from rich.text import Text
 
 from mountgate.gate.reports import digest
-from mountgate.gate.reports.terminal import COLOURS
-from mountgate.gate.reports.text import markdown, one_line
+from mountgate.gate.reports.terminal import COLOURS, plain
+from mountgate.gate.reports.text import markdown
 from mountgate.gate.results import Report, Result
 
 _WORDS = {"passed": "ok", "failed": "FAIL", "expected-failure": "known", "unexpected-pass": "STALE"}
@@ -69,11 +69,11 @@ class Comparison:
     def show(self, out: Console, everything: bool = True) -> None:
         table = Table("scenario", "level", box=box.SIMPLE_HEAD, pad_edge=False)
         for name in self.names:
-            table.add_column(Text(one_line(name)), overflow="fold")
+            table.add_column(plain(name), overflow="fold")
         table.columns[0].overflow = "fold"
         for row in self.rows(everything):
             cells = (Text(each, _STYLES.get(each, "yellow")) for each in row.words)
-            table.add_row(Text(one_line(row.scenario.id)), row.scenario.level, *cells)
+            table.add_row(plain(row.scenario.id), row.scenario.level, *cells)
         verdicts = (Text(r.verdict, f"bold {COLOURS[r.verdict]}") for r in self.reports)
         table.add_row("verdict", "", *verdicts)
         if not out.is_terminal:

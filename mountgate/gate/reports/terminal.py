@@ -26,6 +26,10 @@ def console(file: IO[str] | None = None, *, stderr: bool = False) -> Console:
     )
 
 
+def plain(text: str) -> Text:
+    return Text(one_line(text))
+
+
 def _show_group(out: Console, group: Group, detailed: bool) -> None:
     first = group.first
     grave = first.data_loss or (group.decides and first.outcome not in ("error", "skipped"))

@@ -1,0 +1,66 @@
+"""Programs from conda-forge, installed once into the cache."""
+
+import contextlib
+import importlib.util
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from mountgate import cache
+from mountgate.errors import SetupError
+
+_CHANNELS = ["conda-forge"]
+
+
+@contextlib.contextmanager
+def _explained(action: str) -> Iterator[None]:
+    if not importlib.util.find_spec("rattler"):
+        raise SetupError(
+            f"To {action}, mountgate needs its `kubernetes` extra: pip install py-rattler"
+        )
+    try:
+        yield
+    except Exception as error:  # py-rattler's exceptions have no common base.
+        raise SetupError(f"Could not {action} from conda-forge: {error}") from None
+
+
+def versions(package: str) -> set[str]:
+    with _explained(f"list the versions of {package}"):
+        import asyncio
+
+        import rattler
+
+        gateway = rattler.Gateway(cache.directory("conda-index"))
+        found = asyncio.run(gateway.query(_CHANNELS, [rattler.Subdir.current()], [package], False))
+        return {str(record.version) for records in found for record in records}
+
+
+async def _install(specs: Sequence[str], prefix: Path, scratch: Path, glibc: str | None) -> None:
+    import rattler
+
+    machine: Sequence[rattler.GenericVirtualPackage | rattler.VirtualPackage] = (
+        rattler.VirtualPackage.detect()
+    )
+    if glibc:
+        machine = [
+            rattler.GenericVirtualPackage(
+                rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+            )
+            for name, version in {"__glibc": glibc, "__linux": "3.10", "__unix": "0"}.items()
+        ]
+    gateway = rattler.Gateway(cache.directory("conda-index"))
+    records = await rattler.solve(_CHANNELS, specs, gateway, virtual_packages=machine)
+    await rattler.install(records, prefix, cache_dir=scratch, show_progress=True)
+
+
+def environment(name: str, specs: Sequence[str], glibc: str | None = None) -> Path:
+    """A directory with these packages, for this machine or for one with that old a `glibc`."""
+
+    def build(prefix: Path, scratch: Path) -> None:
+        print(f"mountgate: installing {', '.join(specs)} from conda-forge", file=sys.__stderr__)
+        with _explained(f"install {', '.join(specs)}"):
+            import asyncio
+
+            asyncio.run(_install(specs, prefix, scratch, glibc))
+
+    return cache.entry("conda", name, build)

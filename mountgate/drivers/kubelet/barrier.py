@@ -1,0 +1,96 @@
+"""Knowing that the kubelet has done a whole sync of a pod, from its log at -v 4.
+
+A change to a pod makes the kubelet refresh that pod's volumes, in these steps:
+
+    SyncLoop UPDATE                           it has the change
+    Waiting for volumes to attach and mount   it has asked for the refresh
+    Starting operationExecutor.MountVolume    one volume's refresh begins
+    MountVolume.SetUp succeeded (or failed)   and ends
+
+"All volumes are attached and mounted" is no use: it comes before the refresh. The log only says
+when to look. What is judged is always what the kernel shows.
+"""
+
+import re
+import sys
+from collections.abc import Collection
+from pathlib import Path
+
+_VOLUME = re.compile(
+    r"(Starting operationExecutor\.MountVolume|SetUp succeeded|SetUp failed)"
+    r" for volume (\S+) \(UniqueName"
+)
+_CHANGE = re.compile(r"SyncLoop \(?(ADD|UPDATE)")
+
+
+class Progress:
+    """How far the kubelet has got with one pod."""
+
+    def __init__(self, namespace: str, name: str, uid: str, volumes: Collection[str]) -> None:
+        # Before 1.21 a pod is name_namespace(uid) in the log; later it is namespace/name.
+        self._mention = re.compile(rf"{uid}|{namespace}/{re.escape(name)}(?![\w.-])")
+        self._volumes = volumes
+        self.failures: dict[str, str] = {}
+        """Why each volume's last refresh failed, if it did."""
+        self.begin(changed=True)
+
+    def begin(self, changed: bool) -> None:
+        """Start to follow a new cycle. `changed` says that some object has, since the last."""
+        self._has_change = False
+        # The kubelet retries a failed volume by itself, and may be too busy with it to ask anew.
+        self._has_asked = bool(self._volumes) and self.failures.keys() == {*self._volumes}
+        self._backing_off = set() if changed else set(self.failures)
+        self._started: set[str] = set()
+        self._waiting = set(self._volumes)
+
+    @property
+    def is_done(self) -> bool:
+        return self._has_change and self._has_asked and not self._waiting
+
+    def __str__(self) -> str:
+        if not self._has_change or not self._has_asked:
+            return "begin a sync" if self._has_change else "notice the pod"
+        return f"refresh volume {min(self._waiting, default='')}"
+
+    def read(self, line: str) -> None:
+        if not self._mention.search(line):
+            return
+        if line.startswith(("E", "W")):
+            print(line[:600], file=sys.stderr, flush=True)  # Evidence, should the scenario fail.
+        if _CHANGE.search(line):
+            self._has_change = True
+        elif "Waiting for volumes to attach and mount" in line:
+            self._has_asked |= self._has_change
+        elif match := _VOLUME.search(line):
+            self._step(match[2], match[1], reason=line.rpartition(") : ")[2])
+
+    def _step(self, volume: str, step: str, reason: str) -> None:
+        if step.startswith("Starting"):
+            if self._has_change and self._has_asked:
+                self._started.add(volume)
+                # Retries come ever more rarely. With nothing new to try, none is waited for.
+                self._waiting -= self._backing_off & {volume}
+            return
+        if step.endswith("failed"):
+            self.failures[volume] = reason
+        else:
+            self.failures.pop(volume, None)
+        self._waiting -= self._started & {volume}
+
+
+class Log:
+    def __init__(self, path: Path) -> None:
+        path.touch()
+        self._file = path.open("rb")
+        self._partial = b""
+        self.starts = 0
+        self.housekeepings = 0
+
+    def catch_up(self, pods: Collection[Progress]) -> None:
+        whole, _, self._partial = (self._partial + self._file.read()).rpartition(b"\n")
+        # Quoting differs from version to version.
+        for line in whole.translate(None, b'"\\').decode(errors="replace").splitlines():
+            self.starts += "Starting kubelet main sync loop" in line
+            self.housekeepings += "SyncLoop (housekeeping)" in line
+            for pod in pods:
+                pod.read(line)

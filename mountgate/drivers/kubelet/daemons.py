@@ -1,0 +1,67 @@
+"""The real programs, as child processes with a log each."""
+
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from mountgate.drivers.kubelet.settings import STATE
+from mountgate.errors import Crash, SetupError
+from mountgate.kernel.forks import describe_exit
+
+T = TypeVar("T")
+
+NAMES = ("etcd", "kube-apiserver", "containerd", "kubelet")
+
+
+def log_of(name: str) -> Path:
+    return STATE / f"{name}.log"
+
+
+class Daemons:
+    def __init__(self, search_path: str) -> None:
+        self.environment = {"PATH": search_path, "ETCD_UNSUPPORTED_ARCH": "arm64"}
+        self.deadline = 0.0
+        self._running: dict[str, subprocess.Popen[bytes]] = {}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._running
+
+    def start(self, command: list[str]) -> int:
+        name = os.path.basename(command[0])
+        with open(log_of(name), "ab") as log:
+            self._running[name] = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=self.environment,
+                start_new_session=True,
+            )
+        return self._running[name].pid
+
+    def stop(self, name: str, kill: bool) -> None:
+        process = self._running.pop(name)
+        process.send_signal(signal.SIGKILL if kill else signal.SIGTERM)
+        process.wait()
+
+    def check(self) -> None:
+        """Only the kubelet is under test, so only its death is a crash."""
+        for name, process in self._running.items():
+            if process.poll() is not None:
+                death = f"{name} {describe_exit(process.returncode)}."
+                raise Crash(death) if name == "kubelet" else SetupError(death)
+
+    def wait_for(
+        self, what: Callable[[], str] | str, condition: Callable[[], T | None], nap: float = 0.01
+    ) -> T:
+        """Poll a condition. If it never holds, nothing is known, so that is no verdict."""
+        while not (result := condition()):
+            self.check()
+            if time.monotonic() > self.deadline:
+                raise SetupError(f"Waited in vain for {what if isinstance(what, str) else what()}.")
+            time.sleep(nap)
+        return result

@@ -1,0 +1,193 @@
+"""The driver behind --kubelet and --kubernetes."""
+
+import itertools
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from mountgate import programs
+from mountgate.drivers import protocol
+from mountgate.drivers.kubelet import containerd, daemons, settings
+from mountgate.drivers.kubelet.api import Api, Refused, path_of
+from mountgate.drivers.kubelet.barrier import Log
+from mountgate.drivers.kubelet.daemons import Daemons
+from mountgate.drivers.kubelet.pods import TrackedPod
+from mountgate.drivers.kubelet.releases import Build
+from mountgate.drivers.protocol import OK, Greeting, Reply
+from mountgate.drivers.serve import Driver
+from mountgate.errors import SetupError
+from mountgate.kernel import mounts
+from mountgate.manifest.objects import Document
+from mountgate.sandbox import image
+
+_CYCLES = 3
+"""A sync takes a second, since the kubelet relists its containers between any two."""
+_HOUSEKEEPINGS = 8
+"""Rounds, two seconds apart, that the kubelet gets to remove a deleted pod's directory."""
+
+
+class Kubelet(Driver):
+    def __init__(self, build: Build) -> None:
+        self._build = build
+
+    def hello(self, request: protocol.Hello) -> Greeting:
+        settings.STATE.mkdir()
+        self._root = Path(request.kubelet_root)
+        self._daemons = Daemons(programs.search_path())
+        self._api = Api(request.timeout)
+        self._log = Log(daemons.log_of("kubelet"))
+        self._pods: dict[tuple[str, str], TrackedPod] = {}
+        self._deleted: list[str] = []
+        self._changed = False
+        self._serials = itertools.count(2)
+        logs = [str(daemons.log_of(name)) for name in ("containerd", "kubelet")]
+        name = f"kubelet {self._build.version}"
+        return Greeting(
+            protocol.VERSION, name, ["writer", "mounts"], ["data-symlink"], _CYCLES, True, logs
+        )
+
+    def answer(self, request: protocol.Request) -> Reply | Greeting:
+        if not isinstance(request, protocol.Hello):
+            # Giving up before the harness does makes it an error, not the kubelet's time-out.
+            self._daemons.deadline = time.monotonic() + request.timeout * 0.9
+        try:
+            return super().answer(request)
+        except Refused as refusal:
+            return Reply(ok=False, problem="setup", error=f"The API server refused: {refusal}")
+        except OSError as error:
+            return Reply(ok=False, problem="setup", error=f"The kubelet's driver failed: {error}")
+
+    def _follow(self, what: str | Callable[[], str], condition: Callable[[], bool]) -> None:
+        def after_reading() -> bool:
+            self._catch_up()
+            return condition()
+
+        self._daemons.wait_for(what, after_reading)
+
+    def _catch_up(self) -> None:
+        self._log.catch_up([pod.progress for pod in self._pods.values() if pod.uid])
+
+    def _start_cluster(self) -> None:
+        programs.require("The real kubelet needs a container runtime", programs.RUNTIME)
+        if not os.path.ismount("/sys/fs/cgroup"):
+            raise SetupError("The real kubelet needs cgroups: use sudo, on Linux 4.6 or later.")
+        for name, value in settings.SYSCTLS.items():
+            (stand_in := settings.STATE / name.replace("/", ".")).write_text(f"{value}\n")
+            if os.path.exists(f"/proc/sys/{name}"):
+                mounts.bind(stand_in, f"/proc/sys/{name}")
+        self._daemons.start(settings.etcd(self._build))
+        self._daemons.start(settings.containerd())
+        self._daemons.start(settings.api_server(self._build))
+        archive = containerd.image_archive(programs.static_busybox())
+        self._daemons.wait_for("containerd", lambda: os.path.exists(settings.SOCKET))
+        containerd.ctr(self._daemons.environment, "images", "import", str(archive))
+        self._daemons.wait_for("the API server", lambda: self._api.has("/healthz"), nap=0.05)
+
+    def start_node(self, request: protocol.StartNode) -> Reply:
+        if "etcd" not in self._daemons:
+            self._start_cluster()
+        self._catch_up()
+        starts = self._log.starts
+        pid = self._daemons.start(settings.kubelet(self._build, str(self._root)))
+        self._follow("the kubelet to start", lambda: self._log.starts > starts)
+        node = f"/api/v1/nodes/{settings.NODE}"
+        self._daemons.wait_for("the kubelet to register", lambda: self._api.has(node), nap=0.05)
+        return Reply(ok=True, pid=pid)
+
+    def stop_node(self, request: protocol.StopNode) -> Reply:
+        self._daemons.stop("kubelet", request.kill)
+        return OK
+
+    def apply(self, request: protocol.Apply) -> Reply:
+        self._changed = True
+        for document in request.objects:
+            if document["kind"] == "Pod":
+                self._pods.setdefault(_key(document), TrackedPod(document)).document = document
+            else:
+                self._api.put(document)
+        return OK
+
+    def delete(self, request: protocol.Delete) -> Reply:
+        self._changed = True
+        for document in request.objects:
+            if document["kind"] == "Pod":
+                # With no kubelet to confirm it, only a forced deletion makes an orphan.
+                self._delete_pod(
+                    self._pods.pop(_key(document)), force="kubelet" not in self._daemons
+                )
+            else:
+                self._api.call("DELETE", path_of(document))
+        return OK
+
+    def _delete_pod(self, pod: TrackedPod, force: bool) -> None:
+        if pod.uid:
+            self._api.call("DELETE", f"{path_of(pod.document)}?gracePeriodSeconds={int(not force)}")
+            self._deleted.append(pod.uid)
+
+    def reset(self, request: protocol.Reset) -> Reply:
+        self._daemons.check()
+        while self._pods:
+            self._delete_pod(self._pods.popitem()[1], force=True)
+        self._deleted.clear()
+        return OK
+
+    def sync(self, request: protocol.Sync) -> Reply:
+        self._catch_up()
+        for pod in self._pods.values():
+            if pod.uid:
+                pod.progress.begin(self._changed)
+                pod.touch(self._api, next(self._serials))
+            else:
+                pod.create(self._api)
+        self._changed = False
+        for pod in self._pods.values():
+            self._await(pod)
+        last_round = self._log.housekeepings + _HOUSEKEEPINGS
+        self._follow(
+            "the kubelet's housekeeping",
+            lambda: self._are_gone() or self._log.housekeepings >= last_round,
+        )
+        self._deleted.clear()
+        errors = [error for pod in self._pods.values() for error in pod.progress.failures.values()]
+        return Reply(ok=not errors, error="; ".join(errors))
+
+    def _await(self, pod: TrackedPod) -> None:
+        self._follow(lambda: f"the kubelet to {pod.progress}", lambda: pod.progress.is_done)
+        self._follow("containers to start or fail", lambda: pod.has_settled(self._api))
+
+    def _are_gone(self) -> bool:
+        return not any(
+            (self._root / "pods" / uid).exists() or containerd.running(uid) for uid in self._deleted
+        )
+
+    def container(self, request: protocol.FindContainer) -> Reply:
+        pod = self._pods[request.namespace, request.pod]
+        if pid := containerd.running(pod.uid).get(request.container):
+            return Reply(ok=True, pid=pid)
+        return Reply(ok=False, error=pod.refusals.get(request.container, "it has stopped"))
+
+    def volume(self, request: protocol.FindVolume) -> Reply:
+        pod = self._pods[request.namespace, request.pod]
+        found = next(self._root.glob(f"pods/{pod.uid}/volumes/*/{request.volume}"), None)
+        return Reply(ok=True, path=str(found)) if found else Reply(ok=False, error="it is gone")
+
+    def restart_container(self, request: protocol.RestartContainer) -> Reply:
+        """Give the container a new name for its image. One that is killed would meet a back-off."""
+        pod = self._pods[request.namespace, request.pod]
+        old = containerd.running(pod.uid).get(request.container)
+        index = [container.name for container in pod.spec.containers].index(request.container)
+        name = f"{image.NAME}-{next(self._serials)}"
+        containerd.ctr(self._daemons.environment, "images", "tag", image.NAME, name)
+        self._catch_up()
+        pod.progress.begin(self._changed)
+        self._api.patch(pod.document, {f"/spec/containers/{index}/image": name})
+        self._follow(
+            "the container to stop", lambda: old not in containerd.running(pod.uid).values()
+        )
+        self._await(pod)
+        return OK
+
+
+def _key(pod: Document) -> tuple[str, str]:
+    return pod["metadata"]["namespace"], pod["metadata"]["name"]

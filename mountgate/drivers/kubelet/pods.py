@@ -1,0 +1,80 @@
+"""A pod that the driver has been given."""
+
+import copy
+from dataclasses import dataclass, field
+
+from mountgate.drivers.kubelet import containerd
+from mountgate.drivers.kubelet.api import Api, path_of
+from mountgate.drivers.kubelet.barrier import Progress
+from mountgate.drivers.kubelet.settings import NODE
+from mountgate.manifest import objects
+from mountgate.manifest.objects import Document
+
+_UNDER_WAY = ("ContainerCreating", "PodInitializing")
+_BARRIER = "mountgate.test/sync"
+
+
+@dataclass
+class TrackedPod:
+    document: Document
+    uid: str = ""
+    progress: Progress = field(init=False)
+    refusals: dict[str, str] = field(default_factory=dict)
+    """Why each container that is not running is not."""
+
+    @property
+    def spec(self) -> objects.PodSpec:
+        pod = objects.parse(self.document)
+        assert isinstance(pod, objects.Pod)
+        return pod.spec
+
+    def create(self, api: Api) -> None:
+        document = copy.deepcopy(self.document)
+        # There is no scheduler and no pod network. As PID 1, sleep would ignore SIGTERM.
+        document["spec"] |= {"nodeName": NODE, "hostNetwork": True, "hostPID": True}
+        document["spec"] |= {"terminationGracePeriodSeconds": 1, "enableServiceLinks": False}
+        for container in document["spec"]["containers"]:
+            container["command"] = containerd.IDLE
+        metadata = api.create(document)["metadata"]
+        used = {mount.name for each in self.spec.all_containers for mount in each.volume_mounts}
+        refreshed = [each.name for each in self.spec.volumes if each.from_api and each.name in used]
+        self.uid = metadata["uid"]
+        self.progress = Progress(metadata["namespace"], metadata["name"], self.uid, refreshed)
+
+    def touch(self, api: Api, serial: int) -> None:
+        """Make the kubelet sync this pod. Edits go in the same patch, to make one UPDATE."""
+        metadata = self.document["metadata"]
+        annotations = metadata.get("annotations", {}) | {_BARRIER: str(serial)}
+        fields = {
+            "/metadata/labels": metadata.get("labels", {}),
+            "/metadata/annotations": annotations,
+        }
+        api.patch(self.document, fields)
+
+    def has_settled(self, api: Api) -> bool:
+        """Whether each container either runs or is known not to."""
+        waiting = {each.name for each in self.spec.containers} - containerd.running(self.uid).keys()
+        self.refusals = {}
+        if waiting and (failures := self.progress.failures):
+            self.refusals = dict.fromkeys(waiting, "; ".join(failures.values()))
+        elif waiting:
+            status = api.call("GET", path_of(self.document))["status"]
+            if status["phase"] == "Failed":
+                self.refusals = dict.fromkeys(waiting, status.get("message", "the pod has failed"))
+            for each in status.get("initContainerStatuses", ()):
+                if reason := _refusal(each):
+                    self.refusals |= dict.fromkeys(waiting, f"init container: {reason}")
+            for each in status.get("containerStatuses", ()):
+                if each["name"] in waiting and (reason := _refusal(each)):
+                    self.refusals[each["name"]] = reason
+        return waiting <= self.refusals.keys()
+
+
+def _refusal(status: Document) -> str | None:
+    for state in (status["state"], status.get("lastState", {})):
+        if (ended := state.get("terminated", {})).get("reason") == "StartError":
+            return str(ended.get("message", "StartError"))
+    waiting = status["state"].get("waiting", {})
+    if waiting and waiting["reason"] not in _UNDER_WAY:
+        return f"{waiting['reason']}: {waiting.get('message', '')}"
+    return None

@@ -1,0 +1,122 @@
+"""Configuration that makes the real programs run in a sandbox, and sync only when asked."""
+
+import base64
+import json
+import os
+from pathlib import Path
+
+from mountgate.drivers.kubelet.releases import Build
+from mountgate.sandbox import image
+
+STATE = Path("/run/kubernetes")
+SOCKET = "/run/containerd/containerd.sock"
+NODE = "localhost"
+PORT = 6443
+TOKEN = "only-reachable-inside-the-node"
+
+SYSCTLS = {
+    "vm/overcommit_memory": 1,
+    "vm/panic_on_oom": 0,
+    "kernel/panic": 10,
+    "kernel/panic_on_oops": 1,
+    "kernel/keys/root_maxkeys": 1000000,
+    "kernel/keys/root_maxbytes": 25000000,
+}
+"""The kubelet sets these for the whole machine, unless it reads these very values."""
+
+
+def _file(name: str, content: object) -> Path:
+    (STATE / name).write_text(content if isinstance(content, str) else json.dumps(content))
+    return STATE / name
+
+
+def _signing_key() -> str:
+    """A new P-256 key: 32 random bytes in SEC 1's wrapping."""
+    der = (
+        bytes.fromhex("3031020101042000")
+        + os.urandom(31)
+        + bytes.fromhex("a00a06082a8648ce3d030107")
+    )
+    label = "EC PRIVATE KEY-----"
+    return f"-----BEGIN {label}\n{base64.encodebytes(der).decode()}-----END {label}\n"
+
+
+def containerd() -> list[str]:
+    config = f"""
+        version = 2
+        root = "{STATE}/containerd"  # On tmpfs, since an overlay cannot have its top on another.
+        [plugins."io.containerd.grpc.v1.cri"]
+        sandbox_image = "{image.NAME}"
+        restrict_oom_score_adj = true
+        disable_apparmor = true
+    """
+    return ["containerd", f"--config={_file('containerd.toml', config)}"]
+
+
+def etcd(build: Build) -> list[str]:
+    return [
+        f"{build.directory}/etcd",
+        f"--data-dir={STATE}/etcd",
+        "--election-timeout=100",
+        "--heartbeat-interval=20",
+    ]
+
+
+def api_server(build: Build) -> list[str]:
+    key = _file("signing.key", _signing_key())
+    tokens = _file("tokens.csv", f"{TOKEN},admin,admin,system:masters\n")
+    issuer = [f"--service-account-signing-key-file={key}", "--service-account-issuer=mountgate"]
+    return [
+        f"{build.directory}/kube-apiserver",
+        "--etcd-servers=http://127.0.0.1:2379",
+        f"--cert-dir={STATE}/pki",
+        f"--secure-port={PORT}",
+        f"--token-auth-file={tokens}",
+        f"--service-account-key-file={key}",
+        *(issuer if build.minor >= 20 else []),
+        "--service-cluster-ip-range=10.0.0.0/24",
+        # There is no default route, and no controller that would make service accounts.
+        "--advertise-address=127.0.0.1",
+        "--endpoint-reconciler-type=none",
+        "--disable-admission-plugins=ServiceAccount",
+    ]
+
+
+def kubelet(build: Build, root: str) -> list[str]:
+    cluster = {"server": f"https://127.0.0.1:{PORT}", "insecure-skip-tls-verify": True}
+    kubeconfig = {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{"name": "node", "cluster": cluster}],
+        "users": [{"name": "node", "user": {"token": TOKEN}}],
+        "contexts": [{"name": "node", "context": {"cluster": "node", "user": "node"}}],
+        "current-context": "node",
+    }
+    config = {
+        "apiVersion": "kubelet.config.k8s.io/v1beta1",
+        "kind": "KubeletConfiguration",
+        # A sync happens when the driver asks for one, and then reads objects afresh.
+        "syncFrequency": "1h",
+        "configMapAndSecretChangeDetectionStrategy": "Get",
+        "kubeAPIQPS": 1000,
+        "kubeAPIBurst": 1000,
+        "nodeStatusUpdateFrequency": "1s",
+        "enforceNodeAllocatable": [],
+        "evictionHard": {"memory.available": "1Ki"},
+        "imageGCHighThresholdPercent": 100,
+        "failSwapOn": False,
+        "makeIPTablesUtilChains": False,
+        "oomScoreAdj": 0,
+        "resolvConf": str(_file("resolv.conf", "")),
+    } | ({"failCgroupV1": False} if build.minor >= 31 else {})
+    return [
+        f"{build.directory}/kubelet",
+        f"--config={_file('kubelet.json', config)}",
+        f"--kubeconfig={_file('kubeconfig.json', kubeconfig)}",
+        f"--root-dir={root}",
+        f"--cert-dir={STATE}/kubelet-pki",
+        f"--hostname-override={NODE}",
+        f"--container-runtime-endpoint=unix://{SOCKET}",
+        *(["--container-runtime=remote"] if build.minor < 24 else []),
+        "--v=4",
+    ]

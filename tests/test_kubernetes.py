@@ -1,0 +1,182 @@
+"""Real Kubernetes, from conda-forge. These need root, containerd, runc and busybox."""
+
+import os
+import subprocess
+import uuid
+from pathlib import Path
+
+import pytest
+
+from mountgate import programs
+from mountgate.drivers.kubelet import releases
+from mountgate.drivers.kubelet.settings import SYSCTLS
+from mountgate.kernel import mountinfo
+from tests.commandline import COMMAND, CONTROL, TOP, Mountgate, processes_with, wait_until
+
+pytestmark = pytest.mark.kubernetes
+
+ONE_POD = "inner-volume-survives-syncs/native"
+# Every family and every strict scenario, but one volume kind. MOUNTGATE_EVERY_SCENARIO=1 runs all.
+SPAN = "teardown or not (projected or downwardapi or configmap)"
+
+
+def baseline(version):
+    return TOP / "baselines" / f"kubernetes-{version}.json"
+
+
+def host_state():
+    firewall = programs.find("iptables-save")
+    return {
+        "sysctls": {name: Path("/proc/sys", name).read_text() for name in SYSCTLS},
+        "cgroups": sorted(
+            path for path, _, _ in os.walk("/sys/fs/cgroup") if "mountgate" in path or "k8s" in path
+        ),
+        "mounts": mountinfo.read(),
+        "firewall": firewall
+        and [
+            line
+            for line in subprocess.check_output([firewall]).splitlines()
+            if line.startswith(b"-")
+        ],
+    }
+
+
+@pytest.fixture(scope="module")
+def newest(tmp_path_factory):
+    mountgate = Mountgate(tmp_path_factory.mktemp("newest"))
+    selection = [
+        "-k",
+        "" if os.environ.get("MOUNTGATE_EVERY_SCENARIO") else SPAN,
+        "--level",
+        "strict",
+    ]
+    selection += ["--baseline", baseline("1.34.3")]
+    before = host_state()
+    real = mountgate.check("--kubernetes", "1.34.3", "-n", 3, "--timeout", 90, *selection)
+    return (
+        real,
+        mountgate.check("--sut", "kubernetes-1.34", "-n", 2, *selection),
+        before,
+        host_state(),
+    )
+
+
+def test_newest_release_does_what_its_baseline_says(newest):
+    real, *_ = newest
+    families = {line.split("/")[0] for line in Mountgate(TOP)("list").stdout.splitlines()}
+
+    assert real.status == 0, real.text
+    assert not real.ids("expected-failure", level="core")
+    assert {id.split("/")[0] for id in real.results} == families
+
+
+def test_model_equals_the_release_outcome_for_outcome(newest):
+    real, model = (
+        {id: (r["outcome"], r["data_loss"]) for id, r in run.results.items()} for run in newest[:2]
+    )
+
+    assert model == real
+
+
+def test_host_is_unchanged(newest):
+    *_, before, after = newest
+
+    assert after == before
+
+
+def test_old_kubeadm_does_what_its_baseline_says(mountgate):
+    options = ["--kubernetes", "1.17.5", "-k", "teardown", "--level", "strict", "-n", 2]
+    run = mountgate.check(*options, "--baseline", baseline("1.17.5"))
+
+    assert run.status == 0, run.text
+    assert (
+        "root itself was unmounted"
+        in run.results["too-much/root-without-pods-stays/mount"]["message"]
+    )
+
+
+@pytest.mark.parametrize(("version", "status"), [("1.17.5", 1), ("1.34.3", 0)])
+def test_kubeadm_as_a_teardown_command(mountgate, version, status):
+    path = f"{releases.install(version).directory}:{os.environ['PATH']}"
+    run = mountgate.check(
+        "--teardown-cmd", "kubeadm reset -f", "-k", "too-much", env=os.environ | {"PATH": path}
+    )
+
+    assert run.status == status
+
+
+def own_build(directory, kubelet):
+    real = releases.install("1.34.3").directory
+    for name in ("kube-apiserver", "etcd"):
+        (directory / name).symlink_to(real / name)
+    (directory / "kubelet").write_text(f"#!/bin/sh\n{kubelet.format(real=real / 'kubelet')}\n")
+    (directory / "kubelet").chmod(0o755)
+    return directory
+
+
+def test_barrier_that_cannot_be_established_is_an_error(mountgate, tmp_path):
+    quiet = own_build(tmp_path, 'exec {real} "$@" --v=2')
+    run = mountgate.check("--kubelet", quiet, "-k", ONE_POD, "--timeout", 25)
+
+    (result,) = run.results.values()
+    assert (run.status, result["outcome"]) == (3, "error")
+    assert "Waited in vain for the kubelet to begin a sync" in result["message"]
+    assert "--- kubelet.log" in result["output"]
+
+
+def test_killed_harness_leaves_no_daemon_or_cgroup(tmp_path):
+    mark, before = f"MOUNTGATE_TEST={uuid.uuid4()}", host_state()
+    build = own_build(tmp_path, f'export {mark}; exec {{real}} "$@"')
+    harness = subprocess.Popen([*COMMAND, "check", "--kubelet", build, "-k", ONE_POD])
+    wait_until(lambda: any("--root-dir" in line for line in processes_with(mark).values()))
+
+    harness.kill()
+    harness.wait()
+    wait_until(lambda: not processes_with(mark) and host_state() == before)
+
+
+def test_unknown_version_lists_those_on_offer(mountgate):
+    run = mountgate("check", "--kubernetes", "1.3")
+
+    assert run.status == 2
+    assert "1.17.5" in run.stderr
+    assert "1.34.3" in run.stderr
+
+
+def test_minor_version_is_the_newest_patch():
+    assert releases.resolve("v1.17") == "1.17.5"
+
+
+@pytest.mark.parametrize("version", ["1.17.5", "1.17"])
+def test_cached_version_works_offline(tmp_path, version):
+    releases.install("1.17.5")
+    offline = Mountgate(tmp_path, ("unshare", "--net", *COMMAND))
+
+    assert offline.check("--kubernetes", version, "-k", CONTROL).status == 0
+
+
+def test_interrupted_and_concurrent_installs_leave_a_sound_cache(tmp_path):
+    environment = os.environ | {"MOUNTGATE_CACHE": str(tmp_path / "cache")}
+    command = [*COMMAND, "check", "--kubernetes", "1.17.5", "-k", CONTROL]
+    first = subprocess.Popen(command, env=environment)
+    wait_until(lambda: any(tmp_path.glob("cache/conda/.*.draft/scratch/*")))
+    first.kill()
+    first.wait()
+    assert not (tmp_path / "cache/conda/kubernetes-1.17.5").exists()
+
+    both = [subprocess.Popen(command, env=environment) for _ in range(2)]
+
+    assert [process.wait() for process in both] == [0, 0]
+    assert not list(tmp_path.glob("cache/conda/.*.draft"))
+
+
+def test_missing_runtime_is_named(tmp_path):
+    hide = f'mount --bind /dev/null {programs.find("containerd")} && exec "$@"'
+    without = Mountgate(tmp_path, ("unshare", "--mount", "sh", "-c", hide, "sh", *COMMAND))
+
+    run = without.check("--kubernetes", "1.34.3", "-k", ONE_POD)
+
+    assert run.status == 3
+    assert (
+        "containerd not found. On Debian or Ubuntu: sudo apt-get install containerd" in run.stdout
+    )
