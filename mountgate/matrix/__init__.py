@@ -1,0 +1,1 @@
+"""Running the suite on other kernels, under QEMU and Vagrant."""

@@ -1,0 +1,35 @@
+# shellcheck shell=sh
+# enter.sh ROOT: make the unpacked payload at ROOT the root, and run its job.
+# In a Vagrant guest this has a mount namespace of its own, and uses nothing of the distribution's.
+set -e
+busybox=${1%/}/opt/mountgate/busybox
+
+if [ "$1" = / ]; then
+    $busybox mount -t proc proc /proc
+    $busybox mount -t sysfs sysfs /sys
+    # As under systemd: cgroup v2, and the job in a leaf whose parent passes controllers on.
+    if $busybox mount -t cgroup2 cgroup2 /sys/fs/cgroup 2>/dev/null; then
+        read -r controllers </sys/fs/cgroup/cgroup.controllers
+        for controller in $controllers; do
+            echo "+$controller" >/sys/fs/cgroup/cgroup.subtree_control || :
+        done
+        $busybox mkdir /sys/fs/cgroup/job
+        echo $$ >/sys/fs/cgroup/job/cgroup.procs
+    fi
+else
+    $busybox mount --make-rprivate /
+    $busybox modprobe overlay 2>/dev/null || :
+    $busybox mount --bind "$1" "$1"
+    for special in dev proc sys; do
+        $busybox mount --rbind "/$special" "$1/$special"
+    done
+    cd "$1"
+    $busybox pivot_root . run
+    busybox=/opt/mountgate/busybox
+    $busybox umount -l /run
+fi
+
+while echo "mountgate:alive"; do $busybox sleep 5; done &
+heartbeat=$!
+$busybox sh /opt/mountgate/job.sh || :
+kill "$heartbeat"
