@@ -10,17 +10,16 @@ from mountgate.errors import Crash, SetupError, Timeout, UsageError, Violation
 from mountgate.gate.lineup import Entrant
 from mountgate.gate.reports.text import printable
 from mountgate.harness.machine import Machine, Subject
-from mountgate.harness.roots import Layout
 from mountgate.sandbox.client import Sandboxes
+from mountgate.sandbox.roots import Layout
 
 _RUN_INSIDE = (
     "mountgate.builtin.driver",
     "mountgate.observe.container",
     "mountgate.observe.files",
     "mountgate.observe.listeners",
-    "mountgate.harness.aftermath",
-    "mountgate.harness.faults",
-    "mountgate.harness.machine",
+    "mountgate.observe.survey",
+    "mountgate.sandbox.faults",
 )
 
 

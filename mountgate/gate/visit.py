@@ -18,7 +18,8 @@ from rich.console import Console
 
 from mountgate.errors import Crash, Timeout
 from mountgate.gate import lineup
-from mountgate.harness import Node, Site, faults
+from mountgate.harness import Node, Site
+from mountgate.sandbox import faults
 from mountgate.sandbox.client import Sandbox
 from mountgate.sandbox.layout import PROGRAMS
 from mountgate.sandbox.process import Command

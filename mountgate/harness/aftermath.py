@@ -1,35 +1,14 @@
 """What a teardown has done, from the state before and after it."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from mountgate.errors import Crash, DataLoss, Violation
+from mountgate.errors import DataLoss, Violation
 from mountgate.harness import differences
-from mountgate.harness.roots import Root
-from mountgate.kernel import mountinfo
 from mountgate.kernel.mountinfo import Mount, MountTable, is_beneath
-from mountgate.observe import files
-
-
-class Survey(NamedTuple):
-    mounts: MountTable
-    entries: dict[str, int]
-    canaries: files.Files
-    link: str | None
-
-
-def survey(root: Root, canaries: Sequence[str]) -> Survey:
-    """This runs inside the node."""
-    if not os.path.exists("/proc/self/mountinfo"):
-        raise Crash("The teardown unmounted the node's /proc.")
-    return Survey(
-        mountinfo.read(),
-        files.inventory(root.real),
-        files.named(*canaries),
-        files.link_target(root.path),
-    )
+from mountgate.observe.survey import Survey
+from mountgate.sandbox.roots import Root
 
 
 @dataclass

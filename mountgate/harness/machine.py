@@ -9,16 +9,14 @@ from dataclasses import dataclass
 from mountgate.drivers import protocol
 from mountgate.drivers.connection import Connection
 from mountgate.errors import Crash, ProtocolError, SetupError, Timeout, Unsupported, Violation
-from mountgate.harness import roots
-from mountgate.harness.roots import Layout
 from mountgate.kernel import forks, mountinfo, syscalls
 from mountgate.kernel.mountinfo import Mount
-from mountgate.sandbox import image, layout
+from mountgate.observe import files
+from mountgate.sandbox import image, layout, roots
 from mountgate.sandbox.client import Sandbox, Sandboxes
 from mountgate.sandbox.layout import Blueprint
 from mountgate.sandbox.process import Command
-
-_LOG_TAIL = 4000
+from mountgate.sandbox.roots import Layout
 
 
 @dataclass(frozen=True)
@@ -31,17 +29,6 @@ class Subject:
     blueprint: Blueprint
     timeout: float
     setup: Command | None = None
-
-
-def _tail(path: str) -> str:
-    with contextlib.suppress(OSError), open(path, "rb") as log:
-        log.seek(max(0, os.fstat(log.fileno()).st_size - _LOG_TAIL))
-        return log.read(_LOG_TAIL).decode(errors="replace")
-    return ""
-
-
-def _listing(directory: str) -> list[str]:
-    return [entry.path for entry in os.scandir(directory)] if os.path.isdir(directory) else []
 
 
 class Machine:
@@ -134,7 +121,7 @@ class Machine:
         if not self.greeting.reusable:
             return frozenset()
         pods = f"{self.root.real}/pods"
-        top, below = (self.sandbox.call(_listing, path) for path in (self.root.real, pods))
+        top, below = (self.sandbox.call(files.listing, path) for path in (self.root.real, pods))
         return frozenset({*top, *below} - {pods})
 
     def output(self) -> str:
@@ -143,7 +130,7 @@ class Machine:
         parts = [self.driver.process.stderr.decode(errors="replace")]
         with contextlib.suppress(Crash, Timeout):
             for path in (layout.SYSTEMCTL_LOG, *self.greeting.logs):
-                if text := self.sandbox.call(_tail, path):
+                if text := self.sandbox.call(files.tail, path):
                     parts.append(f"--- {os.path.basename(path)}\n{text}")
         return "\n".join(filter(None, map(str.rstrip, parts)))
 

@@ -1,16 +1,17 @@
 """A sandbox with an implementation running in it."""
 
 import contextlib
-import copy
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
+import msgspec
+
 from mountgate.drivers import protocol
 from mountgate.drivers.protocol import Reply
 from mountgate.errors import Crash, DataLoss, SetupError, Unsupported, Violation
-from mountgate.harness import differences, faults, manifests
+from mountgate.harness import differences, manifests
 from mountgate.harness.machine import Machine
 from mountgate.harness.manifests import Use
 from mountgate.harness.pod import Container, Pod
@@ -18,7 +19,7 @@ from mountgate.kernel import mountinfo, probes
 from mountgate.kernel.mountinfo import Mount, MountTable, is_within
 from mountgate.manifest.objects import Document
 from mountgate.observe import files
-from mountgate.sandbox import image
+from mountgate.sandbox import faults, image
 from mountgate.sandbox.layout import DISKS, PRIVATE
 
 
@@ -76,15 +77,15 @@ class Node:
 
     def prepared(self, objects: Sequence[Document]) -> list[Document]:
         """Put objects in this namespace, and their containers on the stand-in image."""
-        objects = copy.deepcopy(list(objects))
-        for document in objects:
+        copies: list[Document] = msgspec.to_builtins(list(objects))
+        for document in copies:
             document["metadata"].setdefault("namespace", self.namespace)
             if document["kind"] == "Pod":
                 for container in document["spec"].get("initContainers", ()):
                     container["image"] = image.NAME
                 for container in document["spec"]["containers"]:
                     container.update(image=image.NAME, command=list(image.IDLE), args=[])
-        return objects
+        return copies
 
     def apply(self, *objects: Document) -> None:
         self.request(protocol.Apply(self.prepared(objects)))

@@ -10,10 +10,11 @@ from functools import partial
 
 from mountgate.drivers import protocol
 from mountgate.errors import Crash, SetupError, Timeout
-from mountgate.harness import faults
-from mountgate.harness.aftermath import Aftermath, Survey, survey
+from mountgate.harness.aftermath import Aftermath
 from mountgate.harness.machine import Machine
 from mountgate.kernel import mounts
+from mountgate.observe.survey import Survey, survey
+from mountgate.sandbox import faults
 from mountgate.sandbox.layout import DISKS
 
 _TOKEN = b"a service account token\n"

@@ -3,14 +3,15 @@
 import contextlib
 import errno
 import os
+import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 from mountgate.kernel.syscalls import checked, libc
 
 _PR_SET_DUMPABLE = 4
 _MOST_LINKS = 40
+_IDS = re.compile(rb"\n(?:Uid|Gid|Groups):(.*)")
 
 
 class Identity(NamedTuple):
@@ -20,9 +21,9 @@ class Identity(NamedTuple):
 
     @classmethod
     def of(cls, pid: int) -> "Identity":
-        lines = Path(f"/proc/{pid}/status").read_text(errors="replace").splitlines()
-        fields = {name: value.split() for name, _, value in (line.partition(":") for line in lines)}
-        return cls(int(fields["Uid"][1]), int(fields["Gid"][1]), tuple(map(int, fields["Groups"])))
+        with open(f"/proc/{pid}/status", "rb", buffering=0) as status:
+            users, groups, supplementary = map(bytes.split, _IDS.findall(status.read()))
+        return cls(int(users[1]), int(groups[1]), tuple(map(int, supplementary)))
 
     def assume(self) -> None:
         # A user namespace with a single id may not change its groups.

@@ -1,8 +1,8 @@
 """The mount table, as /proc/PID/mountinfo gives it."""
 
+import functools
 import os
 import re
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from mountgate.kernel.syscalls import StrPath
@@ -77,29 +77,29 @@ def _text(field: bytes) -> str:
     return os.fsdecode(field)
 
 
-def _rows(content: bytes) -> Iterable[Mount]:
+@functools.lru_cache(maxsize=256)  # A scenario reads much the same table in every cycle.
+def _row(line: bytes) -> Mount:
     # Only space, tab, newline and backslash are escaped, so no other white space may split.
-    for line in filter(None, content.split(b"\n")):
-        fields = line.split(b" ")
-        separator = fields.index(b"-", 6)
-        root = _text(fields[3])
-        yield Mount(
-            id=int(fields[0]),
-            parent=int(fields[1]),
-            device=fields[2].decode(),
-            root=root.removesuffix(_DELETED),
-            path=_text(fields[4]).removesuffix(_DELETED),
-            options=tuple(fields[5].decode().split(",")),
-            propagation=tuple(map(bytes.decode, fields[6:separator])),
-            fstype=_text(fields[separator + 1]),
-            source=_text(fields[separator + 2]),
-            super_options=tuple(map(_text, fields[separator + 3].split(b","))),
-            deleted=root.endswith(_DELETED),
-        )
+    fields = line.split(b" ")
+    separator = fields.index(b"-", 6)
+    root = _text(fields[3])
+    return Mount(
+        id=int(fields[0]),
+        parent=int(fields[1]),
+        device=fields[2].decode(),
+        root=root.removesuffix(_DELETED),
+        path=_text(fields[4]).removesuffix(_DELETED),
+        options=tuple(fields[5].decode().split(",")),
+        propagation=tuple(map(bytes.decode, fields[6:separator])),
+        fstype=_text(fields[separator + 1]),
+        source=_text(fields[separator + 2]),
+        super_options=tuple(_text(fields[separator + 3]).split(",")),
+        deleted=root.endswith(_DELETED),
+    )
 
 
 def parse(content: bytes) -> MountTable:
-    return MountTable(_rows(content))
+    return MountTable(_row(line) for line in content.split(b"\n") if line)
 
 
 def read(pid: int | str = "self") -> MountTable:

@@ -15,6 +15,7 @@ from mountgate.matrix.supervisor import Limits
 PACKAGES = {"qemu-system-x86_64": "qemu-system-x86", "busybox": "busybox-static"}
 
 _KVM_BOOT_SECONDS = 15
+_COMMAND_LINE = "console=ttyS0 panic=-1 oops=panic no_timer_check loglevel=6 random.trust_cpu=on"
 
 
 def _write_initramfs(path: Path, files: Mapping[str, Path]) -> None:
@@ -65,7 +66,10 @@ def run(
         *("-accel", accelerator, "-cpu", "host" if accelerator == "kvm" else "qemu64,+rdrand"),
         *("-smp", "2", "-m", str(mebibytes), "-display", "none", "-nic", "none"),
         *("-kernel", str(kernel.image), "-initrd", str(initramfs)),
-        *("-append", "console=ttyS0 panic=-1 oops=panic no_timer_check loglevel=6 random.trust_cpu=on"),
+        *(
+            "-append",
+            _COMMAND_LINE,
+        ),
         *("-serial", f"file:{scratch / 'console'}", "-serial", "stdio"),
     ]
     return supervisor.run(command, scratch / "log", limits)

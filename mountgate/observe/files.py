@@ -1,5 +1,6 @@
 """Directory contents."""
 
+import contextlib
 import errno
 import os
 import stat
@@ -7,6 +8,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 _DEEPEST = 32
+_LOG_TAIL = 4000
 _LARGEST_READ = 8 << 20
 
 
@@ -117,3 +119,15 @@ def containing(directory: str, needles: Collection[bytes]) -> list[str]:
     return sorted(
         path for path, data in found if isinstance(data, bytes) and any(n in data for n in needles)
     )
+
+
+def listing(directory: str) -> list[str]:
+    return [entry.path for entry in os.scandir(directory)] if os.path.isdir(directory) else []
+
+
+def tail(path: str) -> str:
+    """The end of a log, or nothing if there is none."""
+    with contextlib.suppress(OSError), open(path, "rb") as log:
+        log.seek(max(0, os.fstat(log.fileno()).st_size - _LOG_TAIL))
+        return log.read(_LOG_TAIL).decode(errors="replace")
+    return ""

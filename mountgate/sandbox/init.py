@@ -12,7 +12,7 @@ from mountgate.kernel import forks, syscalls
 from mountgate.sandbox import rootfs
 from mountgate.sandbox.cgroups import Cgroups
 from mountgate.sandbox.channel import Channel
-from mountgate.sandbox.layout import Blueprint
+from mountgate.sandbox.mirror import Mirror
 
 _NAMESPACES = (
     syscalls.CLONE_NEWNS | syscalls.CLONE_NEWNET | syscalls.CLONE_NEWIPC | syscalls.CLONE_NEWUTS
@@ -25,21 +25,21 @@ _IFF_UP = 1
 _statuses: dict[int, int] = {}
 
 
-def main(channel: Channel, blueprint: Blueprint, cgroups: Cgroups | None, rootless: bool) -> None:
+def main(channel: Channel, mirror: Mirror, cgroups: Cgroups | None) -> None:
     syscalls.die_with_parent()
     forks.close_all_but([channel.fileno()])
-    outcome = forks.attempt(lambda: _set_up(blueprint, cgroups, rootless))
+    outcome = forks.attempt(lambda: _set_up(mirror, cgroups))
     with contextlib.suppress(ConnectionError):
         channel.send(outcome)
     if outcome[1] is None:
         channel.serve()
 
 
-def _set_up(blueprint: Blueprint, cgroups: Cgroups | None, rootless: bool) -> None:
+def _set_up(mirror: Mirror, cgroups: Cgroups | None) -> None:
     if cgroups:
         cgroups.join()
     syscalls.unshare(_NAMESPACES)
-    rootfs.enter(blueprint, rootless)
+    rootfs.enter(mirror)
     if cgroups:
         cgroups.mount()
     socket.sethostname("localhost")

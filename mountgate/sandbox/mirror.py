@@ -8,7 +8,7 @@ import stat
 from pathlib import PurePosixPath
 
 from mountgate.kernel import mountinfo, mounts, syscalls
-from mountgate.kernel.mountinfo import is_beneath, is_within
+from mountgate.kernel.mountinfo import is_beneath
 from mountgate.sandbox.layout import DISKS, KUBELET_ROOT, Blueprint
 
 _REBUILT = ("/dev", "/proc", "/run", "/sys", DISKS)
@@ -33,6 +33,16 @@ def _ancestors(path: str) -> list[str]:
     return [str(parent) for parent in reversed(PurePosixPath(path).parents)]
 
 
+def _with_real_parent(path: str) -> str:
+    parent, name = os.path.split(path)
+    return os.path.join(os.path.realpath(parent), name)
+
+
+def _is_empty(directory: str) -> bool:
+    with os.scandir(directory) as entries:
+        return next(entries, None) is None
+
+
 def _swap_files() -> list[str]:
     with contextlib.suppress(FileNotFoundError), open("/proc/swaps") as table:
         return [line.split()[0] for line in list(table)[1:]]
@@ -48,18 +58,31 @@ class Mirror:
     """
 
     def __init__(self, root: str, scratch: str, blueprint: Blueprint, rootless: bool) -> None:
+        """Survey the host. The server does that once, and each node then follows the result."""
         self._root = root
         self._layers = (f"{scratch}/{number}" for number in itertools.count())
         self._rootless = rootless
         self._carried = blueprint.carried
         private = [*_CLUSTER_STATE, blueprint.kubelet_root, *_swap_files()]
-        parent, name = os.path.split(blueprint.kubelet_root)
-        self._kubelet_root = os.path.join(os.path.realpath(parent), name)
-        self._hidden = {self._kubelet_root, *private, *map(os.path.realpath, private)}
+        self._kubelet_root = _with_real_parent(blueprint.kubelet_root)
+        self._hidden = {*map(_with_real_parent, private), *map(os.path.realpath, private)}
         fstypes = {mount.path: mount.fstype for mount in mountinfo.read()}
         special = {path for path, fstype in fstypes.items() if fstype in _NOT_FILES}
         self._omitted = {*_REBUILT, *self._hidden, *special}
-        self._mount_points = sorted(fstypes)
+        self._mount_points = [point for point in sorted(fstypes) if not self._is_covered(point)]
+        self._whiteouts = [
+            path for path in self._hidden if os.path.lexists(path) and not self._is_covered(path)
+        ]
+        # A user namespace could not copy these up, and whiteouts need them in the upper layer.
+        leaves = [*self._whiteouts, self._kubelet_root, *(f"{kept}/x" for kept in self._carried)]
+        self._copied_up = sorted(
+            directory
+            for directory in {parent for leaf in leaves for parent in _ancestors(leaf)}
+            if os.path.isdir(directory) and not self._is_covered(f"{directory}/x")
+        )
+
+    def _is_covered(self, path: str) -> bool:
+        return any(is_beneath(path, hidden) for hidden in self._hidden)
 
     def show_host(self) -> None:
         self._entry_by_entry("/")
@@ -91,11 +114,14 @@ class Mirror:
 
     def _directory(self, path: str) -> None:
         os.makedirs(self._root + path, exist_ok=True)
+        if os.path.dirname(path) == "/" and path not in self._copied_up and _is_empty(path):
+            os.chmod(self._root + path, stat.S_IMODE(os.stat(path).st_mode))
+            return
         below = [point for point in self._mount_points if is_beneath(point, path)]
         if self._overlay(path):
             done: list[str] = []
             for point in below:
-                if not any(is_beneath(point, other) for other in (*done, *self._hidden)):
+                if not any(is_beneath(point, other) for other in done):
                     self._entry(point)
                     done.append(point)
         elif below or path == "/tmp" or any(is_beneath(other, path) for other in self._hidden):
@@ -119,7 +145,8 @@ class Mirror:
             # Creating a directory over a whiteout takes an xattr, which tmpfs lacks before 6.6.
             return False
         layer = next(self._layers)
-        os.makedirs(f"{layer}/work")
+        os.mkdir(layer)
+        os.mkdir(f"{layer}/work")
         self._prepare_upper(path, f"{layer}/upper")
         # By descriptor, since a comma or a colon in the path would be read as syntax.
         lower = os.open(path, os.O_PATH)
@@ -137,27 +164,12 @@ class Mirror:
             os.close(lower)
 
     def _prepare_upper(self, path: str, upper: str) -> None:
-        """Plant whiteouts, and the directories that a user namespace could not copy up."""
-        whiteouts = [
-            hidden
-            for hidden in self._hidden
-            if is_beneath(hidden, path)
-            and os.path.lexists(hidden)
-            and os.path.realpath(os.path.dirname(hidden)) == os.path.dirname(hidden)
-            and not any(is_beneath(hidden, other) for other in self._hidden)
-        ]
-        leaves = [*whiteouts, self._kubelet_root, *(f"{kept}/x" for kept in self._carried)]
-        wanted = {
-            parent for leaf in leaves if is_beneath(leaf, path) for parent in _ancestors(leaf)
-        }
-        for directory in sorted({path, *wanted}):
-            hidden = directory != path and any(is_within(directory, out) for out in whiteouts)
-            if is_within(directory, path) and not hidden and os.path.isdir(directory):
-                status = os.stat(directory)
-                copy = upper + directory.removeprefix(path)
-                os.mkdir(copy)
-                os.chmod(copy, stat.S_IMODE(status.st_mode))
-                if not self._rootless:
-                    os.chown(copy, status.st_uid, status.st_gid)
-        for whiteout in whiteouts:
-            os.mknod(upper + whiteout.removeprefix(path), stat.S_IFCHR, 0)
+        for directory in (path, *(each for each in self._copied_up if is_beneath(each, path))):
+            status, copy = os.stat(directory), upper + directory.removeprefix(path)
+            os.mkdir(copy)
+            os.chmod(copy, stat.S_IMODE(status.st_mode))
+            if not self._rootless:
+                os.chown(copy, status.st_uid, status.st_gid)
+        for whiteout in self._whiteouts:
+            if is_beneath(whiteout, path):
+                os.mknod(upper + whiteout.removeprefix(path), stat.S_IFCHR, 0)

@@ -1,5 +1,6 @@
 """A node's root: the mirrored host, with /dev, /proc, /run and /sys of its own."""
 
+import functools
 import os
 import stat
 from pathlib import Path
@@ -9,6 +10,8 @@ from mountgate.kernel.syscalls import MS_NODEV, MS_NOEXEC, MS_NOSUID, MS_RDONLY
 from mountgate.sandbox.layout import IMAGE, PROGRAMS, STAGE, SYSTEMCTL_LOG, Blueprint
 from mountgate.sandbox.mirror import Mirror
 
+_ROOT = f"{STAGE}/root"
+_SCRATCH = f"{STAGE}/scratch"
 _DEVICES = ("full", "null", "random", "tty", "urandom", "zero")
 _DEVICE_LINKS = {
     "fd": "/proc/self/fd",
@@ -22,13 +25,16 @@ _HOST_WIDE = ("acpi", "bus", "fs", "irq", "scsi", "sys", "sysrq-trigger")
 _INERT = MS_NOSUID | MS_NODEV | MS_NOEXEC
 
 
-def enter(blueprint: Blueprint, rootless: bool) -> None:
+@functools.cache
+def plan(blueprint: Blueprint, rootless: bool) -> Mirror:
+    return Mirror(_ROOT, _SCRATCH, blueprint, rootless)
+
+
+def enter(mirror: Mirror) -> None:
     """Build the root in this process's new mount namespace, and move into it."""
     mounts.set_propagation("/", syscalls.MS_PRIVATE, recursive=True)
-    root, scratch = f"{STAGE}/root", f"{STAGE}/scratch"
-    mounts.tmpfs(root, "mode=755")
-    mounts.tmpfs(scratch)
-    mirror = Mirror(root, scratch, blueprint, rootless)
+    mounts.tmpfs(root := _ROOT, "mode=755")
+    mounts.tmpfs(_SCRATCH)
     mirror.show_host()
     _make_dev(f"{root}/dev")
     _make_run(root)

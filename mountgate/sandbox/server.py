@@ -13,10 +13,11 @@ from pathlib import Path
 
 from mountgate.errors import SetupError
 from mountgate.kernel import forks, mounts, probes, syscalls
-from mountgate.sandbox import image, init
+from mountgate.sandbox import image, init, rootfs
 from mountgate.sandbox.cgroups import Cgroups
 from mountgate.sandbox.channel import Channel
 from mountgate.sandbox.layout import STAGE, Blueprint
+from mountgate.sandbox.mirror import Mirror
 
 
 @dataclass
@@ -48,20 +49,22 @@ class Server:
         gc.freeze()
 
     def start_node(self, calls: int, lifeline: int, blueprint: Blueprint) -> None:
-        forks.fork(lambda: self._keep(calls, lifeline, blueprint))
+        mirror = rootfs.plan(blueprint, self.rootless)
+        with_cgroups = blueprint.cgroups and not self.rootless
+        forks.fork(lambda: self._keep(calls, lifeline, mirror, with_cgroups))
         os.close(calls)
         os.close(lifeline)
 
-    def _keep(self, calls: int, lifeline: int, blueprint: Blueprint) -> None:
+    def _keep(self, calls: int, lifeline: int, mirror: Mirror, with_cgroups: bool) -> None:
         """Be a node's keeper. The harness sees the lifeline close when all of it is gone."""
         forks.close_all_but([calls, lifeline])
         channel = Channel(calls)
-        cgroups = Cgroups() if blueprint.cgroups and not self.rootless else None
+        cgroups = Cgroups() if with_cgroups else None
         if cgroups:
             cgroups.remove_abandoned()
         try:
             syscalls.unshare(syscalls.CLONE_NEWPID)
-            pid = forks.fork(lambda: init.main(channel, blueprint, cgroups, self.rootless))
+            pid = forks.fork(lambda: init.main(channel, mirror, cgroups))
         except OSError as error:
             channel.send((None, error))
             return

@@ -1,11 +1,12 @@
 """Volumes -> container."""
 
 import posixpath
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
 from mountgate.builtin.reference.copies import Copies, swap
 from mountgate.builtin.reference.payload import NodeVolume, Refusal
+from mountgate.builtin.reference.writer import directories_above
 from mountgate.kernel import mounts, probes
 from mountgate.kernel.identity import resolve_in
 from mountgate.manifest.objects import VolumeMount
@@ -51,8 +52,8 @@ class Mounter:
         by_target = {attachment.target: attachment for attachment in attachments}
         points: dict[str, dict[str, bool]] = {}
         for inner in attachments:
-            above = (by_target.get(str(parent)) for parent in PurePosixPath(inner.target).parents)
-            if (outer := next(filter(None, above), None)) and outer.is_whole:
+            nearest = max(directories_above([inner.target]) & by_target.keys(), default="")
+            if (outer := by_target.get(nearest)) and outer.is_whole:
                 path = posixpath.relpath(inner.target, outer.target)
                 points.setdefault(outer.mount.name, {})[path] = self.needs_directory(inner)
         return points
