@@ -32,7 +32,7 @@ PAIRS: dict[str, tuple[Scenario, str]] = {
 def failures(bench: Bench, scenario: Scenario, sut: str, runs: int) -> int:
     failed = 0
     for _ in range(runs):
-        with bench.live_machine(lineup.built_in(sut).subject) as machine:
+        with bench.live_machine(lineup.named("--sut", sut).subject) as machine:
             node = Node(machine)
             try:
                 scenario(node, Cycles(node, DEFAULT_CYCLES))

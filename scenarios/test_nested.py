@@ -100,6 +100,7 @@ def test_lookalike_siblings(node, cycles, busy):
     if busy:
         node.keep_busy(pod.volume_path("outer") + "/more")
         node.keep_busy(pod.volume_path("outer") + "/more-x")
+        node.keep_busy(pod.volume_path("a") + "/x")
 
     for cycle in cycles:
         assert pod.files("/data") == outer.content | {

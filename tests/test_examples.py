@@ -4,6 +4,7 @@ import subprocess
 import pytest
 import yaml
 
+from mountgate import conda
 from tests.commandline import TOP, Mountgate, program
 
 pytestmark = pytest.mark.examples
@@ -31,16 +32,14 @@ def test_podman_does_what_its_baseline_says(mountgate):
     run = mountgate.check(*options, "--level", "strict", "-n", 3, "--timeout", 120)
 
     assert run.status == 0, run.text
-    assert "nested/inner-volume-survives-syncs/native" in run.results
-    assert run.ids("passed")
+    assert "content/text-is-exact/configmap" in run.ids("passed")
 
 
 def test_workflows_and_action_pass_actionlint():
+    actionlint = conda.environment("actionlint", ["actionlint"]) / "bin" / "actionlint"
     workflows = sorted((TOP / ".github" / "workflows").glob("*.yml"))
 
-    done = subprocess.run(
-        [program("actionlint"), *workflows], cwd=TOP, capture_output=True, text=True
-    )
+    done = subprocess.run([actionlint, *workflows], cwd=TOP, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
 
 

@@ -7,7 +7,7 @@ box=$1 scratch=$2 kernel=${3:-}
 root=$scratch/root
 
 # dropbear, because Debian 12's sshd does not run on Linux 3.10.
-packages=busybox-static,dropbear-bin,sudo
+packages=busybox-static,dropbear-bin,passwd,sudo
 [ -n "$kernel" ] || packages=$packages,linux-image-cloud-amd64
 mmdebstrap --variant=essential --include="$packages" bookworm "$root"
 

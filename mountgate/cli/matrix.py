@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from mountgate.errors import UsageError
 from mountgate.gate import lineup, runner, storage
 from mountgate.gate.baseline import Baseline
-from mountgate.gate.bench import Bench
 from mountgate.gate.judge import check_outputs
 from mountgate.gate.reports import html, junit, terminal
 from mountgate.gate.reports.comparison import Comparison
@@ -66,7 +65,7 @@ def _check_options(options: Namespace, chosen: dict[str, Row]) -> None:
         if row.kernel:
             kernels.given(row.kernel)
     entrants = lineup.entrants(options)
-    Bench([entrant for entrant in entrants if entrant.profiles]).subjects  # noqa: B018
+    lineup.by_profile(entrants)
     runner.catalogue(options.keyword)
 
 

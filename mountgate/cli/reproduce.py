@@ -20,7 +20,7 @@ def _observe(
     bench: Bench, sut: str, experiment: Experiment, cycles: int
 ) -> tuple[Observation, bool]:
     """What happens on one built-in, and whether an old kernel was emulated for it."""
-    entrant = lineup.built_in(sut)
+    entrant = lineup.named("--sut", sut)
     try:
         if experiment.on_node:
             with bench.live_machine(entrant.subject) as machine:
@@ -62,7 +62,7 @@ def main(options: Namespace) -> int:
     if options.json:
         storage.check_writable(options.json)
     out, cycles, bugs = terminal.console(), options.cycles or DEFAULT_CYCLES, []
-    with contextlib.closing(Bench([lineup.built_in("reference")])) as bench:
+    with contextlib.closing(Bench([lineup.named("--sut", "reference")])) as bench:
         bench.try_sandbox()
         for number, bug in enumerate(BUGS, 1):
             out.print(Text.assemble((f"{number}. {bug.title}", "bold"), (f"  {bug.report}", "dim")))

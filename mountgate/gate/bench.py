@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from mountgate.drivers.protocol import PROFILES
-from mountgate.errors import Crash, SetupError, Timeout, UsageError, Violation
+from mountgate.errors import Crash, SetupError, Timeout, Violation
+from mountgate.gate import lineup
 from mountgate.gate.lineup import Entrant
 from mountgate.gate.reports.text import printable
 from mountgate.harness.machine import Machine, Subject
@@ -36,15 +36,7 @@ class Bench:
     @cached_property
     def subjects(self) -> dict[str, Subject]:
         """By the profile that each is judged on."""
-        claims: dict[str, Entrant] = {}
-        for entrant in map(self._introduced, self._entrants):
-            for profile in (known for known in PROFILES if known in (entrant.profiles or ())):
-                if (rival := claims.setdefault(profile, entrant)) is not entrant:
-                    raise UsageError(
-                        f"{rival.option} and {entrant.option} both cover the {profile} profile. "
-                        "Only options for different profiles combine."
-                    )
-        return {profile: entrant.subject for profile, entrant in claims.items()}
+        return lineup.by_profile(map(self._introduced, self._entrants))
 
     def _introduced(self, entrant: Entrant) -> Entrant:
         if entrant.profiles is not None:

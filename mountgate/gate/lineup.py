@@ -4,13 +4,14 @@ import os
 import shlex
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from mountgate.builtin import models
 from mountgate.builtin.driver import Builtin
 from mountgate.drivers.command import TeardownCommand
 from mountgate.drivers.kubelet import releases
+from mountgate.drivers.protocol import PROFILES
 from mountgate.errors import UsageError
 from mountgate.gate.options import SURROUNDINGS, WHO
 from mountgate.harness.machine import Subject
@@ -119,9 +120,21 @@ def entrants(options: Namespace, default: str = "reference") -> list[Entrant]:
     return found
 
 
-def built_in(name: str) -> Entrant:
-    """A built-in, with every other option at its default."""
+def by_profile(entrants: Iterable[Entrant]) -> dict[str, Subject]:
+    claims: dict[str, Entrant] = {}
+    for entrant in entrants:
+        for profile in (known for known in PROFILES if known in (entrant.profiles or ())):
+            if (rival := claims.setdefault(profile, entrant)) is not entrant:
+                raise UsageError(
+                    f"{rival.option} and {entrant.option} both cover the {profile} profile. "
+                    "Only options for different profiles combine."
+                )
+    return {profile: entrant.subject for profile, entrant in claims.items()}
+
+
+def named(option: str, value: str) -> Entrant:
+    """The entrant of one WHO option, with every other option at its default."""
     parser = ArgumentParser()
     for flag, spec in (WHO | SURROUNDINGS).items():
         parser.add_argument(flag, **spec)
-    return entrants(parser.parse_args(["--sut", name]))[0]
+    return entrants(parser.parse_args([option, value]))[0]

@@ -60,8 +60,8 @@ def _pytest(arguments: Sequence[str], plugins: Sequence[object]) -> tuple[int, _
     if status == pytest.ExitCode.USAGE_ERROR:
         complaint = re.search(r"^ERROR: (.*)", output.getvalue(), re.MULTILINE | re.DOTALL)
         raise UsageError(complaint[1].strip() if complaint else output.getvalue())
-    if "INTERNALERROR" in output.getvalue():
-        raise SetupError(f"pytest failed:\n{output.getvalue()}")
+    if trace := re.findall(r"^INTERNALERROR> (.+)", output.getvalue(), re.MULTILINE):
+        raise SetupError("\n".join(("pytest could not run the suite:", *trace[-5:])))
     return status, witness
 
 

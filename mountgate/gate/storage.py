@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import msgspec
 
+from mountgate import leftovers
 from mountgate.errors import UsageError
 
 T = TypeVar("T")
@@ -64,7 +65,9 @@ def _draft(path: str) -> Iterator[tuple[Path, Path]]:
         if target.is_dir():
             raise UsageError(f"Cannot write {path}: it is a directory.")
         target.parent.mkdir(parents=True, exist_ok=True)
-        descriptor, name = tempfile.mkstemp(prefix=".mountgate-", dir=target.parent)
+        descriptor, name = tempfile.mkstemp(
+            prefix=leftovers.prefix_in(target.parent), dir=target.parent
+        )
         os.close(descriptor)
         try:
             yield Path(name), target

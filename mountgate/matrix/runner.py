@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from mountgate import programs
+from mountgate import leftovers, programs
 from mountgate.drivers.kubelet import releases
 from mountgate.errors import SetupError, UsageError
 from mountgate.gate import options as gate_options
@@ -103,7 +103,9 @@ def _tail(path: Path) -> str:
 
 def run(name: str, row: Row, options: Namespace, limits: Limits) -> RowReport:
     how, answer = "", None
-    with tempfile.TemporaryDirectory(prefix="mountgate-") as directory:
+    with tempfile.TemporaryDirectory(
+        prefix=leftovers.prefix_in(tempfile.gettempdir())
+    ) as directory:
         scratch = Path(directory)
         try:
             how, output = _boot(name, row, options, scratch, limits)

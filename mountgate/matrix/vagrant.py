@@ -44,7 +44,9 @@ def local_box(kernel: str | None) -> Path:
         try:
             builder(entry / "local.box", scratch, kernel or "", _tty_out=False, _err_to_out=True)
         except sh.ErrorReturnCode as error:
-            failure = SetupError("The box could not be built. Building one needs root.")
+            failure = SetupError(
+                "The box could not be built. That needs root, and Debian's packages."
+            )
             failure.add_note(error.stdout.decode(errors="replace"))
             raise failure from None
 

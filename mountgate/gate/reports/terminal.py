@@ -61,7 +61,7 @@ def show_verdict(out: Console, report: Report) -> None:
     verdict = (report.verdict.upper(), f"bold {COLOURS[report.verdict]}")
     subset = " (a subset)" if report.subset else ""
     who = one_line(report.implementation)
-    out.print(Text.assemble(verdict, f"{subset} {who}: {printable(report.reason)}"))
+    out.print(Text.assemble(verdict, f"{subset} {who}".rstrip(), f": {printable(report.reason)}"))
 
 
 def show(out: Console, report: Report) -> None:

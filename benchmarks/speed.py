@@ -1,0 +1,126 @@
+"""What a scenario costs beside a bare bubblewrap, and how that grows. Run it on an idle machine.
+
+python -m benchmarks.speed
+"""
+
+import contextlib
+import json
+import os
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from mountgate.drivers import protocol
+from mountgate.drivers.kubelet import releases
+from mountgate.gate import lineup
+from mountgate.gate.bench import Bench
+from mountgate.harness import Cycles, Layout, Node, Site, Volume
+from mountgate.harness.machine import Subject
+
+BWRAP = "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev true"
+MOUNTGATE = [sys.executable, "-m", "mountgate"]
+REFERENCE = lineup.named("--sut", "reference").subject
+
+
+def seconds(work: Callable[[], object], runs: int = 1) -> float:
+    """The median."""
+    times = []
+    for _ in range(runs):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def quietly(*command: str) -> Callable[[], object]:
+    return lambda: subprocess.run(command, check=True, capture_output=True)
+
+
+def beside_bubblewrap() -> Iterator[str]:
+    with tempfile.NamedTemporaryFile() as report:
+        before = seconds(quietly(*BWRAP.split()), 100)
+        quietly(*MOUNTGATE, "check", "--json", report.name)()
+        each = [
+            result["seconds"] for result in json.loads(Path(report.name).read_text())["results"]
+        ]
+    whole = seconds(quietly(*MOUNTGATE, "check", "-n", "2"))
+    unit = (before + seconds(quietly(*BWRAP.split()), 100)) / 2
+    yield "| | time | bubblewraps |\n|---|---|---|"
+    for what, taken in {
+        "bubblewrap": unit,
+        "the median scenario": statistics.median(each),
+        f"`check -n 2` ({whole:.1f} s), for each of {len(each)} scenarios": whole / len(each),
+        "`mountgate --help`": seconds(quietly(*MOUNTGATE, "--help"), 9),
+    }.items():
+        yield f"| {what} | {taken * 1000:.1f} ms | {taken / unit:.1f} |"
+
+
+def updates(bench: Bench, cycles: int = 10, keys: int = 1, volumes: int = 1) -> int:
+    """A scenario of the usual kind. Returns the peak KiB of the harness and the node agent."""
+    with bench.live_machine(REFERENCE) as machine:
+        node = Node(machine)
+        names = [f"key-{number}" for number in range(keys)]
+        all_volumes = [
+            Volume("secret", dict.fromkeys(names, b"0"), f"v{n}") for n in range(volumes)
+        ]
+        pod = node.run(*(volume.at(f"/data/{volume.name}") for volume in all_volumes))
+        for cycle in Cycles(node, cycles):
+            for volume in all_volumes:
+                pod.stage(volume, dict.fromkeys(names, b"%d" % cycle))
+            node.sync()
+            assert list(pod.files("/data").values()) == [b"%d" % cycle] * keys * volumes
+        status = machine.sandbox.call(Path(f"/proc/{machine.agent}/status").read_text)
+    agent = int(status.partition("VmHWM:")[2].split()[0])
+    return agent + resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
+def teardown(bench: Bench, subject: Subject, mounts: int) -> float:
+    """Returns the time of the teardown alone."""
+    with bench.dead_machine(subject, Layout.PLAIN) as machine:
+        site = Site(machine)
+        site.secrets(mounts)
+        taken = seconds(lambda: machine.driver.request(protocol.Teardown()))
+        assert not site.call(os.listdir, site.root.real)
+    return taken
+
+
+def whole_teardown(bench: Bench, mounts: int) -> None:
+    with bench.dead_machine(REFERENCE, Layout.PLAIN) as machine:
+        site = Site(machine)
+        site.secrets(mounts)
+        site.teardown().assert_clean()
+
+
+def growth(bench: Bench) -> Iterator[str]:
+    memory = [updates(bench, cycles=count) / 1024 for count in (100, 10_000)]
+    yield "| ten times the | from | to | factor |\n|---|---|---|---|"
+    for what, small, work in [
+        ("cycles", 100, lambda size: updates(bench, cycles=size)),
+        ("keys", 300, lambda size: updates(bench, keys=size)),
+        ("volumes", 30, lambda size: updates(bench, volumes=size)),
+        ("mounts", 1000, lambda size: whole_teardown(bench, size)),
+    ]:
+        low, high = (seconds(partial(work, size), 3) for size in (small, 10 * small))
+        yield f"| {what} | {small}: {low:.2f} s | {10 * small}: {high:.2f} s | {high / low:.1f} |"
+    yield f"\nPeak memory: {memory[0]:.1f} MiB at 100 cycles, {memory[1]:.1f} MiB at 10,000."
+
+
+def beside_kubeadm(bench: Bench) -> Iterator[str]:
+    kubeadm = lineup.named(
+        "--teardown-cmd", f"{releases.install('1.34.3').directory}/kubeadm reset -f"
+    )
+    for name, subject in {"the reference": REFERENCE, "kubeadm 1.34.3": kubeadm.subject}.items():
+        taken = statistics.median(teardown(bench, subject, 10_000) for _ in range(3))
+        yield f"10,000 mounts, {name}: {taken:.2f} s"
+
+
+if __name__ == "__main__":
+    with contextlib.closing(Bench([])) as shared:
+        for section in (beside_bubblewrap(), growth(shared), beside_kubeadm(shared)):
+            print(*section, "", sep="\n", flush=True)

@@ -1,0 +1,176 @@
+import json
+import os
+import signal
+import subprocess
+import uuid
+from functools import partial
+from xml.etree import ElementTree
+
+import jsonschema
+import pytest
+import yaml
+
+from mountgate.matrix import accelerator, kernels, payload, qemu, rows
+from mountgate.matrix.archive import Archive
+from mountgate.matrix.supervisor import Limits
+from tests import classic_mistakes
+from tests.commandline import (
+    COMMAND,
+    CONTROL,
+    TOP,
+    Mountgate,
+    processes_with,
+    program,
+    schema,
+    wait_until,
+)
+from tests.installing import install, wheel
+
+DEBIAN = "linux-image-cloud-amd64"
+
+
+def own_matrix(directory, **own_rows):
+    (directory / "matrix.yaml").write_text(yaml.safe_dump({"format": 1, "rows": own_rows}))
+    return ["--matrix", "matrix.yaml"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["centos-9"], "no row 'centos-9'"),
+        (["centos-7.3", "--kubernetes", "1.34"], "centos-7.3 cannot host the real kubelet"),
+        (["--kernel", "/etc/passwd"], "not an x86 bzImage"),
+        (["debian-6.1", "--with", "absent"], "there is no absent"),
+        (["debian-6.1", "--sut", "typo"], "no built-in"),
+        (["debian-6.1", "-k", "a and"], "-k"),
+        (["debian-6.1", "--box-url", "x"], "a Vagrant one"),
+        (["--baseline", "b.json", "--update-baseline"], "{row}"),
+        (["--matrix", "/etc/passwd"], "is not a matrix"),
+    ],
+)
+def test_wrong_usage_is_refused_before_any_boot(mountgate, arguments, cause):
+    run = mountgate("matrix", *arguments)
+
+    assert run.status == 2
+    assert cause in run.stderr
+
+
+def test_workflow_has_a_job_for_each_row():
+    jobs = yaml.safe_load((TOP / ".github/workflows/matrix.yml").read_text())["jobs"]
+    listed = {
+        row: runner for runner, job in jobs.items() for row in job["strategy"]["matrix"]["row"]
+    }
+
+    assert listed == {name: row.runner for name, row in rows.load(rows.DEFAULT).items()}
+
+
+@pytest.mark.matrix
+def test_row_from_an_installed_wheel(tmp_path):
+    mountgate = Mountgate(tmp_path, (install(tmp_path, wheel(tmp_path)),))
+    (tmp_path / "reset.sh").write_bytes((TOP / "examples/teardown.sh").read_bytes())
+    who = ["--sut", "kubelet-1.9", "--teardown-cmd", "sh reset.sh", "--with", "reset.sh"]
+    selection = ["-k", "inner-volume-survives or text-is-exact/secret or retry", "--cycles", 3]
+
+    run = mountgate.with_report(
+        "matrix", "debian-6.1", *who, *selection, "--junit", "r.xml", "--html", "r.html"
+    )
+
+    jsonschema.validate(run.report, schema("matrix-report"))
+    (row,) = run.report["rows"]
+    failed = [result["id"] for result in row["report"]["results"] if result["outcome"] != "passed"]
+    assert (run.status, row["report"]["kernel"][:4], len(row["report"]["results"])) == (
+        1,
+        "6.1.",
+        5,
+    ), run.text
+    assert failed == [
+        f"nested/inner-volume-survives-syncs/{variant}" for variant in ("native", "busy")
+    ]
+    assert ElementTree.parse(tmp_path / "r.xml").find("testsuite").get("failures") == "2"
+    assert "rejected" in mountgate("compare", "report.json").stdout
+
+
+@pytest.mark.matrix
+def test_each_row_has_its_own_verdict_and_baseline(mountgate, tmp_path):
+    image = kernels.debian(DEBIAN).image
+    (tmp_path / "broken").write_bytes(image.read_bytes()[:100_000])
+    (tmp_path / "bare").write_bytes(image.read_bytes())  # Without its modules: no overlayfs.
+    matrix = own_matrix(
+        tmp_path,
+        bare={"runner": "qemu", "kernel": "bare"},
+        broken={"runner": "qemu", "kernel": "broken"},
+        wrong={"runner": "qemu", "debian_kernel": DEBIAN, "removal": "busy"},
+    )
+    options = ["--sut", "oc-3.10", "-k", CONTROL, "--baseline", "{row}.json", "--update-baseline"]
+
+    run = mountgate.with_report("matrix", *matrix, *options, "--accel", "tcg")
+
+    bare, broken, wrong = (row["report"] for row in run.report["rows"])
+    assert (run.status, bare["verdict"]) == (3, "accepted"), run.text
+    assert list(json.loads((tmp_path / "bare.json").read_text())["failures"]) == [CONTROL]
+    assert (broken["verdict"], "did not boot" in broken["reason"]) == ("inconclusive", True)
+    assert "the probe found `detaches`" in wrong["reason"]
+
+
+@pytest.mark.matrix
+def test_guest_without_a_result_is_inconclusive_and_shows_its_console(mountgate, tmp_path):
+    crashing = {"runner": "qemu", "debian_kernel": DEBIAN, "sysctl": {"sysrq.absent": 1}}
+    run = mountgate("matrix", *own_matrix(tmp_path, crashing=crashing))
+
+    assert run.status == 3
+    assert "ended without a result" in run.stdout
+    assert "/proc/sys/sysrq/absent" in run.stdout
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_no_vm_outlives_the_run(tmp_path, how):
+    mark = f"MOUNTGATE_TEST={uuid.uuid4()}"
+    harness = subprocess.Popen(
+        ["env", mark, *COMMAND, "matrix", "debian-6.1"],
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+    )
+    wait_until(lambda: any("qemu-system" in line for line in processes_with(mark).values()), 600)
+
+    harness.send_signal(how)
+
+    assert harness.wait(60) == (130 if how == signal.SIGINT else -how)
+    wait_until(lambda: not processes_with(mark))
+
+
+def in_guest(tmp_path, command, files=()):
+    with Archive(tmp_path / "job.tar") as archive:
+        archive.mirror(files)
+        payload.add_job(archive, command)
+    archives = [*payload.base(), tmp_path / "job.tar"]
+    return accelerator.choose(
+        "auto", partial(qemu.run, kernels.debian(DEBIAN), archives, tmp_path, Limits())
+    )[1]
+
+
+@pytest.mark.matrix
+def test_classic_mistakes_leave_the_guest_as_it_was(tmp_path):
+    script = os.path.abspath(classic_mistakes.__file__)
+
+    output = in_guest(tmp_path, [payload.PYTHON, "-P", script], [script])
+
+    assert output, (tmp_path / "console").read_text()
+    outcomes = json.loads(b"".join(output))
+    assert outcomes.pop("unconfined")[1] == ["files", "mounts", "socket", "process", "sysctl"]
+    assert outcomes == {name: [1, []] for name in classic_mistakes.MISTAKES}, (
+        tmp_path / "console"
+    ).read_text()
+
+
+@pytest.mark.matrix
+def test_vagrantfile_is_valid(tmp_path):
+    variables = {"VAGRANT_CHECKPOINT_DISABLE": "1", "VAGRANT_CWD": str(TOP / "vm")}
+    variables |= {
+        "VAGRANT_HOME": str(tmp_path / "home"),
+        "VAGRANT_DOTFILE_PATH": str(tmp_path / "state"),
+    }
+    vagrant = Mountgate(tmp_path, (program("vagrant"),))
+
+    run = vagrant("validate", "--ignore-provider", env=os.environ | variables)
+
+    assert (run.status, "validated successfully" in run.stdout) == (0, True), run.text

@@ -1,0 +1,51 @@
+import os
+import shutil
+
+import pytest
+
+from tests.commandline import TEARDOWN
+
+pytestmark = pytest.mark.rootless
+
+
+@pytest.fixture(autouse=True)
+def _unprivileged():
+    assert os.geteuid() != 0, "this environment is for a user other than root"
+
+
+def test_reference_passes_everything(mountgate):
+    run = mountgate.check("--level", "strict", "-n", 2)
+
+    assert run.status == 0, run.text
+
+
+def test_reproduce(mountgate):
+    assert mountgate("reproduce").status == 0
+
+
+def test_every_flaw_is_still_caught(mountgate):
+    run = mountgate("selfcheck", "-n", 2)
+
+    assert run.status == 0, run.text
+
+
+def test_teardown_command_cannot_touch_the_users_files(mountgate, tmp_path):
+    (tmp_path / "canary").write_text("canary")
+    run = mountgate.check(
+        "--teardown-cmd", f"rm -f canary; {TEARDOWN}", "-k", "not thousand", "-n", 2
+    )
+
+    assert run.status == 0, run.text
+    assert (tmp_path / "canary").read_text() == "canary"
+
+
+def test_without_subordinate_ids_those_scenarios_are_skipped(mountgate, tmp_path):
+    (tmp_path / "newuidmap").symlink_to(shutil.which("false"))
+    environment = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    selection = ["-k", "fs-group or touch-in-secret"]
+
+    run = mountgate.check(*selection, env=environment)
+
+    assert (run.status, run.ids("passed")) == (3, {"read-only/touch-in-secret-is-refused"})
+    assert "/etc/subuid" in run.report["reason"]
+    assert mountgate.check(*selection, "--allow-skips", env=environment).status == 0

@@ -1,0 +1,100 @@
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+import time
+import uuid
+from pathlib import Path
+
+import pytest
+
+from mountgate import leftovers
+from mountgate.kernel import mountinfo
+from tests.commandline import COMMAND, CONTROL, Mountgate, needs_root, processes_with, wait_until
+
+REFERENCE = f"{sys.executable} -m mountgate.builtin.driver"
+
+
+def abandoned_cgroups():
+    """A cgroup is named after its keeper, and other tests' keepers are at work beside this one."""
+    made = [Path(path) for path, _, _ in os.walk("/sys/fs/cgroup") if "/mountgate-" in path]
+    keepers = {path: Path("/proc", path.name.rpartition("-")[2]) for path in made}
+    return [path for path, keeper in keepers.items() if not keeper.exists() and path.exists()]
+
+
+def test_two_runs_at_once_do_not_disturb_each_other(tmp_path):
+    def start(sut):
+        selection = "inner-volume-survives or root-without-pods or read-only/touch"
+        return subprocess.Popen([*COMMAND, "check", "--sut", sut, "-k", selection], cwd=tmp_path)
+
+    runs = [start(sut) for sut in ("reference", "kubelet-1.9", "reference")]
+
+    assert [run.wait() for run in runs] == [0, 1, 0]
+
+
+@pytest.mark.parametrize("output", [["--json"], ["--html"], ["--update-baseline", "--baseline"]])
+def test_full_disk_keeps_the_old_file(tmp_path, output):
+    old = json.dumps({"format": 1, "failures": {}})
+    script = f"""
+        mkdir disk && mount -t tmpfs -o size=8k none disk && echo '{old}' >disk/file
+        cat /dev/zero >disk/ballast 2>/dev/null
+        "$@"; echo "exit $?:" $(ls -A disk) $(cat disk/file)
+    """
+    namespaces = ["--mount"] if os.geteuid() == 0 else ["--mount", "--map-root-user"]
+    confined = Mountgate(tmp_path, ("unshare", *namespaces, "sh", "-c", script, "sh", *COMMAND))
+
+    run = confined("check", "--sut", "oc-3.10", "-k", CONTROL, *output, "disk/file")
+
+    assert "Cannot write disk/file: No space left on device" in run.stderr
+    assert f"exit 2: ballast file {old}" in run.stdout
+
+
+def test_files_of_a_killed_run_are_cleared_and_those_of_a_live_one_kept(tmp_path):
+    code = "import sys; from mountgate.leftovers import *; print(prefix_in(sys.argv[1]), end='')"
+    dead = subprocess.check_output([sys.executable, "-c", code, tmp_path], text=True)
+    (tmp_path / f"{dead}draft").touch()
+    (live := tmp_path / f"{leftovers.prefix_in('/nonexistent')}draft").touch()
+
+    Mountgate(tmp_path).check("-k", CONTROL)
+
+    assert {*tmp_path.iterdir()} == {live, tmp_path / "report.json"}
+
+
+VICTIMS = {
+    "harness": lambda line: "mountgate check" in line,
+    "worker": lambda line: "sys.stdin.readline" in line,
+    "driver": lambda line: line.startswith(REFERENCE),
+    "keeper-or-server": lambda line: "sandbox.server" in line,
+}
+
+
+@needs_root
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("victim", VICTIMS)
+def test_random_kill_leaves_nothing_that_the_next_run_does_not_clear(
+    mountgate, tmp_path, victim, seed
+):
+    chance, mark = random.Random(f"{victim}{seed}"), f"MOUNTGATE_TEST={uuid.uuid4()}"
+    mounts = mountinfo.read()
+    options = ["--driver", REFERENCE, "--env", mark, "-n", "2", "-k", "both-volumes-get-updates"]
+    harness = subprocess.Popen(["env", mark, *COMMAND, "check", *options], cwd=tmp_path)
+    wait_until(lambda: any(map(VICTIMS["worker"], processes_with(mark).values())))
+    wait_until(lambda: any(map(VICTIMS["driver"], processes_with(mark).values())))
+    time.sleep(chance.uniform(0, 0.4))
+
+    def kill_one():
+        found = [pid for pid, line in processes_with(mark).items() if VICTIMS[victim](line)]
+        try:
+            os.kill(chance.choice(found), signal.SIGKILL)
+        except (IndexError, ProcessLookupError):
+            return harness.poll() is not None
+        return True
+
+    wait_until(kill_one)
+    harness.wait(200)
+    wait_until(lambda: not processes_with(mark))
+    assert mountgate.check("--driver", REFERENCE, "-k", "touch-in-secret").status == 0
+    assert not abandoned_cgroups()
+    assert mountinfo.read() == mounts
