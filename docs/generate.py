@@ -13,6 +13,7 @@ from mountgate.gate.baseline import Baseline
 from mountgate.gate.reports.text import link
 from mountgate.gate.results import MatrixReport, Report
 from mountgate.harness.declaration import Declaration
+from mountgate.replay.findings import ReplayReport
 
 TOP = Path(__file__).parent.parent
 DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
@@ -77,6 +78,7 @@ def generated() -> dict[Path, str]:
         schemas / "driver.json": _driver_schema(),
         schemas / "report.json": _json(DIALECT | msgspec.json.schema(Report)),
         schemas / "matrix-report.json": _json(DIALECT | msgspec.json.schema(MatrixReport)),
+        schemas / "replay-report.json": _json(DIALECT | msgspec.json.schema(ReplayReport)),
         schemas / "baseline.json": _json(DIALECT | msgspec.json.schema(Baseline)),
     }
 

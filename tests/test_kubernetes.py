@@ -180,3 +180,21 @@ def test_missing_runtime_is_named(tmp_path):
     assert (
         "containerd not found. On Debian or Ubuntu: sudo apt-get install containerd" in run.stdout
     )
+
+
+def test_replay_finds_the_same_on_the_model_and_the_release(mountgate):
+    def findings(*who):
+        broken = sorted(
+            set(TOP.glob("examples/manifests/*")) - set(TOP.glob("examples/manifests/*.fixed.*"))
+        )
+        chosen = (
+            [TOP / "examples/manifests"] if os.environ.get("MOUNTGATE_EVERY_SCENARIO") else broken
+        )
+        run = mountgate.with_report("replay", *chosen, "--cycles", 1, "--timeout", 90, *who)
+        # Each runtime has its own words for why a container cannot start.
+        return [
+            each | {"message": each["message"].partition("start: ")[0]}
+            for each in run.report["findings"]
+        ]
+
+    assert findings("--kubernetes", "1.34.3") == findings() != []

@@ -1,9 +1,11 @@
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
-from tests.commandline import TEARDOWN
+from tests.commandline import TEARDOWN, TOP
+from tests.test_replay import EXPECTED
 
 pytestmark = pytest.mark.rootless
 
@@ -49,3 +51,17 @@ def test_without_subordinate_ids_those_scenarios_are_skipped(mountgate, tmp_path
     assert (run.status, run.ids("passed")) == (3, {"read-only/touch-in-secret-is-refused"})
     assert "/etc/subuid" in run.report["reason"]
     assert mountgate.check(*selection, "--allow-skips", env=environment).status == 0
+
+
+@pytest.mark.parametrize("subordinate_ids", [True, False])
+def test_replay_finds_the_same(mountgate, tmp_path, subordinate_ids):
+    if not subordinate_ids:
+        (tmp_path / "newuidmap").symlink_to(shutil.which("false"))
+    environment = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+
+    run = mountgate.with_report("replay", TOP / "examples/manifests", env=environment)
+
+    found = [
+        (Path(each["file"]).stem, each["kind"], each["path"]) for each in run.report["findings"]
+    ]
+    assert sorted(found) == sorted((name, *finding) for name, finding in EXPECTED.items())

@@ -27,7 +27,7 @@ def imports(directory):
         ("mountgate/observe", r"mountgate\.builtin"),
         ("mountgate/harness", r"mountgate\.builtin"),
         ("scenarios", r"mountgate\.builtin|fixtures|scenarios|tests"),
-        ("mountgate/builtin", r"mountgate\.(harness|observe|manifest\.expected)"),
+        ("mountgate/builtin", r"mountgate\.(harness|observe|replay|manifest\.expected)"),
         ("mountgate/builtin/reference", r"mountgate\.builtin\.(flaws|models)"),
         ("examples", r"mountgate"),
     ],

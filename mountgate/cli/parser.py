@@ -72,6 +72,21 @@ SLOW: Table = {
     "--timeout": options.SURROUNDINGS["--timeout"]
     | {"default": 300.0, "help": "for one operation (default: 300)"}
 }
+REPLAY: Table = {
+    "files": {
+        "metavar": "FILE",
+        "nargs": "+",
+        "help": "YAML or JSON, a directory, or - for standard input",
+    },
+    "--fail-on-warning": {"action": "store_true", "help": "exit 1 for warnings too"},
+    "--github": {"action": "store_true", "help": "also print GitHub annotations"},
+    "--cycles": options.SURROUNDINGS["--cycles"] | {"help": "syncs before the update (default: 3)"},
+}
+WHOLE_NODE: Table = {
+    flag: spec
+    for flag, spec in (options.WHO | options.SURROUNDINGS).items()
+    if flag not in ("--teardown-cmd", "--writer-cmd", "--features", "--teardown-scope", "--cycles")
+} | {"--sut": options.WHO["--sut"] | {"help": "kubernetes-1.34, kubelet-1.9 or reference"}}
 JSON: Table = {"--json": options.REPORTS["--json"]}
 WHO = {
     title: table
@@ -117,6 +132,13 @@ def build() -> argparse.ArgumentParser:
         _EXIT_CODES,
     )
     command(
+        "replay",
+        "mount the volumes of your own manifests, and say what will break",
+        REPLAY | JSON,
+        {"the node to replay on (default: the kubernetes-1.34 model)": WHOLE_NODE},
+        "exit status: 0 nothing breaks, 1 something does, 2 wrong usage or input, 3 inconclusive",
+    )
+    command(
         "shell",
         "run one scenario to its failure or end, and open a shell in its node",
         {"scenario": {"metavar": "SCENARIO", "help": "an id from `mountgate list`"}},
@@ -139,4 +161,5 @@ def build() -> argparse.ArgumentParser:
     )
     command("selfcheck", "run each scenario against the flaws that it must catch", SELECTION | JSON)
     command("doctor", "say what this machine can run, and how to get the rest", {})
+    parser.set_defaults(teardown_cmd=None, writer_cmd=None, features=None)  # replay has none.
     return parser

@@ -18,7 +18,7 @@ _ANNOTATION = "mountgate.test/{volume}.{number}"
 
 def manifest(name: str) -> list[Document]:
     path = SUITE / "fixtures" / "manifests" / f"{name}.yaml"
-    return load.documents(path.read_bytes(), path.name)
+    return list(load.documents(path.read_bytes(), path.name))
 
 
 def _encoded(content: Mapping[str, bytes]) -> dict[str, str]:

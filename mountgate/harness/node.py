@@ -192,6 +192,10 @@ class Node:
         table = self.sandbox.call(mountinfo.read).beneath(self.root.real)
         return MountTable(m for m in table if not any(is_within(m.path, o) for o in self._others))
 
+    def pod_directories(self) -> list[str]:
+        found = self.sandbox.call(files.listing, f"{self.root.real}/pods")
+        return [directory for directory in found if directory not in self._others]
+
     def footprint(self) -> Footprint:
         return Footprint(
             self.sandbox.call(files.inventory, self.root.real, self._others), self.mounts()

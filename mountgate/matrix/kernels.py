@@ -40,7 +40,7 @@ def debian(meta_package: str) -> Kernel:
                 "depends", meta_package, _tty_out=False, _env={"LC_ALL": "C"}
             )
             package = re.findall(r"Depends: (linux-image-\S+)", depends)[0]
-            sh.Command("apt-get")("download", package, _cwd=scratch, _tty_out=False)
+            sh.Command("apt-get")("download", package, _cwd=str(scratch), _tty_out=False)
             sh.Command("dpkg-deb")("--extract", *scratch.glob("*.deb"), scratch, _tty_out=False)
         except (sh.ErrorReturnCode, IndexError) as error:
             raise SetupError(

@@ -74,7 +74,7 @@ def _add_with_bytecode(archive: Archive, files: Mapping[str, Path], scratch: Pat
 
 
 def _python_files(libraries: Mapping[str, importlib.metadata.Distribution]) -> dict[str, Path]:
-    files = {}
+    files: dict[str, Path] = {}
     for directory, subdirectories, names in os.walk(os.path.realpath(sysconfig.get_path("stdlib"))):
         subdirectories[:] = sorted({*subdirectories} - {*_NOT_NEEDED, "__pycache__"})
         paths = (Path(directory, name) for name in names if not name.startswith("_tkinter"))

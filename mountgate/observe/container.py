@@ -23,9 +23,9 @@ def enter(pid: int) -> None:
     identity.assume()
 
 
-def look(pid: int, work: Callable[[], T]) -> T:
-    """The result of `work` in the container's root, with the container's rights."""
-    if Identity.of(pid).user == 0:
+def look(pid: int, work: Callable[[], T], *, as_root: bool = False) -> T:
+    """The result of `work` in the container's root, with the container's rights or with root's."""
+    if as_root or Identity.of(pid).user == 0:
         with root_of(pid):
             return work()
 

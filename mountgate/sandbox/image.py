@@ -14,8 +14,6 @@ IDLE = ("/bin/sleep", "86400")
 
 TOOLS = ("cat", "chmod", "id", "ls", "mkdir", "rm", "sh", "sleep", "stat", "touch", "uname")
 FILES = {
-    "etc/passwd": b"root:x:0:0::/:/bin/sh\n",
-    "etc/group": b"root:x:0:\n",
     "etc/app/main.conf": b"main, from the image\n",
     "etc/app/other.conf": b"other, from the image\n",
 }

@@ -1,0 +1,18 @@
+# The subPath is misspelt, so the container gets an empty directory.
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: config}
+data: {app.conf: setting}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: absent-subpath}
+spec:
+  containers:
+    - name: app
+      image: busybox
+      command: [sleep, "86400"]
+      volumeMounts:
+        - {name: config, mountPath: /app/app.conf, subPath: app.cnof}
+  volumes:
+    - {name: config, configMap: {name: config}}

@@ -1,0 +1,282 @@
+"""One workload's life on a node: start, syncs, an update, a restart and deletion."""
+
+import contextlib
+import posixpath
+import re
+import stat
+from functools import partial
+
+from mountgate.errors import Violation
+from mountgate.harness import Container, Node, Pod
+from mountgate.kernel import mounts
+from mountgate.manifest import expected, objects
+from mountgate.observe import container as observe
+from mountgate.observe import files
+from mountgate.replay import causes, findings
+from mountgate.replay.causes import Wish
+from mountgate.replay.findings import Advice, Finding
+from mountgate.replay.standins import StandIn, real
+
+MOST_FILES = 100_000
+
+
+def _wishes(stand_in: StandIn) -> dict[str, list[Wish]]:
+    """By container."""
+    old, new = (objects.parse(stand_in.pod(version)) for version in (0, 1))
+    assert isinstance(old, objects.Pod)
+    assert isinstance(new, objects.Pod)
+    volumes = {volume.name: volume for volume in old.spec.volumes}
+    before, after = stand_in.volumes.contents(0), stand_in.volumes.contents(1)
+    wishes: dict[str, list[Wish]] = {container.name: [] for container in old.spec.containers}
+    count = 0
+    for container in old.spec.containers:
+        for mount in container.volume_mounts:
+            origin = stand_in.origins[container.name, mount.mount_path]
+            asked = expected.files(mount, old, before), expected.files(mount, new, after)
+            wishes[container.name].append(Wish(mount, volumes[mount.name], origin, *asked))
+            if (count := count + len(asked[0])) > MOST_FILES:
+                raise origin.place.refusal(f"This pod mounts more than {MOST_FILES:,} files.")
+    return wishes
+
+
+def _listed(paths: list[str]) -> str:
+    return paths[0] + (f" (and {len(paths) - 1} more)" if paths[1:] else "")
+
+
+class Trial:
+    def __init__(self, node: Node, stand_in: StandIn) -> None:
+        self._node, self._stand_in = node, stand_in
+        self._wishes = _wishes(stand_in)
+        self._found: dict[tuple[str, str, str], Finding] = {}
+        self._spent: set[tuple[str, str]] = set()
+        """Containers and paths that have had a finding, so that one cause makes one."""
+
+    def run(self, cycles: int) -> list[Finding]:
+        node, stand_in = self._node, self._stand_in
+        self._plant_stand_ins()
+        pod = node.submit([*stand_in.volumes.objects(0), stand_in.pod(0)])
+        running = [
+            each for each in pod.containers.values() if self._has_started(each, "cannot start")
+        ]
+        self._blame_pod_if_silent(pod.containers, running)
+        for container in running:
+            self._compare(container, "")
+            self._try_access(container)
+        lasting = [each for each in running if each.name not in stand_in.short_lived]
+        if lasting:
+            self._live(lasting, cycles)
+        directory = node.pod_directories()
+        pod.delete()
+        node.delete(*stand_in.volumes.objects(1))
+        node.sync()
+        self._look_for_remains(pod, directory)
+        return sorted(self._found.values(), key=lambda finding: (finding.line, finding.container))
+
+    def _live(self, containers: list[Container], cycles: int) -> None:
+        node, stand_in = self._node, self._stand_in
+        for cycle in range(1, cycles + 1):
+            node.sync()
+            for container in containers:
+                self._compare(container, f" after sync {cycle}")
+        node.apply(*stand_in.volumes.objects(1), stand_in.pod(1))
+        node.sync()
+        for container in containers:
+            self._compare(container, " after an update", updated=True)
+            container.restart()
+            if self._has_started(container, "cannot start again after an update"):
+                self._compare(container, " after a restart", updated=True, restarted=True)
+
+    def _plant_stand_ins(self) -> None:
+        """What a claim or a host holds is unknown, so it is given the mount points it needs."""
+        for wishes in self._wishes.values():
+            for wish in wishes:
+                if own := wish.volume.host_path:
+                    self._node.sandbox.call(
+                        mounts.make_mount_point, own.path, directory=not wish.is_file
+                    )
+            for wish in sorted(wishes, key=lambda wish: len(wish.path)):
+                outer = causes.outer_of(wish, wishes)
+                if outer and outer.volume.host_path and not outer.is_file:
+                    below = posixpath.relpath(real(wish.path), real(outer.path))
+                    point = posixpath.join(outer.volume.host_path.path, outer.mount.sub_path, below)
+                    with contextlib.suppress(NotADirectoryError):
+                        self._node.sandbox.call(
+                            mounts.make_mount_point, point, directory=not wish.is_file
+                        )
+
+    def _note(
+        self, kind: str, container: str, wish: Wish, path: str, message: str, advice: Advice
+    ) -> None:
+        finding = Finding(
+            kind=kind,
+            severity="warning" if kind in findings.WARNINGS else "break",
+            file=wish.origin.place.file,
+            line=wish.origin.place.line,
+            workload=self._stand_in.workload.title,
+            container=container,
+            path=path,
+            message=message,
+            report=advice.report,
+            suggestion=advice.suggestion,
+        )
+        self._found.setdefault((kind, container, wish.path), finding)
+
+    def _has_started(self, container: Container, failure: str) -> bool:
+        if container.is_running():
+            return True
+        if blame := causes.of_refusal(container.refusal, self._wishes[container.name]):
+            self._note_refusal(container, failure, *blame)
+        elif "again" in failure:
+            self._note_refusal(
+                container, failure, self._wishes[container.name][0], findings.NODE_FAULT
+            )
+        return False
+
+    def _blame_pod_if_silent(
+        self, containers: dict[str, Container], running: list[Container]
+    ) -> None:
+        """One container's broken volume keeps the others back too, and one finding says enough."""
+        for container in containers.values():
+            if container not in running and not self._found:
+                wish = self._wishes[container.name][0]
+                self._note_refusal(container, "cannot start", wish, findings.NODE_FAULT)
+
+    def _note_refusal(self, container: Container, failure: str, wish: Wish, advice: Advice) -> None:
+        reason = re.sub(r"/\S*/pods/[0-9a-f-]{36}", "…", container.refusal)
+        reason = reason if len(reason) < 200 else f"…{reason[-200:]}"
+        self._note(
+            "cannot-start",
+            container.name,
+            wish,
+            wish.path,
+            f"The container {failure}: {reason}",
+            advice,
+        )
+
+    def _view(self, container: Container, paths: list[str]) -> files.Files:
+        """As root: whether the container's own user may read is a question of its own."""
+        work = partial(files.named, *paths)
+        return self._node.sandbox.call(observe.look, container.pid, work, as_root=True)
+
+    def _compare(
+        self, container: Container, when: str, updated: bool = False, restarted: bool = False
+    ) -> None:
+        wishes = self._wishes[container.name]
+        mounted = {mount.path for mount in container.mounts()}
+        seen = self._view(container, [p for wish in wishes for p in (wish.path, *dict(wish.old))])
+        for wish in wishes:
+            if (container.name, wish.path) in self._spent:
+                continue
+            note = partial(self._note_once, container.name, wish)
+            if when and real(wish.path) not in mounted:
+                message = f"The mount on {wish.path} is gone{when}."
+                note("mount-vanishes", [wish.path], message, causes.of_nesting(wish, wishes))
+            elif wish.has_sub_path and wish.volume.from_api and not wish.old:
+                result = f"{wish.path} is {_what(seen.get(wish.path))}"
+                message = f"The subPath {wish.mount.sub_path!r} is not in the volume, so {result}."
+                note("subpath-absent", [wish.path], message, findings.ABSENT_SUBPATH)
+            else:
+                self._compare_files(container.name, wish, seen, when, updated, restarted)
+
+    def _compare_files(
+        self, name: str, wish: Wish, seen: files.Files, when: str, updated: bool, restarted: bool
+    ) -> None:
+        wrong = [
+            path
+            for path, data in (wish.new if updated else wish.old)
+            if seen.get(path) != data and (name, path) not in self._spent
+        ]
+        stale = (
+            [path for path, data in wish.old if path in wrong and seen.get(path) == data]
+            if updated
+            else []
+        )
+        note = partial(self._note_once, name, wish)
+        if stale and wish.has_sub_path and not restarted:
+            message = f"{_listed(stale)} gets no update until the container restarts."
+            self._note("stale-subpath", name, wish, stale[0], message, findings.SUBPATH_FILE)
+        elif stale:
+            note(
+                "update-lost",
+                stale,
+                f"{_listed(stale)} still has its old content{when}.",
+                findings.NODE_FAULT,
+            )
+        if not (wrong := sorted({*wrong} - {*stale})):
+            return
+        if updated and wish.has_sub_path and not wish.is_file and wrong[0] not in seen:
+            message = f"The subPath directory {wish.path} is emptied by an update."
+            note("subpath-emptied", [wish.path, *wrong], message, findings.SUBPATH_DIRECTORY)
+            return
+        advice = causes.of_absence(wrong[0], wish, self._wishes[name])
+        if wrong[0] in seen:
+            note(
+                "key-hidden",
+                wrong,
+                f"{_listed(wrong)} is hidden by {_what(seen[wrong[0]])}{when}.",
+                advice,
+            )
+        else:
+            note(
+                "key-missing",
+                wrong,
+                f"{_listed(wrong)} is missing from the container{when}.",
+                advice,
+            )
+
+    def _note_once(
+        self, name: str, wish: Wish, kind: str, paths: list[str], message: str, advice: Advice
+    ) -> None:
+        self._spent |= {(name, path) for path in paths}
+        self._note(kind, name, wish, paths[0], message, advice)
+
+    def _try_access(self, container: Container) -> None:
+        name, table = container.name, container.mounts()
+        for wish in self._wishes[name]:
+            if wish.mount.read_only is False and table.holding(real(wish.path)).read_only:
+                message = f"`readOnly: false` is ignored: {wish.path} is mounted read-only."
+                self._note(
+                    "read-only-ignored", name, wish, wish.path, message, findings.ALWAYS_READ_ONLY
+                )
+            paths = [path for path, _ in wish.old if (name, path) not in self._spent]
+            if (
+                paths
+                and (user := self._stand_in.user(name))
+                and (denied := self._denied(container, paths))
+            ):
+                message = f"The container's user ({user}) cannot read {_listed(denied)}."
+                self._note("unreadable", name, wish, denied[0], message, findings.NO_ACCESS)
+
+    def _denied(self, container: Container, paths: list[str]) -> list[str]:
+        if self._stand_in.has_ids:
+            return [
+                path
+                for path, found in container.read(*paths).items()
+                if isinstance(found, files.Oddity)
+            ]
+        # With no second user to try it as, go by the modes that the files really have.
+        security = self._stand_in.security[container.name]
+        in_root_group = 0 in (
+            security.get("runAsGroup", 0),
+            *security.get("supplementalGroups", ()),
+        )
+        needed = stat.S_IROTH | stat.S_IRGRP * in_root_group
+        return (
+            []
+            if "fsGroup" in security
+            else [p for p in paths if not container.status(p).mode & needed]
+        )
+
+    def _look_for_remains(self, pod: Pod, directories: list[str]) -> None:
+        try:
+            for directory in directories:
+                pod.assert_gone(directory)
+        except Violation as violation:
+            name, wishes = next(pair for pair in self._wishes.items() if pair[1])
+            self._note(
+                "left-behind", name, wishes[0], wishes[0].path, str(violation), findings.NODE_FAULT
+            )
+
+
+def _what(found: bytes | files.Oddity | None) -> str:
+    return found.what if isinstance(found, files.Oddity) else "another file" if found else "absent"

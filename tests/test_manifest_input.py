@@ -1,0 +1,147 @@
+"""Input as people really have it, and input that is wrong."""
+
+import json
+
+import pytest
+import yaml
+
+from mountgate.errors import UsageError
+from mountgate.manifest import load
+from mountgate.manifest.inventory import Inventory
+
+POD = """\
+kind: Pod
+metadata: {name: app}
+spec:
+  containers:
+    - name: app
+      volumeMounts:
+        - name: login
+          mountPath: /login
+  volumes:
+    - name: login
+      secret:
+        secretName: login
+        defaultMode: 0400
+"""
+SECRET = "kind: Secret\nmetadata: {name: login}\ndata:\n  key: aGk=\n"
+AS_DICT = yaml.safe_load(POD)
+
+
+def read(content):
+    inventory = Inventory()
+    inventory.add(
+        load.documents(content if isinstance(content, bytes) else content.encode(), "in.yaml")
+    )
+    return inventory
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        POD.encode("utf-8-sig"),
+        POD.replace("\n", "\r\n").encode("utf-16"),
+        POD.encode("utf-16-be"),
+        POD.encode("utf-16-le"),
+        f"---\n# Source: empty.yaml\n---\n\n---\n{POD}...\n---\n",
+        f"{SECRET}---\n\ufeff{POD}",
+        POD.replace("0400", "0o400"),
+        POD.replace("0400", "256"),
+        POD.replace("  volumes:", "  initContainers: null\n  volumes:"),
+        "x: &x {secretName: login, defaultMode: 0777}\n"
+        + POD.replace("secretName: login", "<<: *x"),
+        json.dumps(AS_DICT | {"note": "😀 \\ud83d"}, indent="\t"),
+        json.dumps({"kind": "Service"}) + json.dumps(AS_DICT),
+        json.dumps([AS_DICT]),
+        yaml.safe_dump({"items": [{"items": [AS_DICT], "kind": "List"}], "kind": "List"}),
+        yaml.safe_dump({"kind": "PodList", "items": [{"spec": AS_DICT["spec"]}]}),
+    ],
+    ids=lambda content: "",
+)
+def test_forms_of_one_pod(content):
+    (workload,) = read(content).workloads
+
+    assert workload.spec == AS_DICT["spec"]
+
+
+@pytest.mark.parametrize("value", ["12:30:00", "2018-03-28", "=", "'0400'", "!!str 1", "1.2.3", ""])
+def test_what_kubernetes_takes_for_a_string(value):
+    inventory = read(f"{POD}---\nkind: ConfigMap\nmetadata: {{name: c}}\ndata:\n  1: {value}\n")
+
+    assert inventory.find("ConfigMap", "c", inventory.workloads[0]).keys == ["1"]
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "found"),
+    [("a", "a", True), ("a", "b", False), ("a", "", True), ("", "b", True)],
+)
+def test_objects_are_found_by_namespace(ours, theirs, found):
+    pod, secret = (
+        POD.replace("app}", f"app, namespace: {ours}}}"),
+        SECRET.replace("}", f", namespace: {theirs}}}"),
+    )
+    inventory = read(f"{pod}---\n{secret}")
+
+    assert bool(inventory.find("Secret", "login", inventory.workloads[0])) == found
+
+
+LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
+
+
+@pytest.mark.parametrize(
+    ("content", "line", "cause"),
+    [
+        (POD.replace("  volumes:", " volumes:"), 9, "Broken YAML"),
+        (POD.replace("          mountPath", "\tmountPath"), 8, "Broken YAML"),
+        (POD.replace("/login", "{{ .Values.path }}"), 8, "unrendered template"),
+        (POD.replace("/login", '"{{ .Values.path }}"'), 8, "unrendered template"),
+        ("{{- if .Values.on }}\n" + POD, 1, "unrendered template"),
+        (
+            POD.replace("- name: login\n      secret", "- name: other\n      secret"),
+            7,
+            "No volume is named 'login'",
+        ),
+        (POD.replace("0400", "644"), 13, "write 0644"),
+        (POD.replace("0400", "'0400'"), 13, "Expected `int`"),
+        (POD + "        items: [{key: a, path: ../a}]\n", 14, "must not contain `..`"),
+        (POD + "        items: [{key: a, path: ..a}]\n", 14, "must not start with `..`"),
+        (POD.replace("/login\n", "/login\n          subPath: /a\n"), 9, "must be relative"),
+        (POD + "    - {name: login, emptyDir: {}}\n", 14, "used twice"),
+        (POD + "      emptyDir: {}\n", 10, "may have one source"),
+        (POD.replace("secretName", "name"), 12, "`secretName` is missing"),
+        ("kind: Deployment\nspec:\n  template: 3\n", 3, "must be a mapping"),
+        ("kind: Deployment\nspec: {}\n", 2, "containers"),
+        (SECRET.replace("aGk=", "hunter2"), 4, "not valid base64"),
+        (SECRET.replace("aGk=", "*hunter2"), 4, "no anchor"),
+        (SECRET.replace("aGk=", '"hunter2'), 5, "Broken YAML"),
+        (SECRET.replace("aGk=", "a: hunter2"), 4, "Broken YAML"),
+        (SECRET.replace("key:", "hunter2!:"), 4, "A key may have only"),
+        (SECRET.replace("aGk=", "1234"), 4, "must be a string"),
+        (SECRET.replace("aGk=", "AAAA" * 400_000), 1, "more than 1 MiB"),
+        (b"a: 1\nb: \xe9\n", 2, "neither UTF-8 nor UTF-16"),
+        ("a: 1\nb: \x01\n", 2, "control characters"),
+        (LAUGHS, 18, "Aliases expand"),
+        ("a: &a [*a]", 1, "no anchor"),
+        ("[" * 100_000, 1, "deeper than"),
+        (b" " * (load.LARGEST_INPUT + 1), 1, "larger than 64 MiB"),
+    ],
+    ids=lambda value: str(value) if len(str(value)[:99]) < 30 else "",
+)
+def test_bad_input_names_the_place_and_the_cause(content, line, cause):
+    with pytest.raises(UsageError) as refusal:
+        read(content)
+
+    assert str(refusal.value).startswith(f"in.yaml:{line}: ")
+    assert cause in str(refusal.value)
+    assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("path", "cause"),
+    [("-", "<stdin>:1: There is no workload"), ("absent.yaml", "Cannot read absent.yaml")],
+)
+def test_command_exits_2(mountgate, path, cause):
+    run = mountgate("replay", path, input=SECRET)
+
+    assert run.status == 2
+    assert cause in run.stderr
