@@ -47,7 +47,7 @@ if [ -z "$kernel" ]; then
     mcopy -i "$scratch/boot.img" "$root"/boot/initrd.img-* ::initrd
     append="$append initrd=initrd"
 fi
-printf 'DEFAULT linux\nAPPEND %s\n' "$append" | mcopy -i "$scratch/boot.img" - ::syslinux.cfg
+printf 'DEFAULT box\nLABEL box\nLINUX linux\nAPPEND %s\n' "$append" | mcopy -i "$scratch/boot.img" - ::syslinux.cfg
 
 disk=$scratch/disk.img
 truncate -s 3G "$disk"

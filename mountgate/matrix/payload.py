@@ -138,6 +138,7 @@ def add_job(archive: Archive, command: Sequence[str], variables: Mapping[str, st
     """Have the guest run a command, in a directory with the name of the current one."""
     path = f"{programs.search_path()}:/usr/bin:/bin:{HOME}/bin"
     own = {"PATH": path, "HOME": "/root", "LANG": "C.UTF-8", "PYTHONPATH": f"{HOME}/lib"}
+    own["TTY_COMPATIBLE"] = "0"  # The console is a terminal, but one where a progress bar is noise.
     settings = [f"{name}={value}" for name, value in {**own, **variables}.items()]
     archive.reach(os.getcwd())
     words = shlex.join(["/usr/bin/env", "-i", *settings, *command])

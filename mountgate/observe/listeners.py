@@ -8,6 +8,7 @@ import json
 import os
 import select
 import stat
+import time
 from collections.abc import Sequence
 
 from mountgate.kernel.inotify import Inotify
@@ -52,8 +53,11 @@ class Reader:
     def run(self, pid: int, core: int) -> None:
         os.sched_setaffinity(0, [core])
         container.enter(pid)
+        used = time.process_time()
         while True:
-            asked = select.select([0], [], [], NAP_SECONDS)[0]
+            # On a slow or emulated CPU, nap longer, or the writer would hardly get to run.
+            last_round, used = time.process_time() - used, time.process_time()
+            asked = select.select([0], [], [], max(NAP_SECONDS, last_round))[0]
             # Whichever key a writer does first, some other is read right after it.
             for key in (*self._keys, self._keys[0]):
                 self._read(key)
