@@ -38,7 +38,7 @@ def test_syncs_stack_no_mounts(node, cycles, kind):
         assert pod.files("/data") == {"key": b"value"}
 
 
-@scenario(profile="mounts", level="core", catches=["backs-host-path-itself"])
+@scenario(profile="mounts", level="core", catches=["backs-host-path-itself"], patience=4)
 def test_host_path_is_the_nodes_directory(node, cycles):
     """A hostPath shows the node's own files, and keeps what a deleted pod wrote there."""
     node.write(f"{node.scratch}/theirs", b"from the node")

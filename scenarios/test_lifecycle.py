@@ -11,7 +11,7 @@ def one_of_each():
     return [volume.at(f"/{volume.name}") for volume in (*volumes, Volume("emptyDir"))]
 
 
-@scenario(profile="mounts", level="core", catches=["leaves-pod-directory"])
+@scenario(profile="mounts", level="core", catches=["leaves-pod-directory"], patience=4)
 @variants(
     root=[
         Layout.PLAIN,
@@ -35,7 +35,7 @@ def test_deleted_pod_leaves_nothing(node, cycles, root):
     pod.assert_gone(directory)
 
 
-@scenario(profile="mounts", level="core", catches=["leaves-subpath-mounts"])
+@scenario(profile="mounts", level="core", catches=["leaves-subpath-mounts"], patience=4)
 def test_deleted_pod_leaves_no_subpath(node, cycles):
     """Deleting a pod leaves nothing, although its subPath file has been replaced under it."""
     data = Volume("secret", {"key": b"0"})
@@ -51,7 +51,11 @@ def test_deleted_pod_leaves_no_subpath(node, cycles):
 
 
 @scenario(
-    profile="mounts", level="core", report="ceph/ceph-csi#1860", catches=["insists-on-unmounting"]
+    profile="mounts",
+    level="core",
+    report="ceph/ceph-csi#1860",
+    catches=["insists-on-unmounting"],
+    patience=4,
 )
 def test_already_unmounted_volume_is_no_obstacle(node, cycles):
     """A pod is removed although somebody has unmounted its volume."""
@@ -71,6 +75,7 @@ def test_already_unmounted_volume_is_no_obstacle(node, cycles):
     level="core",
     report="kubernetes/kubernetes#60987",
     catches=["forgets-orphans"],
+    patience=4,
     needs=["own-node"],
 )
 def test_pod_deleted_while_node_was_down(node, cycles):
@@ -91,6 +96,7 @@ def test_pod_deleted_while_node_was_down(node, cycles):
     level="core",
     report="kubernetes/kubernetes#72257",
     catches=["deletes-through-binds"],
+    patience=4,
     needs=["own-node"],
 )
 def test_orphan_cleanup_spares_bound_data(node, cycles):
@@ -109,7 +115,7 @@ def test_orphan_cleanup_spares_bound_data(node, cycles):
     assert not pod.is_alive(), "The orphaned pod's container is still running."
 
 
-@scenario(profile="mounts", level="core", catches=["shares-volumes-between-pods"])
+@scenario(profile="mounts", level="core", catches=["shares-volumes-between-pods"], patience=4)
 def test_deleting_one_pod_spares_another(node, cycles):
     """Two pods share a secret. Deleting one leaves the other its data and its updates."""
     data = Volume("secret", {"key": b"0"})

@@ -116,6 +116,8 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" fo
         (SECRET.replace("aGk=", '"hunter2'), 5, "Broken YAML"),
         (SECRET.replace("aGk=", "a: hunter2"), 4, "Broken YAML"),
         (SECRET.replace("key:", "hunter2!:"), 4, "A key may have only"),
+        (SECRET.replace("Secret", "secret"), 1, "Write Secret"),
+        (SECRET.replace("kind: Secret", "apiVersion: v1"), 1, "`kind` is missing"),
         (SECRET.replace("aGk=", "1234"), 4, "must be a string"),
         (SECRET.replace("aGk=", "AAAA" * 400_000), 1, "more than 1 MiB"),
         (b"a: 1\nb: \xe9\n", 2, "neither UTF-8 nor UTF-16"),

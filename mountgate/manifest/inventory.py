@@ -18,6 +18,7 @@ POD_SPECS = {
     "Job": _TEMPLATE,
     "CronJob": ("spec", "jobTemplate", *_TEMPLATE),
 }
+_READ = (*POD_SPECS, "Secret", "ConfigMap", "ServiceAccount")
 _GROUPS = ("", "apps", "batch", "extensions")
 
 
@@ -50,8 +51,12 @@ class Inventory:
             # A custom resource may well be called Job.
             if str(document.get("apiVersion", "v1")).rpartition("/")[0] not in _GROUPS:
                 continue
-            if kind in (*POD_SPECS, "Secret", "ConfigMap", "ServiceAccount"):
+            if kind in _READ:
                 self._add(kind, document)
+            elif meant := [known for known in _READ if known.lower() == kind.lower().strip(" .")]:
+                raise document.at("kind").refusal(f"There is no kind {kind!r}. Write {meant[0]}.")
+            elif "kind" not in document and {"apiVersion", "metadata"} <= document.keys():
+                raise document.place.refusal("`kind` is missing.")
 
     def _add(self, kind: str, document: Fields) -> None:
         metadata = document.section("metadata")

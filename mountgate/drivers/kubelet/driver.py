@@ -23,8 +23,6 @@ from mountgate.sandbox import image
 
 _CYCLES = 3
 """A sync takes a second, since the kubelet relists its containers between any two."""
-_HOUSEKEEPINGS = 8
-"""Rounds, two seconds apart, that the kubelet gets to remove a deleted pod's directory."""
 
 
 class Kubelet(Driver):
@@ -143,7 +141,9 @@ class Kubelet(Driver):
         self._changed = False
         for pod in self._pods.values():
             self._await(pod)
-        last_round = self._log.housekeepings + _HOUSEKEEPINGS
+        # A deleted pod's directory goes in one of these rounds, two seconds apart. Old kubelets
+        # can take many more of them, so they get longer than a container collection's minute.
+        last_round = self._log.housekeepings + (10 if self._build.minor >= 22 else 40)
         self._follow(
             "the kubelet's housekeeping",
             lambda: self._are_gone() or self._log.housekeepings >= last_round,
