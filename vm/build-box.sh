@@ -11,7 +11,7 @@ packages=busybox-static,dropbear-bin,passwd,sudo
 [ -n "$kernel" ] || packages=$packages,linux-image-cloud-amd64
 mmdebstrap --variant=essential --include="$packages" bookworm "$root"
 
-ssh-keygen -q -t ecdsa -N '' -C mountgate -f "$scratch/key"
+ssh-keygen -q -t rsa -m PEM -N '' -C mountgate -f "$scratch/key"
 chroot "$root" useradd --create-home --shell /bin/bash --password '*' vagrant
 install -D -m 644 "$scratch/key.pub" "$root/home/vagrant/.ssh/authorized_keys"
 echo 'vagrant ALL=(ALL) NOPASSWD: ALL' >"$root/etc/sudoers.d/vagrant"

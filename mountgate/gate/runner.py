@@ -51,7 +51,7 @@ def _pytest(arguments: Sequence[str], plugins: Sequence[object]) -> tuple[int, _
     for variable in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTHONOPTIMIZE"):
         os.environ.pop(variable, None)
     own = [str(SUITE / "scenarios"), "-c", str(SUITE / "tox.ini"), f"--rootdir={SUITE}"]
-    own += ["-p", "xdist.plugin", "--capture=no", "--tb=line", "--color=no"]
+    own += ["-p", "xdist.plugin", "--capture=no", "--tb=line", "--color=no", "-p", "no:logging"]
     witness, output = _Witness(), io.StringIO()
     with contextlib.redirect_stdout(output), contextlib.redirect_stderr(output):
         status = pytest.main([*own, *arguments], [witness, *plugins])

@@ -36,9 +36,9 @@ def make_mount_point(target: StrPath, *, directory: bool) -> None:
         os.close(os.open(target, os.O_CREAT | os.O_WRONLY, 0o644))
 
 
-def bind(source: StrPath, target: StrPath, *, recursive: bool = False) -> None:
+def bind(source: StrPath, target: StrPath) -> None:
     make_mount_point(target, directory=os.path.isdir(source))
-    syscalls.mount(source, target, "", MS_BIND | (MS_REC if recursive else 0))
+    syscalls.mount(source, target, "", MS_BIND)
 
 
 def make_read_only(target: StrPath) -> None:

@@ -192,5 +192,9 @@ Key = tuple[str, str, str]
 """Kind, namespace and name."""
 
 
+# Built at import, since that is slow and would otherwise be done again in every forked driver.
+_DECODER: msgspec.json.Decoder[Object] = msgspec.json.Decoder(Object)
+
+
 def parse(document: Document) -> Object:
-    return msgspec.convert(document, Object)  # type: ignore[no-any-return]
+    return _DECODER.decode(msgspec.json.encode(document))

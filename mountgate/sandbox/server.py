@@ -74,6 +74,7 @@ class Server:
         forks.reap(pid)
         if cgroups:
             cgroups.remove()
+        os.close(lifeline)
 
 
 def main() -> None:

@@ -37,7 +37,8 @@ def _make_rootfs(image: str) -> Path:
         mounts.tmpfs(rootfs, "mode=755")
         shutil.copytree(image, rootfs, symlinks=True, dirs_exist_ok=True)
     mounts.bind("/dev/null", rootfs / "dev/null")
-    mounts.bind("/proc", rootfs / "proc", recursive=True)
+    mounts.bind("/proc", rootfs / "proc")
+    mounts.make_read_only(rootfs / "proc")
     return rootfs
 
 
