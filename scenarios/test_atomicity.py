@@ -23,7 +23,7 @@ def test_values_are_never_partial(node, cycles, kind):
 
     for cycle in cycles.at_least(UPDATES):
         pod.update(data, version(cycle))
-        readers.assert_reached(cycle, never="partial")
+        readers.assert_reached(cycle, never=["partial"])
 
 
 @scenario(profile="writer", level="core", catches=["unlinks-before-linking"])
@@ -36,7 +36,7 @@ def test_keys_are_never_missing(node, cycles, kind):
 
     for cycle in cycles.at_least(UPDATES):
         pod.update(data, version(cycle))
-        readers.assert_reached(cycle, never="missing")
+        readers.assert_reached(cycle, never=["missing"])
 
 
 @scenario(
@@ -56,7 +56,7 @@ def test_keys_change_together(node, cycles, kind):
 
     for cycle in cycles.at_least(UPDATES):
         pod.update(data, version(cycle) | dict.fromkeys(padding, b"%d" % cycle))
-        readers.assert_reached(cycle, never="backwards")
+        readers.assert_reached(cycle, never=["backwards"])
 
 
 @scenario(
@@ -73,7 +73,7 @@ def test_mode_is_never_wrong(node, cycles):
 
     for cycle in cycles.at_least(UPDATES):
         pod.update(data, version(cycle))
-        readers.assert_reached(cycle, never="mode")
+        readers.assert_reached(cycle, never=["mode"])
 
 
 @scenario(
@@ -85,14 +85,14 @@ def test_mode_is_never_wrong(node, cycles):
 )
 @variants(kind=["secret", "configMap"])
 def test_group_is_never_wrong(node, cycles, kind):
-    """With fsGroup, a new file is in that group from the moment that it can be opened."""
+    """With fsGroup, a non-root reader is never locked out, and never sees another group."""
     data = Volume(kind, version(0))
-    pod = node.run(data.at("/data"), fs_group=2000)
+    pod = node.run(data.at("/data"), user=1000, fs_group=2000)
     readers = pod.readers("/data", KEYS, group=2000)
 
     for cycle in cycles.at_least(UPDATES):
         pod.update(data, version(cycle))
-        readers.assert_reached(cycle, never="group")
+        readers.assert_reached(cycle, never=["group", "missing"])
 
 
 @scenario(profile="writer", level="core", report="spf13/viper#284", catches=["writes-in-place"])

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import Any
 
@@ -52,10 +52,10 @@ class Readers:
         for process in self._processes:
             _ask(process)
 
-    def assert_reached(self, version: int, *, never: str) -> None:
-        """Wait for every reader to read every key once more, then judge one kind of anomaly."""
+    def assert_reached(self, version: int, *, never: Collection[str]) -> None:
+        """Wait for every reader to read every key once more, then judge these kinds of anomaly."""
         for answer in map(_ask, self._processes):
-            if never in answer["anomalies"]:
-                raise Violation(answer["anomalies"][never])
+            if seen := [text for kind, text in answer["anomalies"].items() if kind in never]:
+                raise Violation(seen[0])
             if answer["version"] != version:
                 raise Violation(f"A reader did not get version {version} once the sync was done.")
