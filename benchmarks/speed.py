@@ -112,9 +112,7 @@ def growth(bench: Bench) -> Iterator[str]:
 
 
 def beside_kubeadm(bench: Bench) -> Iterator[str]:
-    kubeadm = lineup.named(
-        "--teardown-cmd", f"{releases.install('1.34.3').directory}/kubeadm reset -f"
-    )
+    kubeadm = lineup.named("--teardown-cmd", f"{releases.install('1.34.3')}/kubeadm reset -f")
     for name, subject in {"the reference": REFERENCE, "kubeadm 1.34.3": kubeadm.subject}.items():
         taken = statistics.median(teardown(bench, subject, 10_000) for _ in range(3))
         yield f"10,000 mounts, {name}: {taken:.2f} s"

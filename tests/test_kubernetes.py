@@ -97,7 +97,7 @@ def test_old_kubeadm_does_what_its_baseline_says(mountgate):
 
 @pytest.mark.parametrize(("version", "status"), [("1.17.5", 1), ("1.34.3", 0)])
 def test_kubeadm_as_a_teardown_command(mountgate, version, status):
-    path = f"{releases.install(version).directory}:{os.environ['PATH']}"
+    path = f"{releases.install(version)}:{os.environ['PATH']}"
     run = mountgate.check(
         "--teardown-cmd", "kubeadm reset -f", "-k", "too-much", env=os.environ | {"PATH": path}
     )
@@ -106,7 +106,7 @@ def test_kubeadm_as_a_teardown_command(mountgate, version, status):
 
 
 def own_build(directory, kubelet):
-    real = releases.install("1.34.3").directory
+    real = releases.install("1.34.3")
     for name in ("kube-apiserver", "etcd"):
         (directory / name).symlink_to(real / name)
     (directory / "kubelet").write_text(f"#!/bin/sh\n{kubelet.format(real=real / 'kubelet')}\n")

@@ -194,3 +194,28 @@ def test_annotations_keep_text_as_text(mountgate, tmp_path):
     assert command.startswith(
         "::error file=a%2Cb.yaml,line=21,title=Pod/a\\n%3A%3Aerror%3A%3Ab%2C50%25\\x1b%2C"
     )
+
+
+def test_unfilled_volume_is_blamed_on_its_own_container(mountgate):
+    items = [{"key": "password", "path": "password"}, {"key": "absent", "path": "absent"}]
+    volumes = [
+        {"name": "s", "secret": {"secretName": "s", "items": items}},
+        {"name": "e", "emptyDir": {}},
+    ]
+    document = pod([{"name": "e", "mountPath": "/a"}, {"name": "e", "mountPath": "/a/b"}], volumes)
+    mount = {"name": "s", "mountPath": "/password", "subPath": "password"}
+    document["spec"]["containers"].append({"name": "guilty", "volumeMounts": [mount]})
+    secret = {"kind": "Secret", "metadata": {"name": "s"}, "stringData": {"password": "x"}}
+
+    (finding,) = replay(mountgate, document, secret).report["findings"]
+
+    assert (finding["container"], "optional: true" in finding["suggestion"]) == ("guilty", True)
+
+
+def test_common_mounts_over_system_paths_are_no_findings(mountgate):
+    scratch = ["/var", "/var/run/app", "/tmp", "/dev/shm", "/usr/local/bin", "/etc"]
+    mounts = [{"name": "e", "mountPath": path, "subPath": str(n)} for n, path in enumerate(scratch)]
+    mounts += [{"name": "h", "mountPath": path} for path in ("/sys", "/host/proc", "/lib/modules")]
+    volumes = [{"name": "e", "emptyDir": None}, {"name": "h", "hostPath": {"path": "/"}}]
+
+    assert kinds(replay(mountgate, pod(mounts, volumes))) == []

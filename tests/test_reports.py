@@ -107,3 +107,10 @@ def test_compare_refuses_what_is_no_report(mountgate, tmp_path):
 
     assert run.status == 2
     assert "other.json is not a mountgate report" in run.stderr
+
+
+def test_report_to_standard_output(mountgate):
+    run = mountgate("check", "-k", CONTROL, "--json", "-")
+
+    assert json.loads(run.stdout)["verdict"] == "accepted"
+    assert "ACCEPTED" in run.stderr

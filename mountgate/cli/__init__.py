@@ -3,6 +3,7 @@
 import importlib
 import os
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
 
 from mountgate.cli.parser import build
@@ -11,12 +12,21 @@ from mountgate.errors import SetupError, UsageError
 _PORTABLE = ("compare",)
 
 
+def _give_away_standard_output(options: Namespace) -> None:
+    """A report named - gets standard output to itself. The summary then goes to standard error."""
+    for name in ("json", "junit", "html"):
+        if getattr(options, name, None) == "-":
+            setattr(options, name, f"/dev/fd/{os.dup(1)}")
+            os.dup2(2, 1)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = build()
     options = parser.parse_args(arguments)
     if options.command is None:
         parser.print_help(sys.stderr)
         return 2
+    _give_away_standard_output(options)
     try:
         if options.command not in _PORTABLE:
             from mountgate.sandbox.privileges import require_linux

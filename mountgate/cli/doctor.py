@@ -28,7 +28,7 @@ class Finding(NamedTuple):
 def _sandbox() -> list[Finding]:
     try:
         with Sandboxes() as sandboxes, sandboxes.create(Blueprint()) as sandbox:
-            second_id = sandbox.call(probes.is_mapped, 2000)
+            second_id = sandbox.call(probes.has_other_ids)
             detaches = sandbox.call(probes.removes_foreign_mount_points, f"{PRIVATE}/probe")
             beneath = sandbox.call(probes.mounts_beneath)
     except SetupError as error:

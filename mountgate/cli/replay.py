@@ -21,11 +21,10 @@ from mountgate.replay.standins import StandIn
 from mountgate.replay.trial import Trial
 
 _CYCLES = 3
-_IDS_NEEDED = 2000
 
 
 def _replay_all(machine: Machine, inventory: Inventory, cycles: int, report: ReplayReport) -> None:
-    has_ids = machine.sandbox.call(probes.is_mapped, _IDS_NEEDED)
+    has_ids = machine.sandbox.call(probes.has_other_ids)
     errors = terminal.console(stderr=True)
     for workload in track(
         inventory.workloads, "", console=errors, transient=True, disable=not errors.is_terminal

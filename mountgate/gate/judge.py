@@ -55,7 +55,7 @@ class Judge:
             session.exitstatus == pytest.ExitCode.INTERRUPTED and not self._ledger.cut_short
         )
         if not interrupted and session.exitstatus != pytest.ExitCode.USAGE_ERROR:
-            session.exitstatus = self.conclude()
+            session.exitstatus = self.conclude() or int(self._ledger.other_tests_failed)
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self.report:

@@ -14,12 +14,18 @@ ATTRIBUTE = "mountgate"
 _IN_A_ROW = 3
 
 
+def _is_scenario(node_id: str) -> bool:
+    return node_id.startswith("scenarios/")
+
+
 class Ledger:
     def __init__(self, config: pytest.Config) -> None:
         self.results: list[Result] = []
         self.kernels: set[str] = set()
         self.implementation = ""
         self.selected = 0
+        self.other_tests_failed = False
+        """`pytest .` runs the tests of the harness beside the scenarios."""
         self.cut_short: tuple[Verdict, str] | None = None
         self.listeners: list[Callable[[Result], None]] = []
         self._config = config
@@ -42,7 +48,7 @@ class Ledger:
 
     def _select(self, node_ids: Sequence[str]) -> None:
         self._order = {node_id: position for position, node_id in enumerate(node_ids)}
-        self.selected = len(node_ids)
+        self.selected = sum(map(_is_scenario, node_ids))
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
@@ -58,6 +64,7 @@ class Ledger:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         node_id = report.nodeid
+        self.other_tests_failed |= report.failed and not _is_scenario(node_id)
         self._seconds[node_id] = self._seconds.get(node_id, 0) + report.duration
         carried: dict[str, Any] | None = getattr(report, ATTRIBUTE, None)
         if carried:

@@ -6,6 +6,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from mountgate.builtin import models
 from mountgate.builtin.driver import Builtin
@@ -20,7 +21,6 @@ from mountgate.locations import PACKAGE
 from mountgate.sandbox.layout import DISKS, KUBELET_ROOT, PRIVATE, PROGRAMS, Blueprint
 from mountgate.sandbox.process import Command
 
-_NODE = ("writer", "mounts")
 _WRITER_FEATURES = ("data-symlink",)
 
 
@@ -68,10 +68,10 @@ def _writer_features(options: Namespace) -> list[str]:
     return features
 
 
-def _kubelet(build: releases.Build) -> Callable[[], object]:
+def _kubelet(directory: Path) -> Callable[[], object]:
     from mountgate.drivers.kubelet.driver import Kubelet  # It brings in ssl and tarfile.
 
-    return Kubelet(build)
+    return Kubelet(directory)
 
 
 def entrants(options: Namespace, default: str = "reference") -> list[Entrant]:
@@ -103,16 +103,16 @@ def entrants(options: Namespace, default: str = "reference") -> list[Entrant]:
     if line := options.driver:
         enter("--driver", line, command(line), None, cgroups=True)
     if options.kubelet:
-        build = releases.inspect(options.kubelet)
-        enter("--kubelet", f"kubelet {build.version}", _kubelet(build), _NODE, cgroups=True)
+        directory = releases.own_build(options.kubelet)
+        enter("--kubelet", f"{directory}/kubelet", _kubelet(directory), None, cgroups=True)
     if options.kubernetes:
         if options.kubelet_root != KUBELET_ROOT:
             raise UsageError(f"--kubernetes: kubeadm reset knows no root but {KUBELET_ROOT}.")
         options.kubernetes = releases.resolve(options.kubernetes)
-        build = releases.install(options.kubernetes)
-        title = f"Kubernetes {build.version}"
-        reset = command(shlex.join([f"{build.directory}/kubeadm", "reset", "-f"]))
-        enter("--kubernetes", title, _kubelet(build), _NODE, cgroups=True)
+        directory = releases.install(options.kubernetes)
+        title = f"Kubernetes {options.kubernetes}"
+        reset = command(shlex.join([f"{directory}/kubeadm", "reset", "-f"]))
+        enter("--kubernetes", title, _kubelet(directory), ["writer", "mounts"], cgroups=True)
         enter("--kubernetes", title, TeardownCommand(reset), ["teardown"])
     for name in options.sut or ([] if found else [default]):
         model = models.find(name)

@@ -34,11 +34,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def _runs_scenarios(config: pytest.Config) -> bool:
-    suite = config.rootpath / "scenarios"
+    suite = (config.rootpath / "scenarios").resolve()
     paths = [
         Path(config.invocation_params.dir, arg.partition("::")[0]).resolve() for arg in config.args
     ]
-    return any(path.is_relative_to(suite.resolve()) for path in paths)
+    return any(path.is_relative_to(suite) or suite.is_relative_to(path) for path in paths)
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -90,6 +90,11 @@ class Container:
             return differences.of_mounts(self._first_mounts, self.mounts()) if self._pid else []
         return []
 
+    def lost_mount_points(self) -> set[str]:
+        return {mount.path for mount in self._first_mounts} - {
+            mount.path for mount in self.mounts()
+        }
+
     def assert_same_mount_points(self) -> None:
         if self._pid and Counter(map(_point, self.mounts())) != Counter(
             map(_point, self._first_mounts)

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from mountgate.kernel import forks, mounts, syscalls
 
+_HIGHEST_ID = 2000
+
 
 def removes_foreign_mount_points(scratch: str) -> bool:
     """Whether rmdir succeeds on a directory that is a mount point in another namespace.
@@ -48,14 +50,11 @@ def user_namespace_changes_host() -> bool:
     return sysctl.exists() and sysctl.read_text().strip() == "0"
 
 
-def is_mapped(identity: int) -> bool:
-    """Whether this user namespace has `identity` both as a user and as a group."""
+def has_other_ids() -> bool:
+    """Whether this user namespace has the users and groups that containers are given."""
 
-    def has(table: str) -> bool:
-        path = Path("/proc/self", table)
-        if not path.exists():
-            return True
-        rows = (map(int, line.split()) for line in path.read_text().splitlines())
-        return any(first <= identity < first + count for first, _, count in rows)
+    def has(table: Path) -> bool:
+        rows = (map(int, line.split()) for line in table.read_text().splitlines())
+        return any(first <= _HIGHEST_ID < first + count for first, _, count in rows)
 
-    return has("uid_map") and has("gid_map")
+    return all(map(has, Path("/proc/self").glob("[ug]id_map")))

@@ -41,7 +41,7 @@ def _real_kubelet(options: Namespace) -> tuple[list[str], dict[str, str]]:
             *files,
             *(os.path.abspath(f"{options.kubelet}/{name}") for name in releases.DAEMONS),
         ], {}
-    directory = releases.install(options.kubernetes).directory
+    directory = releases.install(options.kubernetes)
     files += [str(directory / name) for name in (*releases.DAEMONS, "kubeadm")]
     return files, {"MOUNTGATE_CACHE": str(directory.parents[2])}
 

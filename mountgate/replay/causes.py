@@ -5,6 +5,7 @@ Nothing here makes a finding. It only chooses the line to point at, and the advi
 
 import posixpath
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from mountgate.kernel.mountinfo import is_beneath, is_within
 from mountgate.manifest.objects import Volume, VolumeMount
@@ -24,6 +25,8 @@ class Wish:
     origin: Origin
     old: Expected
     new: Expected
+    whole: Expected
+    """All of its volume, whatever its subPath."""
 
     @property
     def path(self) -> str:
@@ -81,22 +84,25 @@ def of_absence(path: str, wish: Wish, wishes: list[Wish]) -> Advice:
     return of_nesting(wish, wishes)
 
 
-def of_refusal(refusal: str, wishes: list[Wish]) -> tuple[Wish, Advice] | None:
-    """For a container that did not start: the mount that is to blame, if it is one of these."""
+def of_unfilled_volume(wishes: list[Wish]) -> tuple[Wish, Advice] | None:
+    """A mount whose volume cannot be filled. That keeps every container of its pod back."""
     for wish in wishes:
-        if any(data is None for _, data in wish.old):
+        paths = {PurePosixPath(path) for path, _ in wish.whole}
+        if any(data is None for _, data in wish.whole):
             return wish, findings.MISSING_KEY
-    for wish in wishes:
-        paths = {path for path, _ in wish.old}
-        if any(posixpath.dirname(path) in paths for path in paths if path != "/"):
+        if any(not paths.isdisjoint(path.parents) for path in paths):
             return wish, findings.COLLIDING
+    return None
+
+
+def of_refusal(refusal: str, wishes: list[Wish]) -> tuple[Wish, Advice]:
+    """For a container that the runtime did not start: the mount that is most likely to blame."""
     nested = [wish for wish in wishes if outer_of(wish, wishes)]
     # A runtime names either the mount or the first directory above it that it could not make.
     named = [wish for wish in nested if real(wish.path) in refusal]
     suspects = named or [wish for wish in nested if f"{_first_step(wish, wishes)}:" in refusal]
-    if suspect := max(suspects, key=lambda wish: len(wish.path), default=None):
-        return suspect, of_nesting(suspect, wishes)
-    return (nested[0], of_nesting(nested[0], wishes)) if nested else None
+    suspect = max(suspects, key=lambda wish: len(wish.path), default=(nested or wishes)[0])
+    return suspect, of_nesting(suspect, wishes)
 
 
 def _first_step(inner: Wish, wishes: list[Wish]) -> str:

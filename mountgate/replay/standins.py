@@ -36,7 +36,7 @@ def real(path: str) -> str:
 
 
 def _sub_path(mount: Fields, container: Fields) -> str:
-    values = {each.get("name"): each.get("value") for each in container.entries("env")}
+    values = {str(each.get("name")): each.get("value") for each in container.entries("env")}
 
     def substitute(variable: re.Match[str]) -> str:
         value = values.get(variable[1])
@@ -76,12 +76,12 @@ class StandIn:
         self._originals = {each["name"]: each for each in workload.spec.entries("volumes")}
         for claim in workload.claims:
             self._originals[claim] = self._invented(claim, "persistentVolumeClaim", {})
-        self._containers = [
+        containers = (
             self._container(container, is_init)
             for is_init, key in ((True, "initContainers"), (False, "containers"))
             for container in workload.spec.entries(key)
-            if container.entries("volumeMounts")
-        ]
+        )
+        self._containers = [container for container in containers if container["volumeMounts"]]
         sub_paths = defaultdict(list)
         for mount in (mount for each in self._containers for mount in each["volumeMounts"]):
             sub_paths[mount["name"]].append(mount["subPath"])

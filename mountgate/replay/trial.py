@@ -6,6 +6,8 @@ import re
 import stat
 from functools import partial
 
+from msgspec.structs import replace
+
 from mountgate.errors import Violation
 from mountgate.harness import Container, Node, Pod
 from mountgate.kernel import mounts
@@ -33,8 +35,9 @@ def _wishes(stand_in: StandIn) -> dict[str, list[Wish]]:
         for mount in container.volume_mounts:
             origin = stand_in.origins[container.name, mount.mount_path]
             asked = expected.files(mount, old, before), expected.files(mount, new, after)
-            wishes[container.name].append(Wish(mount, volumes[mount.name], origin, *asked))
-            if (count := count + len(asked[0])) > MOST_FILES:
+            whole = expected.files(replace(mount, sub_path=""), old, before)
+            wishes[container.name].append(Wish(mount, volumes[mount.name], origin, *asked, whole))
+            if (count := count + len(whole)) > MOST_FILES:
                 raise origin.place.refusal(f"This pod mounts more than {MOST_FILES:,} files.")
     return wishes
 
@@ -58,7 +61,6 @@ class Trial:
         running = [
             each for each in pod.containers.values() if self._has_started(each, "cannot start")
         ]
-        self._blame_pod_if_silent(pod.containers, running)
         for container in running:
             self._compare(container, "")
             self._try_access(container)
@@ -124,22 +126,12 @@ class Trial:
     def _has_started(self, container: Container, failure: str) -> bool:
         if container.is_running():
             return True
-        if blame := causes.of_refusal(container.refusal, self._wishes[container.name]):
+        wishes = self._wishes[container.name]
+        if blame := causes.of_unfilled_volume(wishes):
             self._note_refusal(container, failure, *blame)
-        elif "again" in failure:
-            self._note_refusal(
-                container, failure, self._wishes[container.name][0], findings.NODE_FAULT
-            )
+        elif not any(map(causes.of_unfilled_volume, self._wishes.values())):
+            self._note_refusal(container, failure, *causes.of_refusal(container.refusal, wishes))
         return False
-
-    def _blame_pod_if_silent(
-        self, containers: dict[str, Container], running: list[Container]
-    ) -> None:
-        """One container's broken volume keeps the others back too, and one finding says enough."""
-        for container in containers.values():
-            if container not in running and not self._found:
-                wish = self._wishes[container.name][0]
-                self._note_refusal(container, "cannot start", wish, findings.NODE_FAULT)
 
     def _note_refusal(self, container: Container, failure: str, wish: Wish, advice: Advice) -> None:
         reason = re.sub(r"/\S*/pods/[0-9a-f-]{36}", "…", container.refusal)
@@ -162,13 +154,13 @@ class Trial:
         self, container: Container, when: str, updated: bool = False, restarted: bool = False
     ) -> None:
         wishes = self._wishes[container.name]
-        mounted = {mount.path for mount in container.mounts()}
+        gone = container.lost_mount_points()
         seen = self._view(container, [p for wish in wishes for p in (wish.path, *dict(wish.old))])
         for wish in wishes:
             if (container.name, wish.path) in self._spent:
                 continue
             note = partial(self._note_once, container.name, wish)
-            if when and real(wish.path) not in mounted:
+            if gone & {wish.path, real(wish.path)}:
                 message = f"The mount on {wish.path} is gone{when}."
                 note("mount-vanishes", [wish.path], message, causes.of_nesting(wish, wishes))
             elif wish.has_sub_path and wish.volume.from_api and not wish.old:
@@ -181,13 +173,13 @@ class Trial:
     def _compare_files(
         self, name: str, wish: Wish, seen: files.Files, when: str, updated: bool, restarted: bool
     ) -> None:
-        wrong = [
+        differing = {
             path
             for path, data in (wish.new if updated else wish.old)
             if seen.get(path) != data and (name, path) not in self._spent
-        ]
+        }
         stale = (
-            [path for path, data in wish.old if path in wrong and seen.get(path) == data]
+            [path for path, data in wish.old if path in differing and seen.get(path) == data]
             if updated
             else []
         )
@@ -202,7 +194,7 @@ class Trial:
                 f"{_listed(stale)} still has its old content{when}.",
                 findings.NODE_FAULT,
             )
-        if not (wrong := sorted({*wrong} - {*stale})):
+        if not (wrong := sorted(differing - {*stale})):
             return
         if updated and wish.has_sub_path and not wish.is_file and wrong[0] not in seen:
             message = f"The subPath directory {wish.path} is emptied by an update."

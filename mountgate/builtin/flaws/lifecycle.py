@@ -122,11 +122,14 @@ class ClearsEmptyDirOnRestart(Lifecycle):
 class RefreshesOnePage(Lifecycle):
     """Refreshes at most 32 volumes of a pod, and always the same ones."""
 
+    def start(self) -> None:
+        self.first: dict[Path, Payload] = {}
+        super().start()
+
     def project(self, cluster: Cluster, pod: Pod, volume: NodeVolume) -> Payload:
         payload = super().project(cluster, pod, volume)
-        first: dict[Path, Payload] = vars(self).setdefault("first", {})
         late = pod.spec.volumes.index(volume.spec) >= 32
-        return first.setdefault(volume.directory, payload) if late else payload
+        return self.first.setdefault(volume.directory, payload) if late else payload
 
 
 class LeavesPodDirectory(Lifecycle):

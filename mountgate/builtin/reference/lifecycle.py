@@ -52,10 +52,11 @@ class Lifecycle:
         return self.sync(cluster)
 
     @contextlib.contextmanager
-    def noting(self, subject: str) -> Iterator[None]:
+    def noting(self, subject: str, *only: type[Exception]) -> Iterator[None]:
+        noted = only or (OSError, Refusal)
         try:
             yield
-        except (OSError, Refusal) as error:
+        except noted as error:
             self.errors.append(f"{subject}: {error}")
 
     def known_pods(self) -> set[str]:
@@ -116,29 +117,29 @@ class Lifecycle:
         containers: list[list[Attachment]],
     ) -> bool:
         """Fill every volume that can be filled, and say whether containers may start."""
-        waiting = set(volumes)
+        backed, filled = [], []
         for name, volume in volumes.items():
             with self.noting(f"volume {name}"):
                 if volume.spec.from_api:
                     volume.payload = self.project(cluster, pod, volume)
                 self.back(volume, pod.spec.security_context.fs_group)
-                waiting.remove(name)
+                backed.append(volume)
         # Whether a mount point is a file or a directory depends on another volume's payload.
         points: dict[str, dict[str, bool]] = {name: {} for name in volumes}
         for attachments in containers:
             for name, nested in self.mounter.mount_points(attachments).items():
                 points[name] |= nested
-        for name, volume in volumes.items():
-            if name not in waiting and volume.payload is not None:
-                waiting.add(name)
-                with self.noting(f"volume {name}"):
-                    self.make_mount_points(volume, points[name])
-                    try:
-                        self.write(volume, volume.payload, points[name])
-                    except FailedWrite as failure:
-                        self.errors.append(f"volume {name}: {failure}")
-                    waiting.remove(name)
-        return not waiting
+        for volume in backed:
+            with self.noting(f"volume {volume.spec.name}"):
+                self.fill(volume, points[volume.spec.name])
+                filled.append(volume)
+        return len(filled) == len(volumes)
+
+    def fill(self, volume: NodeVolume, mount_points: dict[str, bool]) -> None:
+        if volume.payload is not None:
+            self.make_mount_points(volume, mount_points)
+            with self.noting(f"volume {volume.spec.name}", FailedWrite):
+                self.write(volume, volume.payload, mount_points)
 
     def project(self, cluster: Cluster, pod: Pod, volume: NodeVolume) -> Payload:
         return self.projector.project(cluster, pod, volume.spec)

@@ -8,12 +8,11 @@ from pathlib import Path
 
 from mountgate import programs
 from mountgate.drivers import protocol
-from mountgate.drivers.kubelet import containerd, daemons, settings
+from mountgate.drivers.kubelet import containerd, daemons, releases, settings
 from mountgate.drivers.kubelet.api import Api, Refused, path_of
 from mountgate.drivers.kubelet.barrier import Log
 from mountgate.drivers.kubelet.daemons import Daemons
 from mountgate.drivers.kubelet.pods import TrackedPod
-from mountgate.drivers.kubelet.releases import Build
 from mountgate.drivers.protocol import OK, Greeting, Reply
 from mountgate.drivers.serve import Driver
 from mountgate.errors import SetupError
@@ -26,11 +25,12 @@ _CYCLES = 3
 
 
 class Kubelet(Driver):
-    def __init__(self, build: Build) -> None:
-        self._build = build
+    def __init__(self, directory: Path) -> None:
+        self._directory = directory
 
     def hello(self, request: protocol.Hello) -> Greeting:
         settings.STATE.mkdir()
+        self._build = releases.identify(self._directory)
         self._root = Path(request.kubelet_root)
         self._daemons = Daemons(programs.search_path())
         self._api = Api(request.timeout)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -55,19 +56,19 @@ def resolve(wanted: str) -> str:
     return found[-1]
 
 
-def install(version: str) -> Build:
+def install(version: str) -> Path:
     specs = [f"kubernetes-node =={version}", f"kubernetes-server =={version}", _ETCD]
-    return Build(conda.environment(_PREFIX + version, specs) / "bin", version)
+    return conda.environment(_PREFIX + version, specs) / "bin"
 
 
-def inspect(directory: str) -> Build:
-    import sh
-
+def own_build(directory: str) -> Path:
     path = Path(directory).absolute()
     if missing := [name for name in DAEMONS if not os.access(path / name, os.X_OK)]:
         raise UsageError(f"--kubelet: {directory} has no executable {', '.join(missing)}.")
-    try:
-        banner = sh.Command(f"{path}/kubelet")("--version", _tty_out=False, _timeout=120)
-    except (sh.ErrorReturnCode, sh.ForkException, sh.CommandNotFound, sh.TimeoutException) as error:
-        raise SetupError(f"{path}/kubelet --version failed: {error}") from None
-    return Build(path, str(banner).strip().removeprefix("Kubernetes v"))
+    return path
+
+
+def identify(directory: Path) -> Build:
+    """This runs the kubelet, so call it inside a node."""
+    banner = subprocess.check_output([directory / "kubelet", "--version"], text=True)
+    return Build(directory, banner.strip().removeprefix("Kubernetes v"))
