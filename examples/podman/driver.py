@@ -127,7 +127,9 @@ class Podman:
         raise Refused("podman did not mount it")
 
     def restart_container(self, request: dict) -> None:
-        podman("restart", "--time=0", f"{request['pod']}-{request['container']}")
+        # Not `podman restart`: on a busy machine it can return with the container still stopping.
+        for step in (["stop", "--time=0"], ["wait"], ["start"]):
+            podman(*step, f"{request['pod']}-{request['container']}")
 
 
 def main() -> None:
