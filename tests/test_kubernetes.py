@@ -171,7 +171,8 @@ def test_interrupted_and_concurrent_installs_leave_a_sound_cache(tmp_path):
 
 
 def test_missing_runtime_is_named(tmp_path):
-    hide = f'mount --bind /dev/null {programs.find("containerd")} && exec "$@"'
+    (tmp_path / "inert").touch()
+    hide = f'mount --bind inert {programs.find("containerd")} && exec "$@"'
     without = Mountgate(tmp_path, ("unshare", "--mount", "sh", "-c", hide, "sh", *COMMAND))
 
     run = without.check("--kubernetes", "1.34.3", "-k", ONE_POD)
