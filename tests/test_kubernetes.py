@@ -124,6 +124,16 @@ def test_barrier_that_cannot_be_established_is_an_error(mountgate, tmp_path):
     assert "--- kubelet.log" in result["output"]
 
 
+def test_own_build_runs_where_resolv_conf_dangles(mountgate, tmp_path):
+    """As it does in the node of every host with systemd-resolved."""
+    build = own_build(tmp_path, 'exec {real} "$@"')
+    dangle = "ln -sf /run/systemd/resolve/stub-resolv.conf /etc/resolv.conf"
+
+    run = mountgate.check("--kubelet", build, "--setup-cmd", dangle, "-k", ONE_POD, "--timeout", 90)
+
+    assert (run.status, len(run.ids("passed"))) == (0, 1), run.text
+
+
 def test_killed_harness_leaves_no_daemon_or_cgroup(tmp_path):
     mark, before = f"MOUNTGATE_TEST={uuid.uuid4()}", host_state()
     build = own_build(tmp_path, f'export {mark}; exec {{real}} "$@"')

@@ -107,7 +107,8 @@ def kubelet(build: Build, root: str) -> list[str]:
         "failSwapOn": False,
         "makeIPTablesUtilChains": False,
         "oomScoreAdj": 0,
-        "resolvConf": str(_file("resolv.conf", "")),
+        # Given an empty one, containerd copies the host's, which often links into the host's /run.
+        "resolvConf": str(_file("resolv.conf", "nameserver 127.0.0.1\n")),
     } | ({"failCgroupV1": False} if build.minor >= 31 else {})
     return [
         f"{build.directory}/kubelet",
