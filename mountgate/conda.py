@@ -35,32 +35,23 @@ def versions(package: str) -> set[str]:
         return {str(record.version) for records in found for record in records}
 
 
-async def _install(specs: Sequence[str], prefix: Path, scratch: Path, glibc: str | None) -> None:
+async def _install(specs: Sequence[str], prefix: Path, scratch: Path) -> None:
     import rattler
 
-    machine: Sequence[rattler.GenericVirtualPackage | rattler.VirtualPackage] = (
-        rattler.VirtualPackage.detect()
-    )
-    if glibc:
-        machine = [
-            rattler.GenericVirtualPackage(
-                rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
-            )
-            for name, version in {"__glibc": glibc, "__linux": "3.10", "__unix": "0"}.items()
-        ]
+    machine = rattler.VirtualPackage.detect()
     gateway = rattler.Gateway(cache.directory("conda-index"))
     records = await rattler.solve(_CHANNELS, specs, gateway, virtual_packages=machine)
     await rattler.install(records, prefix, cache_dir=scratch, show_progress=True)
 
 
-def environment(name: str, specs: Sequence[str], glibc: str | None = None) -> Path:
-    """A directory with these packages, for this machine or for one with that old a `glibc`."""
+def environment(name: str, specs: Sequence[str]) -> Path:
+    """A directory with these packages."""
 
     def build(prefix: Path, scratch: Path) -> None:
         print(f"mountgate: installing {', '.join(specs)} from conda-forge", file=sys.__stderr__)
         with _explained(f"install {', '.join(specs)}"):
             import asyncio
 
-            asyncio.run(_install(specs, prefix, scratch, glibc))
+            asyncio.run(_install(specs, prefix, scratch))
 
     return cache.entry("conda", name, build)

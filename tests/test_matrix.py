@@ -91,6 +91,16 @@ def test_row_from_an_installed_wheel(tmp_path):
 
 
 @pytest.mark.matrix
+def test_real_kubelet_runs_a_pod_on_cgroup_v2(mountgate):
+    selection = ["-k", "inner-volume-survives-syncs/native", "--cycles", 1]
+
+    run = mountgate.with_report("matrix", "debian-6.1", "--kubernetes", "1.34.3", *selection)
+
+    (row,) = run.report["rows"]
+    assert (run.status, len(row["report"]["results"])) == (0, 1), run.text
+
+
+@pytest.mark.matrix
 def test_each_row_has_its_own_verdict_and_baseline(mountgate, tmp_path):
     image = kernels.debian(DEBIAN).image
     (tmp_path / "broken").write_bytes(image.read_bytes()[:100_000])
