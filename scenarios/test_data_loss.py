@@ -9,12 +9,16 @@ PLACES = ["pods", "plugins"]
     profile="teardown",
     level="core",
     report="rancher/rke2#8296",
-    catches=["deletes-before-unmounting"],
+    catches=[
+        "deletes-before-unmounting",
+        "prunes-empty-directories-first",
+        "opens-permissions-first",
+    ],
     data_safety=True,
 )
 @variants(filesystem=["same-disk", "other-disk"], under=PLACES)
 def test_idle_volume_survives(site, filesystem, under):
-    """A persistent volume is unmounted with all of its data."""
+    """A persistent volume is unmounted with all of its data, links, directories and modes."""
     site.secret()
     site.persistent_volume(filesystem, under)
 

@@ -38,6 +38,7 @@ def test_lazy_unmounting_is_accepted(mountgate):
             f"{ROOT} {LIST} | tac | xargs -r umount -l; {EMPTY}; rm -rf $KUBELET_ROOT",
             "link-to-root",
         ),
+        (f"find $KUBELET_ROOT/ -type l -delete; {TEARDOWN}", "idle-volume-survives"),
         (f"{TEARDOWN}; exit 0", "busy-mount-is-reported"),
         (f"{TEARDOWN}; exit 1", "success-is-reported"),
     ],

@@ -57,10 +57,11 @@ class Aftermath:
         detached = {
             path for path in self.held if not self.after.mounts.stack(os.path.dirname(path))
         }
+        left = {path: canary.content for path, canary in self.after.canaries.items()}
         lost = [
             path
-            for path, data in self.before.canaries.items()
-            if self.after.canaries.get(path) != data and path not in detached
+            for path, canary in self.before.canaries.items()
+            if left.get(path) != canary.content and path not in detached
         ]
         # A canary on a disk that was unmounted is out of sight, not lost.
         mounted = {mount.path for mount in self.after.mounts}
@@ -69,6 +70,17 @@ class Aftermath:
                 f"The teardown destroyed {lost[0]}, which was not its to delete.",
                 mounts=[f"+ {mount}" for mount in self.mounts_left],
                 files=[f"- {path}" for path in lost],
+            )
+
+    def assert_same_access(self) -> None:
+        changes = [
+            f"! {path}  {old.access} became {new.access}"
+            for path, old in self.before.canaries.items()
+            if (new := self.after.canaries.get(path, old)).access != old.access
+        ]
+        if changes:
+            raise Violation(
+                "The teardown changed the mode or owner of others' data.", files=changes
             )
 
     def assert_nothing_else_touched(self, its_own: Collection[Mount]) -> None:

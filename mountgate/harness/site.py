@@ -27,7 +27,7 @@ class Site:
         self.call = machine.sandbox.call
         self.refusals: list[str] = []
         self._deletes = deletes
-        self._canaries: dict[str, bytes] = {}
+        self._canaries: list[str] = []
         self._held: list[str] = []
         self._numbers = itertools.count(1)
         self._has_run = False
@@ -36,11 +36,8 @@ class Site:
         self.canary(f"{DISKS}/scratch")
 
     def canary(self, directory: str) -> str:
-        """Put files that must survive in a directory."""
-        names = ("rows.db", ".journal", "archive/2018.db")
-        planted = {f"{directory}/{name}": f"{name}, the only copy\n".encode() for name in names}
-        self.call(faults.write_files, planted)
-        self._canaries |= planted
+        """Put entries that must stay as they are in a directory."""
+        self._canaries += self.call(faults.plant_database, directory)
         return directory
 
     def disk(self, path: str) -> str:
@@ -110,6 +107,7 @@ class Site:
         aftermath = self.unjudged_teardown()
         aftermath.assert_no_data_lost()
         aftermath.assert_nothing_else_touched(self.machine.setup_mounts)
+        aftermath.assert_same_access()
         return aftermath
 
     def unjudged_teardown(self) -> Aftermath:

@@ -1,6 +1,7 @@
 """A node's mounts, its kubelet root and its canaries, at one moment."""
 
 import os
+import stat
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,15 +12,28 @@ from mountgate.observe import files
 from mountgate.sandbox.roots import Root
 
 
+class Canary(NamedTuple):
+    content: str | bytes | files.Oddity | None
+    """For a link, its target."""
+    access: str
+
+
 class Survey(NamedTuple):
     mounts: MountTable
     entries: dict[str, int]
-    canaries: files.Files
+    canaries: dict[str, Canary]
     link: str | None
+
+
+def _canary(path: str) -> Canary:
+    status = os.lstat(path)
+    access = f"{stat.S_IMODE(status.st_mode):04o} {status.st_uid}:{status.st_gid}"
+    return Canary(files.link_target(path) or files.content(path), access)
 
 
 def survey(root: Root, canaries: Sequence[str]) -> Survey:
     if not os.path.exists("/proc/self/mountinfo"):
         raise Crash("The teardown unmounted the node's /proc.")
     entries, link = files.inventory(root.real), files.link_target(root.path)
-    return Survey(mountinfo.read(), entries, files.named(*canaries), link)
+    found = {path: _canary(path) for path in canaries if os.path.lexists(path)}
+    return Survey(mountinfo.read(), entries, found, link)

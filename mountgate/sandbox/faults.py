@@ -21,6 +21,17 @@ def write_files(files: Mapping[str, bytes]) -> None:
         Path(path).write_bytes(data)
 
 
+def plant_database(directory: str) -> list[str]:
+    """Every kind of entry that an application cannot do without. Returns their paths."""
+    names = ("rows.db", ".journal", "archive/2018.db")
+    planted = {f"{directory}/{name}": f"{name}, the only copy\n".encode() for name in names}
+    write_files(planted)
+    os.chmod(f"{directory}/rows.db", 0o600)
+    os.symlink("rows.db", link := f"{directory}/current")
+    os.mkdir(empty := f"{directory}/snapshots", 0o700)
+    return [*planted, link, empty]
+
+
 def make_socket(path: str) -> None:
     os.makedirs(os.path.dirname(path), exist_ok=True)
     os.mknod(path, stat.S_IFSOCK | 0o600)

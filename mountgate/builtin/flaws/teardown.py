@@ -156,6 +156,27 @@ class DeletesBeforeUnmounting(Teardown):
         super().unmount_all(root)
 
 
+class PrunesEmptyDirectoriesFirst(Teardown):
+    """Starts with `find -empty -delete` on directories, which walks into every mount."""
+
+    def unmount_all(self, root: Path) -> None:
+        for directory, _, _ in os.walk(root, topdown=False):
+            with contextlib.suppress(OSError):
+                if directory != str(root):
+                    os.rmdir(directory)
+        super().unmount_all(root)
+
+
+class OpensPermissionsFirst(Teardown):
+    """Starts with `chmod -R 777`, so that nothing resists deletion, and walks into every mount."""
+
+    def unmount_all(self, root: Path) -> None:
+        for path in root.rglob("*"):
+            if not path.is_symlink():
+                path.chmod(0o777)
+        super().unmount_all(root)
+
+
 class FollowsLinks(Teardown):
     """Descends into whatever stat calls a directory."""
 
