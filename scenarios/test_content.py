@@ -27,16 +27,17 @@ def test_binary_is_exact(node, cycles, kind):
         assert pod.files("/data") == content
 
 
-@scenario(profile="writer", level="core", catches=["writes-one-buffer"])
+@scenario(profile="writer", level="core", catches=["writes-one-buffer", "compares-one-buffer"])
 @variants(kind=["secret", "configMap"])
 def test_largest_value_is_whole(node, cycles, kind):
-    """A value of 1 MiB, the most that an object may hold, arrives whole."""
-    content = {"large": b"".join(b"%07d\n" % line for line in range(1 << 17))}
-    pod = node.run(Volume(kind, content).at("/data"))
+    """A value of 1 MiB, the most that an object may hold, arrives whole, and so does a new end."""
+    start = b"".join(b"%07d\n" % line for line in range(1, 1 << 17))
+    data = Volume(kind, {"large": start + b"0000000\n"})
+    pod = node.run(data.at("/data"))
 
-    for _ in cycles:
-        node.sync()
-        assert pod.files("/data") == content
+    for cycle in cycles:
+        pod.update(data, {"large": start + b"%07d\n" % cycle})
+        assert pod.files("/data") == data.content
 
 
 @scenario(profile="writer", level="core", catches=["skips-dotfiles"])
@@ -143,19 +144,21 @@ def test_non_root_user_can_read(node, cycles, kind):
     profile="writer",
     level="core",
     report="kubernetes/kubernetes#57923",
-    catches=["applies-fs-group-once"],
+    catches=["applies-fs-group-once", "replaces-mode-for-fs-group"],
     needs=["second-id"],
 )
 @variants(kind=KINDS)
 def test_fs_group_grants_access(node, cycles, kind):
-    """fsGroup makes a 0400 file 0440 in that group, so a non-root user reads every update."""
-    data = Volume(kind, {"key": b"0"}, items={"key": "tls/key"}, default_mode=0o400)
+    """fsGroup adds 0440 to each mode, and its group, so a non-root user reads every update."""
+    paths, modes = {"key": "tls/key", "hook": "hook"}, {"key": 0o400, "hook": 0o755}
+    data = Volume(kind, dict.fromkeys(paths, b"0"), items=paths, modes=modes)
     pod = node.run(data.at("/data"), user=1000, fs_group=2000)
-    assert pod.files("/data") == {"tls/key": b"0"}
+    assert pod.files("/data") == dict.fromkeys(paths.values(), b"0")
 
     for cycle in cycles:
-        pod.update(data, {"key": b"%d" % cycle})
-        assert pod.files("/data") == {"tls/key": b"%d" % cycle}
-    key = pod.host.file("/data/tls/key")
-    assert key.mode == 0o440, f"/data/tls/key has mode {key.mode:04o}; expected 0440."
-    assert pod.status("/data/tls/key").group == 2000, "/data/tls/key is not in the fsGroup."
+        pod.update(data, dict.fromkeys(paths, b"%d" % cycle))
+        assert pod.files("/data") == dict.fromkeys(paths.values(), b"%d" % cycle)
+    for path, wanted in {"/data/tls/key": 0o440, "/data/hook": 0o755}.items():
+        mode = pod.host.file(path).mode
+        assert mode == wanted, f"{path} has mode {mode:04o}; expected {wanted:04o}."
+        assert pod.status(path).group == 2000, f"{path} is not in the fsGroup."

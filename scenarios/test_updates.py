@@ -16,6 +16,30 @@ def test_changed_value_arrives(node, cycles, kind):
         assert pod.files("/data") == data.content
 
 
+@scenario(
+    profile="writer",
+    level="core",
+    catches=["compares-first-key", "compares-trimmed-values", "compares-values-without-names"],
+)
+@variants(kind=["secret", "configMap"])
+def test_slightest_change_arrives(node, cycles, kind):
+    """No change is too slight: one key of several, a final newline, a swap or a new name."""
+    versions = [
+        {"a": b"1", "b": b"2", "c": b"3"},
+        {"a": b"1", "b": b"4", "c": b"3"},
+        {"a": b"1", "b": b"4", "c": b"3\n"},
+        {"a": b"4", "b": b"1", "c": b"3\n"},
+        {"a": b"41", "b": b"", "c": b"3\n"},
+        {"a": b"41", "b": b"", "d": b"3\n"},
+    ]
+    data = Volume(kind, versions[0])
+    pod = node.run(data.at("/data"))
+
+    for cycle in cycles.at_least(len(versions) - 1):
+        pod.update(data, versions[cycle % len(versions)])
+        assert pod.files("/data") == data.content
+
+
 @scenario(profile="writer", level="core", catches=["links-only-at-first"])
 @variants(kind=OBJECT_KINDS)
 def test_added_key_appears(node, cycles, kind):

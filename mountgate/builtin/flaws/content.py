@@ -82,3 +82,10 @@ class AppliesFsGroupOnce(Writer):
     def stage(self, volume: Path, payload: Payload) -> Path:
         first = not (volume / "..data").exists()
         return super().stage(volume, payload if first else payload._replace(fs_group=None))
+
+
+class ReplacesModeForFsGroup(Writer):
+    """Sets 0440 for an fsGroup in place of adding it, so a script no longer runs."""
+
+    def mode(self, file: File, fs_group: int | None) -> int:
+        return file.mode if fs_group is None else 0o440

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mountgate.builtin.reference.payload import File, Payload
-from mountgate.builtin.reference.writer import DATA, Writer, remove
+from mountgate.builtin.reference.writer import DATA, Writer, files_in, remove
 
 
 class ComparesSizes(Writer):
@@ -14,6 +14,42 @@ class ComparesSizes(Writer):
 
     def is_same(self, entry: os.DirEntry[str], file: File, fs_group: int | None) -> bool:
         return entry.stat().st_size == len(file.data)
+
+
+class ComparesOneBuffer(Writer):
+    """Compares the first 64 KiB of a file, and does not loop."""
+
+    def is_same(self, entry: os.DirEntry[str], file: File, fs_group: int | None) -> bool:
+        return Path(entry).read_bytes()[: 1 << 16] == file.data[: 1 << 16]
+
+
+class ComparesTrimmedValues(Writer):
+    """Compares as a shell's $(cat FILE) does, without the final newlines."""
+
+    def is_same(self, entry: os.DirEntry[str], file: File, fs_group: int | None) -> bool:
+        return Path(entry).read_bytes().rstrip(b"\n") == file.data.rstrip(b"\n")
+
+
+class ComparesFirstKey(Writer):
+    """Returns from inside its loop over the keys."""
+
+    def holds(self, generation: Path, payload: Payload) -> bool:
+        for name, file in payload.files.items():
+            return (generation / name).is_file() and (generation / name).read_bytes() == file.data
+        return super().holds(generation, payload)
+
+
+class ComparesValuesWithoutNames(Writer):
+    """Compares all the values in one piece, as a checksum over them would."""
+
+    def holds(self, generation: Path, payload: Payload) -> bool:
+        if not generation.exists():
+            return False
+        stored = (
+            Path(generation, name).read_bytes() for name in sorted(dict(files_in(generation)))
+        )
+        wanted = (file.data for _, file in sorted(payload.files.items()))
+        return b"".join(stored) == b"".join(wanted)
 
 
 class LinksOnlyAtFirst(Writer):
