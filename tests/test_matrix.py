@@ -86,6 +86,7 @@ def test_row_from_an_installed_wheel(tmp_path):
     assert failed == [
         f"nested/inner-volume-survives-syncs/{variant}" for variant in ("native", "busy")
     ]
+    assert f"mountgate matrix debian-6.1 --with=reset.sh -k {failed[0]} --sut " in run.stdout
     assert ElementTree.parse(tmp_path / "r.xml").find("testsuite").get("failures") == "2"
     assert "rejected" in mountgate("compare", "report.json").stdout
 

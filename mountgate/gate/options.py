@@ -119,5 +119,6 @@ def as_arguments(options: argparse.Namespace, tables: Iterable[Table]) -> list[s
         if value is True:
             words.append(flag)
         elif value and value != spec.get("default"):
+            value = f"{value:.15g}" if isinstance(value, float) else value
             words += [f"{flag}={each}" for each in (value if isinstance(value, list) else [value])]
     return words

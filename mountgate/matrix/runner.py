@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import tempfile
 from argparse import Namespace
 from copy import copy
@@ -23,7 +24,8 @@ from mountgate.matrix.guest import Answer, Job
 from mountgate.matrix.rows import Row
 from mountgate.matrix.supervisor import Limits
 
-_TAIL_LINES = 20
+_TAIL_LINES = 15
+"""With a panic's line, still less than the terminal shows of a note."""
 _SHIMS = ("containerd-shim", "containerd-shim-runc-v2")
 
 
@@ -147,4 +149,21 @@ def _report(name: str, row: Row, answer: Answer | None, options: Namespace) -> R
         raise SetupError("`mountgate check` wrote no report in the guest.")
     if options.update_baseline and answer.baseline:
         storage.save(baseline_of(options, name) or "", answer.baseline)
-    return msgspec.json.decode(answer.report, type=Report)
+    report = msgspec.json.decode(answer.report, type=Report)
+    on_this_row = printable(shlex.join(["mountgate", "matrix", *_row_words(name, row, options)]))
+    for result in report.results:
+        result.repeat = result.repeat.replace("mountgate check", on_this_row, 1)
+    return report
+
+
+def _row_words(name: str, row: Row, options: Namespace) -> list[str]:
+    """The options that boot this row again."""
+    flags = {
+        "--matrix": [options.matrix],
+        "--provider": [options.provider],
+        "--box-url": [options.box_url],
+        "--box-kernel": [options.box_kernel],
+        "--with": options.carried,
+    }
+    words = [f"{flag}={value}" for flag, values in flags.items() for value in values if value]
+    return [f"--kernel={row.kernel}" if row.kernel in options.kernels else name, *words]
