@@ -17,6 +17,17 @@ def _shown(value: object) -> str:
     return repr(value)
 
 
+def _contrasted(one: object, other: object) -> tuple[str, str]:
+    """Long values that start alike are shown from where they differ."""
+    if isinstance(one, bytes) and isinstance(other, bytes):
+        differing = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+        alike = next(differing, min(len(one), len(other)))
+        if alike >= _LONGEST_VALUE:
+            place = f" from byte {alike}"
+            return _shown(one[alike:]) + place, _shown(other[alike:]) + place
+    return _shown(one), _shown(other)
+
+
 def of_mounts(before: Iterable[Mount], after: Iterable[Mount]) -> list[str]:
     old, new = Counter(map(str, before)), Counter(map(str, after))
     return [f"- {row}" for row in (old - new).elements()] + [
@@ -36,7 +47,7 @@ def of_files(seen: Files, expected: Mapping[str, object]) -> Violation:
             sentences.append(f"{path} should not be in {seen.place}, but is {_shown(seen[name])}.")
             lines.append(f"+ {path}  {_shown(seen[name])}")
         elif seen[name] != expected[name]:
-            got, wanted = _shown(seen[name]), _shown(expected[name])
+            got, wanted = _contrasted(seen[name], expected[name])
             sentences.append(f"{path} is {got} in {seen.place}; expected {wanted}.")
             lines += [f"- {path}  {wanted}", f"+ {path}  {got}"]
     return Violation(sentences[0], files=lines)
