@@ -42,23 +42,30 @@ def quietly(*command: str) -> Callable[[], object]:
     return lambda: subprocess.run(command, check=True, capture_output=True)
 
 
-def beside_bubblewrap() -> Iterator[str]:
+def one_round() -> dict[str, float]:
+    """Bubblewrap is timed before, between and after, since a shared machine's speed drifts."""
+    bubblewrap = partial(seconds, quietly(*BWRAP.split()), 100)
+    units = [bubblewrap()]
     with tempfile.NamedTemporaryFile() as report:
-        before = seconds(quietly(*BWRAP.split()), 100)
         quietly(*MOUNTGATE, "check", "--json", report.name)()
-        each = [
-            result["seconds"] for result in json.loads(Path(report.name).read_text())["results"]
-        ]
+        results = json.loads(Path(report.name).read_text())["results"]
+    units.append(bubblewrap())
     whole = seconds(quietly(*MOUNTGATE, "check", "-n", "2"))
-    unit = (before + seconds(quietly(*BWRAP.split()), 100)) / 2
-    yield "| | time | bubblewraps |\n|---|---|---|"
-    for what, taken in {
-        "bubblewrap": unit,
-        "the median scenario": statistics.median(each),
-        f"`check -n 2` ({whole:.1f} s), for each of {len(each)} scenarios": whole / len(each),
+    return {
+        "bubblewrap": statistics.mean([*units, bubblewrap()]),
+        "the median scenario": statistics.median(result["seconds"] for result in results),
+        f"`check -n 2`, for each of {len(results)} scenarios": whole / len(results),
         "`mountgate --help`": seconds(quietly(*MOUNTGATE, "--help"), 9),
-    }.items():
-        yield f"| {what} | {taken * 1000:.1f} ms | {taken / unit:.1f} |"
+    }
+
+
+def beside_bubblewrap() -> Iterator[str]:
+    rounds = [one_round() for _ in range(5)]
+    yield "| | time | bubblewraps | least to most |\n|---|---|---|---|"
+    for what in rounds[0]:
+        taken = statistics.median(times[what] for times in rounds)
+        least, _, middle, _, most = sorted(times[what] / times["bubblewrap"] for times in rounds)
+        yield f"| {what} | {taken * 1000:.1f} ms | {middle:.1f} | {least:.1f} to {most:.1f} |"
 
 
 def updates(bench: Bench, cycles: int = 10, keys: int = 1, volumes: int = 1) -> int:

@@ -83,7 +83,7 @@ class Container:
         return self._observe(partial(container.look, self.pid, partial(function, *args)))
 
     def mounts(self) -> MountTable:
-        return self._observe(partial(mountinfo.read, self.pid))
+        return mountinfo.parse(self._observe(partial(mountinfo.text_of, self.pid)))
 
     def changed_mounts(self) -> list[str]:
         with contextlib.suppress(Violation):

@@ -82,7 +82,7 @@ def close_all_but(kept: Iterable[int] = ()) -> None:
 
 def is_alive(pid: int) -> bool:
     try:
-        with open(f"/proc/{pid}/stat", "rb") as file:
+        with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
             return file.read().rpartition(b") ")[2][:1] not in (b"Z", b"X")
     except (FileNotFoundError, ProcessLookupError):
         return False

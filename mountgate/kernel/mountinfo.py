@@ -102,6 +102,10 @@ def parse(content: bytes) -> MountTable:
     return MountTable(_row(line) for line in content.split(b"\n") if line)
 
 
+def text_of(pid: int | str) -> bytes:
+    with open(f"/proc/{pid}/mountinfo", "rb", buffering=0) as file:
+        return file.read()
+
+
 def read(pid: int | str = "self") -> MountTable:
-    with open(f"/proc/{pid}/mountinfo", "rb") as file:
-        return parse(file.read())
+    return parse(text_of(pid))

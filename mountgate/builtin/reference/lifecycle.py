@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mountgate.builtin.reference.mounter import Attachment, Mounter
+from mountgate.builtin.reference.paths import joined
 from mountgate.builtin.reference.payload import Cluster, NodeVolume, Payload, Refusal
 from mountgate.builtin.reference.projector import Projector
 from mountgate.builtin.reference.runtime import Runtime
@@ -60,7 +61,7 @@ class Lifecycle:
             self.errors.append(f"{subject}: {error}")
 
     def known_pods(self) -> set[str]:
-        return set(os.listdir(self.root / "pods"))
+        return set(os.listdir(joined(self.root, "pods")))
 
     def remove_pod_directory(self, directory: Path) -> None:
         Teardown().run(directory)
@@ -70,10 +71,10 @@ class Lifecycle:
         if volume.host_path:
             return Path(volume.host_path.path)
         plugin = f"kubernetes.io~{_PLUGINS.get(volume.kind, volume.kind)}"
-        return self.root.joinpath("pods", pod.metadata.uid, "volumes", plugin, volume.name)
+        return joined(self.root, "pods", pod.metadata.uid, "volumes", plugin, volume.name)
 
     def sync_pod(self, cluster: Cluster, pod: Pod) -> None:
-        (self.root / "pods" / pod.metadata.uid).mkdir(mode=0o750, exist_ok=True)
+        joined(self.root, "pods", pod.metadata.uid).mkdir(mode=0o750, exist_ok=True)
         used = {mount.name for each in pod.spec.all_containers for mount in each.volume_mounts}
         volumes = {
             spec.name: NodeVolume(spec, self.volume_directory(pod, spec))
@@ -98,7 +99,10 @@ class Lifecycle:
     def attachments(
         self, pod: Pod, container: Container, volumes: dict[str, NodeVolume]
     ) -> list[Attachment]:
-        image, directory = self.runtime.image(container), self.root / "pods" / pod.metadata.uid
+        image, directory = (
+            self.runtime.image(container),
+            joined(self.root, "pods", pod.metadata.uid),
+        )
         return [
             Attachment(
                 volumes[mount.name],
@@ -161,7 +165,10 @@ class Lifecycle:
             volume.directory.chmod(mode)
 
     def is_backed(self, volume: NodeVolume) -> bool:
-        return (os.path.ismount if self.in_memory(volume.spec) else os.path.isdir)(volume.directory)
+        if not volume.directory.is_dir():
+            return False
+        own, parent = volume.directory.stat(), joined(volume.directory, "..").stat()
+        return own.st_dev != parent.st_dev or not self.in_memory(volume.spec)
 
     def in_memory(self, volume: Volume) -> bool:
         if volume.from_api:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mountgate.builtin.reference.copies import Copies, swap
+from mountgate.builtin.reference.paths import joined
 from mountgate.builtin.reference.payload import NodeVolume, Refusal
 from mountgate.builtin.reference.writer import directories_above
 from mountgate.kernel import mounts, probes
@@ -45,7 +46,7 @@ class Mounter:
         return resolve_in(image, mount.mount_path)
 
     def slot(self, pod_directory: Path, container: str, mount: VolumeMount, index: int) -> Path:
-        return pod_directory / "volume-subpaths" / mount.name / container / str(index)
+        return joined(pod_directory, "volume-subpaths", mount.name, container, str(index))
 
     def mount_points(self, attachments: list[Attachment]) -> dict[str, dict[str, bool]]:
         """For each volume, the paths in it that one container mounts on: True for a directory."""

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from mountgate.builtin.reference.paths import joined
 from mountgate.builtin.reference.payload import Refusal
 from mountgate.kernel import forks, mounts, syscalls
 from mountgate.kernel.identity import Identity
@@ -53,7 +54,7 @@ class Runtime:
 
     def pid(self, uid: str, name: str) -> int | None:
         try:
-            pid = int((STATE / uid / name).read_text())
+            pid = int(joined(STATE, uid, name).read_bytes())
         except FileNotFoundError:
             return None
         return pid if pid and forks.is_alive(pid) else None

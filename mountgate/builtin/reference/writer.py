@@ -16,6 +16,7 @@ import time
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from mountgate.builtin.reference.paths import joined
 from mountgate.builtin.reference.payload import File, Payload
 
 DATA = "..data"
@@ -59,7 +60,7 @@ class Writer:
         self.sweep(volume)
 
     def is_current(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> bool:
-        return self.holds(volume / DATA, payload)
+        return self.holds(joined(volume, DATA), payload)
 
     def holds(self, generation: Path, payload: Payload) -> bool:
         try:
@@ -113,9 +114,10 @@ class Writer:
         path.chmod(mode)
 
     def publish(self, volume: Path, generation: Path) -> None:
-        (volume / NEXT_DATA).unlink(missing_ok=True)
-        (volume / NEXT_DATA).symlink_to(generation.name)
-        (volume / NEXT_DATA).rename(volume / DATA)
+        link = joined(volume, NEXT_DATA)
+        link.unlink(missing_ok=True)
+        link.symlink_to(generation.name)
+        os.rename(link, joined(volume, DATA))
 
     def visible_names(self, payload: Payload, mount_points: Collection[str]) -> set[str]:
         """Where links go: at a path's first component that need not be a real directory."""
@@ -136,7 +138,7 @@ class Writer:
         """Our own links that are no longer wanted. Whatever else is here is somebody else's."""
         stale = []
         for directory in ("", *directories_above(mount_points)):
-            for entry in os.scandir(volume / directory):
+            for entry in os.scandir(joined(volume, directory)):
                 name = os.path.join(directory, entry.name)
                 unwanted = name not in names and entry.is_symlink()
                 if unwanted and os.readlink(entry).endswith(f"{DATA}/{name}"):
@@ -156,7 +158,8 @@ class Writer:
 
     def leftovers(self, volume: Path) -> list[Path]:
         """Every private name but the live generation, whoever left it there."""
-        live = (DATA, os.readlink(volume / DATA)) if (volume / DATA).is_symlink() else ()
+        link = joined(volume, DATA)
+        live = (DATA, os.readlink(link)) if link.is_symlink() else ()
         return [
             volume / name for name in os.listdir(volume) if name[:2] == ".." and name not in live
         ]
