@@ -25,16 +25,31 @@ from mountgate.drivers.serve import Driver
 from mountgate.errors import Crash
 from mountgate.kernel import forks
 from mountgate.manifest import objects
-from mountgate.manifest.objects import Pod
+from mountgate.manifest.objects import Key, Object, Pod
 from mountgate.sandbox.channel import Channel
 from mountgate.sandbox.process import Command
 
+Changes = dict[Key, Object | None]
+"""What an agent's watch would deliver: None for an object that is deleted."""
 
-def _sync(node: Lifecycle, cluster: Cluster) -> list[str]:
+
+def _learn(cluster: Cluster, changes: Changes) -> None:
+    for key, new in changes.items():
+        if new:
+            cluster[key] = new
+        else:
+            cluster.pop(key, None)
+
+
+def _sync(node: Lifecycle, cluster: Cluster, changes: Changes) -> list[str]:
+    _learn(cluster, changes)
     return node.sync(cluster)
 
 
-def _restart(node: Lifecycle, cluster: Cluster, pod: Pod, container: str) -> list[str]:
+def _restart(
+    node: Lifecycle, cluster: Cluster, changes: Changes, pod: Pod, container: str
+) -> list[str]:
+    _learn(cluster, changes)
     return node.restart(cluster, pod, container)
 
 
@@ -49,6 +64,7 @@ class Builtin(Driver):
     def hello(self, request: protocol.Hello) -> Greeting:
         command = self.writer_command
         self._cluster: Cluster = {}
+        self._changes: Changes = {}
         self._errors: list[str] = []
         self._node = with_flaws(Lifecycle, self.flaws)(
             Path(request.kubelet_root),
@@ -68,7 +84,7 @@ class Builtin(Driver):
             os.setsid()
             forks.close_all_but([theirs.fileno()])
             theirs.send(forks.attempt(self._node.start))
-            theirs.serve(self._node)
+            theirs.serve(self._node, self._cluster)
 
         self._agent_pid = forks.fork(agent)
         theirs.close()
@@ -86,22 +102,22 @@ class Builtin(Driver):
         for new in map(objects.parse, request.objects):
             old = self._cluster.get(new.key)
             uid = old.metadata.uid if old else str(uuid.uuid4())
-            self._cluster[new.key] = replace(new, metadata=replace(new.metadata, uid=uid))
+            stored = replace(new, metadata=replace(new.metadata, uid=uid))
+            self._cluster[new.key] = self._changes[new.key] = stored
         return OK
 
     def delete(self, request: protocol.Delete) -> Reply:
         for gone in map(objects.parse, request.objects):
             del self._cluster[gone.key]
+            self._changes[gone.key] = None
         return OK
 
     def sync(self, request: protocol.Sync) -> Reply:
-        return self._cycle(partial(_sync, cluster=self._cluster))
+        return self._cycle(_sync)
 
     def restart_container(self, request: protocol.RestartContainer) -> Reply:
         pod = self._pod(request.namespace, request.pod)
-        return self._cycle(
-            partial(_restart, cluster=self._cluster, pod=pod, container=request.container)
-        )
+        return self._cycle(partial(_restart, pod=pod, container=request.container))
 
     def container(self, request: protocol.FindContainer) -> Reply:
         uid = self._pod(request.namespace, request.pod).metadata.uid
@@ -129,9 +145,10 @@ class Builtin(Driver):
         assert isinstance(pod, Pod)
         return pod
 
-    def _cycle(self, work: Callable[[Lifecycle], list[str]]) -> Reply:
+    def _cycle(self, work: Callable[..., list[str]]) -> Reply:
+        changes, self._changes = self._changes, {}
         try:
-            self._errors = self._agent.call(work)
+            self._errors = self._agent.call(partial(work, changes=changes))
         except (EOFError, ConnectionError):
             raise Crash("The node agent died.") from None
         return Reply(ok=not self._errors, error="; ".join(self._errors))

@@ -40,7 +40,7 @@ class Channel:
 
     def receive(self) -> tuple[Any, list[int]]:
         """The next message and its descriptors. EOFError when the other side is gone."""
-        start, descriptors, _, _ = socket.recv_fds(self.socket, 1, _MOST_DESCRIPTORS)
+        start, descriptors, _, _ = socket.recv_fds(self.socket, _LENGTH.size, _MOST_DESCRIPTORS)
         (size,) = _LENGTH.unpack(start + self._exactly(_LENGTH.size - len(start)))
         return pickle.loads(self._exactly(size)), descriptors
 

@@ -3,7 +3,6 @@
 import functools
 import os
 import stat
-from pathlib import Path
 
 from mountgate.kernel import mounts, syscalls
 from mountgate.kernel.syscalls import MS_NODEV, MS_NOEXEC, MS_NOSUID, MS_RDONLY
@@ -23,6 +22,7 @@ _DEVICE_LINKS = {
 }
 _HOST_WIDE = ("acpi", "bus", "fs", "irq", "scsi", "sys", "sysrq-trigger")
 _INERT = MS_NOSUID | MS_NODEV | MS_NOEXEC
+_SYSTEMCTL = f'#!/bin/sh\nprintf "systemctl %s (no-op)\\n" "$*" >>{SYSTEMCTL_LOG}\n'.encode()
 
 
 @functools.cache
@@ -83,12 +83,12 @@ def _make_proc(proc: str) -> None:
 
 
 def _stub_systemctl() -> None:
-    stub = Path(PROGRAMS, "systemctl")
-    stub.parent.mkdir()
-    stub.write_text(f'#!/bin/sh\nprintf "systemctl %s (no-op)\\n" "$*" >>{SYSTEMCTL_LOG}\n')
-    stub.chmod(0o755)
-    for installed in {os.path.realpath(f"{prefix}/bin/systemctl") for prefix in ("", "/usr")}:
-        if os.path.exists(installed):
+    os.mkdir(PROGRAMS)
+    with open(stub := f"{PROGRAMS}/systemctl", "wb", buffering=0) as script:
+        script.write(_SYSTEMCTL)
+    os.chmod(stub, 0o755)
+    for installed in filter(os.path.exists, ("/bin/systemctl", "/usr/bin/systemctl")):
+        if not os.path.samefile(installed, stub):  # /bin is often a link to /usr/bin.
             mounts.bind(stub, installed)
 
 

@@ -25,11 +25,10 @@ def _identity(pod: Pod, container: Container) -> Identity:
 
 
 def _make_rootfs(image: str) -> Path:
-    scratch = STATE / "scratch"
-    mounts.tmpfs(scratch)
-    rootfs, upper, work = scratch / "rootfs", scratch / "upper", scratch / "work"
+    mounts.tmpfs(scratch := f"{STATE}/scratch")
+    rootfs, upper, work = (f"{scratch}/{name}" for name in ("rootfs", "upper", "work"))
     for directory in (rootfs, upper, work):
-        directory.mkdir()
+        os.mkdir(directory)
     try:
         syscalls.mount(
             "image", rootfs, "overlay", 0, f"lowerdir={image},upperdir={upper},workdir={work}"
@@ -37,10 +36,10 @@ def _make_rootfs(image: str) -> Path:
     except OSError:
         mounts.tmpfs(rootfs, "mode=755")
         shutil.copytree(image, rootfs, symlinks=True, dirs_exist_ok=True)
-    mounts.bind("/dev/null", rootfs / "dev/null")
-    mounts.bind("/proc", rootfs / "proc")
-    mounts.make_read_only(rootfs / "proc")
-    return rootfs
+    mounts.bind("/dev/null", f"{rootfs}/dev/null")
+    mounts.bind("/proc", f"{rootfs}/proc")
+    mounts.make_read_only(f"{rootfs}/proc")
+    return Path(rootfs)
 
 
 class Runtime:
