@@ -114,3 +114,9 @@ def test_report_to_standard_output(mountgate):
 
     assert json.loads(run.stdout)["verdict"] == "accepted"
     assert "ACCEPTED" in run.stderr
+
+
+def test_long_values_are_shown_from_where_they_differ(mountgate):
+    run = mountgate.check("--sut", "reference+compares-one-buffer", "-k", "largest and secret")
+
+    assert r"is b'0\n' from byte 1048574 in the container; expected b'1\n'" in run.stdout

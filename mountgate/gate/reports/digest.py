@@ -5,6 +5,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from mountgate.gate.results import Report, Result
+from mountgate.gate.verdict import counted
 
 
 class Group(NamedTuple):
@@ -71,7 +72,7 @@ def conditions(report: Report) -> str:
     """What the verdict is relative to."""
     parts = [
         f"level {report.level}",
-        report.cycles and f"{report.cycles} cycles",
+        report.cycles and counted(report.cycles, "cycle"),
         report.subset and f"only the subset -k {report.subset!r}",
         report.baseline and f"baseline {report.baseline}",
         report.allow_skips and "skips allowed",
