@@ -51,6 +51,7 @@ def test_run_sets_up_under_sudos_path_and_writes_nothing_to_the_clone(tmp_path):
 
     assert (first.status, second.status) == (0, 0), first.text + second.text
     assert ("setting up" in first.stderr, "setting up" in second.stderr) == (True, False)
+    assert run("test", "-e", "tests", "--notest", env=environment).status == 0
     assert subprocess.check_output(["git", "status", "--porcelain", "--ignored"], cwd=clone) == b""
 
 
