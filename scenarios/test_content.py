@@ -34,6 +34,7 @@ def test_largest_value_is_whole(node, cycles, kind):
     start = b"".join(b"%07d\n" % line for line in range(1, 1 << 17))
     data = Volume(kind, {"large": start + b"0000000\n"})
     pod = node.run(data.at("/data"))
+    assert pod.files("/data") == data.content
 
     for cycle in cycles:
         pod.update(data, {"large": start + b"%07d\n" % cycle})
@@ -150,8 +151,8 @@ def test_non_root_user_can_read(node, cycles, kind):
 @variants(kind=KINDS)
 def test_fs_group_grants_access(node, cycles, kind):
     """fsGroup adds 0440 to each mode, and its group, so a non-root user reads every update."""
-    paths, modes = {"key": "tls/key", "hook": "hook"}, {"key": 0o400, "hook": 0o755}
-    data = Volume(kind, dict.fromkeys(paths, b"0"), items=paths, modes=modes)
+    paths, modes = {"key": "tls/key", "hook": "hook"}, {"hook": 0o755}
+    data = Volume(kind, dict.fromkeys(paths, b"0"), items=paths, modes=modes, default_mode=0o400)
     pod = node.run(data.at("/data"), user=1000, fs_group=2000)
     assert pod.files("/data") == dict.fromkeys(paths.values(), b"0")
 
