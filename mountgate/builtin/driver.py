@@ -32,24 +32,23 @@ from mountgate.sandbox.process import Command
 Changes = dict[Key, Object | None]
 """What an agent's watch would deliver: None for an object that is deleted."""
 
+Work = Callable[[Lifecycle, Cluster], list[str]]
 
-def _learn(cluster: Cluster, changes: Changes) -> None:
+
+def _in_agent(node: Lifecycle, cluster: Cluster, changes: Changes, work: Work) -> list[str]:
     for key, new in changes.items():
-        if new:
-            cluster[key] = new
-        else:
+        if new is None:
             cluster.pop(key, None)
+        else:
+            cluster[key] = new
+    return work(node, cluster)
 
 
-def _sync(node: Lifecycle, cluster: Cluster, changes: Changes) -> list[str]:
-    _learn(cluster, changes)
+def _sync(node: Lifecycle, cluster: Cluster) -> list[str]:
     return node.sync(cluster)
 
 
-def _restart(
-    node: Lifecycle, cluster: Cluster, changes: Changes, pod: Pod, container: str
-) -> list[str]:
-    _learn(cluster, changes)
+def _restart(node: Lifecycle, cluster: Cluster, pod: Pod, container: str) -> list[str]:
     return node.restart(cluster, pod, container)
 
 
@@ -145,10 +144,10 @@ class Builtin(Driver):
         assert isinstance(pod, Pod)
         return pod
 
-    def _cycle(self, work: Callable[..., list[str]]) -> Reply:
+    def _cycle(self, work: Work) -> Reply:
         changes, self._changes = self._changes, {}
         try:
-            self._errors = self._agent.call(partial(work, changes=changes))
+            self._errors = self._agent.call(partial(_in_agent, changes=changes, work=work))
         except (EOFError, ConnectionError):
             raise Crash("The node agent died.") from None
         return Reply(ok=not self._errors, error="; ".join(self._errors))

@@ -115,7 +115,7 @@ def as_arguments(options: argparse.Namespace, tables: Iterable[Table]) -> list[s
     """The given options again, as words of a command line."""
     words = []
     for flag, spec in (entry for table in tables for entry in table.items()):
-        value = getattr(options, flag[2:].replace("-", "_"), None)
+        value = getattr(options, spec.get("dest", flag[2:].replace("-", "_")), None)
         if value is True:
             words.append(flag)
         elif value and value != spec.get("default"):

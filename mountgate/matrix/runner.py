@@ -26,6 +26,13 @@ from mountgate.matrix.supervisor import Limits
 
 _TAIL_LINES = 15
 """With a panic's line, still less than the terminal shows of a note."""
+_ROW_OPTIONS: gate_options.Table = {
+    "--matrix": {},
+    "--provider": {},
+    "--box-url": {},
+    "--box-kernel": {},
+    "--with": {"dest": "carried"},
+}
 _SHIMS = ("containerd-shim", "containerd-shim-runc-v2")
 
 
@@ -158,12 +165,5 @@ def _report(name: str, row: Row, answer: Answer | None, options: Namespace) -> R
 
 def _row_words(name: str, row: Row, options: Namespace) -> list[str]:
     """The options that boot this row again."""
-    flags = {
-        "--matrix": [options.matrix],
-        "--provider": [options.provider],
-        "--box-url": [options.box_url],
-        "--box-kernel": [options.box_kernel],
-        "--with": options.carried,
-    }
-    words = [f"{flag}={value}" for flag, values in flags.items() for value in values if value]
+    words = gate_options.as_arguments(options, [_ROW_OPTIONS])
     return [f"--kernel={row.kernel}" if row.kernel in options.kernels else name, *words]

@@ -53,7 +53,7 @@ class KeepsEscapes(Teardown):
     """Takes the \\040 in the mount table for four characters of a path."""
 
     def table(self) -> MountTable:
-        rows = Path("/proc/self/mountinfo").read_bytes()
+        rows = mountinfo.text_of("self")
         return mountinfo.parse(rows.replace(b"\\", b"\\134"))
 
 
@@ -61,7 +61,7 @@ class ReadsOneBuffer(Teardown):
     """Reads the first 64 KiB of the mount table, and only once."""
 
     def unmount_all(self, root: Path) -> None:
-        rows = Path("/proc/self/mountinfo").read_bytes()[: 1 << 16].rpartition(b"\n")[0]
+        rows = mountinfo.text_of("self")[: 1 << 16].rpartition(b"\n")[0]
         for mount in reversed(mountinfo.parse(rows).beneath(root)):
             self.unmount(mount.path)
 

@@ -42,7 +42,7 @@ class Lifecycle:
         for uid in self.known_pods() - pods.keys():
             with self.noting(f"pod {uid}"):
                 self.runtime.remove_pod(uid)
-                self.remove_pod_directory(self.root / "pods" / uid)
+                self.remove_pod_directory(self.pod_directory(uid))
         for pod in pods.values():
             with self.noting(f"pod {pod.metadata.name}"):
                 self.sync_pod(cluster, pod)
@@ -63,6 +63,9 @@ class Lifecycle:
     def known_pods(self) -> set[str]:
         return set(os.listdir(joined(self.root, "pods")))
 
+    def pod_directory(self, uid: str) -> Path:
+        return joined(self.root, "pods", uid)
+
     def remove_pod_directory(self, directory: Path) -> None:
         Teardown().run(directory)
         directory.rmdir()
@@ -71,10 +74,10 @@ class Lifecycle:
         if volume.host_path:
             return Path(volume.host_path.path)
         plugin = f"kubernetes.io~{_PLUGINS.get(volume.kind, volume.kind)}"
-        return joined(self.root, "pods", pod.metadata.uid, "volumes", plugin, volume.name)
+        return joined(self.pod_directory(pod.metadata.uid), "volumes", plugin, volume.name)
 
     def sync_pod(self, cluster: Cluster, pod: Pod) -> None:
-        joined(self.root, "pods", pod.metadata.uid).mkdir(mode=0o750, exist_ok=True)
+        self.pod_directory(pod.metadata.uid).mkdir(mode=0o750, exist_ok=True)
         used = {mount.name for each in pod.spec.all_containers for mount in each.volume_mounts}
         volumes = {
             spec.name: NodeVolume(spec, self.volume_directory(pod, spec))
@@ -99,10 +102,7 @@ class Lifecycle:
     def attachments(
         self, pod: Pod, container: Container, volumes: dict[str, NodeVolume]
     ) -> list[Attachment]:
-        image, directory = (
-            self.runtime.image(container),
-            joined(self.root, "pods", pod.metadata.uid),
-        )
+        image, directory = self.runtime.image(container), self.pod_directory(pod.metadata.uid)
         return [
             Attachment(
                 volumes[mount.name],
@@ -167,8 +167,10 @@ class Lifecycle:
     def is_backed(self, volume: NodeVolume) -> bool:
         if not volume.directory.is_dir():
             return False
-        own, parent = volume.directory.stat(), joined(volume.directory, "..").stat()
-        return own.st_dev != parent.st_dev or not self.in_memory(volume.spec)
+        if not self.in_memory(volume.spec):
+            return True
+        # os.path.ismount would resolve the whole path, in every sync.
+        return volume.directory.stat().st_dev != joined(volume.directory, "..").stat().st_dev
 
     def in_memory(self, volume: Volume) -> bool:
         if volume.from_api:
