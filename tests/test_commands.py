@@ -2,6 +2,7 @@
 
 import os
 import pty
+import select
 import subprocess
 
 import pytest
@@ -33,13 +34,14 @@ def test_shell_on_a_terminal_has_job_control():
     screen = b""
     for prompt, typed in [
         (b"node# ", b"enter-main\n"),
-        (b"main# ", b"cat /secrets/more/secret; echo; cat\n"),
-        (b"inner\r\n", b"\x03"),
+        (b"main# ", b"cat /secrets/more/secret -\n"),
+        (b"inner", b"\x03"),
         (b"main# ", b"exit\n"),
         (b"node# ", b"exit\n"),
     ]:
         seen = len(screen)
         while prompt not in screen[seen:]:
+            assert select.select([ours], [], [], 60)[0], screen
             screen += os.read(ours, 4096)
         os.write(ours, typed)
 
