@@ -134,6 +134,16 @@ def test_guest_without_a_result_is_inconclusive_and_shows_its_console(mountgate,
 
 
 @pytest.mark.matrix
+def test_panic_is_shown_above_its_stack_trace(mountgate, tmp_path):
+    starved = {"vm.panic_on_oom": 2, "vm.min_free_kbytes": 100_000_000}
+    panicking = {"runner": "qemu", "debian_kernel": DEBIAN, "sysctl": starved}
+    run = mountgate("matrix", *own_matrix(tmp_path, panicking=panicking))
+
+    assert run.status == 3
+    assert "Kernel panic - not syncing" in run.stdout
+
+
+@pytest.mark.matrix
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_no_vm_outlives_the_run(tmp_path, how):
     mark = f"MOUNTGATE_TEST={uuid.uuid4()}"
