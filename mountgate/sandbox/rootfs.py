@@ -6,6 +6,7 @@ import stat
 
 from mountgate.kernel import mounts, syscalls
 from mountgate.kernel.syscalls import MS_NODEV, MS_NOEXEC, MS_NOSUID, MS_RDONLY
+from mountgate.sandbox.host import Host
 from mountgate.sandbox.layout import IMAGE, PROGRAMS, STAGE, SYSTEMCTL_LOG, Blueprint
 from mountgate.sandbox.mirror import Mirror
 
@@ -27,7 +28,7 @@ _SYSTEMCTL = f'#!/bin/sh\nprintf "systemctl %s (no-op)\\n" "$*" >>{SYSTEMCTL_LOG
 
 @functools.cache
 def plan(blueprint: Blueprint, rootless: bool) -> Mirror:
-    return Mirror(_ROOT, _SCRATCH, blueprint, rootless)
+    return Mirror(Host(blueprint), _ROOT, _SCRATCH, rootless)
 
 
 def enter(mirror: Mirror) -> None:
