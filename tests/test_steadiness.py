@@ -1,6 +1,7 @@
 import json
 import os
 import random
+import re
 import signal
 import subprocess
 import sys
@@ -12,16 +13,19 @@ import pytest
 
 from mountgate import leftovers
 from mountgate.kernel import mountinfo
+from mountgate.sandbox import cgroups
 from tests.commandline import COMMAND, CONTROL, Mountgate, needs_root, processes_with, wait_until
 
 REFERENCE = f"{sys.executable} -m mountgate.builtin.driver"
 
 
 def abandoned_cgroups():
-    """A cgroup is named after its keeper, and other tests' keepers are at work beside this one."""
-    made = [Path(path) for path, _, _ in os.walk("/sys/fs/cgroup") if "/mountgate-" in path]
-    keepers = {path: Path("/proc", path.name.rpartition("-")[2]) for path in made}
-    return [path for path, keeper in keepers.items() if not keeper.exists() and path.exists()]
+    """A cgroup is named after its server, and other tests' servers are at work beside this one."""
+    made = (
+        re.search(r".*/mountgate-\d+-(\d+)-\d+$", path) for path, _, _ in os.walk("/sys/fs/cgroup")
+    )
+    servers = {Path(match[0]): Path("/proc", match[1]) for match in made if match}
+    return [path for path, server in servers.items() if not server.exists()]
 
 
 def test_two_runs_at_once_do_not_disturb_each_other(tmp_path):
@@ -66,7 +70,7 @@ VICTIMS = {
     "harness": lambda line: "mountgate check" in line,
     "worker": lambda line: "sys.stdin.readline" in line,
     "driver": lambda line: line.startswith(REFERENCE),
-    "keeper-or-server": lambda line: "sandbox.server" in line,
+    "server-or-init": lambda line: "sandbox.server" in line,
 }
 
 
@@ -95,6 +99,40 @@ def test_random_kill_leaves_nothing_that_the_next_run_does_not_clear(
     wait_until(kill_one)
     harness.wait(200)
     wait_until(lambda: not processes_with(mark))
+    left = abandoned_cgroups()
     assert mountgate.check("--driver", REFERENCE, "-k", "touch-in-secret").status == 0
-    assert not abandoned_cgroups()
+    assert not [cgroup for cgroup in left if cgroup.exists()]
     assert mountinfo.read() == mounts
+
+
+def parent_of(pid):
+    return int(Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()[1])
+
+
+@needs_root
+@pytest.mark.parametrize("generation", [1, 2], ids=["as-started", "in-its-namespace"])
+def test_killed_server_blames_nobody_and_the_next_run_clears_its_cgroups(
+    mountgate, tmp_path, generation
+):
+    mark = f"MOUNTGATE_TEST={uuid.uuid4()}"
+    options = ["--driver", REFERENCE, "--env", mark, "-k", "inner-volume-survives-syncs/native"]
+    harness = subprocess.Popen(
+        ["env", mark, *COMMAND, "check", *options, "--cycles", "1000000", "--json", "report.json"],
+        cwd=tmp_path,
+    )
+    wait_until(lambda: sum(map(VICTIMS["driver"], processes_with(mark).values())) >= 3)
+    family = [harness.pid]
+    for _ in range(2):
+        family += [pid for pid in processes_with(mark) if parent_of(pid) == family[-1]]
+
+    def its_cgroups():
+        return list(Path("/sys/fs/cgroup").rglob(f"mountgate-*-{family[1]}-*"))
+
+    assert its_cgroups() or not cgroups.available()
+    os.kill(family[generation], signal.SIGKILL)
+
+    assert harness.wait(60) == 3
+    assert "own server was ended" in (tmp_path / "report.json").read_text()
+    wait_until(lambda: not processes_with(mark))
+    assert mountgate.check("--driver", REFERENCE, "-k", "touch-in-secret").status == 0
+    assert not its_cgroups()

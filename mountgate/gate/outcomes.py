@@ -83,7 +83,7 @@ class Trial:
                 times = len(list(repeats))
                 output.append(f"--- it reported{f', {times} times' * (times > 1)}: {refusal}")
         if isinstance(self.scene, Node) and not result.mounts:
-            with contextlib.suppress(Crash, Timeout):
+            with contextlib.suppress(Crash, SetupError, Timeout):
                 result.mounts = self.scene.changed_mounts()
         result.mounts, result.files = _shortened(result.mounts), _shortened(result.files)
         result.output = printable("\n".join(filter(None, map(str.rstrip, output))))

@@ -128,7 +128,7 @@ class Machine:
         """The end of what the implementation has printed and logged."""
         self.driver.process.catch_up()
         parts = [self.driver.process.stderr.decode(errors="replace")]
-        with contextlib.suppress(Crash, Timeout):
+        with contextlib.suppress(Crash, SetupError, Timeout):
             for path in (layout.SYSTEMCTL_LOG, *self.greeting.logs):
                 if text := self.sandbox.call(files.tail, path):
                     parts.append(f"--- {os.path.basename(path)}\n{text}")

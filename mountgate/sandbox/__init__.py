@@ -1,11 +1,11 @@
 """Throw-away nodes: namespaces, a root that forgets, and the processes inside.
 
-    harness ── server ── keeper ── init (PID 1) ── drivers, commands, containers
-               one per   one per   does the harness's calls inside the node
-               worker    node
+    harness ── server ── init (PID 1) ── drivers, commands, containers
+               one per   one per node; does the harness's calls inside it
+               worker
 
 The harness may have threads, and a process with threads cannot enter namespaces. So it starts a
-single-threaded *server*, which forks a *keeper* for each node. The keeper stays outside, and
-kills the node's *init* as soon as the harness lets go of it, by choice or by dying. The kernel
-then ends every process in the node and drops every mount.
+single-threaded *server*, which forks an *init* for each node. The server stays outside, and kills
+the init when the harness asks, or dies. The kernel then ends every process in the node and drops
+every mount. The nodes' PID namespaces lie inside the server's own, so none outlives the server.
 """

@@ -1,6 +1,7 @@
 """Cgroups for a node that runs a real container runtime: children of ours, removed afterwards."""
 
 import contextlib
+import itertools
 import os
 import re
 from pathlib import Path
@@ -9,8 +10,20 @@ from typing import NamedTuple
 from mountgate.kernel import forks, mountinfo, mounts, syscalls
 
 _MOUNT_POINT = Path("/sys/fs/cgroup")
-_NAME = re.compile(r"mountgate-(\d+)-(\d+)")
+_NAME = re.compile(r"mountgate-(\d+)-(\d+)-\d+")
+_SERIALS = itertools.count(1)
 _NEEDED = {"cpu", "memory", "pids"}
+
+
+class Owner(NamedTuple):
+    """The process that answers for some cgroups. A PID means nothing without its namespace."""
+
+    namespace: int
+    pid: int
+
+    @classmethod
+    def this_process(cls) -> "Owner":
+        return cls(os.stat("/proc/self/ns/pid").st_ino, os.getpid())
 
 
 class _Hierarchy(NamedTuple):
@@ -60,15 +73,15 @@ def _remove(cgroup: Path) -> None:
 
 
 class Cgroups:
-    """One child in every hierarchy, named after the keeper that answers for it."""
+    """One child in every hierarchy, named after its owner."""
 
-    def __init__(self) -> None:
+    def __init__(self, owner: Owner) -> None:
         self._hierarchies = _hierarchies()
-        self._namespace = os.stat("/proc/self/ns/pid").st_ino
-        self._name = f"mountgate-{self._namespace}-{os.getpid()}"
+        self._namespace = owner.namespace
+        self._name = f"mountgate-{owner.namespace}-{owner.pid}-{next(_SERIALS)}"
 
     def remove_abandoned(self) -> None:
-        """Clear what keepers that were killed outright have left."""
+        """Clear what owners that were killed outright have left."""
         for hierarchy in self._hierarchies:
             for child in hierarchy.parent.glob("mountgate-*"):
                 match = _NAME.fullmatch(child.name)

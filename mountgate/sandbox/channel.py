@@ -1,17 +1,19 @@
 """Python objects and file descriptors over a Unix socket, between our own processes."""
 
+import contextlib
 import pickle
 import socket
 import struct
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from mountgate.kernel import forks
 
 T = TypeVar("T")
 
 _LENGTH = struct.Struct("Q")
-_MOST_DESCRIPTORS = 4
+_TIMEVAL = struct.Struct("ll")
+_ROOM_FOR_DESCRIPTORS = 64
 
 
 class Channel:
@@ -31,6 +33,17 @@ class Channel:
     def close(self) -> None:
         self.socket.close()
 
+    def has_hung_up(self) -> bool:
+        try:
+            return not self.socket.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT)
+        except OSError as error:
+            return not isinstance(error, BlockingIOError)
+
+    def limit(self, seconds: int) -> None:
+        """Give up on a call after so long a silence. `settimeout` would add a poll to each step."""
+        for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
+            self.socket.setsockopt(socket.SOL_SOCKET, option, _TIMEVAL.pack(seconds, 0))
+
     def send(self, message: object, descriptors: Sequence[int] = ()) -> None:
         body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
         frame = _LENGTH.pack(len(body)) + body
@@ -40,36 +53,44 @@ class Channel:
 
     def receive(self) -> tuple[Any, list[int]]:
         """The next message and its descriptors. EOFError when the other side is gone."""
-        start, descriptors, _, _ = socket.recv_fds(self.socket, _LENGTH.size, _MOST_DESCRIPTORS)
-        (size,) = _LENGTH.unpack(start + self._exactly(_LENGTH.size - len(start)))
-        return pickle.loads(self._exactly(size)), descriptors
+        start, rights, _, _ = self.socket.recvmsg(_LENGTH.size, _ROOM_FOR_DESCRIPTORS)
+        descriptors = [*memoryview(rights[0][2]).cast("i")] if rights else []
+        (size,) = _LENGTH.unpack(self._completed(start, _LENGTH.size))
+        return pickle.loads(self._completed(b"", size)), descriptors
 
     def result(self) -> Any:
         """Receive the outcome of `forks.attempt`, and raise it if it is an exception."""
-        (value, error), _ = self.receive()
+        try:
+            (value, error), _ = self.receive()
+        except (BlockingIOError, KeyboardInterrupt) as cause:
+            self._give_up(cause)
         if error is not None:
             raise error
         return value
 
     def call(self, work: Callable[..., T], descriptors: Sequence[int] = ()) -> T:
         """Have the other side, which is in `serve`, call `work` with these descriptors."""
-        self.send(work, descriptors)
+        try:
+            self.send(work, descriptors)
+        except (BlockingIOError, KeyboardInterrupt) as cause:
+            self._give_up(cause)
         return self.result()  # type: ignore[no-any-return]
 
     def serve(self, *context: object) -> None:
         """Answer calls until the other side is gone. `context` is passed to each call first."""
-        try:
+        with contextlib.suppress(EOFError, ConnectionError):
             while True:
                 work, descriptors = self.receive()
                 self.send(forks.attempt(lambda: work(*context, *descriptors)))  # noqa: B023
-        except (EOFError, ConnectionError):
-            return
 
-    def _exactly(self, size: int) -> bytearray:
-        buffer = bytearray(size)
-        view = memoryview(buffer)
-        while view:
-            if not (count := self.socket.recv_into(view)):
+    def _completed(self, data: bytes, size: int) -> bytes:
+        while len(data) < size:
+            if not (more := self.socket.recv(size - len(data), socket.MSG_WAITALL)):
                 raise EOFError
-            view = view[count:]
-        return buffer
+            data += more
+        return data
+
+    def _give_up(self, cause: BaseException) -> NoReturn:
+        """A late answer would be taken for the next call's, so an abandoned call is the last."""
+        self.socket.shutdown(socket.SHUT_RDWR)
+        raise TimeoutError("no answer") if isinstance(cause, BlockingIOError) else cause from None

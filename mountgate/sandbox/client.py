@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import socket
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
@@ -26,9 +25,10 @@ _OWN_WORK_SECONDS = 300
 class Sandbox:
     """One node's namespaces. Closing it, or dying, ends all that is inside."""
 
-    def __init__(self, calls: Channel, lifeline: Channel) -> None:
+    def __init__(self, calls: Channel, server: Channel, pid: int) -> None:
         self._calls = calls
-        self._lifeline = lifeline
+        self._server = server
+        self._pid: int | None = pid
         self._processes: list[Process] = []
 
     def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
@@ -39,9 +39,12 @@ class Sandbox:
         try:
             return self._calls.call(work, descriptors)
         except (EOFError, ConnectionError):
+            if self._server.has_hung_up():
+                raise SetupError(
+                    "mountgate's own server was ended, and the node with it."
+                ) from None
             raise Crash("The node went down: something inside it ended PID 1.") from None
         except TimeoutError:
-            self._calls.socket.shutdown(socket.SHUT_RDWR)
             raise Timeout("The node stopped answering.") from None
 
     def attach(self, entry: Callable[[], object], stdio: Sequence[int]) -> Callable[[], int | None]:
@@ -75,10 +78,10 @@ class Sandbox:
 
     def close(self) -> None:
         """Return once every process and mount of the node is gone."""
-        with contextlib.suppress(OSError):
-            self._lifeline.socket.shutdown(socket.SHUT_WR)
-            self._lifeline.socket.recv(1)
-        self._lifeline.close()
+        pid, self._pid = self._pid, None
+        if pid:
+            with contextlib.suppress(OSError, EOFError):  # A server takes its nodes with it.
+                self._server.call(partial(Server.end_node, pid=pid))
         self._calls.close()
         while self._processes:
             self._processes.pop().close()
@@ -106,6 +109,7 @@ class Sandboxes:
             start_new_session=True,
         )
         theirs.close()
+        self._channel.limit(_OWN_WORK_SECONDS)
         try:
             programs = image.host_programs()
             self.rootless = self._channel.call(Server.isolate)
@@ -119,27 +123,29 @@ class Sandboxes:
             raise
 
     def create(self, blueprint: Blueprint) -> Sandbox:
-        (calls, their_calls), (lifeline, their_lifeline) = Channel.pair(), Channel.pair()
-        sandbox = Sandbox(calls, lifeline)
-        for channel in (calls, lifeline):
-            channel.socket.settimeout(_OWN_WORK_SECONDS)
         try:
-            with contextlib.closing(their_calls), contextlib.closing(their_lifeline):
-                ends = [their_calls.fileno(), their_lifeline.fileno()]
-                self._channel.call(partial(Server.start_node, blueprint=blueprint), ends)
+            return self._start(blueprint)
+        except PermissionError as error:
+            raise SetupError(privileges.refusal(error)) from None
+        except (OSError, EOFError) as error:
+            raise SetupError(f"A sandbox could not be built: {error!r}") from None
+
+    def _start(self, blueprint: Blueprint) -> Sandbox:
+        calls, theirs = Channel.pair()
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(calls.close)
+            calls.limit(_OWN_WORK_SECONDS)
+            with contextlib.closing(theirs):
+                start = partial(Server.start_node, blueprint=blueprint)
+                pid = self._channel.call(start, [theirs.fileno()])
+            sandbox = on_failure.enter_context(Sandbox(calls, self._channel, pid))
             calls.result()
-        except BaseException as error:
-            sandbox.close()
-            if isinstance(error, PermissionError):
-                raise SetupError(privileges.refusal(error)) from None
-            if isinstance(error, OSError | EOFError):
-                raise SetupError(f"A sandbox could not be built: {error!r}") from None
-            raise
+            on_failure.pop_all()
         return sandbox
 
     def close(self) -> None:
+        """End the server, and with it every sandbox that is still open."""
         self._channel.close()
-        # It waits for its nodes, and one that was never closed lives as long as this process.
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._server.wait(5)
 

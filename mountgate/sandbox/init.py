@@ -26,7 +26,6 @@ _statuses: dict[int, int] = {}
 
 
 def main(channel: Channel, mirror: Mirror, cgroups: Cgroups | None) -> None:
-    syscalls.die_with_parent()
     forks.close_all_but([channel.fileno()])
     outcome = forks.attempt(lambda: _set_up(mirror, cgroups))
     with contextlib.suppress(ConnectionError):

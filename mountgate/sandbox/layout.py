@@ -24,3 +24,5 @@ class Blueprint:
     """Real paths of host directories to show even if they lie under /run or /dev."""
     cgroups: bool = False
     """Give the node cgroups of its own, as a real container runtime needs."""
+    modules: tuple[str, ...] = ()
+    """What will run inside, for the server to import once rather than every node for itself."""

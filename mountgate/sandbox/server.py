@@ -4,28 +4,34 @@ import contextlib
 import gc
 import importlib
 import os
-import select
 import signal
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from mountgate.errors import SetupError
 from mountgate.kernel import forks, mounts, probes, syscalls
 from mountgate.sandbox import image, init, rootfs
-from mountgate.sandbox.cgroups import Cgroups
+from mountgate.sandbox.cgroups import Cgroups, Owner
 from mountgate.sandbox.channel import Channel
 from mountgate.sandbox.layout import STAGE, Blueprint
-from mountgate.sandbox.mirror import Mirror
 
 
-@dataclass
+def _preload(modules: Sequence[str]) -> None:
+    for module in modules:
+        importlib.import_module(module)
+    # Otherwise a collection in a child would copy every page of the parent.
+    gc.freeze()
+
+
 class Server:
-    rootless: bool = False
+    def __init__(self) -> None:
+        self.rootless = False
+        self._owner = Owner.this_process()
+        self._nodes: dict[int, Cgroups | None] = {}
 
     def isolate(self) -> bool:
-        """Take a mount namespace, and say whether that needed a user namespace too."""
+        """Take mount and PID namespaces, and say whether that needed a user namespace too."""
         try:
             syscalls.unshare(syscalls.CLONE_NEWNS)
         except OSError:
@@ -36,6 +42,7 @@ class Server:
                 ) from None
             syscalls.unshare(syscalls.CLONE_NEWUSER | syscalls.CLONE_NEWNS)
             self.rootless = True
+        self._enter_pid_namespace()
         return self.rootless
 
     def prepare(self, programs: Mapping[str, str], modules: Sequence[str]) -> None:
@@ -43,43 +50,53 @@ class Server:
         mounts.set_propagation("/", syscalls.MS_SLAVE, recursive=True)
         mounts.tmpfs(STAGE, "mode=755")
         image.build(Path(STAGE, "image"), programs)
-        for module in modules:
-            importlib.import_module(module)
-        # Otherwise a collection in a child would copy every page of the parent.
-        gc.freeze()
+        _preload(modules)
 
-    def start_node(self, calls: int, lifeline: int, blueprint: Blueprint) -> None:
-        mirror = rootfs.plan(blueprint, self.rootless)
-        with_cgroups = blueprint.cgroups and not self.rootless
-        forks.fork(lambda: self._keep(calls, lifeline, mirror, with_cgroups))
-        os.close(calls)
-        os.close(lifeline)
-
-    def _keep(self, calls: int, lifeline: int, mirror: Mirror, with_cgroups: bool) -> None:
-        """Be a node's keeper. The harness sees the lifeline close when all of it is gone."""
-        forks.close_all_but([calls, lifeline])
-        channel = Channel(calls)
-        cgroups = Cgroups() if with_cgroups else None
-        if cgroups:
-            cgroups.remove_abandoned()
-        try:
+    def start_node(self, calls: int, blueprint: Blueprint) -> int:
+        """Returns the PID of its init, which reports on `calls` how its set-up went."""
+        with contextlib.closing(Channel(calls)) as channel:
+            _preload(blueprint.modules)
+            mirror = rootfs.plan(blueprint, self.rootless)
+            cgroups = Cgroups(self._owner) if blueprint.cgroups and not self.rootless else None
+            if cgroups:
+                cgroups.remove_abandoned()
             syscalls.unshare(syscalls.CLONE_NEWPID)
-            pid = forks.fork(lambda: init.main(channel, mirror, cgroups))
-        except OSError as error:
-            channel.send((None, error))
-            return
-        channel.close()
-        select.select([lifeline], [], [])
+            try:
+                pid = forks.fork(lambda: init.main(channel, mirror, cgroups))
+            finally:
+                syscalls.setns(self._pid_namespace, syscalls.CLONE_NEWPID)
+        self._nodes[pid] = cgroups
+        return pid
+
+    def end_node(self, pid: int) -> None:
+        """Return once all of it is gone: an init is the last of its namespace to be reaped."""
         os.kill(pid, signal.SIGKILL)
-        forks.reap(pid)
-        if cgroups:
+        os.waitpid(pid, 0)
+        if cgroups := self._nodes.pop(pid):
             cgroups.remove()
-        os.close(lifeline)
+
+    def close(self) -> None:
+        for pid in list(self._nodes):
+            self.end_node(pid)
+
+    def _enter_pid_namespace(self) -> None:
+        """Carry on as PID 1 of a new namespace, while the process that was started only waits.
+
+        After each node's fork the server must return to its own PID namespace, and root in a user
+        namespace may not return to the host's.
+        """
+        syscalls.unshare(syscalls.CLONE_NEWPID)
+        if pid := os.fork():
+            forks.close_all_but()
+            forks.reap(pid)
+            os._exit(0)
+        syscalls.die_with_parent()
+        self._pid_namespace = os.open("/proc/self/ns/pid", os.O_RDONLY)
 
 
 def main() -> None:
     os.umask(0o022)
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    Channel(int(sys.argv[1])).serve(Server())
-    with contextlib.suppress(ChildProcessError):
-        os.wait()  # With SIGCHLD ignored, this returns once the last keeper has ended.
+    # If the harness was started with this ignored, no child could be waited for.
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    with contextlib.closing(Server()) as server:
+        Channel(int(sys.argv[1])).serve(server)
