@@ -10,7 +10,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from mountgate.builtin.command_writer import CommandWriter
 from mountgate.builtin.flaws import with_flaws
 from mountgate.builtin.reference.lifecycle import Lifecycle
 from mountgate.builtin.reference.mounter import Mounter
@@ -27,7 +26,6 @@ from mountgate.kernel import forks
 from mountgate.manifest import objects
 from mountgate.manifest.objects import Key, Object, Pod
 from mountgate.sandbox.channel import Channel
-from mountgate.sandbox.process import Command
 
 Changes = dict[Key, Object | None]
 """What an agent's watch would deliver: None for an object that is deleted."""
@@ -57,11 +55,11 @@ class Builtin(Driver):
     name: str = "reference"
     profiles: Sequence[str] = protocol.PROFILES
     flaws: Sequence[str] = ()
-    writer_command: Command | None = None
+    outside_writer: Writer | None = None
     writer_features: Sequence[str] = ("data-symlink",)
 
     def hello(self, request: protocol.Hello) -> Greeting:
-        command = self.writer_command
+        outside = self.outside_writer
         self._cluster: Cluster = {}
         self._changes: Changes = {}
         self._errors: list[str] = []
@@ -69,10 +67,10 @@ class Builtin(Driver):
             Path(request.kubelet_root),
             Runtime(request.images),
             with_flaws(Projector, self.flaws)(),
-            CommandWriter(command) if command else with_flaws(Writer, self.flaws)(),
+            outside or with_flaws(Writer, self.flaws)(),
             with_flaws(Mounter, self.flaws)(),
         )
-        live = ["live-subpath"] if not command and self._node.mounter.has_live_subpath() else []
+        live = ["live-subpath"] if not outside and self._node.mounter.has_live_subpath() else []
         features = [*self.writer_features, *live]
         return Greeting(protocol.VERSION, self.name, list(self.profiles), features)
 

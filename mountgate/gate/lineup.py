@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mountgate.builtin import models
+from mountgate.builtin.command_writer import CommandWriter
 from mountgate.builtin.driver import Builtin
 from mountgate.drivers.command import TeardownCommand
 from mountgate.drivers.kubelet import releases
@@ -77,6 +78,10 @@ def _kubelet(directory: Path) -> Callable[[], object]:
 def entrants(options: Namespace, default: str = "reference") -> list[Entrant]:
     blueprint, variables = _blueprint(options.kubelet_root), environment(options)
     features = _writer_features(options)
+    with_cgroups = replace(blueprint, cgroups=True)
+    with_commands = replace(
+        blueprint, modules=(CommandWriter.__module__, TeardownCommand.__module__)
+    )
     found = []
 
     def command(line: str) -> Command:
@@ -87,24 +92,22 @@ def entrants(options: Namespace, default: str = "reference") -> list[Entrant]:
         title: str,
         driver: Callable[[], object],
         profiles: Sequence[str] | None,
-        cgroups: bool = False,
+        plan: Blueprint = blueprint,
     ) -> None:
         setup = command(options.setup_cmd) if options.setup_cmd else None
-        subject = Subject(
-            title, driver, replace(blueprint, cgroups=cgroups), options.timeout, setup
-        )
+        subject = Subject(title, driver, plan, options.timeout, setup)
         found.append(Entrant(option, subject, profiles))
 
     if line := options.writer_cmd:
-        writer = Builtin(line, ["writer"], (), command(line), features)
-        enter("--writer-cmd", line, writer, ["writer"])
+        writer = Builtin(line, ["writer"], (), CommandWriter(command(line)), features)
+        enter("--writer-cmd", line, writer, ["writer"], with_commands)
     if line := options.teardown_cmd:
-        enter("--teardown-cmd", line, TeardownCommand(command(line)), ["teardown"])
+        enter("--teardown-cmd", line, TeardownCommand(command(line)), ["teardown"], with_commands)
     if line := options.driver:
-        enter("--driver", line, command(line), None, cgroups=True)
+        enter("--driver", line, command(line), None, with_cgroups)
     if options.kubelet:
         directory = releases.own_build(options.kubelet)
-        enter("--kubelet", f"{directory}/kubelet", _kubelet(directory), None, cgroups=True)
+        enter("--kubelet", f"{directory}/kubelet", _kubelet(directory), None, with_cgroups)
     if options.kubernetes:
         if options.kubelet_root != KUBELET_ROOT:
             raise UsageError(f"--kubernetes: kubeadm reset knows no root but {KUBELET_ROOT}.")
@@ -112,8 +115,8 @@ def entrants(options: Namespace, default: str = "reference") -> list[Entrant]:
         directory = releases.install(options.kubernetes)
         title = f"Kubernetes {options.kubernetes}"
         reset = command(shlex.join([f"{directory}/kubeadm", "reset", "-f"]))
-        enter("--kubernetes", title, _kubelet(directory), ["writer", "mounts"], cgroups=True)
-        enter("--kubernetes", title, TeardownCommand(reset), ["teardown"])
+        enter("--kubernetes", title, _kubelet(directory), ["writer", "mounts"], with_cgroups)
+        enter("--kubernetes", title, TeardownCommand(reset), ["teardown"], with_commands)
     for name in options.sut or ([] if found else [default]):
         model = models.find(name)
         enter(f"--sut {name}", model.title, Builtin(*model), model.profiles)

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import posixpath
-from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Self, TypeVar
@@ -14,7 +13,7 @@ from mountgate.harness import differences
 from mountgate.harness.listeners import Readers, Watcher
 from mountgate.harness.manifests import Volume
 from mountgate.kernel import forks, mountinfo
-from mountgate.kernel.mountinfo import Mount, MountTable, is_beneath
+from mountgate.kernel.mountinfo import MountTable, is_beneath
 from mountgate.manifest.objects import Document
 from mountgate.observe import container, files
 from mountgate.observe.files import Files, Status
@@ -27,8 +26,11 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-def _point(mount: Mount) -> tuple[str, bool]:
-    return mount.path, mount.read_only
+def _same_points(one: MountTable, other: MountTable) -> bool:
+    def points(table: MountTable) -> list[tuple[str, bool]]:
+        return sorted((mount.path, mount.read_only) for mount in table)
+
+    return one == other or points(one) == points(other)
 
 
 class Container:
@@ -96,9 +98,7 @@ class Container:
         }
 
     def assert_same_mount_points(self) -> None:
-        if self._pid and Counter(map(_point, self.mounts())) != Counter(
-            map(_point, self._first_mounts)
-        ):
+        if self._pid and not _same_points(self.mounts(), self._first_mounts):
             raise Violation(
                 f"The mounts of container {self.name} have changed.", mounts=self.changed_mounts()
             )

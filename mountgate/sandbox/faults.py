@@ -6,7 +6,6 @@ import os
 import select
 import signal
 import stat
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -50,7 +49,7 @@ def pin(path: str) -> tuple[str, str]:
     directory here, through a private bind where nobody looks. Returns the two mounts to undo.
     """
     parent, name = os.path.split(os.path.realpath(path))
-    elsewhere = tempfile.mkdtemp(prefix="pin-", dir=PRIVATE)
+    elsewhere = f"{PRIVATE}/pin-{os.urandom(4).hex()}"
     mounts.bind(parent, elsewhere)
     mounts.set_propagation(elsewhere, syscalls.MS_PRIVATE)
     mounts.tmpfs(f"{elsewhere}/{name}")

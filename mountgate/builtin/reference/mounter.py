@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mountgate.builtin.reference.copies import Copies, swap
-from mountgate.builtin.reference.paths import joined
+from mountgate.builtin.reference.paths import in_image, joined
 from mountgate.builtin.reference.payload import NodeVolume, Refusal
 from mountgate.builtin.reference.writer import directories_above
 from mountgate.kernel import mounts, probes
@@ -43,7 +43,7 @@ class Mounter:
 
     def target(self, image: str, mount: VolumeMount) -> str:
         """Mounts nest where they land, and an image's /var/run is often a link to /run."""
-        return resolve_in(image, mount.mount_path)
+        return in_image(image, mount.mount_path)
 
     def slot(self, pod_directory: Path, container: str, mount: VolumeMount, index: int) -> Path:
         return joined(pod_directory, "volume-subpaths", mount.name, container, str(index))

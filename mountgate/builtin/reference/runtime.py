@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from mountgate.builtin.reference.paths import joined
 from mountgate.builtin.reference.payload import Refusal
 from mountgate.kernel import forks, mounts, syscalls
 from mountgate.kernel.identity import Identity
@@ -53,13 +52,13 @@ class Runtime:
 
     def pid(self, uid: str, name: str) -> int | None:
         try:
-            pid = int(joined(STATE, uid, name).read_bytes())
+            pid = int(os.readlink(f"{STATE}/{uid}/{name}"))
         except FileNotFoundError:
             return None
         return pid if pid and forks.is_alive(pid) else None
 
     def has_completed(self, uid: str, name: str) -> bool:
-        return (STATE / uid / name).exists()
+        return (STATE / uid / name).is_symlink()
 
     def start(self, pod: Pod, container: Container, populate: Callable[[Path], None]) -> None:
         """Start a container that idles. `populate` mounts its volumes, in its own namespace."""
@@ -112,5 +111,8 @@ class Runtime:
         return forks.resident(set_up, then)[0]
 
     def _record(self, pod: Pod, container: Container, pid: int) -> None:
-        (STATE / pod.metadata.uid).mkdir(parents=True, exist_ok=True)
-        (STATE / pod.metadata.uid / container.name).write_text(str(pid))
+        """As a link's target, which is read in one call and cannot be half written."""
+        record = STATE / pod.metadata.uid / container.name
+        record.parent.mkdir(parents=True, exist_ok=True)
+        record.unlink(missing_ok=True)
+        record.symlink_to(str(pid))

@@ -11,7 +11,6 @@ derives all that it does from what it finds on disk, so it can be killed at any 
 import os
 import shutil
 import stat
-import tempfile
 import time
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -86,8 +85,9 @@ class Writer:
             raise
 
     def stage(self, volume: Path, payload: Payload) -> Path:
-        prefix = time.strftime("..%Y_%m_%d_%H_%M_%S.", time.gmtime())
-        generation = Path(tempfile.mkdtemp(prefix=prefix, dir=volume))
+        now = time.strftime("%Y_%m_%d_%H_%M_%S", time.gmtime())
+        generation = volume / f"..{now}.{os.urandom(4).hex()}"
+        generation.mkdir(0o700)
         self.fill(generation, payload)
         return generation
 

@@ -1,0 +1,65 @@
+"""The life of a sandbox, as the harness sees it."""
+
+import os
+import time
+from functools import partial
+
+import pytest
+
+from mountgate.errors import SetupError, Timeout
+from mountgate.gate import lineup
+from mountgate.gate.bench import Bench
+from mountgate.sandbox import client
+from mountgate.sandbox.client import Sandboxes
+from mountgate.sandbox.layout import Blueprint
+
+LOADED = partial(eval, "set(__import__('sys').modules)", {})
+
+
+def test_closing_a_sandbox_twice_leaves_its_neighbour_running(sandboxes, sandbox):
+    other = sandboxes.create(Blueprint())
+
+    other.close()
+    other.close()
+
+    assert sandbox.call(os.getpid) == 1
+
+
+def test_closing_the_server_ends_a_sandbox_that_is_still_open():
+    with Sandboxes() as own:
+        forgotten = own.create(Blueprint())
+
+    with forgotten, pytest.raises(SetupError, match="server was ended"):
+        forgotten.call(os.getpid)
+
+
+def test_node_that_stops_answering_is_given_up_and_the_next_one_works(sandboxes, monkeypatch):
+    with monkeypatch.context() as impatient:
+        impatient.setattr(client, "_OWN_WORK_SECONDS", 3)
+        stuck = sandboxes.create(Blueprint())
+
+    with stuck, pytest.raises(Timeout, match="stopped answering"):
+        stuck.call(time.sleep, 600)
+
+    with sandboxes.create(Blueprint()) as fresh:
+        assert fresh.call(os.getpid) == 1
+
+
+def test_large_values_cross_whole(sandbox):
+    data = os.urandom(8 << 20)
+
+    assert sandbox.call(bytes.swapcase, data) == data.swapcase()
+
+
+def test_nodes_start_with_what_they_need_and_no_fork_handlers():
+    bench = Bench([])
+
+    def loaded(*who):
+        with bench.sandboxes.create(lineup.named(*who).subject.blueprint) as sandbox:
+            return sandbox.call(LOADED)
+
+    try:
+        assert not loaded("--sut", "reference") & {"random", "threading"}
+        assert "mountgate.builtin.command_writer" in loaded("--writer-cmd", "true")
+    finally:
+        bench.close()
