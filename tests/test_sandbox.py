@@ -1,6 +1,8 @@
 """The life of a sandbox, as the harness sees it."""
 
 import os
+import subprocess
+import sys
 import time
 from functools import partial
 
@@ -51,7 +53,10 @@ def test_large_values_cross_whole(sandbox):
     assert sandbox.call(bytes.swapcase, data) == data.swapcase()
 
 
-def test_nodes_start_with_what_they_need_and_no_fork_handlers():
+def test_nodes_start_with_what_they_need_and_no_avoidable_fork_handler():
+    # On Python 3.14, ctypes brings in threading by itself.
+    listing = [sys.executable, "-c", "import ctypes, sys; print(*sys.modules)"]
+    avoidable = {"random", "threading"} - {*subprocess.check_output(listing, text=True).split()}
     bench = Bench([])
 
     def loaded(*who):
@@ -59,7 +64,7 @@ def test_nodes_start_with_what_they_need_and_no_fork_handlers():
             return sandbox.call(LOADED)
 
     try:
-        assert not loaded("--sut", "reference") & {"random", "threading"}
+        assert not loaded("--sut", "reference") & avoidable
         assert "mountgate.builtin.command_writer" in loaded("--writer-cmd", "true")
     finally:
         bench.close()

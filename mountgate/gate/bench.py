@@ -21,7 +21,7 @@ _RUN_INSIDE = (
     "mountgate.observe.survey",
     "mountgate.sandbox.faults",
 )
-"""None of them imports `random` or `threading`, whose handlers would run in every fork."""
+"""Keep `random` and `threading` out of these: their handlers would run in every fork."""
 
 
 class Bench:
