@@ -44,6 +44,7 @@ class Directory(NamedTuple):
     path: str
     mode: int
     may_be_empty: bool
+    """If it still is when a node is built, it needs no overlay. It may have been filled since."""
     holds_root: bool
     """The kubelet root lies beneath it."""
     bindable: bool
@@ -97,8 +98,8 @@ class Host:
         self._whiteouts = [
             path for path in self._hidden if os.path.lexists(path) and not self._is_covered(path)
         ]
-        # A user namespace could not copy these up, and whiteouts need them in the upper layer.
         self.carried = blueprint.carried
+        # A user namespace could not copy these up, and whiteouts need them in the upper layer.
         leaves = [*self._whiteouts, self._kubelet_root, *(f"{kept}/x" for kept in self.carried)]
         self._copied_up = sorted(
             directory
