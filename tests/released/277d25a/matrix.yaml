@@ -1,0 +1,56 @@
+# The kernels that `mountgate matrix` runs the suite on. docs/matrix.md describes the keys.
+#
+# `removal` is what rmdir does to a directory that another namespace has mounted on: it is `busy`
+# on old kernels, and `detaches` the mount on new ones. A probe in the guest checks it.
+format: 1
+rows:
+  debian-6.1:
+    runner: qemu
+    debian_kernel: linux-image-cloud-amd64
+    removal: detaches
+    kubelet: true
+  debian-6.12:
+    runner: qemu
+    debian_kernel: linux-image-6.12-cloud-amd64
+    removal: detaches
+    kubelet: true
+
+  local-box: # Built here from Debian's packages, by build-box.sh.
+    runner: vagrant
+    removal: detaches
+
+  centos-7.3: # 3.10.0-514, the old kernel of kubernetes/kubernetes#57421
+    runner: vagrant
+    removal: busy
+    box_url:
+      libvirt: https://cloud.centos.org/centos/7/vagrant/x86_64/images/CentOS-7-x86_64-Vagrant-1611_01.LibVirt.box
+      virtualbox: https://cloud.centos.org/centos/7/vagrant/x86_64/images/CentOS-7-x86_64-Vagrant-1611_01.VirtualBox.box
+  centos-7.8-busy:
+    runner: vagrant
+    removal: busy
+    sysctl: {fs.may_detach_mounts: 0}
+    box_url: &later-centos
+      libvirt: https://cloud.centos.org/centos/7/vagrant/x86_64/images/CentOS-7-x86_64-Vagrant-2004_01.LibVirt.box
+      virtualbox: https://cloud.centos.org/centos/7/vagrant/x86_64/images/CentOS-7-x86_64-Vagrant-2004_01.VirtualBox.box
+  centos-7.8-detaches:
+    runner: vagrant
+    removal: detaches
+    sysctl: {fs.may_detach_mounts: 1}
+    box_url: *later-centos
+  ubuntu-14.04: # 3.13
+    runner: vagrant
+    removal: busy
+    box_url:
+      virtualbox: https://cloud-images.ubuntu.com/vagrant/trusty/current/trusty-server-cloudimg-amd64-vagrant-disk1.box
+  ubuntu-16.04: # 4.4
+    runner: vagrant
+    removal: detaches
+    box_url:
+      virtualbox: https://cloud-images.ubuntu.com/xenial/current/xenial-server-cloudimg-amd64-vagrant.box
+  centos-stream-9: # 5.14
+    runner: vagrant
+    removal: detaches
+    kubelet: true
+    box_url:
+      libvirt: https://cloud.centos.org/centos/9-stream/x86_64/images/CentOS-Stream-Vagrant-9-latest.x86_64.vagrant-libvirt.box
+      virtualbox: https://cloud.centos.org/centos/9-stream/x86_64/images/CentOS-Stream-Vagrant-9-latest.x86_64.vagrant-virtualbox.box
