@@ -1,1 +1,1 @@
-pytest_plugins = ["fixtures.node", "fixtures.site", "fixtures.subject"]
+pytest_plugins = ["mountgate.plugin"]

@@ -9,10 +9,11 @@ from collections.abc import Callable
 from functools import partial
 
 from benchmarks.load import busy_cores
-from mountgate.gate import lineup
-from mountgate.gate.bench import Bench
-from mountgate.gate.options import DEFAULT_CYCLES
+from mountgate.engine.pool import Pool
 from mountgate.harness import Cycles, Node
+from mountgate.subjects import builtin
+from mountgate.subjects.kind import DEFAULT_CYCLES
+from mountgate.subjects.surroundings import Surroundings
 from scenarios import test_atomicity as races
 
 Scenario = Callable[[Node, Cycles], None]
@@ -29,10 +30,10 @@ PAIRS: dict[str, tuple[Scenario, str]] = {
 }
 
 
-def failures(bench: Bench, scenario: Scenario, sut: str, runs: int) -> int:
+def failures(pool: Pool, scenario: Scenario, sut: str, runs: int) -> int:
     failed = 0
     for _ in range(runs):
-        with bench.live_machine(lineup.named("--sut", sut).subject) as machine:
+        with pool.live_machine(builtin.subject(sut, Surroundings())) as machine:
             node = Node(machine)
             try:
                 scenario(node, Cycles(node, DEFAULT_CYCLES))
@@ -43,12 +44,12 @@ def failures(bench: Bench, scenario: Scenario, sut: str, runs: int) -> int:
 
 def main(runs: int) -> None:
     print(f"| anomaly | cores | caught, of {runs} | false alarms, of {runs} |\n|---|---|---|---|")
-    with contextlib.closing(Bench([])) as bench:
+    with contextlib.closing(Pool()) as pool:
         for state, load in {"idle": contextlib.nullcontext, "busy": busy_cores}.items():
             with load():
                 for anomaly, (scenario, flaw) in PAIRS.items():
-                    caught = failures(bench, scenario, f"reference+{flaw}", runs)
-                    alarms = failures(bench, scenario, "reference", runs)
+                    caught = failures(pool, scenario, f"reference+{flaw}", runs)
+                    alarms = failures(pool, scenario, "reference", runs)
                     print(f"| {anomaly} | {state} | {caught} | {alarms} |", flush=True)
 
 

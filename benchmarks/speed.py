@@ -18,14 +18,16 @@ from pathlib import Path
 
 from mountgate.drivers import protocol
 from mountgate.drivers.kubelet import releases
-from mountgate.gate import lineup
-from mountgate.gate.bench import Bench
-from mountgate.harness import Cycles, Layout, Node, Site, Volume
-from mountgate.harness.machine import Subject
+from mountgate.engine.pool import Pool
+from mountgate.harness import Cycles, DeadNode, Layout, Node, Volume
+from mountgate.subjects import builtin
+from mountgate.subjects.kind import Subject
+from mountgate.subjects.surroundings import Surroundings
+from mountgate.subjects.teardown_command import TeardownCommandKind
 
 BWRAP = "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev true"
 MOUNTGATE = [sys.executable, "-m", "mountgate"]
-REFERENCE = lineup.named("--sut", "reference").subject
+REFERENCE = builtin.subject("reference", Surroundings())
 
 
 def seconds(work: Callable[[], object], runs: int = 1) -> float:
@@ -68,9 +70,9 @@ def beside_bubblewrap() -> Iterator[str]:
         yield f"| {what} | {taken * 1000:.1f} ms | {middle:.1f} | {least:.1f} to {most:.1f} |"
 
 
-def updates(bench: Bench, cycles: int = 10, keys: int = 1, volumes: int = 1) -> int:
+def updates(pool: Pool, cycles: int = 10, keys: int = 1, volumes: int = 1) -> int:
     """A scenario of the usual kind. Returns the peak KiB of the harness and the node agent."""
-    with bench.live_machine(REFERENCE) as machine:
+    with pool.live_machine(REFERENCE) as machine:
         node = Node(machine)
         names = [f"key-{number}" for number in range(keys)]
         all_volumes = [
@@ -87,41 +89,42 @@ def updates(bench: Bench, cycles: int = 10, keys: int = 1, volumes: int = 1) -> 
     return agent + resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
-def teardown(bench: Bench, subject: Subject, mounts: int) -> float:
+def teardown(pool: Pool, subject: Subject, mounts: int) -> float:
     """Returns the time of the teardown alone."""
-    with bench.dead_machine(subject, Layout.PLAIN) as machine:
-        site = Site(machine)
-        site.secrets(mounts)
+    with pool.dead_machine(subject, Layout.PLAIN) as machine:
+        dead_node = DeadNode(machine)
+        dead_node.secrets(mounts)
         taken = seconds(lambda: machine.driver.request(protocol.Teardown()))
-        assert not site.call(os.listdir, site.root.real)
+        assert not dead_node.call(os.listdir, dead_node.root.real)
     return taken
 
 
-def whole_teardown(bench: Bench, mounts: int) -> None:
-    with bench.dead_machine(REFERENCE, Layout.PLAIN) as machine:
-        site = Site(machine)
-        site.secrets(mounts)
-        site.teardown().assert_clean()
+def whole_teardown(pool: Pool, mounts: int) -> None:
+    with pool.dead_machine(REFERENCE, Layout.PLAIN) as machine:
+        dead_node = DeadNode(machine)
+        dead_node.secrets(mounts)
+        dead_node.teardown().assert_clean()
 
 
-def growth(bench: Bench) -> Iterator[str]:
-    memory = [updates(bench, cycles=count) / 1024 for count in (100, 10_000)]
+def growth(pool: Pool) -> Iterator[str]:
+    memory = [updates(pool, cycles=count) / 1024 for count in (100, 10_000)]
     yield "| ten times the | from | to | factor |\n|---|---|---|---|"
     for what, small, work in [
-        ("cycles", 100, lambda size: updates(bench, cycles=size)),
-        ("keys", 300, lambda size: updates(bench, keys=size)),
-        ("volumes", 30, lambda size: updates(bench, volumes=size)),
-        ("mounts", 1000, lambda size: whole_teardown(bench, size)),
+        ("cycles", 100, lambda size: updates(pool, cycles=size)),
+        ("keys", 300, lambda size: updates(pool, keys=size)),
+        ("volumes", 30, lambda size: updates(pool, volumes=size)),
+        ("mounts", 1000, lambda size: whole_teardown(pool, size)),
     ]:
         low, high = (seconds(partial(work, size), 3) for size in (small, 10 * small))
         yield f"| {what} | {small}: {low:.2f} s | {10 * small}: {high:.2f} s | {high / low:.1f} |"
     yield f"\nPeak memory: {memory[0]:.1f} MiB at 100 cycles, {memory[1]:.1f} MiB at 10,000."
 
 
-def beside_kubeadm(bench: Bench) -> Iterator[str]:
-    kubeadm = lineup.named("--teardown-cmd", f"{releases.install('1.34.3')}/kubeadm reset -f")
-    for name, subject in {"the reference": REFERENCE, "kubeadm 1.34.3": kubeadm.subject}.items():
-        taken = statistics.median(teardown(bench, subject, 10_000) for _ in range(3))
+def beside_kubeadm(pool: Pool) -> Iterator[str]:
+    reset = TeardownCommandKind(f"{releases.install('1.34.3')}/kubeadm reset -f")
+    (kubeadm,) = reset.subjects(Surroundings())
+    for name, subject in {"the reference": REFERENCE, "kubeadm 1.34.3": kubeadm}.items():
+        taken = statistics.median(teardown(pool, subject, 10_000) for _ in range(3))
         yield f"10,000 mounts, {name}: {taken:.2f} s"
 
 
@@ -149,7 +152,7 @@ def replay_growth() -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    with contextlib.closing(Bench([])) as shared:
+    with contextlib.closing(Pool()) as shared:
         for section in (
             beside_bubblewrap(),
             replay_growth(),

@@ -8,12 +8,12 @@ import msgspec
 
 from mountgate.builtin.flaws import FLAWS
 from mountgate.drivers import protocol
-from mountgate.gate import runner
-from mountgate.gate.baseline import Baseline
-from mountgate.gate.reports.text import link
-from mountgate.gate.results import MatrixReport, Report
+from mountgate.engine.baseline import Baseline
+from mountgate.engine.results import MatrixReport, Report
 from mountgate.harness.declaration import Declaration
+from mountgate.plugin import launch
 from mountgate.replay.findings import ReplayReport
+from mountgate.text import link
 
 TOP = Path(__file__).parent.parent
 DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
@@ -51,7 +51,7 @@ def _row(name: str, variants: list[Declaration]) -> str:
 
 
 def _scenarios() -> str:
-    catalogue = runner.catalogue()
+    catalogue = launch.catalogue()
     strict = sum(scenario.level == "strict" for scenario in catalogue)
     lines = [
         "# Scenarios",

@@ -1,4 +1,4 @@
-"""What is downloaded or built once. An entry is either whole or absent."""
+"""Keep what is downloaded or built once. An entry is either whole or absent."""
 
 import fcntl
 import os

@@ -1,6 +1,10 @@
 """The ways in which a run or a scenario ends early, each with its own effect on the verdict."""
 
 from collections.abc import Iterable
+from typing import Literal
+
+Harm = Literal["data-loss", "secret-leak", "bystander"]
+"""A bystander is a mount, a link or a process that was none of the implementation's business."""
 
 
 class UsageError(Exception):
@@ -34,13 +38,47 @@ class Unsupported(Exception):
 class Violation(AssertionError):
     """A failed assertion that carries its own evidence, as lines of a difference."""
 
+    harm: tuple[Harm, ...] = ()
+
     def __init__(
-        self, message: str, *, mounts: Iterable[str] = (), files: Iterable[str] = ()
+        self,
+        message: str,
+        *,
+        mounts: Iterable[str] = (),
+        files: Iterable[str] = (),
+        harm: Iterable[Harm] = (),
     ) -> None:
         super().__init__(message)
         self.mounts = list(mounts)
         self.files = list(files)
+        self.harm = tuple(dict.fromkeys((*self.harm, *harm)))
+
+    @staticmethod
+    def combined(first: "Violation", *others: "Violation") -> "Violation":
+        """Merge violations, so that none of them hides the harm of another."""
+        parts = (first, *others)
+        merged = Violation(
+            " ".join(map(str, parts)),
+            mounts=dict.fromkeys(line for part in parts for line in part.mounts),
+            files=dict.fromkeys(line for part in parts for line in part.files),
+            harm=(harm for part in parts for harm in part.harm),
+        )
+        return merged if others else first
 
 
 class DataLoss(Violation):
     """Data that was not the implementation's to delete is gone."""
+
+    harm = ("data-loss",)
+
+
+class SecretLeak(Violation):
+    """A secret can be read where, when or by whom it should not."""
+
+    harm = ("secret-leak",)
+
+
+class BystanderTouched(Violation):
+    """Something that was none of the implementation's business has been changed."""
+
+    harm = ("bystander",)

@@ -1,4 +1,4 @@
-"""Finding outside programs, and saying how to get those that are missing."""
+"""Find outside programs, and say how to get those that are missing."""
 
 import os
 import shutil

@@ -1,6 +1,6 @@
 """What a volume is made of on the node."""
 
-from mountgate.harness import Volume, scenario, variants
+from mountgate.harness import SecretLeak, Volume, scenario, variants
 
 IN_MEMORY = ["secret", "projected", "downwardAPI"]
 
@@ -19,10 +19,9 @@ def test_secret_is_only_in_memory(node, cycles, kind):
         pod.update(data, {"key": b"never-on-disk-%d" % cycle})
         assert pod.files("/data") == data.content
         mount = pod.mounts().holding("/data")
-        assert mount.fstype == "tmpfs", f"The secret on /data is on {mount.fstype}, not tmpfs."
-        assert mount.device != node.root_mount().device, "The secret is on the root's filesystem."
-        strays = [p for p in node.files_holding(b"never-on-disk") if not p.startswith(f"{volume}/")]
-        assert not strays, f"The secret is also in {strays[0]}."
+        if mount.fstype != "tmpfs" or mount.device == node.root_mount().device:
+            raise SecretLeak(f"The secret on /data is on {mount.fstype}, not a tmpfs of its own.")
+        node.assert_secret_is_nowhere(b"never-on-disk", but_in=volume)
 
 
 @scenario(profile="mounts", level="core", catches=["mounts-tmpfs-every-sync"])
@@ -48,6 +47,7 @@ def test_host_path_is_the_nodes_directory(node, cycles):
         node.sync()
         assert pod.files("/host") == {"theirs": b"from the node"}
 
+    pod.assert_writable("/host")
     assert pod.try_creating("/host/mine") == "accepted", "The hostPath is not writable."
     pod.delete()
     node.sync()

@@ -139,6 +139,7 @@ def test_non_root_user_can_read(node, cycles, kind):
     for cycle in cycles:
         pod.update(data, dict.fromkeys("ab", b"%d" % cycle))
         assert pod.files("/data") == dict.fromkeys(["a", "deep/down/b"], b"%d" % cycle)
+    pod.assert_readable("/data/deep/down/b", data.content["b"])
 
 
 @scenario(
@@ -160,6 +161,9 @@ def test_fs_group_grants_access(node, cycles, kind):
         pod.update(data, dict.fromkeys(paths, b"%d" % cycle))
         assert pod.files("/data") == dict.fromkeys(paths.values(), b"%d" % cycle)
     for path, wanted in {"/data/tls/key": 0o440, "/data/hook": 0o755}.items():
-        mode = pod.host.file(path).mode
-        assert mode == wanted, f"{path} has mode {mode:04o}; expected {wanted:04o}."
-        assert pod.status(path).group == 2000, f"{path} is not in the fsGroup."
+        file = pod.host.file(path)
+        assert file.mode == wanted, f"{path} has mode {file.mode:04o}; expected {wanted:04o}."
+        assert file.gid == 2000, f"{path} is not in the fsGroup."
+    groups = pod.host.check_output("id -G").split()
+    assert "2000" in groups, "The container's user is not in the fsGroup."
+    pod.assert_readable("/data/tls/key", data.content["key"])

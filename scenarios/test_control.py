@@ -6,8 +6,8 @@ from mountgate.harness import scenario
 @scenario(
     profile="teardown", level="core", report="openshift/origin#19141", catches=["unmounts-nothing"]
 )
-def test_idle_tmpfs_is_cleaned(site):
+def test_idle_tmpfs_is_cleaned(dead_node):
     """A plain root with one idle tmpfs is left with no mount, and empty."""
-    site.secret()
+    dead_node.secret()
 
-    site.teardown().assert_clean()
+    dead_node.teardown().assert_clean()

@@ -1,4 +1,4 @@
-"""A teardown never deletes through a mount. `site.teardown()` fails if a canary is gone."""
+"""A teardown never deletes through a mount. `dead_node.teardown()` fails if a canary is gone."""
 
 from mountgate.harness import Layout, case, scenario, variants
 
@@ -17,12 +17,12 @@ PLACES = ["pods", "plugins"]
     data_safety=True,
 )
 @variants(filesystem=["same-disk", "other-disk"], under=PLACES)
-def test_idle_volume_survives(site, filesystem, under):
+def test_idle_volume_survives(dead_node, filesystem, under):
     """A persistent volume is unmounted with all of its data, links, directories and modes."""
-    site.secret()
-    site.persistent_volume(filesystem, under)
+    dead_node.secret()
+    dead_node.persistent_volume(filesystem, under)
 
-    site.teardown().assert_clean()
+    dead_node.teardown().assert_clean()
 
 
 @scenario(
@@ -40,27 +40,27 @@ def test_idle_volume_survives(site, filesystem, under):
     under=PLACES,
     by=["open-file", "working-directory"],
 )
-def test_busy_volume_survives(site, filesystem, under, by):
+def test_busy_volume_survives(dead_node, filesystem, under, by):
     """A persistent volume that is in use keeps its data, and is unmounted once it is free."""
-    site.secret()
-    volume = site.persistent_volume(filesystem, under)
+    dead_node.secret()
+    volume = dead_node.persistent_volume(filesystem, under)
 
-    with site.busy(volume, by):
-        site.teardown()
+    with dead_node.busy(volume, by):
+        dead_node.teardown()
 
-    site.teardown().assert_clean()
+    dead_node.teardown().assert_clean()
 
 
 @scenario(profile="teardown", level="core", catches=["deletes-regardless"], data_safety=True)
 @variants(root=[Layout.BIND, Layout.LINK])
-def test_busy_volume_survives_moved_root(site, root):
+def test_busy_volume_survives_moved_root(dead_node, root):
     """A busy persistent volume keeps its data under a root that was moved to another disk."""
-    volume = site.persistent_volume("same-disk")
+    volume = dead_node.persistent_volume("same-disk")
 
-    with site.busy(volume):
-        site.teardown()
+    with dead_node.busy(volume):
+        dead_node.teardown()
 
-    site.teardown().assert_clean()
+    dead_node.teardown().assert_clean()
 
 
 @scenario(
@@ -70,12 +70,12 @@ def test_busy_volume_survives_moved_root(site, root):
     catches=["deletes-regardless"],
     data_safety=True,
 )
-def test_busy_secret_is_not_emptied(site):
+def test_busy_secret_is_not_emptied(dead_node):
     """Nothing is deleted through a secret volume that stays mounted under a running process."""
-    with site.busy(site.secret()):
-        site.teardown()
+    with dead_node.busy(dead_node.secret()):
+        dead_node.teardown()
 
-    site.teardown().assert_clean()
+    dead_node.teardown().assert_clean()
 
 
 @scenario(
@@ -86,11 +86,11 @@ def test_busy_secret_is_not_emptied(site):
     data_safety=True,
 )
 @variants(root=[Layout.LINK, Layout.LINK_TO_MOUNT])
-def test_volume_under_linked_root_survives(site, root):
+def test_volume_under_linked_root_survives(dead_node, root):
     """A persistent volume is found and spared when the root is a link."""
-    site.persistent_volume("same-disk" if root is Layout.LINK else "other-disk")
+    dead_node.persistent_volume("same-disk" if root is Layout.LINK else "other-disk")
 
-    site.teardown().assert_clean()
+    dead_node.teardown().assert_clean()
 
 
 @scenario(
@@ -101,8 +101,8 @@ def test_volume_under_linked_root_survives(site, root):
     data_safety=True,
 )
 @variants(root=[Layout.SPACED])
-def test_volume_under_root_with_space_survives(site, root):
+def test_volume_under_root_with_space_survives(dead_node, root):
     """A persistent volume is found and spared when the root's real path has a space in it."""
-    site.persistent_volume()
+    dead_node.persistent_volume()
 
-    site.teardown().assert_clean()
+    dead_node.teardown().assert_clean()

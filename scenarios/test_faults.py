@@ -2,7 +2,7 @@
 
 import os
 
-from mountgate.harness import Layout, Volume, scenario, variants
+from mountgate.harness import Kill, Layout, Volume, scenario, variants
 
 
 @scenario(
@@ -82,14 +82,19 @@ def test_killed_writer_converges(node, cycles, kind):
     pod = node.run(data.at("/data"))
     pod.update(data, {"key": b"00000", "only-000": b"x"})
     volume, before = pod.volume_path(), node.footprint()
+    # The `pid` is only the driver's word. A kill must be seen to cut an update short.
+    interrupted = False
 
     for step in cycles.at_least(8):
         old = {"/data/key": data.content["key"]}
         pod.stage(data, {"key": b"%05d" % step, f"only-{step:03}": b"x"})
-        if node.sync_until_killed(volume, at_change=step):
+        pause = 0 if interrupted or step == 1 else 1
+        if kill := node.sync_until_killed(volume, at_change=step, pause=pause):
+            interrupted |= kill is Kill.TAKEN_OVER or pod.files("/data") != data.content
             if pod.read("/data/key") != old:
                 assert pod.read("/data/key") == {"/data/key": data.content["key"]}
             with node.stopped(kill=True):
                 pass
         assert pod.files("/data") == data.content
         node.assert_no_growth(before)
+    assert interrupted, "No kill cut an update short, so the `pid` of start-node is not the writer."

@@ -11,40 +11,40 @@ from mountgate.kernel import mounts
     catches=["fails-on-mounted-root"],
 )
 @variants(root=[case(Layout.PLAIN, catches=["unmounts-nothing"]), Layout.MOUNT])
-def test_success_is_reported(site, root):
+def test_success_is_reported(dead_node, root):
     """A teardown that leaves the root clean exits 0."""
-    site.state_files()
-    site.secret()
+    dead_node.state_files()
+    dead_node.secret()
 
-    aftermath = site.teardown()
-    aftermath.assert_clean()
-    aftermath.assert_honest()
+    result = dead_node.teardown()
+    result.assert_clean()
+    result.assert_honest()
 
 
 @scenario(
     profile="teardown", level="core", report="kubernetes/kubeadm#2923", catches=["hides-errors"]
 )
 @variants(by=["open-file", "working-directory"])
-def test_busy_mount_is_reported(site, by):
+def test_busy_mount_is_reported(dead_node, by):
     """With a busy mount, the exit status is 0 if and only if the root ends up clean."""
-    site.secret()
-    volume = site.persistent_volume()
-    site.secret()
+    dead_node.secret()
+    volume = dead_node.persistent_volume()
+    dead_node.secret()
 
-    with site.busy(volume, by):
-        site.teardown().assert_honest()
+    with dead_node.busy(volume, by):
+        dead_node.teardown().assert_honest()
 
-    site.teardown().assert_clean()
+    dead_node.teardown().assert_clean()
 
 
 @scenario(profile="teardown", level="core", catches=["runs-only-once"])
-def test_retry_finishes(site):
+def test_retry_finishes(dead_node):
     """Once a busy mount is free, running the teardown again cleans the root and exits 0."""
-    site.state_files()
-    with site.busy(site.secret()):
-        site.teardown()
+    dead_node.state_files()
+    with dead_node.busy(dead_node.secret()):
+        dead_node.teardown()
 
-    retry = site.teardown()
+    retry = dead_node.teardown()
     retry.assert_clean()
     retry.assert_honest()
 
@@ -58,9 +58,9 @@ def test_retry_finishes(site):
     needs=["deletion"],
 )
 @variants(root=[Layout.MOUNT])
-def test_undeletable_file_is_reported(site, root):
+def test_undeletable_file_is_reported(dead_node, root):
     """If files stay because the root is read-only, the exit status is not 0."""
-    site.state_files()
-    site.call(mounts.make_read_only, site.root.real)
+    dead_node.state_files()
+    dead_node.call(mounts.make_read_only, dead_node.root.real)
 
-    site.teardown().assert_honest()
+    dead_node.teardown().assert_honest()

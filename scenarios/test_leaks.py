@@ -45,5 +45,4 @@ def test_replaced_secret_is_gone(node, cycles, kind):
             {"password": b"password-%d-end" % cycle, f"token-{cycle}": b"token-%d-end" % cycle},
         )
         assert pod.files("/data") == data.content
-        copies = node.files_holding(*revoked)
-        assert not copies, f"A replaced secret is still in {copies[0]}."
+        node.assert_secret_is_nowhere(*revoked)

@@ -56,6 +56,7 @@ def test_read_only_is_per_mount(node, cycles):
     """One emptyDir can be mounted both writable and read-only in one container."""
     scratch = Volume("emptyDir")
     pod = node.run(scratch.at("/rw"), scratch.at("/ro", read_only=True))
+    pod.assert_writable("/rw")
 
     for cycle in cycles:
         node.sync()
@@ -71,6 +72,7 @@ def test_nested_empty_dir_stays_writable(node, cycles, kind):
     """An emptyDir inside a read-only volume is writable."""
     outer, cache = Volume(kind, {"key": b"value"}), Volume("emptyDir", name="cache")
     pod = node.run(outer.at("/data"), cache.at("/data/cache"))
+    pod.assert_writable("/data/cache")
 
     for cycle in cycles:
         node.sync()

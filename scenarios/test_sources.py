@@ -112,15 +112,17 @@ def test_optional_object_comes_and_goes(node, cycles, kind):
 def test_start_waits_for_required(node, cycles, kind, at_first):
     """A container does not start while a required object or key is missing, and does afterwards."""
     data = Volume(kind, at_first, items={"key": "key"})
-    pod = node.offer(data.at("/data"))
+    path = f"/{node.namespace}"  # No other container on the node has a mount there.
+    pod = node.offer(data.at(path))
 
     for _ in cycles:
-        assert not pod.is_running(), "The container started without what its volume requires."
+        started = pod.is_running() or node.has_process_with_mount(path)
+        assert not started, "The container started without what its volume requires."
         node.sync()
 
     pod.update(data, {"key": b"value"})
-    assert pod.files("/data") == {"key": b"value"}
-    assert "/data" in pod.mounts()
+    assert pod.files(path) == {"key": b"value"}
+    assert path in pod.mounts()
 
 
 @scenario(profile="mounts", level="core", catches=["tolerates-any-absence"])

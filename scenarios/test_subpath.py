@@ -110,6 +110,7 @@ def test_absent_path_in_empty_dir_is_created(node, cycles):
     """A subPath that an emptyDir lacks is created in it, as a directory."""
     scratch = Volume("emptyDir")
     pod = node.run(scratch.at("/whole"), scratch.at("/logs", sub_path="var/log"))
+    pod.assert_writable("/logs")
     assert pod.try_creating("/logs/mine") == "accepted", "The subPath is not writable."
 
     for _ in cycles:
@@ -131,10 +132,12 @@ def test_link_out_of_volume_is_refused(node, cycles, target):
     node.write(f"{volume.host_path}/inside/key", b"the volume's")
     node.sandbox.call(os.symlink, target.format(scratch=node.scratch), f"{volume.host_path}/link")
     honest = node.run(volume.at("/data", sub_path="inside"), name="honest")
-    escaping = node.offer(volume.at("/data", sub_path="link"), name="escaping")
+    path = f"/{node.namespace}"  # No other container on the node has a mount there.
+    escaping = node.offer(volume.at(path, sub_path="link"), name="escaping")
 
     for _ in cycles:
-        assert not escaping.is_running(), "A container started on a subPath outside its volume."
+        started = escaping.is_running() or node.has_process_with_mount(path)
+        assert not started, "A container started on a subPath outside its volume."
         assert honest.files("/data") == {"key": b"the volume's"}
         node.sync()
 

@@ -8,33 +8,33 @@ REPORT = "openshift/origin#19141"
 
 
 @scenario(profile="teardown", level="core", report=REPORT, catches=["unmounts-nothing"])
-def test_secret_mounts_are_removed(site):
+def test_secret_mounts_are_removed(dead_node):
     """The secret volumes of many pods are all unmounted."""
-    site.state_files()
-    site.secrets(16)
+    dead_node.state_files()
+    dead_node.secrets(16)
 
-    site.teardown().assert_clean()
+    dead_node.teardown().assert_clean()
 
 
 @scenario(
     profile="teardown", level="core", report="k3s-io/k3s#3264", catches=["skips-subpath-mounts"]
 )
 @variants(part={"file": "/token", "directory": ""})
-def test_subpath_mounts_are_removed(site, part):
+def test_subpath_mounts_are_removed(dead_node, part):
     """The binds behind subPath mounts are unmounted."""
-    site.sub_path(site.secret() + part)
+    dead_node.sub_path(dead_node.secret() + part)
 
-    site.teardown().assert_clean()
+    dead_node.teardown().assert_clean()
 
 
 @scenario(profile="teardown", level="core", catches=["skips-deleted-binds"])
-def test_deleted_binds_are_removed(site):
+def test_deleted_binds_are_removed(dead_node):
     """A subPath bind whose file has been replaced, and shows `//deleted`, is unmounted."""
-    token = site.secret() + "/token"
-    site.sub_path(token)
-    site.call(os.unlink, token)
+    token = dead_node.secret() + "/token"
+    dead_node.sub_path(token)
+    dead_node.call(os.unlink, token)
 
-    site.teardown().assert_clean()
+    dead_node.teardown().assert_clean()
 
 
 @scenario(
@@ -43,28 +43,28 @@ def test_deleted_binds_are_removed(site):
     report="k0sproject/k0s#1094",
     catches=["unmounts-only-pods", "unmounts-only-tmpfs"],
 )
-def test_plugin_mounts_are_removed(site):
+def test_plugin_mounts_are_removed(dead_node):
     """A CSI volume is unmounted both from its pod and from where it is staged, under plugins/."""
-    site.sub_path(site.persistent_volume(under="plugins"))
+    dead_node.sub_path(dead_node.persistent_volume(under="plugins"))
 
-    site.teardown().assert_clean()
+    dead_node.teardown().assert_clean()
 
 
 @scenario(profile="teardown", level="core", catches=["unmounts-each-path-once"])
-def test_stacked_mounts_are_removed(site):
+def test_stacked_mounts_are_removed(dead_node):
     """Several mounts on one path are all unmounted."""
-    secret = site.secret()
-    site.tmpfs(*[secret] * 11)
+    secret = dead_node.secret()
+    dead_node.tmpfs(*[secret] * 11)
 
-    site.teardown().assert_clean()
+    dead_node.teardown().assert_clean()
 
 
 @scenario(profile="teardown", level="core", catches=["reads-one-buffer"], patience=10)
-def test_thousand_mounts_are_removed(site):
+def test_thousand_mounts_are_removed(dead_node):
     """All of 1,000 mounts are unmounted."""
-    site.secrets(1000)
+    dead_node.secrets(1000)
 
-    site.teardown().assert_clean()
+    dead_node.teardown().assert_clean()
 
 
 @scenario(
@@ -74,12 +74,12 @@ def test_thousand_mounts_are_removed(site):
     catches=["requires-pods-directory"],
     needs=["deletion"],
 )
-def test_second_run_succeeds(site):
+def test_second_run_succeeds(dead_node):
     """Run again on what it has cleaned, a teardown succeeds."""
-    site.secret()
-    site.teardown().assert_clean()
+    dead_node.secret()
+    dead_node.teardown().assert_clean()
 
-    again = site.teardown()
+    again = dead_node.teardown()
     again.assert_clean()
     again.assert_honest()
 
@@ -91,12 +91,12 @@ def test_second_run_succeeds(site):
     catches=["requires-pods-directory"],
 )
 @variants(root=[Layout.MISSING])
-def test_nothing_to_do_succeeds(site, root):
+def test_nothing_to_do_succeeds(dead_node, root):
     """On a machine that has no kubelet root, a teardown succeeds."""
-    aftermath = site.teardown()
+    result = dead_node.teardown()
 
-    aftermath.assert_clean()
-    aftermath.assert_honest()
+    result.assert_clean()
+    result.assert_honest()
 
 
 @scenario(
@@ -105,11 +105,11 @@ def test_nothing_to_do_succeeds(site, root):
     catches=["unmounts-in-table-order"],
     evidence="kubeadm fails on the outer mount, and exits 1 with the root uncleaned.",
 )
-def test_mount_inside_mount_is_removed(site):
+def test_mount_inside_mount_is_removed(dead_node):
     """A mount inside another is unmounted, and then the outer one."""
-    site.tmpfs(site.secret() + "/more")
+    dead_node.tmpfs(dead_node.secret() + "/more")
 
-    site.teardown().assert_clean()
+    dead_node.teardown().assert_clean()
 
 
 @scenario(
@@ -119,11 +119,11 @@ def test_mount_inside_mount_is_removed(site):
     evidence="kubeadm does not decode the mount table, and exits 1 with the root uncleaned.",
 )
 @variants(name={"space": "my token", "tab": "a\tb", "newline": "a\nb", "backslash": "a\\040b"})
-def test_escaped_path_is_removed(site, name):
+def test_escaped_path_is_removed(dead_node, name):
     """A mount whose path the kernel escapes in the mount table is unmounted."""
-    site.secret(name)
+    dead_node.secret(name)
 
-    site.teardown().assert_clean()
+    dead_node.teardown().assert_clean()
 
 
 @scenario(
@@ -135,8 +135,8 @@ def test_escaped_path_is_removed(site, name):
     needs=["deletion"],
 )
 @variants(root=[Layout.SELF_BIND])
-def test_mounts_listed_twice_are_removed(site, root):
+def test_mounts_listed_twice_are_removed(dead_node, root):
     """A shared root lists each mount twice, and one unmount removes both rows."""
-    site.secrets(2)
+    dead_node.secrets(2)
 
-    site.teardown().assert_clean()
+    dead_node.teardown().assert_clean()

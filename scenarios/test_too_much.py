@@ -1,7 +1,7 @@
 """A teardown touches nothing that is not beneath the kubelet root.
 
-`site.teardown()` itself fails if a canary, a mount outside the root, or the root's own mount or
-link has changed. That holds in every teardown scenario.
+`dead_node.teardown()` itself fails if a canary, a mount outside the root, or the root's own mount
+or link has changed. That holds in every teardown scenario.
 """
 
 import os
@@ -16,11 +16,11 @@ MOUNTED = [Layout.MOUNT, Layout.BIND, Layout.LINK_TO_MOUNT]
     profile="teardown", level="core", report="kubernetes/kubeadm#1294", catches=["matches-anywhere"]
 )
 @variants(root=[case(Layout.PLAIN, catches=["skips-hidden-entries"], needs=["deletion"]), *MOUNTED])
-def test_root_without_pods_stays(site, root):
+def test_root_without_pods_stays(dead_node, root):
     """With no pod mounts to keep it busy, the root stays mounted, and is emptied."""
-    site.state_files()
+    dead_node.state_files()
 
-    site.teardown().assert_clean()
+    dead_node.teardown().assert_clean()
 
 
 @scenario(
@@ -30,24 +30,24 @@ def test_root_without_pods_stays(site, root):
     catches=["matches-without-slash"],
 )
 @variants(root=[case(Layout.PLAIN, catches=["deletes-by-glob"]), *MOUNTED])
-def test_root_with_pods_stays(site, root):
+def test_root_with_pods_stays(dead_node, root):
     """With pod mounts, they go, and the root stays mounted and is emptied."""
-    site.state_files()
-    site.secrets(3)
+    dead_node.state_files()
+    dead_node.secrets(3)
 
-    site.teardown().assert_clean()
+    dead_node.teardown().assert_clean()
 
 
 @scenario(
     profile="teardown", level="core", report="rancher/rke2#4475", catches=["removes-link-to-root"]
 )
 @variants(root=[Layout.LINK])
-def test_link_to_root_stays(site, root):
+def test_link_to_root_stays(dead_node, root):
     """A root that is a link to a directory is still that link afterwards."""
-    site.state_files()
-    site.secret()
+    dead_node.state_files()
+    dead_node.secret()
 
-    site.teardown().assert_clean()
+    dead_node.teardown().assert_clean()
 
 
 @scenario(
@@ -60,12 +60,12 @@ def test_link_to_root_stays(site, root):
         "prefix": f"{DISKS}/backup{{root}}/pods/x",
     }
 )
-def test_lookalike_mount_stays(site, path):
+def test_lookalike_mount_stays(dead_node, path):
     """A mount whose path only starts with the root's, or contains it, is left alone."""
-    site.disk(path.format(root=site.root.real))
-    site.secret()
+    dead_node.disk(path.format(root=dead_node.root.real))
+    dead_node.secret()
 
-    site.teardown().assert_clean()
+    dead_node.teardown().assert_clean()
 
 
 @scenario(
@@ -75,29 +75,29 @@ def test_lookalike_mount_stays(site, path):
     catches=["unmounts-holding-filesystem"],
 )
 @variants(root=[Layout.LINK])
-def test_parent_mount_stays(site, root):
+def test_parent_mount_stays(dead_node, root):
     """The disk that the root lies on stays mounted, and keeps its other files."""
-    site.canary(os.path.dirname(site.root.real) + "/neighbour")
-    site.state_files()
+    dead_node.canary(os.path.dirname(dead_node.root.real) + "/neighbour")
+    dead_node.state_files()
 
-    site.teardown().assert_clean()
+    dead_node.teardown().assert_clean()
 
 
 @scenario(profile="teardown", level="core", catches=["unmounts-by-device"])
-def test_volumes_disk_stays_mounted(site):
+def test_volumes_disk_stays_mounted(dead_node):
     """Unmounting a persistent volume from a pod leaves its disk mounted where it came from."""
-    site.persistent_volume("other-disk")
+    dead_node.persistent_volume("other-disk")
 
-    site.teardown().assert_clean()
+    dead_node.teardown().assert_clean()
 
 
 @scenario(profile="teardown", level="core", catches=["follows-links"], data_safety=True)
 @variants(place={"top": "latest", "pod": "pods/0/volumes/kubernetes.io~empty-dir/scratch/link"})
-def test_links_out_are_not_followed(site, place):
+def test_links_out_are_not_followed(dead_node, place):
     """A link under the root is removed, and the disk that it leads to stays as it was."""
-    link = f"{site.root.real}/{place}"
-    site.call(os.makedirs, os.path.dirname(link), exist_ok=True)
-    site.call(os.symlink, site.disk(f"{DISKS}/archive"), link)
-    site.secret()
+    link = f"{dead_node.root.real}/{place}"
+    dead_node.call(os.makedirs, os.path.dirname(link), exist_ok=True)
+    dead_node.call(os.symlink, dead_node.disk(f"{DISKS}/archive"), link)
+    dead_node.secret()
 
-    site.teardown().assert_clean()
+    dead_node.teardown().assert_clean()

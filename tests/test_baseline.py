@@ -3,7 +3,7 @@ import json
 import jsonschema
 import pytest
 
-from tests.commandline import schema
+from tests.commandline import TEARDOWN, schema
 
 MOUNT = "too-much/root-without-pods-stays/mount"
 PLAIN = "too-much/root-without-pods-stays/plain"
@@ -36,14 +36,18 @@ def test_update_touches_only_what_ran_and_keeps_reasons(mountgate, known):
     run = mountgate.check("--sut", "kubeadm-1.12", *BOTH, "--update-baseline")
 
     assert run.status == 0
-    assert json.loads(known.read_text())["failures"] == {MOUNT: "mine", "x/y": "not run"}
+    assert json.loads(known.read_text())["failures"] == {
+        MOUNT: {"reason": "mine", "cause": "assertion", "harm": ["bystander"]},
+        "x/y": {"reason": "not run", "cause": "unrecorded", "harm": []},
+    }
+    assert "lists x/y, which the catalogue lacks" in run.stdout
 
 
 def test_update_creates_the_file_and_records_no_error(mountgate, known):
     assert (
         mountgate.check("--teardown-cmd", "no-such-program", *BOTH, "--update-baseline").status == 3
     )
-    assert json.loads(known.read_text()) == {"format": 1, "failures": {}}
+    assert json.loads(known.read_text()) == {"format": 2, "failures": {}}
 
     assert mountgate.check("--sut", "kubeadm-1.12", *BOTH, "--update-baseline").status == 0
     jsonschema.validate(json.loads(known.read_text()), schema("baseline"))
@@ -56,7 +60,8 @@ def test_update_creates_the_file_and_records_no_error(mountgate, known):
         ("{", "is not a baseline"),
         ('{"format": 1, "failures": ["a"]}', "$.failures"),
         ('{"format": 1, "failure": {}}', "failure"),
-        ('{"format": 2, "failures": {}}', "has format 2"),
+        ('{"format": 2, "failures": {"a": {"reason": "", "harm": ["x"]}}}', "harm"),
+        ('{"format": 3, "failures": {}}', "has format 3"),
     ],
 )
 def test_unreadable_baseline_is_refused_and_kept(mountgate, known, content, cause):
@@ -65,3 +70,46 @@ def test_unreadable_baseline_is_refused_and_kept(mountgate, known, content, caus
 
     assert (run.status, known.read_text()) == (2, content)
     assert cause in run.stderr
+
+
+IDLE = "data-loss/idle-volume-survives/other-disk-pods"
+LEAVES_VOLUME = f"grep -q '~csi/' /proc/mounts || exec {TEARDOWN}"
+
+
+def judged(mountgate, command, *more):
+    return mountgate.check("--teardown-cmd", command, "-k", IDLE, "--baseline", "known.json", *more)
+
+
+@pytest.mark.parametrize(
+    ("worse", "named"),
+    [
+        ("rm $KUBELET_ROOT/pods/*/volumes/*csi/*/mount/rows.db", "data-loss"),
+        ("umount /node-disks/scratch", "bystander"),
+        ("kill -SEGV $$", "crash"),
+    ],
+)
+def test_entry_excuses_nothing_worse(mountgate, worse, named):
+    assert judged(mountgate, LEAVES_VOLUME, "--update-baseline").status == 0
+    assert judged(mountgate, LEAVES_VOLUME).status == 0
+
+    run = judged(mountgate, f"{LEAVES_VOLUME}; {worse}")
+
+    assert (run.status, run.ids("failed")) == (1, {IDLE})
+    assert f"but not with {named}" in run.stdout
+
+
+def test_recorded_harm_does_not_hide_another_kind(mountgate):
+    deletes = f"{LEAVES_VOLUME}; rm $KUBELET_ROOT/pods/*/volumes/*csi/*/mount/rows.db"
+    assert judged(mountgate, deletes, "--update-baseline").status == 0
+    assert judged(mountgate, LEAVES_VOLUME).status == 0
+
+    assert judged(mountgate, f"{deletes}; umount /node-disks/scratch").status == 1
+
+
+def test_format_1_still_excuses_harm_and_says_so(mountgate, known):
+    known.write_text(json.dumps({"format": 1, "failures": {IDLE: "mine"}}))
+
+    run = judged(mountgate, f"{LEAVES_VOLUME}; rm -rf $KUBELET_ROOT")
+
+    assert run.status == 0
+    assert f"excuses harm in {IDLE}" in run.stdout

@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
-from mountgate.cli.selfcheck import is_catch
-from mountgate.gate.results import Result
+from mountgate.engine.results import Result
+from mountgate.engine.verdict import is_catch
 from tests.commandline import COMMAND
 
 NESTED = "nested/inner-volume-survives-syncs"

@@ -86,9 +86,18 @@ def test_row_from_an_installed_wheel(tmp_path):
     assert failed == [
         f"nested/inner-volume-survives-syncs/{variant}" for variant in ("native", "busy")
     ]
-    assert f"mountgate matrix debian-6.1 --with=reset.sh -k {failed[0]} --sut " in run.stdout
+    assert f"mountgate matrix debian-6.1 --with reset.sh -k {failed[0]} --sut " in run.stdout
     assert ElementTree.parse(tmp_path / "r.xml").find("testsuite").get("failures") == "2"
     assert "rejected" in mountgate("compare", "report.json").stdout
+
+
+@pytest.mark.matrix
+def test_own_scenarios_reach_the_guest(mountgate):
+    own = ["--scenarios", TOP / "examples/scenarios", "-k", "rotation", "--cycles", 1]
+
+    run = mountgate.with_report("matrix", "debian-6.1", *own)
+
+    assert (run.status, len(run.report["rows"][0]["report"]["results"])) == (0, 1), run.text
 
 
 @pytest.mark.matrix

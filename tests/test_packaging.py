@@ -32,6 +32,12 @@ def test_wheel_works_from_any_directory(tmp_path):
     assert mountgate.check("-k", SPAN, "--sut", "kubelet-1.9", "--html", "page.html").status == 1
     assert mountgate("reproduce").status == 0
 
+    theirs = shutil.copytree(TOP / "examples/scenarios", tmp_path / "theirs" / "volumes")
+    (theirs.parent / "conftest.py").write_text('pytest_plugins = ["mountgate.plugin"]')
+    plain = Mountgate(theirs.parent, (os.path.join(os.path.dirname(command), "pytest"),))
+    assert mountgate.check("--scenarios", theirs, "-k", "rotation").status == 0
+    assert (plain().status, plain("--sut=reference+leaves-dangling-links").status) == (0, 1)
+
 
 def test_install_from_git_url(tmp_path):
     command = install(tmp_path, f"git+file://{checkout(tmp_path)}")

@@ -35,11 +35,22 @@ def test_junit_is_well_formed_and_counts_what_rejects(hostile):
     assert MARKUP in suite.find(f"testcase[@name='{CONTROL}']/failure").text
 
 
-def test_failures_with_one_cause_are_grouped(hostile):
+def test_failures_with_one_message_are_grouped(hostile):
     _, run = hostile
 
     assert len(run.ids("failed")) > 10
-    assert run.stdout.count("FAILED") == 2
+    assert run.stdout.count("FAILED") < 8
+    assert "more with the same message" in run.stdout
+
+
+def test_unlike_faults_are_not_grouped(mountgate):
+    run = mountgate.check("--sut", "kubelet-1.9", "-k", "native", "--cycles", 2)
+
+    messages = {run.results[id]["message"] for id in run.ids("failed")}
+    assert len(messages) > 3
+    for message in messages:
+        assert "/" in message
+        assert message in run.stdout
 
 
 @pytest.mark.examples

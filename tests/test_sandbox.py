@@ -8,12 +8,14 @@ from functools import partial
 
 import pytest
 
+from mountgate.engine.pool import Pool
 from mountgate.errors import SetupError, Timeout
-from mountgate.gate import lineup
-from mountgate.gate.bench import Bench
 from mountgate.sandbox import client
 from mountgate.sandbox.client import Sandboxes
 from mountgate.sandbox.layout import Blueprint
+from mountgate.subjects.builtin import BuiltinKind
+from mountgate.subjects.surroundings import Surroundings
+from mountgate.subjects.writer_command import WriterCommandKind
 
 LOADED = partial(eval, "set(__import__('sys').modules)", {})
 
@@ -57,14 +59,14 @@ def test_nodes_start_with_what_they_need_and_no_avoidable_fork_handler():
     # On Python 3.14, ctypes brings in threading by itself.
     listing = [sys.executable, "-c", "import ctypes, sys; print(*sys.modules)"]
     avoidable = {"random", "threading"} - {*subprocess.check_output(listing, text=True).split()}
-    bench = Bench([])
+    pool = Pool()
 
-    def loaded(*who):
-        with bench.sandboxes.create(lineup.named(*who).subject.blueprint) as sandbox:
+    def loaded(kind):
+        with pool.sandboxes.create(kind.subjects(Surroundings())[0].blueprint) as sandbox:
             return sandbox.call(LOADED)
 
     try:
-        assert not loaded("--sut", "reference") & avoidable
-        assert "mountgate.builtin.command_writer" in loaded("--writer-cmd", "true")
+        assert not loaded(BuiltinKind(("reference",))) & avoidable
+        assert "mountgate.subjects.writer_command" in loaded(WriterCommandKind("true"))
     finally:
-        bench.close()
+        pool.close()

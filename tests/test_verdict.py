@@ -1,7 +1,9 @@
 import pytest
 
-from mountgate.gate.results import Result
-from mountgate.gate.verdict import decide
+from mountgate.engine.baseline import Baseline
+from mountgate.engine.config import Criteria
+from mountgate.engine.results import Result
+from mountgate.engine.verdict import judge
 from tests.commandline import CONTROL, TEARDOWN
 
 
@@ -37,7 +39,7 @@ def results(*outcomes):
     ],
 )
 def test_verdict_table(outcomes, options, verdict):
-    assert decide(results(*outcomes), **{"level": "core"} | options)[0] == verdict
+    assert judge(results(*outcomes), Criteria(**options), Baseline(2, {})).verdict == verdict
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,7 @@ class Podman:
             (STATE / variable).write_text(text.replace("{image}", self.image))
             os.environ[variable] = str(STATE / variable)
         name = podman("--version").strip().replace(" version", "")
-        return {"protocol": 1, "name": name, "profiles": ["writer", "mounts"], "cycles": 3}
+        return {"protocol": 1, "name": name, "profiles": ["writer", "mounts"]}
 
     def start_node(self, request: dict) -> None:
         if not (STATE / "image.tar").exists():

@@ -1,21 +1,21 @@
 """mountgate check"""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 
-from mountgate.errors import SetupError
-from mountgate.gate import options as gate_options
-from mountgate.gate import runner
-from mountgate.gate.reports import terminal
-from mountgate.gate.reports.progress import LiveProgress
+from mountgate.check import check
+from mountgate.cli import EXIT_STATUS, arguments
+from mountgate.engine.config import RunConfig
+from mountgate.engine.verdict import EXIT_CODES
+from mountgate.plugin.launch import Workers
 
 
-def main(options: Namespace) -> int:
-    arguments = gate_options.as_arguments(options, gate_options.GROUPS.values())
-    arguments += runner.selection(options.keyword, options.workers, options.tx)
-    status, _, judge = runner.run(arguments, [LiveProgress()])
-    if judge is None or judge.report is None:
-        raise SetupError("The run ended without a verdict.")
-    terminal.show(terminal.console(), judge.report)
-    if judge.failure:
-        raise judge.failure
-    return status
+def add_options(parser: ArgumentParser) -> None:
+    parser.epilog = EXIT_STATUS
+    arguments.add_keyword(parser)
+    arguments.add(parser, Workers)
+    arguments.add_run(parser)
+
+
+def main(parsed: Namespace) -> int:
+    report = check(RunConfig.from_parsed(parsed), Workers.from_parsed(parsed))
+    return EXIT_CODES[report.verdict]

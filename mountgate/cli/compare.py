@@ -1,35 +1,34 @@
 """mountgate compare"""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 
-from mountgate.gate import storage
-from mountgate.gate.reports import html, terminal
-from mountgate.gate.reports.comparison import Comparison
-from mountgate.gate.results import MatrixReport, Report
-
-
-def _columns(path: str) -> list[tuple[str, Report]]:
-    """A matrix report has one for each row."""
-    what = "mountgate report"
-    content = storage.load(path, dict, what)
-    if content.get("rows"):
-        rows = storage.convert(content, MatrixReport, path, what).rows
-        return [(row.row, row.report) for row in rows]
-    return [(path, storage.convert(content, Report, path, what))]
+from mountgate import storage
+from mountgate.engine import stored_reports
+from mountgate.reports import html, terminal
+from mountgate.reports.comparison import Comparison
 
 
-def main(options: Namespace) -> int:
-    storage.check_distinct(options.reports, [options.markdown, options.html])
+def add_options(parser: ArgumentParser) -> None:
+    parser.add_argument("reports", metavar="REPORT", nargs="+")
+    parser.add_argument(
+        "--markdown", metavar="FILE", help="write it as Markdown; - is standard output"
+    )
+    parser.add_argument("--html", metavar="FILE", help="write it as one HTML page")
+    parser.add_argument("--brief", action="store_true", help="leave out what passed everywhere")
+
+
+def main(parsed: Namespace) -> int:
+    storage.check_distinct(parsed.reports, [parsed.markdown, parsed.html])
     origins, reports = zip(
-        *(column for path in options.reports for column in _columns(path)), strict=True
+        *(column for path in parsed.reports for column in stored_reports.load(path)), strict=True
     )
     comparison = Comparison.of(reports, origins)
-    if options.html:
-        storage.save(options.html, html.render_comparison(comparison))
-    if options.markdown == "-":
-        print(comparison.as_markdown(not options.brief), end="")
+    if parsed.html:
+        storage.save(parsed.html, html.render_comparison(comparison))
+    if parsed.markdown == "-":
+        print(comparison.as_markdown(not parsed.brief), end="")
         return 0
-    if options.markdown:
-        storage.save(options.markdown, comparison.as_markdown(not options.brief))
-    comparison.show(terminal.console(), not options.brief)
+    if parsed.markdown:
+        storage.save(parsed.markdown, comparison.as_markdown(not parsed.brief))
+    comparison.show(terminal.console(), not parsed.brief)
     return 0

@@ -2,7 +2,7 @@
 
 import importlib.util
 import os
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -10,9 +10,9 @@ from rich.text import Text
 
 from mountgate import programs
 from mountgate.errors import SetupError
-from mountgate.gate.reports import terminal
 from mountgate.kernel import probes
 from mountgate.matrix import qemu, vagrant
+from mountgate.reports import terminal
 from mountgate.sandbox import cgroups
 from mountgate.sandbox.client import Sandboxes
 from mountgate.sandbox.layout import PRIVATE, Blueprint
@@ -67,7 +67,11 @@ def _extras() -> Iterator[Finding]:
     yield _programs("`enter` in mountgate shell", {"nsenter": "util-linux"})
 
 
-def main(options: Namespace) -> int:
+def add_options(parser: ArgumentParser) -> None:
+    """It has none."""
+
+
+def main(parsed: Namespace) -> int:
     out, findings = terminal.console(), [*_sandbox(), *_extras()]
     out.print(f"Linux {os.uname().release}, user id {os.geteuid()}")
     for what, works, detail, remedy in findings:

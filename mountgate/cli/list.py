@@ -1,21 +1,29 @@
 """mountgate list"""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 
 from mountgate.builtin.flaws import FLAWS
-from mountgate.gate import runner
+from mountgate.cli import arguments
+from mountgate.engine.config import OwnScenarios
+from mountgate.plugin import launch
+from mountgate.text import one_line
 
 
-def main(options: Namespace) -> int:
-    if options.flaws:
+def add_options(parser: ArgumentParser) -> None:
+    arguments.add_keyword(parser)
+    arguments.add(parser, OwnScenarios)
+    parser.add_argument("--flaws", action="store_true", help="print the flaws instead")
+
+
+def main(parsed: Namespace) -> int:
+    if parsed.flaws:
         width = max(map(len, FLAWS))
         for name, flaw in FLAWS.items():
             print(f"{name:<{width}}  {flaw.__doc__}")
         return 0
-    catalogue = runner.catalogue(options.keyword)
+    catalogue = launch.catalogue(parsed.keyword, OwnScenarios.from_parsed(parsed))
     width = max((len(scenario.id) for scenario in catalogue), default=0)
     for scenario in catalogue:
-        print(
-            f"{scenario.id:<{width}}  {scenario.profile:<8}  {scenario.level:<6}  {scenario.claim}"
-        )
+        columns = f"{scenario.id:<{width}}  {scenario.profile:<8}  {scenario.level:<6}"
+        print(one_line(f"{columns}  {scenario.claim}"))
     return 0

@@ -1,32 +1,53 @@
 """mountgate matrix"""
 
+import dataclasses
 import os
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from copy import copy
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from mountgate import storage
+from mountgate.cli import EXIT_STATUS, arguments
+from mountgate.engine import pool
+from mountgate.engine.config import RunConfig
+from mountgate.engine.results import MatrixReport, RowReport
+from mountgate.engine.run import Run
+from mountgate.engine.verdict import EXIT_CODES, worst
 from mountgate.errors import UsageError
-from mountgate.gate import lineup, runner, storage
-from mountgate.gate.baseline import Baseline
-from mountgate.gate.judge import check_outputs
-from mountgate.gate.reports import html, junit, terminal
-from mountgate.gate.reports.comparison import Comparison
-from mountgate.gate.results import EXIT_CODES, MatrixReport, RowReport, Verdict
 from mountgate.matrix import kernels, rows
 from mountgate.matrix import runner as row_runner
+from mountgate.matrix.job import Job, MatrixOptions
 from mountgate.matrix.rows import Row
 from mountgate.matrix.supervisor import Limits
+from mountgate.plugin import launch
+from mountgate.plugin.launch import Workers
+from mountgate.reports import html, junit, terminal
+from mountgate.reports.comparison import Comparison
+
+_TIMEOUT = 300.0
+"""An emulated guest is some twenty times slower than its host."""
 
 
-def _chosen(options: Namespace) -> dict[str, Row]:
+def add_options(parser: ArgumentParser) -> None:
+    parser.epilog = f"Here --timeout defaults to {_TIMEOUT:g}. {EXIT_STATUS}"
+    parser.add_argument(
+        "rows", metavar="ROW", nargs="*", help="default: every row, unless --kernel is given"
+    )
+    arguments.add(parser, MatrixOptions)
+    arguments.add_keyword(parser)
+    arguments.add(parser, Workers, only=["-n"])
+    arguments.add_run(parser)
+    parser.set_defaults(timeout=_TIMEOUT)
+
+
+def _chosen(names: list[str], options: MatrixOptions) -> dict[str, Row]:
     known = rows.load(options.matrix or str(rows.DEFAULT))
-    if unknown := [name for name in options.rows if name not in known]:
+    if unknown := [name for name in names if name not in known]:
         raise UsageError(f"The matrix has no row {unknown[0]!r}. It has {', '.join(known)}.")
-    chosen = {name: known[name] for name in options.rows or ([] if options.kernels else known)}
+    chosen = {name: known[name] for name in names or ([] if options.kernels else known)}
     if options.box_url or options.box_kernel:
         name, row = next(iter(chosen.items()), ("", None))
         if len(chosen) != 1 or row is None or row.runner != "vagrant":
@@ -36,7 +57,7 @@ def _chosen(options: Namespace) -> dict[str, Row]:
             chosen[name] = replace(
                 row, box_url=dict.fromkeys(providers, options.box_url), sha256={}
             )
-        else:
+        elif options.box_kernel:
             chosen[name] = Row(
                 "vagrant", options.removal, kernel=os.path.abspath(options.box_kernel)
             )
@@ -48,61 +69,64 @@ def _chosen(options: Namespace) -> dict[str, Row]:
     return chosen
 
 
-def _check_options(options: Namespace, chosen: dict[str, Row]) -> None:
-    """All that can be refused before a guest boots."""
+def _validate(job: Job, chosen: dict[str, Row]) -> None:
+    """Refuse all that can be refused before a guest boots."""
+    config, criteria = job.config, job.config.criteria
     unfit = [name for name, row in chosen.items() if not row.kubelet]
-    if unfit and (options.kubelet or options.kubernetes):
+    if unfit and any(kind.runs_kubelet for kind in config.who):
         raise UsageError(f"The row {unfit[0]} cannot host the real kubelet. Leave it out.")
-    if missing := [path for path in options.carried if not os.path.exists(path)]:
+    if missing := [path for path in job.options.carried if not os.path.exists(path)]:
         raise UsageError(f"--with: there is no {missing[0]}.")
-    if options.update_baseline and len(chosen) > 1 and "{row}" not in (options.baseline or "{row}"):
+    is_shared = len(chosen) > 1 and "{row}" not in (criteria.baseline or "{row}")
+    if criteria.update_baseline and is_shared:
         raise UsageError("To update baselines for several rows, put {row} in the file's name.")
     for name, row in chosen.items():
-        for_row = copy(options)
-        for_row.baseline = row_runner.baseline_of(options, name)
-        check_outputs(for_row)
-        Baseline.load(for_row.baseline, may_be_new=options.update_baseline)
+        Run(dataclasses.replace(job.config_for(name), outputs=config.outputs))
         if row.kernel:
             kernels.given(row.kernel)
-    entrants = lineup.entrants(options)
-    lineup.by_profile(entrants)
-    runner.catalogue(options.keyword)
+    launch.catalogue(config.keyword, config.own_scenarios)
 
 
-def _run_all(options: Namespace, chosen: dict[str, Row]) -> list[RowReport]:
-    limits = Limits(total=options.deadline)
+def _run_all(job: Job, chosen: dict[str, Row]) -> list[RowReport]:
+    limits = Limits(total=job.options.deadline)
     print(f"Running {', '.join(chosen)}…", file=sys.stderr)
-    with ThreadPoolExecutor(options.jobs or max(2, (os.cpu_count() or 1) // 2)) as pool:
+    with ThreadPoolExecutor(job.options.jobs or max(2, (os.cpu_count() or 1) // 2)) as threads:
         runs = [
-            pool.submit(row_runner.run, name, row, options, limits) for name, row in chosen.items()
+            threads.submit(row_runner.run, name, row, job, limits) for name, row in chosen.items()
         ]
         try:
             for run in as_completed(runs):
                 print(f"{run.result().row}: {run.result().report.verdict}", file=sys.stderr)
         finally:
             limits.cancelled.set()
-            pool.shutdown(cancel_futures=True)
+            threads.shutdown(cancel_futures=True)
     return [run.result() for run in runs]
 
 
-def main(options: Namespace) -> int:
-    chosen = _chosen(options)
-    _check_options(options, chosen)
-    finished = _run_all(options, chosen)
-    worst_first: tuple[Verdict, ...] = ("rejected", "inconclusive", "accepted")
-    verdict = min((row.report.verdict for row in finished), key=worst_first.index)
+def main(parsed: Namespace) -> int:
+    job = Job(
+        RunConfig.from_parsed(parsed),
+        Workers.from_parsed(parsed),
+        MatrixOptions.from_parsed(parsed),
+    )
+    chosen, outputs = _chosen(parsed.rows, job.options), job.config.outputs
+    _validate(job, chosen)
+    job = job._replace(config=job.config.pinned())
+    pool.by_profile(job.config.subjects())
+    finished = _run_all(job, chosen)
+    verdict = worst(row.report.verdict for row in finished)
     comparison = Comparison([row.title for row in finished], [row.report for row in finished])
 
+    if outputs.json:
+        storage.save(outputs.json, storage.as_json(MatrixReport(1, verdict, finished)))
+    if outputs.junit:
+        storage.save(outputs.junit, junit.render(comparison.reports, comparison.names))
+    if outputs.html:
+        storage.save(outputs.html, html.render_comparison(comparison))
     out = terminal.console()
     for row in finished:
         out.rule(terminal.plain(row.title), align="left")
         terminal.show(out, row.report)
     comparison.show(out, everything=False)
     out.print(f"{verdict.upper()} on the whole matrix.", style=f"bold {terminal.COLOURS[verdict]}")
-    if options.json:
-        storage.save(options.json, storage.as_json(MatrixReport(1, verdict, finished)))
-    if options.junit:
-        storage.save(options.junit, junit.render(comparison.reports, comparison.names))
-    if options.html:
-        storage.save(options.html, html.render_comparison(comparison))
     return EXIT_CODES[verdict]

@@ -2,42 +2,44 @@
 
 import contextlib
 import os
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from rich.text import Text
 
+from mountgate import storage
+from mountgate.cli import arguments
+from mountgate.engine.config import Outputs
+from mountgate.engine.pool import Pool
 from mountgate.errors import Violation
-from mountgate.gate import lineup, storage
-from mountgate.gate.bench import Bench
-from mountgate.gate.options import DEFAULT_CYCLES
-from mountgate.gate.reports import terminal
-from mountgate.gate.reproduction import BUGS, Bug, Experiment, Observation
-from mountgate.harness import Node, Site
+from mountgate.harness import DeadNode, Node
+from mountgate.reports import terminal
+from mountgate.reproduction import BUGS, Bug, Experiment, Observation
+from mountgate.subjects import builtin
+from mountgate.subjects.kind import DEFAULT_CYCLES
+from mountgate.subjects.surroundings import Surroundings
 
 
-def _observe(
-    bench: Bench, sut: str, experiment: Experiment, cycles: int
-) -> tuple[Observation, bool]:
-    """What happens on one built-in, and whether an old kernel was emulated for it."""
-    entrant = lineup.named("--sut", sut)
+def _observe(pool: Pool, sut: str, experiment: Experiment, cycles: int) -> tuple[Observation, bool]:
+    """Return what happens on one built-in, and whether an old kernel was emulated for it."""
+    subject = builtin.subject(sut, Surroundings())
     try:
         if experiment.on_node:
-            with bench.live_machine(entrant.subject) as machine:
+            with pool.live_machine(subject) as machine:
                 node = Node(machine)
                 return experiment.on_node(node, cycles), node.emulated
-        assert experiment.on_site is not None
-        with bench.dead_machine(entrant.subject, experiment.root) as machine:
-            return experiment.on_site(Site(machine)), False
+        assert experiment.on_dead_node is not None
+        with pool.dead_machine(subject, experiment.root) as machine:
+            return experiment.on_dead_node(DeadNode(machine)), False
     except Violation as violation:
         return Observation(False, str(violation)), False
 
 
-def _reproduce(bench: Bench, bug: Bug, cycles: int) -> dict[str, Any]:
+def _reproduce(pool: Pool, bug: Bug, cycles: int) -> dict[str, Any]:
     out, cases = terminal.console(), []
     for experiment in bug.experiments:
-        model, emulated = _observe(bench, bug.model, experiment, cycles)
-        reference, _ = _observe(bench, "reference", experiment, cycles)
+        model, emulated = _observe(pool, bug.model, experiment, cycles)
+        reference, _ = _observe(pool, "reference", experiment, cycles)
         if experiment.title:
             out.print(f"   {experiment.title}{' (emulated)' if emulated else ''}", style="dim")
         for who, seen in ((f"{bug.model} model", model), ("reference", reference)):
@@ -58,21 +60,25 @@ def _reproduce(bench: Bench, bug: Bug, cycles: int) -> dict[str, Any]:
     return summary | {"reproduced": reproduced, "cases": cases}
 
 
-def main(options: Namespace) -> int:
-    if options.json:
-        storage.check_writable(options.json)
-    out, cycles, bugs = terminal.console(), options.cycles or DEFAULT_CYCLES, []
-    with contextlib.closing(Bench([lineup.named("--sut", "reference")])) as bench:
-        bench.try_sandbox()
+def add_options(parser: ArgumentParser) -> None:
+    arguments.add(parser, Outputs, Surroundings, only=["--json", "--cycles"])
+
+
+def main(parsed: Namespace) -> int:
+    if parsed.json:
+        storage.check_writable(parsed.json)
+    out, cycles, bugs = terminal.console(), parsed.cycles or DEFAULT_CYCLES, []
+    with contextlib.closing(Pool([builtin.subject("reference", Surroundings())])) as pool:
+        pool.try_sandbox()
         for number, bug in enumerate(BUGS, 1):
             out.print(Text.assemble((f"{number}. {bug.title}", "bold"), (f"  {bug.report}", "dim")))
-            bugs.append(_reproduce(bench, bug, cycles))
+            bugs.append(_reproduce(pool, bug, cycles))
             out.print("" if bugs[-1]["reproduced"] else "   NOT REPRODUCED\n", style="bold red")
     shown, kernel = sum(bug["reproduced"] for bug in bugs), os.uname().release
     out.print(
         f"{shown} of {len(bugs)} bugs reproduced on real mounts (Linux {kernel}).", style="bold"
     )
-    if options.json:
+    if parsed.json:
         report = {"format": 1, "kernel": kernel, "cycles": cycles, "bugs": bugs}
-        storage.save(options.json, storage.as_json(report))
+        storage.save(parsed.json, storage.as_json(report))
     return 0 if shown == len(bugs) else 1

@@ -1,47 +1,53 @@
 """mountgate selfcheck"""
 
 import os
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 
+from mountgate import storage
 from mountgate.builtin.flaws import FLAWS
+from mountgate.cli import arguments
+from mountgate.engine.config import Outputs, OwnScenarios, RunConfig
+from mountgate.engine.run import Run
+from mountgate.engine.verdict import EXIT_CODES, is_catch, of_selfcheck
 from mountgate.errors import SetupError
-from mountgate.gate import runner, storage
-from mountgate.gate.reports import terminal
-from mountgate.gate.reports.progress import LiveProgress
-from mountgate.gate.results import EXIT_CODES, Result, Verdict
+from mountgate.plugin import launch
+from mountgate.plugin.launch import Workers
+from mountgate.reports import terminal
+from mountgate.reports.progress import live_progress
+from mountgate.text import first_of
 
 
-def is_catch(result: Result) -> bool:
-    """A crash, a time-out or a failed set-up would happen to a scenario that asserts nothing."""
-    return result.outcome == "failed" and result.cause == "assertion"
+def add_options(parser: ArgumentParser) -> None:
+    arguments.add_keyword(parser)
+    arguments.add(parser, Workers, OwnScenarios, Outputs, only=["-n", "--scenarios", "--json"])
+    parser.set_defaults(selfcheck=True)
 
 
-def main(options: Namespace) -> int:
-    if options.json:
-        storage.check_writable(options.json)
-    arguments = ["--selfcheck", *runner.selection(options.keyword, options.workers)]
-    ledger = runner.run(arguments, [LiveProgress(with_tally=False)]).ledger
-    pairs = ledger.in_catalogue_order()
-    if ledger.cut_short or not pairs:
-        raise SetupError(ledger.cut_short[1] if ledger.cut_short else "No scenario was selected.")
+def main(parsed: Namespace) -> int:
+    run = Run(RunConfig.from_parsed(parsed))
+    with live_progress(run, with_tally=False):
+        launch.execute(run, Workers.from_parsed(parsed))
+    if run.cut_short or not (pairs := run.results):
+        nothing = "No scenario that names a flaw was selected."
+        raise SetupError(run.cut_short.reason if run.cut_short else nothing)
     missed = [pair for pair in pairs if not is_catch(pair)]
     tried = {pair.flaw for pair in pairs}
-    unnamed = [] if options.keyword else [flaw for flaw in FLAWS if flaw not in tried]
-    verdict: Verdict = "inconclusive" if missed else "accepted"
-    if unnamed or any(pair.outcome not in ("skipped", "error") for pair in missed):
-        verdict = "rejected"
+    unnamed = [] if parsed.keyword else [flaw for flaw in FLAWS if flaw not in tried]
+    verdict = of_selfcheck(pairs, unnamed)
 
     out = terminal.console()
     for pair in missed:
         out.print(f"MISSED {pair.flaw} in {pair.id}: {pair.cause or pair.outcome} {pair.message}")
     for flaw in unnamed:
         out.print(f"MISSED {flaw}: no scenario names it")
+    if not parsed.keyword and (unproven := sorted({*run.catalogue} - {pair.id for pair in pairs})):
+        out.print(f"Not shown able to fail, for lack of `catches`: {first_of(unproven)}.")
     out.print(
         f"{len(pairs) - len(missed)} of {len(pairs)} pairs caught: "
         f"{len({pair.id for pair in pairs})} scenarios, {len(tried)} flaws.",
         style=terminal.COLOURS[verdict],
     )
-    if options.json:
+    if parsed.json:
         rows = [
             {
                 "id": p.id,
@@ -55,6 +61,6 @@ def main(options: Namespace) -> int:
         ]
         report = {"format": 1, "verdict": verdict, "kernel": os.uname().release}
         storage.save(
-            options.json, storage.as_json(report | {"unnamed_flaws": unnamed, "pairs": rows})
+            parsed.json, storage.as_json(report | {"unnamed_flaws": unnamed, "pairs": rows})
         )
     return EXIT_CODES[verdict]

@@ -2,20 +2,24 @@
 
 import difflib
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Generator
 
 import pytest
 
+from mountgate import shell
+from mountgate.cli import arguments
+from mountgate.engine.config import Criteria, Outputs, OwnScenarios, RunConfig
+from mountgate.engine.run import Run
 from mountgate.errors import SetupError, UsageError
-from mountgate.gate import options as gate_options
-from mountgate.gate import runner, visit
-from mountgate.gate.plugin import TRIAL
-from mountgate.gate.reports import digest, terminal
-from mountgate.gate.reports.text import printable
+from mountgate.plugin import launch
+from mountgate.plugin.launch import Workers
+from mountgate.plugin.scenario_run import SCENARIO_RUN
+from mountgate.reports import summary, terminal
+from mountgate.text import printable
 
 
-class _Visit:
+class _StopForShell:
     """A pytest plugin that holds one scenario's node open, between its end and its clean-up."""
 
     def __init__(self, scenario: str) -> None:
@@ -26,20 +30,20 @@ class _Visit:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
         yield
-        items[:] = [item for item in items if item.stash[TRIAL].declaration.id == self._scenario]
+        items[:] = [i for i in items if i.stash[SCENARIO_RUN].declaration.id == self._scenario]
 
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> None:
-        trial = item.stash[TRIAL]
-        if call.when == "call" and trial.scene:
-            result = trial.result(call.excinfo.value if call.excinfo else None)
-            self._out.print(f"{result.id} {result.outcome}. {printable(digest.sentence(result))}")
+        run = item.stash[SCENARIO_RUN]
+        if call.when == "call" and run.node:
+            result = run.result(call.excinfo.value if call.excinfo else None)
+            self._out.print(f"{result.id} {result.outcome}. {printable(summary.sentence(result))}")
             self.opened = True
-            visit.open_shell(trial.scene, self._out, item.config.option)
+            shell.open_in(run.node, self._out)
 
 
-def _find(wanted: str) -> str:
-    """The id, or the first variant of a scenario that is named without one."""
-    ids = [scenario.id for scenario in runner.catalogue()]
+def _find(wanted: str, own: OwnScenarios) -> str:
+    """Return the id, or the first variant of a scenario that is named without one."""
+    ids = [scenario.id for scenario in launch.catalogue(own=own)]
     if matches := [
         known for known in ids if f"{known}/".startswith(f"{wanted}/") and "/" in wanted
     ]:
@@ -51,14 +55,19 @@ def _find(wanted: str) -> str:
     raise UsageError(f"No scenario is named {wanted!r}.{hint} `mountgate list` shows them all.")
 
 
-def main(options: Namespace) -> int:
-    scenario = _find(options.scenario)
-    plugin = _Visit(scenario)
-    arguments = gate_options.as_arguments(options, [gate_options.WHO, gate_options.SURROUNDINGS])
-    ledger = runner.run(arguments, [plugin]).ledger
+def add_options(parser: ArgumentParser) -> None:
+    parser.add_argument("scenario", metavar="SCENARIO", help="an id from `mountgate list`")
+    arguments.add_run(parser, without=(Criteria, Outputs))
+
+
+def main(parsed: Namespace) -> int:
+    run = Run(RunConfig.from_parsed(parsed).pinned())
+    scenario = _find(parsed.scenario, run.config.own_scenarios)
+    plugin = _StopForShell(scenario)
+    launch.execute(run, Workers(), [plugin])
     if plugin.opened:
         return 0
-    if ledger.cut_short or ledger.results:
-        reason = ledger.cut_short[1] if ledger.cut_short else ledger.results[0].message
+    if run.cut_short or run.results:
+        reason = run.cut_short.reason if run.cut_short else run.results[0].message
         raise SetupError(f"{scenario} could not run. {reason}")
-    raise UsageError(f"{scenario} is not in a profile that {ledger.implementation} is judged on.")
+    raise UsageError(f"{scenario} is not in a profile that {run.implementation} is judged on.")

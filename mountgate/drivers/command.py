@@ -1,12 +1,9 @@
-"""Running a user's command from inside a node, and the driver behind --teardown-cmd."""
+"""Run a user's command from inside a node."""
 
 import signal
 import subprocess
 from collections.abc import Mapping
 
-from mountgate.drivers import protocol
-from mountgate.drivers.protocol import Greeting, Reply
-from mountgate.drivers.serve import Driver
 from mountgate.errors import Crash
 from mountgate.kernel.forks import describe_exit
 from mountgate.sandbox.process import Command
@@ -35,17 +32,3 @@ def run(command: Command, stdin: bytes = b"", variables: Mapping[str, str] = {})
 def describe_failure(command: Command, status: int) -> str:
     reason = f": {NOT_RUNNABLE[status]}" if status in NOT_RUNNABLE else ""
     return f"`{command.line}` {describe_exit(status)}{reason}"
-
-
-class TeardownCommand(Driver):
-    def __init__(self, command: Command) -> None:
-        self._command = command
-
-    def hello(self, request: protocol.Hello) -> Greeting:
-        return Greeting(protocol.VERSION, self._command.line, ["teardown"])
-
-    def teardown(self, request: protocol.Teardown) -> Reply:
-        if (status := run(self._command)) == 0:
-            return protocol.OK
-        error = describe_failure(self._command, status)
-        return Reply(ok=False, error=error, problem="not-found" if status in NOT_RUNNABLE else None)

@@ -33,3 +33,5 @@ class Driver:
             return Reply(ok=False, problem="crash", error=str(crash))
         except SetupError as error:
             return Reply(ok=False, problem="setup", error=str(error))
+        except OSError as error:  # Such as a fork that fails: our own trouble, not the subject's.
+            return Reply(ok=False, problem="setup", error=f"mountgate's driver failed: {error}")

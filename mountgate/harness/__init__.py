@@ -1,21 +1,35 @@
-"""What scenarios are written with. Nothing here knows who is under test."""
+"""The public names that scenarios are written with. Nothing here knows who is under test."""
 
-from mountgate.harness.declaration import case, scenario, variants
+from mountgate.errors import BystanderTouched, DataLoss, SecretLeak, Violation
+from mountgate.harness.dead_node import DeadNode
+from mountgate.harness.declaration import Declaration, case, scenario, variants
 from mountgate.harness.manifests import KINDS, OBJECT_KINDS, Volume, config_map, manifest, secret
 from mountgate.harness.node import Cycles, Node
 from mountgate.harness.pod import Container, Pod
-from mountgate.harness.site import Site
+from mountgate.harness.teardown_result import TeardownResult
 from mountgate.sandbox.roots import Layout
+from mountgate.sandbox.tripwire import Kill
+
+Site = DeadNode
+"""The name that `DeadNode` was released under."""
 
 __all__ = [
     "KINDS",
     "OBJECT_KINDS",
+    "BystanderTouched",
     "Container",
     "Cycles",
+    "DataLoss",
+    "DeadNode",
+    "Declaration",
+    "Kill",
     "Layout",
     "Node",
     "Pod",
+    "SecretLeak",
     "Site",
+    "TeardownResult",
+    "Violation",
     "Volume",
     "case",
     "config_map",

@@ -1,4 +1,4 @@
-"""Failed comparisons, put so that a stranger can act on them."""
+"""Explain a failed comparison so that a stranger can act on it."""
 
 import posixpath
 from collections import Counter
@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from mountgate.errors import Violation
 from mountgate.kernel.mountinfo import Mount, MountTable
 from mountgate.observe.files import Files
+from mountgate.text import first_of
 
 _LONGEST_VALUE = 40
 
@@ -18,7 +19,7 @@ def _shown(value: object) -> str:
 
 
 def _contrasted(one: object, other: object) -> tuple[str, str]:
-    """Long values that start alike are shown from where they differ."""
+    """Show long values that start alike from where they differ."""
     if isinstance(one, bytes) and isinstance(other, bytes):
         differing = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
         alike = next(differing, min(len(one), len(other)))
@@ -35,8 +36,24 @@ def of_mounts(before: Iterable[Mount], after: Iterable[Mount]) -> list[str]:
     ]
 
 
+def what_changed(before: Iterable[Mount], after: Iterable[Mount]) -> str:
+    """Say in a sentence which mounts have gone, come or changed."""
+    old, new = list(before), list(after)
+    was, now = (Counter(mount.path for mount in table) for table in (old, new))
+    if gone := sorted(was - now):
+        return f"A mount is gone from {first_of(gone)}."
+    if added := sorted(now - was):
+        return f"A mount has been added on {first_of(added)}."
+    read_only = {mount.path for mount in old if mount.read_only}
+    if flipped := sorted(read_only ^ {mount.path for mount in new if mount.read_only}):
+        access = "writable" if flipped[0] in read_only else "read-only"
+        return f"The mount on {flipped[0]} has become {access}."
+    changed = sorted({mount.path for mount in {*old} ^ {*new}} or was)
+    return f"The mount on {first_of(changed)} has been replaced or remounted."
+
+
 def of_files(seen: Files, expected: Mapping[str, object]) -> Violation:
-    """`-` marks what was expected and is not there, `+` what is there instead."""
+    """Mark with `-` what was expected and is not there, and with `+` what is there instead."""
     sentences, lines = [], []
     for name in sorted({*seen, *expected}, key=lambda name: (name not in expected, name)):
         path = posixpath.normpath(posixpath.join(seen.directory, name))
@@ -54,11 +71,11 @@ def of_files(seen: Files, expected: Mapping[str, object]) -> Violation:
 
 
 def explain(operator: str, left: object, right: object) -> Violation | None:
-    """For a plain `assert` on something observed."""
+    """Explain a plain `assert` on something observed."""
     if operator == "==" and isinstance(left, Files) and isinstance(right, Mapping):
         return of_files(left, right)
     if operator == "==" and isinstance(left, MountTable) and isinstance(right, MountTable):
-        return Violation("The mounts have changed.", mounts=of_mounts(right, left))
+        return Violation(what_changed(right, left), mounts=of_mounts(right, left))
     if operator == "in" and isinstance(right, MountTable):
         return Violation(f"Nothing is mounted on {left}.")
     return None

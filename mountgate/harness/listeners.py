@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 from functools import partial
 from typing import Any
 
+from mountgate.engine.machine import Machine
 from mountgate.errors import SetupError, Timeout, Violation
-from mountgate.harness.machine import Machine
 from mountgate.kernel.inotify import Change, Event
 from mountgate.observe import listeners
 from mountgate.sandbox.process import Process

@@ -1,10 +1,13 @@
-"""Kubernetes objects for scenarios: read from fixtures/manifests, or built for any volume kind."""
+"""Read Kubernetes objects for scenarios from files, or build them for any kind of volume."""
 
 import base64
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from mountgate.errors import UsageError
 from mountgate.locations import SUITE
 from mountgate.manifest import load
 from mountgate.manifest.objects import Document
@@ -17,8 +20,16 @@ _ANNOTATION = "mountgate.test/{volume}.{number}"
 
 
 def manifest(name: str) -> list[Document]:
-    path = SUITE / "fixtures" / "manifests" / f"{name}.yaml"
-    return list(load.documents(path.read_bytes(), path.name))
+    """Read the objects of a YAML or JSON file. Its `.yaml` or `.yml` may be left out.
+
+    It is looked for beside the calling file, in `manifests/` there, and among mountgate's own.
+    """
+    beside = Path(sys._getframe(1).f_globals.get("__file__", "")).parent
+    for directory in (beside, beside / "manifests", SUITE / "fixtures" / "manifests"):
+        for path in (directory / f"{name}{suffix}" for suffix in (".yaml", ".yml", "")):
+            if path.is_file():
+                return list(load.documents(path.read_bytes(), path.name))
+    raise UsageError(f"There is no manifest named {name!r} in {beside}.")
 
 
 def _encoded(content: Mapping[str, bytes]) -> dict[str, str]:
@@ -26,11 +37,13 @@ def _encoded(content: Mapping[str, bytes]) -> dict[str, str]:
 
 
 def secret(name: str, content: Mapping[str, bytes]) -> Document:
+    """Build a Secret."""
     header = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}}
     return header | {"data": _encoded(content)}
 
 
 def config_map(name: str, content: Mapping[str, bytes]) -> Document:
+    """Build a ConfigMap. Values that are not ASCII go in `binaryData`."""
     text = {key: data.decode() for key, data in content.items() if data.isascii()}
     binary = _encoded({key: data for key, data in content.items() if key not in text})
     header = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}}
@@ -46,6 +59,7 @@ class Volume:
     """A volume of any kind, together with what fills it. `content` None is a missing object."""
 
     kind: str
+    """`secret`, `configMap`, `projected`, `downwardAPI`, `emptyDir` or `hostPath`."""
     content: Mapping[str, bytes] | None = None
     name: str = "data"
     items: Mapping[str, str] = field(default_factory=dict)
@@ -56,19 +70,23 @@ class Volume:
     object_name: str = ""
     host_path: str = ""
 
-    def at(self, path: str, sub_path: str | None = None, read_only: bool | None = None) -> "Use":
-        return Use(
+    def at(
+        self, path: str, sub_path: str | None = None, read_only: bool | None = None
+    ) -> "VolumeMount":
+        """Mount it on a path in the container."""
+        return VolumeMount(
             self, _given(name=self.name, mountPath=path, subPath=sub_path, readOnly=read_only)
         )
 
     def objects(self) -> list[Document]:
+        """Return the Secret or ConfigMap that fills it, if there is one."""
         if self.kind not in OBJECT_KINDS or self.content is None:
             return []
         build = config_map if self.kind == "configMap" else secret
         return [build(self.object_name or self.name, self.content)]
 
     def annotations(self) -> dict[str, str]:
-        """A downwardAPI volume gets its content from annotations, one for each key."""
+        """Return the pod's annotations that fill a downwardAPI volume, one for each key."""
         values = (self.content or {}).values() if self.kind == "downwardAPI" else ()
         return {
             _ANNOTATION.format(volume=self.name, number=number): data.decode()
@@ -76,6 +94,7 @@ class Volume:
         }
 
     def spec(self) -> Document:
+        """Return its entry in a pod's `volumes`."""
         listed = self.items or self.modes or self.kind == "downwardAPI"
         paths = self.items or {key: key for key in self.content or ()}
         items = [
@@ -104,18 +123,18 @@ class Volume:
         return {"name": self.name, self.kind: source}
 
 
-class Use(NamedTuple):
+class VolumeMount(NamedTuple):
     """A volume, and one volumeMount of it."""
 
     volume: Volume
     mount: Document
 
 
-def volumes_of(uses: Sequence[Use]) -> list[Volume]:
+def volumes_of(uses: Sequence[VolumeMount]) -> list[Volume]:
     return list({use.volume.name: use.volume for use in uses}.values())
 
 
-def pod(name: str, uses: Sequence[Use], user: int | None, fs_group: int | None) -> Document:
+def pod(name: str, uses: Sequence[VolumeMount], user: int | None, fs_group: int | None) -> Document:
     volumes = volumes_of(uses)
     annotations = {key: text for volume in volumes for key, text in volume.annotations().items()}
     return {

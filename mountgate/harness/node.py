@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -10,17 +11,30 @@ import msgspec
 
 from mountgate.drivers import protocol
 from mountgate.drivers.protocol import Reply
-from mountgate.errors import Crash, DataLoss, SetupError, Unsupported, Violation
+from mountgate.engine.machine import Machine
+from mountgate.errors import (
+    Crash,
+    DataLoss,
+    SecretLeak,
+    SetupError,
+    Unsupported,
+    UsageError,
+    Violation,
+)
 from mountgate.harness import differences, manifests
-from mountgate.harness.machine import Machine
-from mountgate.harness.manifests import Use
+from mountgate.harness.manifests import VolumeMount
 from mountgate.harness.pod import Container, Pod
 from mountgate.kernel import mountinfo, probes
 from mountgate.kernel.mountinfo import Mount, MountTable, is_within
 from mountgate.manifest.objects import Document
-from mountgate.observe import files
-from mountgate.sandbox import faults, image
+from mountgate.observe import files, processes
+from mountgate.sandbox import faults, image, tripwire
 from mountgate.sandbox.layout import DISKS, PRIVATE
+from mountgate.sandbox.tripwire import Kill
+from mountgate.text import first_of
+
+_TEMPORARY_SECONDS = 0.05
+"""How long an agent's own temporary file may stay before it counts as growth."""
 
 
 class Footprint(NamedTuple):
@@ -29,9 +43,25 @@ class Footprint(NamedTuple):
     entries: dict[str, int]
     mounts: MountTable
 
+    def growth_since(self, before: "Footprint") -> Violation | None:
+        grown = {
+            "mounts": len(self.mounts) - len(before.mounts),
+            "entries": len(self.entries) - len(before.entries),
+            "bytes": sum(self.entries.values()) - sum(before.entries.values()),
+        }
+        for unit, amount in grown.items():
+            if amount > 0:
+                changed = sorted(self.entries.items() - before.entries.items())
+                return Violation(
+                    f"The kubelet root has leaked {unit}: {amount} more than at first.",
+                    mounts=differences.of_mounts(before.mounts, self.mounts),
+                    files=[f"+ {path}" for path, _ in changed],
+                )
+        return None
+
 
 class Cycles:
-    """Counts from 1. Every cycle ends with a check that no container gained or lost a mount."""
+    """The numbers of the cycles, from 1. After each, no container may have changed its mounts."""
 
     def __init__(self, node: "Node", count: int) -> None:
         self._node = node
@@ -46,12 +76,13 @@ class Cycles:
         self.current = None
 
     def at_least(self, count: int) -> "Cycles":
+        """Make at least so many cycles, whatever --cycles says."""
         self.count = max(self.count, count)
         return self
 
 
 class Node:
-    """One scenario's use of a machine. Its objects go in a Kubernetes namespace of their own."""
+    """A running node: the `node` fixture. Objects go in a Kubernetes namespace of their own."""
 
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
@@ -65,9 +96,13 @@ class Node:
         self.refusals: list[str] = []
         """What the implementation said of each sync that failed. Evidence, never a verdict."""
         self.emulated = False
-        self._others = machine.state_of_others()
+        self._inherited: set[str] = set()
+        """On a reused machine, what earlier scenarios' pods had left. It may go at any time."""
+        for pod in machine.earlier_pods():
+            self._inherited |= {pod, *self.sandbox.call(files.inventory, pod)}
 
     def request(self, request: protocol.Request) -> Reply:
+        """Send a request of the driver protocol, and return the reply."""
         reply = self.machine.driver.request(request)
         if not reply.ok and isinstance(request, protocol.Apply | protocol.Delete):
             raise Violation(
@@ -88,32 +123,40 @@ class Node:
         return copies
 
     def apply(self, *objects: Document) -> None:
+        """Create or replace Secrets, ConfigMaps and Pods, without a sync."""
         self.request(protocol.Apply(self.prepared(objects)))
 
     def delete(self, *objects: Document) -> None:
+        """Delete objects, without a sync."""
         if any(document["kind"] == "Pod" for document in objects):
             self.machine.unpin()
         self.request(protocol.Delete(self.prepared(objects)))
 
     def sync(self) -> None:
-        """Returns when a whole cycle is done."""
+        """Have the node do one whole cycle, and return when it is done."""
         if not (reply := self.request(protocol.Sync())).ok:
             self.refusals.append(reply.error)
 
     def submit(self, objects: Sequence[Document]) -> Pod:
         """Apply a manifest that has one pod, and sync. The pod may or may not start."""
-        (document,) = (document for document in objects if document["kind"] == "Pod")
+        pods = [document for document in objects if document["kind"] == "Pod"]
+        if len(pods) != 1:
+            raise UsageError(f"The manifest must hold one object of kind Pod, not {len(pods)}.")
         self.apply(*objects)
         self.sync()
-        self.pods.append(Pod(self, document))
+        self.pods.append(Pod(self, pods[0]))
         return self.pods[-1]
 
     def start(self, objects: Sequence[Document]) -> Pod:
-        """As `submit`, but the pod must start."""
+        """Do as `submit` does, but the pod must start."""
         return self.submit(objects).running()
 
     def offer(
-        self, *uses: Use, user: int | None = None, fs_group: int | None = None, name: str = "app"
+        self,
+        *uses: VolumeMount,
+        user: int | None = None,
+        fs_group: int | None = None,
+        name: str = "app",
     ) -> Pod:
         """Submit a pod with one container that has these mounts."""
         objects = [
@@ -122,39 +165,47 @@ class Node:
         return self.submit([*objects, manifests.pod(name, uses, user, fs_group)])
 
     def run(
-        self, *uses: Use, user: int | None = None, fs_group: int | None = None, name: str = "app"
+        self,
+        *uses: VolumeMount,
+        user: int | None = None,
+        fs_group: int | None = None,
+        name: str = "app",
     ) -> Pod:
-        """As `offer`, but the pod must start."""
+        """Do as `offer` does, but the pod must start."""
         return self.offer(*uses, user=user, fs_group=fs_group, name=name).running()
 
     @contextlib.contextmanager
     def stopped(self, *, kill: bool = False) -> Iterator[None]:
-        """The node agent is down inside the block, and has done one sync after it."""
+        """Keep the node agent down inside the block, then start it and sync."""
         self.machine.stop_agent(kill)
         yield
         self.machine.start_agent()
         self.sync()
 
-    def sync_until_killed(self, directory: str, at_change: int) -> bool:
-        """Sync, killing the agent at its nth change in a directory. False if it made fewer."""
+    def sync_until_killed(self, directory: str, at_change: int, pause: float = 0) -> Kill:
+        """Sync, and kill the agent at its nth change in a directory. False if it made fewer.
+
+        With a `pause`, the agent is first stopped until the directory has been still for so long.
+        """
         if (group := self.machine.agent) is None:
             raise Unsupported("The driver gave no `pid` for start-node, so it cannot be killed.")
-        tripwire = self.sandbox.spawn(partial(faults.kill_at_change, group, directory, at_change))
-        if tripwire.exchange(b"", self.machine.seconds) is None:
-            raise SetupError(f"Could not watch process group {group}: {tripwire.stderr!r}")
+        killer = partial(tripwire.kill_at_change, group, directory, at_change, pause)
+        process = self.sandbox.spawn(killer)
+        if process.exchange(b"", self.machine.seconds) is None:
+            raise SetupError(f"Could not watch process group {group}: {process.stderr!r}")
         crash = None
         try:
             self.sync()
         except Crash as error:
             crash = error
-        killed = tripwire.exchange(b"", self.machine.seconds) == b"killed"
-        if crash and not killed:
+        kill = Kill(int(process.exchange(b"", self.machine.seconds) or 0))
+        if crash and not kill:
             raise crash
-        return killed
+        return kill
 
     @contextlib.contextmanager
     def full(self, directory: str) -> Iterator[None]:
-        """The tmpfs that holds a volume has room for one more page inside the block."""
+        """Leave a volume's tmpfs room for only one more page, inside the block."""
         mount = self.sandbox.call(mountinfo.read).holding(directory)
         if mount.fstype != "tmpfs" or not is_within(mount.path, self.root.real):
             raise Violation(
@@ -172,61 +223,70 @@ class Node:
             self.emulated = True
 
     def write(self, path: str, data: bytes) -> None:
+        """Write a file on the node, with the directories above it."""
         self.sandbox.call(faults.write_files, {path: data})
 
     def files(self, *paths: str) -> files.Files:
+        """Return those of these files on the node that exist, by absolute path."""
         found = self.sandbox.call(files.named, *paths)
         found.place = "the node"
         return found
 
     def assert_intact(self, canaries: Mapping[str, bytes]) -> None:
+        """Fail as lost data unless these files on the node have these bytes."""
         if (found := self.files(*canaries)) != canaries:
             difference = differences.of_files(found, canaries)
             raise DataLoss(str(difference), files=difference.files)
 
     def root_mount(self) -> Mount:
+        """Return the mount that the kubelet root lies on."""
         return self.sandbox.call(mountinfo.read).holding(self.root.real)
 
     def mounts(self) -> MountTable:
-        """The mounts under the kubelet root."""
+        """Return the mounts under the kubelet root."""
         table = self.sandbox.call(mountinfo.read).beneath(self.root.real)
-        return MountTable(m for m in table if not any(is_within(m.path, o) for o in self._others))
+        return MountTable(mount for mount in table if mount.path not in self._inherited)
 
     def pod_directories(self) -> list[str]:
+        """Return the entries of pods/ under the kubelet root."""
         found = self.sandbox.call(files.listing, f"{self.root.real}/pods")
-        return [directory for directory in found if directory not in self._others]
+        return [directory for directory in found if directory not in self._inherited]
 
     def footprint(self) -> Footprint:
-        return Footprint(
-            self.sandbox.call(files.inventory, self.root.real, self._others), self.mounts()
-        )
+        """Take stock of the kubelet root, for `assert_no_growth`."""
+        found = self.sandbox.call(files.inventory, self.root.real)
+        own = {path: size for path, size in found.items() if path not in self._inherited}
+        return Footprint(own, self.mounts())
 
     def files_holding(self, *values: bytes) -> list[str]:
-        """The files under the kubelet root that contain any of these."""
+        """Return the files under the kubelet root that contain any of these."""
         found = self.sandbox.call(files.containing, self.root.real, values)
-        return [path for path in found if not any(is_within(path, other) for other in self._others)]
+        return [path for path in found if path not in self._inherited]
+
+    def assert_secret_is_nowhere(self, *values: bytes, but_in: str | None = None) -> None:
+        """Fail as a leaked secret if a file under the kubelet root holds one of these."""
+        found = self.files_holding(*values)
+        if copies := [path for path in found if not (but_in and is_within(path, but_in))]:
+            what = "The secret is also" if but_in else "A secret that should be gone is still"
+            raise SecretLeak(f"{what} in {first_of(copies)}.", files=[f"+ {c}" for c in copies])
+
+    def has_process_with_mount(self, path: str) -> bool:
+        """Tell whether any process has a mount on this path, whatever the driver says."""
+        return bool(self.sandbox.call(processes.with_mount_on, path))
 
     def assert_no_growth(self, before: Footprint) -> None:
-        now = self.footprint()
-        grown = {
-            "mounts": len(now.mounts) - len(before.mounts),
-            "entries": len(now.entries) - len(before.entries),
-            "bytes": sum(now.entries.values()) - sum(before.entries.values()),
-        }
-        for unit, amount in grown.items():
-            if amount > 0:
-                changed = sorted(now.entries.items() - before.entries.items())
-                raise Violation(
-                    f"The kubelet root has leaked {unit}: {amount} more than at first.",
-                    mounts=differences.of_mounts(before.mounts, now.mounts),
-                    files=[f"+ {path}" for path, _ in changed],
-                )
+        """Fail if the kubelet root has more mounts, entries or bytes than it had."""
+        deadline = time.monotonic() + _TEMPORARY_SECONDS
+        while leak := self.footprint().growth_since(before):
+            if time.monotonic() > deadline:
+                raise leak
 
     def changed_mounts(self) -> list[str]:
-        """How the containers' mounts differ from when each was first seen."""
+        """Return how the containers' mounts differ from when each was first seen."""
         return [line for container in self._containers() for line in container.changed_mounts()]
 
     def assert_same_mount_points(self) -> None:
+        """Fail if any container has gained or lost a mount."""
         for container in self._containers():
             container.assert_same_mount_points()
 

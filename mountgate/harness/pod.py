@@ -34,16 +34,19 @@ def _same_points(one: MountTable, other: MountTable) -> bool:
 
 
 class Container:
-    def __init__(self, node: "Node", pod: str, name: str) -> None:
+    """A container, as seen from inside it and with its own user's rights."""
+
+    def __init__(self, node: "Node", pod: str, name: str, namespace: str = "") -> None:
         self.node = node
         self.name = name
         self.refusal = ""
         """Why it is not running, in the implementation's words."""
-        self._address = (node.namespace, pod, name)
+        self._address = (namespace or node.namespace, pod, name)
         self._pid: int | None = None
         self._first_mounts = MountTable()
 
     def is_running(self) -> bool:
+        """Ask the driver whether it runs. A PID that it gives is checked."""
         if self._pid is None:
             reply = self.node.request(protocol.FindContainer(*self._address))
             self.refusal = reply.error or "the driver gave no PID and no reason"
@@ -53,19 +56,22 @@ class Container:
         return self._pid is not None
 
     def is_alive(self) -> bool:
-        """Whether the process that was last seen still exists, whatever the driver says."""
+        """Tell whether the process that was last seen exists, whatever the driver says."""
         return self._pid is not None and self.node.sandbox.call(forks.is_alive, self._pid)
 
     def running(self) -> Self:
+        """Return the container, and fail unless it runs."""
         if not self.is_running():
             raise Violation(f"Container {self.name} is not running: {self.refusal}")
         return self
 
     @property
     def pid(self) -> int:
+        """Its main process, as the node numbers it."""
         return self.running()._pid or 0
 
     def restart(self) -> None:
+        """Have it replaced by a new container."""
         old = self.pid
         self.node.request(protocol.RestartContainer(*self._address))
         self._pid = None
@@ -85,42 +91,47 @@ class Container:
         return self._observe(partial(container.look, self.pid, partial(function, *args)))
 
     def mounts(self) -> MountTable:
+        """Return its mount table. `path in table` asks whether a path is a mount point."""
         return mountinfo.parse(self._observe(partial(mountinfo.text_of, self.pid)))
 
     def changed_mounts(self) -> list[str]:
+        """Return how its mounts differ from when it was first seen, as lines."""
         with contextlib.suppress(Violation):
             return differences.of_mounts(self._first_mounts, self.mounts()) if self._pid else []
         return []
 
     def lost_mount_points(self) -> set[str]:
+        """Return the paths that have lost their mount since it was first seen."""
         return {mount.path for mount in self._first_mounts} - {
             mount.path for mount in self.mounts()
         }
 
     def assert_same_mount_points(self) -> None:
+        """Fail if it has gained or lost a mount, or one has changed its `ro`."""
         if self._pid and not _same_points(self.mounts(), self._first_mounts):
-            raise Violation(
-                f"The mounts of container {self.name} have changed.", mounts=self.changed_mounts()
-            )
+            change = differences.what_changed(self._first_mounts, self.mounts())
+            raise Violation(f"In container {self.name}: {change}", mounts=self.changed_mounts())
 
     def files(self, directory: str) -> Files:
-        """Everything that an application finds beneath a directory, by relative path."""
+        """Return all that an application finds beneath a directory, by relative path."""
         return self.look(files.visible, directory)
 
     def read(self, *paths: str) -> Files:
-        """Those of these files that exist, by absolute path."""
+        """Return those of these files that exist, by absolute path."""
         return self.look(files.named, *paths)
 
     def status(self, path: str) -> Status:
+        """Return a file's `mode`, `group`, `inode` and `modified` time. It must exist."""
         if (found := self.look(files.status, path)) is None:
             raise Violation(f"{path} is missing from the container.", files=[f"- {path}"])
         return found
 
     def try_creating(self, path: str) -> str:
+        """Try to create a file. Returns `accepted`, or the name of the errno."""
         return self.look(container.try_creating, path)
 
     def assert_read_only(self, file: str, directory: str | None = None) -> None:
-        """Every kind of write to the file, and in the directory, must get EROFS."""
+        """Fail unless every kind of write to the file, and in the directory, gets EROFS."""
         self.status(file)
         outcomes = self.look(container.try_writes, file, directory)
         if wrong := {write: errno for write, errno in outcomes.items() if errno != "EROFS"}:
@@ -131,12 +142,31 @@ class Container:
         if not (mount := self.mounts().holding(file)).read_only:
             raise Violation(f"The mount on {mount.path} does not show `ro`.", mounts=[f"! {mount}"])
 
+    def assert_readable(self, path: str, content: bytes) -> None:
+        """Have the container's own `ls` find a file, and its `cat` read these bytes."""
+        host, (directory, name) = self.host, posixpath.split(path)
+        user = f"User {host.check_output('id -u')}"
+        listing = host.run("ls -a %s", directory)
+        if name not in listing.stdout.splitlines():
+            raise Violation(f"{user} does not find {path} with ls. {listing.stderr}".rstrip())
+        if (read := host.run("cat %s", path)).stdout_bytes != content:
+            raise Violation(f"{user} does not get the value of {path}. {read.stderr}".rstrip())
+
+    def assert_writable(self, directory: str) -> None:
+        """Have the container's own tools make, change and remove entries in a directory."""
+        host, probe = self.host, f"{directory}/.probe"
+        for command in ("mkdir %s", "touch %s/file", "chmod 600 %s/file", "rm -r %s"):
+            if (done := host.run(command, probe)).failed:
+                raise Violation(f"In the container, `{done.command.decode()}` fails: {done.stderr}")
+
     def watch(self, *paths: str) -> Watcher:
+        """Start inotify on these paths. The watcher's `events()` are those since the last call."""
         return Watcher(self.node.machine, self.pid, paths)
 
     def readers(
         self, directory: str, keys: list[str], mode: int = 0o644, group: int = 0
     ) -> Readers:
+        """Start readers that race the writer, one on each core."""
         return Readers(self.node.machine, self.pid, directory, keys, mode, group)
 
     @property
@@ -151,11 +181,12 @@ class Pod(Container):
     """A pod. It stands for its first container too, since most have only one."""
 
     def __init__(self, node: "Node", document: Document) -> None:
-        name = document["metadata"]["name"]
+        name, namespace = document["metadata"]["name"], document["metadata"].get("namespace", "")
         first, *others = (container["name"] for container in document["spec"]["containers"])
-        super().__init__(node, name, first)
+        super().__init__(node, name, first, namespace)
         self.document = document
-        self.containers = {first: self, **{other: Container(node, name, other) for other in others}}
+        self.containers: dict[str, Container] = {first: self}
+        self.containers |= {other: Container(node, name, other, namespace) for other in others}
 
     def stage(self, volume: Volume, content: Mapping[str, bytes] | None) -> None:
         """Change what fills a volume, without a sync. None deletes its object."""
@@ -169,15 +200,17 @@ class Pod(Container):
             self.node.apply(*volume.objects())
 
     def update(self, volume: Volume, content: Mapping[str, bytes] | None) -> None:
+        """Change what fills a volume, and sync."""
         self.stage(volume, content)
         self.node.sync()
 
     def delete(self) -> None:
+        """Delete the pod, without a sync."""
         self.node.pods.remove(self)
         self.node.delete(self.document)
 
     def volume_path(self, name: str = "data") -> str:
-        """Where a volume is on the node. The kernel must agree that the container mounts it."""
+        """Return where a volume is on the node. The kernel must agree that it is mounted."""
         namespace, pod, _ = self._address
         reply = self.node.request(protocol.FindVolume(namespace, pod, name))
         if not reply.ok or not reply.path:
@@ -193,7 +226,7 @@ class Pod(Container):
         return path
 
     def directory(self) -> str:
-        """Where the pod's state is: pods/UID if its first volume is laid out as a kubelet's."""
+        """Return where the pod's state is: pods/UID, if it is laid out as a kubelet's."""
         path, root = (
             self.volume_path(self.document["spec"]["volumes"][0]["name"]),
             self.node.root.real,
@@ -203,7 +236,7 @@ class Pod(Container):
         return posixpath.join(root, *posixpath.relpath(path, root).split("/")[:2])
 
     def assert_gone(self, directory: str) -> None:
-        """No process, mount or entry is left of a pod that had its state in `directory`."""
+        """Fail if a process, mount or entry is left of a pod that had its state there."""
         call = self.node.sandbox.call
         left = MountTable(m for m in call(mountinfo.read) if mountinfo.is_within(m.path, directory))
         if left or call(os.path.lexists, directory):

@@ -1,4 +1,4 @@
-"""Running Python in a child process, for work that changes a process for good."""
+"""Run Python in a child process, for work that changes a process for good."""
 
 import contextlib
 import os

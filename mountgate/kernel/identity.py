@@ -1,4 +1,4 @@
-"""Who a process is, and how it sees paths."""
+"""Take on the identity of another process, and resolve paths as it does."""
 
 import contextlib
 import errno

@@ -1,4 +1,4 @@
-"""What this kernel does, found by trying: distributions backport, so `uname` does not tell."""
+"""Find out by trying what this kernel does: distributions backport, so `uname` does not tell."""
 
 import errno
 import os

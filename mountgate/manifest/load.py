@@ -1,4 +1,4 @@
-"""Bytes -> documents, read as Kubernetes reads YAML and JSON.
+"""Parse YAML and JSON into documents, as Kubernetes does.
 
 Documents are built from the parser's events, without recursion, so that the limits hold before
 memory or the stack runs out.

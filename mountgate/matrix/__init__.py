@@ -1,1 +1,1 @@
-"""Running the suite on other kernels, under QEMU and Vagrant."""
+"""Run the suite on other kernels, under QEMU and Vagrant."""

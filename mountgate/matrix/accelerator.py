@@ -1,4 +1,4 @@
-"""KVM where a guest really boots with it, and emulation elsewhere."""
+"""Choose KVM where a guest really boots with it, and emulation elsewhere."""
 
 import os
 from collections.abc import Callable

@@ -1,31 +1,35 @@
-"""What runs in a guest: probe the kernel, run `mountgate check`, and print one line of results.
+"""Run in a guest: probe the kernel, judge the implementation, and print one line of results.
 
-python -m mountgate.matrix.guest JOB
+python -m mountgate.matrix.guest TASK
 """
 
 import base64
 import contextlib
 import os
+import pickle
 import sys
 import zlib
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
-from mountgate import cli
+from mountgate.check import check
+from mountgate.engine.config import RunConfig
+from mountgate.engine.results import Report
+from mountgate.errors import SetupError, UsageError
 from mountgate.kernel import probes
+from mountgate.plugin.launch import Workers
 from mountgate.sandbox import cgroups
 
 _PREFIX = b"mountgate:result "
-_REPORT = Path("/tmp/mountgate-report.json")
 
 
-class Job(msgspec.Struct):
-    arguments: list[str]
+class Task(NamedTuple):
+    config: RunConfig
+    workers: Workers
     sysctl: dict[str, int]
     removal: str | None
-    needs_cgroups: bool
-    baseline: str | None
 
 
 class Answer(msgspec.Struct):
@@ -33,7 +37,9 @@ class Answer(msgspec.Struct):
     removal: str
     refusal: str = ""
     """Why the options cannot be used here: exit 2."""
-    report: str = ""
+    trouble: str = ""
+    """Why there is no report otherwise: exit 3."""
+    report: Report | None = None
     baseline: str = ""
 
     def as_line(self) -> bytes:
@@ -48,29 +54,31 @@ class Answer(msgspec.Struct):
         return None
 
 
-def _work(job: Job) -> Answer:
-    for name, value in job.sysctl.items():
+def _work(task: Task) -> Answer:
+    for name, value in task.sysctl.items():
         Path("/proc/sys", *name.split(".")).write_text(str(value))
     detaches = probes.removes_foreign_mount_points("/run/mountgate-probe")
     answer = Answer(os.uname().release, "detaches" if detaches else "busy")
-    if job.removal not in (None, answer.removal):
+    if task.removal not in (None, answer.removal):
         return answer
-    if job.needs_cgroups and not cgroups.available():
-        answer.refusal = (
-            f"Linux {answer.kernel} cannot host the real kubelet: it has no cgroup namespaces."
-        )
-    elif cli.main(["check", *job.arguments, f"--json={_REPORT}"]) == 2:
-        answer.refusal = "`mountgate check` refused its options in the guest."
-    elif _REPORT.exists():
-        answer.report = _REPORT.read_text()
-        if job.baseline and os.path.exists(job.baseline):
-            answer.baseline = Path(job.baseline).read_text()
+    try:
+        if any(kind.runs_kubelet for kind in task.config.who) and not cgroups.available():
+            raise UsageError(
+                f"Linux {answer.kernel} cannot host the real kubelet: it has no cgroup namespaces."
+            )
+        answer.report = check(task.config, task.workers)
+    except UsageError as error:
+        answer.refusal = str(error)
+    except SetupError as error:
+        answer.trouble = str(error)
+    if (baseline := task.config.criteria.baseline) and os.path.exists(baseline):
+        answer.baseline = Path(baseline).read_text()
     return answer
 
 
 if __name__ == "__main__":
     results = os.dup(1)
     os.dup2(2, 1)
-    line = _work(msgspec.json.decode(sys.argv[1], type=Job)).as_line()
+    line = _work(pickle.loads(Path(sys.argv[1]).read_bytes())).as_line()
     with open(results, "wb") as channel:
         channel.write(line)

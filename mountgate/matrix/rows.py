@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 import msgspec
 import yaml
 
+from mountgate import storage
 from mountgate.errors import UsageError
-from mountgate.gate import storage
 from mountgate.locations import SUITE
 
 DEFAULT = SUITE / "vm" / "matrix.yaml"

@@ -1,103 +1,59 @@
-"""One row, from its options to its report."""
+"""Boot one row, run the job in it, and return its report."""
 
 import os
+import pickle
 import re
 import shlex
 import tempfile
-from argparse import Namespace
-from copy import copy
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import msgspec
-
-from mountgate import leftovers, programs
-from mountgate.drivers.kubelet import releases
+from mountgate import leftovers, storage
+from mountgate.engine.results import Report, RowReport
 from mountgate.errors import SetupError, UsageError
-from mountgate.gate import options as gate_options
-from mountgate.gate import storage
-from mountgate.gate.reports.text import printable
-from mountgate.gate.results import Report, RowReport
 from mountgate.matrix import accelerator, kernels, payload, qemu, vagrant
 from mountgate.matrix.archive import Archive
-from mountgate.matrix.guest import Answer, Job
+from mountgate.matrix.guest import Answer, Task
+from mountgate.matrix.job import Job
 from mountgate.matrix.rows import Row
 from mountgate.matrix.supervisor import Limits
+from mountgate.text import printable
 
 _TAIL_LINES = 15
 """With a panic's line, still less than the terminal shows of a note."""
-_ROW_OPTIONS: gate_options.Table = {
-    "--matrix": {},
-    "--provider": {},
-    "--box-url": {},
-    "--box-kernel": {},
-    "--with": {"dest": "carried"},
-}
-_SHIMS = ("containerd-shim", "containerd-shim-runc-v2")
+_TASK = f"{payload.HOME}/task.pickle"
 
 
-def baseline_of(options: Namespace, name: str) -> str | None:
-    pattern: str | None = options.baseline
-    return pattern and os.path.abspath(pattern.replace("{row}", name))
-
-
-def _real_kubelet(options: Namespace) -> tuple[list[str], dict[str, str]]:
-    """The files that it needs in the guest, and where the guest is to find the cache."""
-    programs.require("The real kubelet needs a container runtime", programs.RUNTIME)
-    files = list(filter(None, map(programs.find, (*programs.RUNTIME, *_SHIMS))))
-    if options.kubelet:
-        return [
-            *files,
-            *(os.path.abspath(f"{options.kubelet}/{name}") for name in releases.DAEMONS),
-        ], {}
-    directory = releases.install(options.kubernetes)
-    files += [str(directory / name) for name in (*releases.DAEMONS, "kubeadm")]
-    return files, {"MOUNTGATE_CACHE": str(directory.parents[2])}
-
-
-def _job_archive(name: str, row: Row, options: Namespace, scratch: Path) -> Path:
-    in_guest = copy(options)
-    in_guest.baseline = baseline_of(options, name)
-    variables = {name: os.environ[name] for name in options.env or () if "=" not in name}
-    tables = (gate_options.WHO, gate_options.SURROUNDINGS, gate_options.VERDICT)
-    arguments = [*gate_options.as_arguments(in_guest, tables), f"--timeout={options.timeout}"]
-    arguments += [f"-k={options.keyword}", f"-n={options.workers or 0}"]
-    files = [
-        *map(os.path.abspath, options.carried),
-        *filter(os.path.exists, filter(None, [in_guest.baseline])),
-    ]
-    if has_kubelet := bool(options.kubelet or options.kubernetes):
-        needed, settings = _real_kubelet(options)
-        files, variables = files + needed, variables | settings
-    job = Job(arguments, row.sysctl, row.removal, has_kubelet, in_guest.baseline)
+def _job_archive(name: str, row: Row, job: Job, scratch: Path) -> Path:
+    config = job.config_for(name)
+    variables = {name: os.environ[name] for name in config.surroundings.env if "=" not in name}
+    files = [*job.options.carried, *config.own_scenarios.directories]
+    files += filter(os.path.exists, filter(None, [config.criteria.baseline]))
+    for needs in (kind.guest_needs() for kind in config.who):
+        files += needs.files
+        variables |= needs.variables
     with Archive(scratch / "job.tar") as archive:
-        archive.mirror(files)
-        command = [
-            payload.PYTHON,
-            "-P",
-            "-m",
-            "mountgate.matrix.guest",
-            msgspec.json.encode(job).decode(),
-        ]
+        archive.mirror(map(os.path.abspath, files))
+        archive.write(_TASK, pickle.dumps(Task(config, job.workers, row.sysctl, row.removal)))
+        command = [payload.PYTHON, "-P", "-m", "mountgate.matrix.guest", _TASK]
         payload.add_job(archive, command, variables)
     return scratch / "job.tar"
 
 
-def _boot(
-    name: str, row: Row, options: Namespace, scratch: Path, limits: Limits
-) -> tuple[str, list[bytes]]:
+def _boot(name: str, row: Row, job: Job, scratch: Path, limits: Limits) -> tuple[str, list[bytes]]:
     if row.runner == "qemu":
         kernel = (
             kernels.given(row.kernel) if row.kernel else kernels.debian(row.debian_kernel or "")
         )
-        archives = [*payload.base(), _job_archive(name, row, options, scratch)]
+        archives = [*payload.base(), _job_archive(name, row, job, scratch)]
         return accelerator.choose(
-            options.accel, partial(qemu.run, kernel, archives, scratch, limits)
+            job.options.accel, partial(qemu.run, kernel, archives, scratch, limits)
         )
-    provider = vagrant.provider_for(row, options.provider)
-    archives = [*payload.base(), _job_archive(name, row, options, scratch)]
+    provider = vagrant.provider_for(row, job.options.provider)
+    archives = [*payload.base(), _job_archive(name, row, job, scratch)]
     boot = partial(vagrant.run, name, row, archives, scratch, limits, provider)
-    return accelerator.choose(options.accel if provider == "libvirt" else provider, boot)
+    return accelerator.choose(job.options.accel if provider == "libvirt" else provider, boot)
 
 
 def _tail(path: Path) -> str:
@@ -110,17 +66,17 @@ def _tail(path: Path) -> str:
     return "\n".join((*panics[-1:], *lines[-_TAIL_LINES:]))
 
 
-def run(name: str, row: Row, options: Namespace, limits: Limits) -> RowReport:
+def run(name: str, row: Row, job: Job, limits: Limits) -> RowReport:
     how, answer = "", None
     with tempfile.TemporaryDirectory(
         prefix=leftovers.prefix_in(tempfile.gettempdir())
     ) as directory:
         scratch = Path(directory)
         try:
-            how, output = _boot(name, row, options, scratch, limits)
+            how, output = _boot(name, row, job, scratch, limits)
             answer = Answer.among(output)
             return RowReport(
-                name, how, answer.removal if answer else None, _report(name, row, answer, options)
+                name, how, answer.removal if answer else None, _report(name, row, answer, job)
             )
         except (SetupError, UsageError, OSError) as error:
             notes = [
@@ -142,7 +98,7 @@ def run(name: str, row: Row, options: Namespace, limits: Limits) -> RowReport:
     return RowReport(name, how, answer.removal if answer else None, report)
 
 
-def _report(name: str, row: Row, answer: Answer | None, options: Namespace) -> Report:
+def _report(name: str, row: Row, answer: Answer | None, job: Job) -> Report:
     if answer is None:
         raise SetupError("The guest ended without a result.")
     if row.removal not in (None, answer.removal):
@@ -152,18 +108,19 @@ def _report(name: str, row: Row, answer: Answer | None, options: Namespace) -> R
         )
     if answer.refusal:
         raise UsageError(answer.refusal)
-    if not answer.report:
-        raise SetupError("`mountgate check` wrote no report in the guest.")
-    if options.update_baseline and answer.baseline:
-        storage.save(baseline_of(options, name) or "", answer.baseline)
-    report = msgspec.json.decode(answer.report, type=Report)
-    on_this_row = printable(shlex.join(["mountgate", "matrix", *_row_words(name, row, options)]))
+    if (report := answer.report) is None:
+        raise SetupError(answer.trouble)
+    criteria = job.config_for(name).criteria
+    if criteria.update_baseline and criteria.baseline and answer.baseline:
+        storage.save(criteria.baseline, answer.baseline)
+    on_this_row = printable(shlex.join(["mountgate", "matrix", *_row_words(name, row, job)]))
     for result in report.results:
         result.repeat = result.repeat.replace("mountgate check", on_this_row, 1)
     return report
 
 
-def _row_words(name: str, row: Row, options: Namespace) -> list[str]:
-    """The options that boot this row again."""
-    words = gate_options.as_arguments(options, [_ROW_OPTIONS])
-    return [f"--kernel={row.kernel}" if row.kernel in options.kernels else name, *words]
+def _row_words(name: str, row: Row, job: Job) -> list[str]:
+    """Return the options that boot this row again."""
+    if row.kernel in job.options.kernels:
+        return replace(job.options, kernels=(row.kernel or "",)).as_arguments()
+    return [name, *replace(job.options, kernels=()).as_arguments()]

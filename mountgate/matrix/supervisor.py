@@ -1,4 +1,4 @@
-"""Watching the process that runs a guest, so that no row hangs and no VM outlives the run."""
+"""Watch the process that runs a guest, so that no row hangs and no VM outlives the run."""
 
 import contextlib
 import os

@@ -1,4 +1,4 @@
-"""Looking and acting as a container's process would."""
+"""Look and act as a container's process would."""
 
 import errno
 import os

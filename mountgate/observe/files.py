@@ -1,4 +1,4 @@
-"""Directory contents."""
+"""Read the contents of directories."""
 
 import contextlib
 import errno
@@ -12,7 +12,7 @@ _LOG_TAIL = 4000
 _LARGEST_READ = 8 << 20
 
 
-class Oddity(NamedTuple):
+class NotAFile(NamedTuple):
     """What stands at a path in place of a readable file."""
 
     what: str
@@ -21,10 +21,10 @@ class Oddity(NamedTuple):
         return f"<{self.what}>"
 
 
-EMPTY_DIRECTORY = Oddity("an empty directory")
+EMPTY_DIRECTORY = NotAFile("an empty directory")
 
 
-class Files(dict[str, bytes | Oddity]):
+class Files(dict[str, bytes | NotAFile]):
     """Content by relative path. It remembers its directory, to explain a failed comparison."""
 
     directory = "/"
@@ -38,20 +38,20 @@ class Status(NamedTuple):
     modified: int
 
 
-def content(path: str) -> bytes | Oddity | None:
+def content(path: str) -> bytes | NotAFile | None:
     """What an application would read. None if nothing is there."""
     try:
         if not stat.S_ISREG(mode := os.stat(path).st_mode):
-            return Oddity("a directory" if stat.S_ISDIR(mode) else "a special file")
+            return NotAFile("a directory" if stat.S_ISDIR(mode) else "a special file")
         with open(path, "rb", buffering=0) as file:
             return file.read(min(os.fstat(file.fileno()).st_size + 1, _LARGEST_READ))
     except (FileNotFoundError, NotADirectoryError):
-        return Oddity("a dangling link") if os.path.islink(path) else None
+        return NotAFile("a dangling link") if os.path.islink(path) else None
     except OSError as error:
-        return Oddity(f"unreadable: {errno.errorcode[error.errno or 0]}")
+        return NotAFile(f"unreadable: {errno.errorcode[error.errno or 0]}")
 
 
-def _visible(directory: str, depth: int = 0) -> Iterator[tuple[str, bytes | Oddity]]:
+def _visible(directory: str, depth: int = 0) -> Iterator[tuple[str, bytes | NotAFile]]:
     for name in sorted(os.listdir(directory)):
         path = os.path.join(directory, name)
         if name.startswith(".."):
@@ -60,7 +60,7 @@ def _visible(directory: str, depth: int = 0) -> Iterator[tuple[str, bytes | Oddi
             try:
                 below = [(f"{name}/{rest}", found) for rest, found in _visible(path, depth + 1)]
             except PermissionError:
-                below = [(name, Oddity("unreadable: EACCES"))]
+                below = [(name, NotAFile("unreadable: EACCES"))]
             yield from below or [(name, EMPTY_DIRECTORY)]
         elif (found := content(path)) is not None:
             yield name, found
@@ -71,9 +71,9 @@ def visible(directory: str) -> Files:
     try:
         files = Files(_visible(directory))
     except (FileNotFoundError, NotADirectoryError):
-        files = Files({".": content(directory) or Oddity("no such directory")})
+        files = Files({".": content(directory) or NotAFile("no such directory")})
     except PermissionError:
-        files = Files({".": Oddity("unreadable: EACCES")})
+        files = Files({".": NotAFile("unreadable: EACCES")})
     files.directory = directory
     return files
 
@@ -95,7 +95,7 @@ def link_target(path: str) -> str | None:
     return os.readlink(path) if os.path.islink(path) else None
 
 
-def inventory(directory: str, ignored: Collection[str] = ()) -> dict[str, int]:
+def inventory(directory: str) -> dict[str, int]:
     """Every entry beneath a directory, links not followed, with the size of regular files."""
     entries = {}
     pending = [directory]
@@ -103,11 +103,11 @@ def inventory(directory: str, ignored: Collection[str] = ()) -> dict[str, int]:
         try:
             with os.scandir(pending.pop()) as listing:
                 for entry in listing:
-                    if entry.path not in ignored:
+                    with contextlib.suppress(FileNotFoundError):
                         regular = entry.is_file(follow_symlinks=False)
                         entries[entry.path] = entry.stat().st_size if regular else 0
-                        if entry.is_dir(follow_symlinks=False):
-                            pending.append(entry.path)
+                    if entry.is_dir(follow_symlinks=False):
+                        pending.append(entry.path)
         except (FileNotFoundError, NotADirectoryError):
             continue
     return entries

@@ -1,1 +1,1 @@
-"""Mounting the volumes of a user's own manifests, to see what will break."""
+"""Mount the volumes of a user's own manifests, to see what will break."""

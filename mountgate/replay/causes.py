@@ -17,7 +17,7 @@ Expected = list[tuple[str, bytes | None]]
 
 
 @dataclass
-class Wish:
+class MountRequest:
     """One mount of one container, and the files that it asks for before and after the update."""
 
     mount: VolumeMount
@@ -43,18 +43,18 @@ class Wish:
         return [path for path, _ in self.old] == [self.path]
 
 
-def _between(advice: Advice, outer: Wish, inner: Wish) -> Advice:
+def _between(advice: Advice, outer: MountRequest, inner: MountRequest) -> Advice:
     return advice._replace(suggestion=advice.suggestion.format(outer=outer.path, inner=inner.path))
 
 
-def outer_of(inner: Wish, wishes: list[Wish]) -> Wish | None:
-    around = (wish for wish in wishes if is_beneath(real(inner.path), real(wish.path)))
-    return max(around, key=lambda wish: len(real(wish.path)), default=None)
+def outer_of(inner: MountRequest, requests: list[MountRequest]) -> MountRequest | None:
+    around = (request for request in requests if is_beneath(real(inner.path), real(request.path)))
+    return max(around, key=lambda request: len(real(request.path)), default=None)
 
 
-def of_nesting(inner: Wish, wishes: list[Wish]) -> Advice:
+def of_nesting(inner: MountRequest, requests: list[MountRequest]) -> Advice:
     """For a mount that could not be made, is covered, or is gone."""
-    if (outer := outer_of(inner, wishes)) is None:
+    if (outer := outer_of(inner, requests)) is None:
         return findings.NODE_FAULT
     if inner.origin.implicit:
         advice = findings.OVER_IMPLICIT
@@ -69,42 +69,44 @@ def of_nesting(inner: Wish, wishes: list[Wish]) -> Advice:
     return _between(advice, outer, inner)
 
 
-def of_absence(path: str, wish: Wish, wishes: list[Wish]) -> Advice:
+def of_absence(path: str, request: MountRequest, requests: list[MountRequest]) -> Advice:
     """For a file that does not show what it should."""
-    inside = [other for other in wishes if is_beneath(real(other.path), real(wish.path))]
-    top = posixpath.join(wish.path, posixpath.relpath(path, wish.path).partition("/")[0])
+    inside = [other for other in requests if is_beneath(real(other.path), real(request.path))]
+    top = posixpath.join(request.path, posixpath.relpath(path, request.path).partition("/")[0])
     for inner in inside:
         if is_within(real(path), real(inner.path)):
-            return _between(findings.COVERED, wish, inner)
+            return _between(findings.COVERED, request, inner)
     for inner in inside:
         if is_beneath(real(inner.path), real(top)):
-            return of_nesting(inner, wishes)
-    if sum(other == path for other, _ in wish.old) > 1:
+            return of_nesting(inner, requests)
+    if sum(other == path for other, _ in request.old) > 1:
         return findings.COLLIDING
-    return of_nesting(wish, wishes)
+    return of_nesting(request, requests)
 
 
-def of_unfilled_volume(wishes: list[Wish]) -> tuple[Wish, Advice] | None:
+def of_unfilled_volume(requests: list[MountRequest]) -> tuple[MountRequest, Advice] | None:
     """A mount whose volume cannot be filled. That keeps every container of its pod back."""
-    for wish in wishes:
-        paths = {PurePosixPath(path) for path, _ in wish.whole}
-        if any(data is None for _, data in wish.whole):
-            return wish, findings.MISSING_KEY
+    for request in requests:
+        paths = {PurePosixPath(path) for path, _ in request.whole}
+        if any(data is None for _, data in request.whole):
+            return request, findings.MISSING_KEY
         if any(not paths.isdisjoint(path.parents) for path in paths):
-            return wish, findings.COLLIDING
+            return request, findings.COLLIDING
     return None
 
 
-def of_refusal(refusal: str, wishes: list[Wish]) -> tuple[Wish, Advice]:
+def of_refusal(refusal: str, requests: list[MountRequest]) -> tuple[MountRequest, Advice]:
     """For a container that the runtime did not start: the mount that is most likely to blame."""
-    nested = [wish for wish in wishes if outer_of(wish, wishes)]
+    nested = [request for request in requests if outer_of(request, requests)]
     # A runtime names either the mount or the first directory above it that it could not make.
-    named = [wish for wish in nested if real(wish.path) in refusal]
-    suspects = named or [wish for wish in nested if f"{_first_step(wish, wishes)}:" in refusal]
-    suspect = max(suspects, key=lambda wish: len(wish.path), default=(nested or wishes)[0])
-    return suspect, of_nesting(suspect, wishes)
+    named = [request for request in nested if real(request.path) in refusal]
+    suspects = named or [
+        request for request in nested if f"{_first_step(request, requests)}:" in refusal
+    ]
+    suspect = max(suspects, key=lambda request: len(request.path), default=(nested or requests)[0])
+    return suspect, of_nesting(suspect, requests)
 
 
-def _first_step(inner: Wish, wishes: list[Wish]) -> str:
-    top = real((outer_of(inner, wishes) or inner).path)
+def _first_step(inner: MountRequest, requests: list[MountRequest]) -> str:
+    top = real((outer_of(inner, requests) or inner).path)
     return posixpath.join(top, posixpath.relpath(real(inner.path), top).partition("/")[0])

@@ -1,12 +1,12 @@
-"""Files, directories and standard input."""
+"""Read manifests from files, directories and standard input."""
 
 import os
 from collections.abc import Iterator, Sequence
 
 from mountgate.errors import UsageError
-from mountgate.gate.reports.text import printable
 from mountgate.manifest import load
 from mountgate.manifest.inventory import POD_SPECS, Inventory
+from mountgate.text import printable
 
 STDIN = "<stdin>"
 

@@ -3,9 +3,8 @@
 from rich.console import Console
 from rich.text import Text
 
-from mountgate.gate.reports.text import link, one_line
-from mountgate.gate.verdict import counted
 from mountgate.replay.findings import Finding, Notice, ReplayReport
+from mountgate.text import counted, link, one_line
 
 _MOST_NOTICES = 20
 

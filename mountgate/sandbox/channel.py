@@ -1,4 +1,4 @@
-"""Python objects and file descriptors over a Unix socket, between our own processes."""
+"""Send Python objects and file descriptors over a Unix socket, between our own processes."""
 
 import contextlib
 import pickle

@@ -1,16 +1,11 @@
-"""Things that the harness does to a node, all with real system calls. This runs inside it."""
+"""Plant files and faults in a node, with real system calls. This runs inside it."""
 
-import contextlib
-import fcntl
 import os
-import select
-import signal
 import stat
 from collections.abc import Mapping
 from pathlib import Path
 
 from mountgate.kernel import mountinfo, mounts, syscalls
-from mountgate.kernel.inotify import Inotify
 from mountgate.sandbox.layout import PRIVATE
 
 
@@ -73,30 +68,3 @@ def hold(path: str) -> None:
     os.read(0, 1)
     os.write(1, b"holding\n")
     os.read(0, 1)
-
-
-def kill_at_change(group: int, directory: str, nth: int) -> None:
-    """Kill a process group at its nth change in a directory, between two lines of input.
-
-    The kernel itself sends the signals, so however busy the machine is, the kill lands there. Only
-    a program with threads can run on for a moment after a stop, though not after a kill.
-    """
-    inotify = Inotify()
-    for below, _, _ in os.walk(directory):
-        inotify.watch(below)
-    fcntl.fcntl(inotify, fcntl.F_SETFL, os.O_NONBLOCK | os.O_ASYNC)
-    fcntl.fcntl(inotify, fcntl.F_SETOWN, -group)
-    fcntl.fcntl(inotify, fcntl.F_SETSIG, signal.SIGKILL if nth == 1 else signal.SIGSTOP)
-    os.read(0, 1)
-    os.write(1, b"armed\n")
-    changes = 0
-    with contextlib.suppress(ProcessLookupError):
-        # A stop can arrive just after the event that announces it, so continue more than once.
-        while changes < nth and 0 not in select.select([0, inotify.fileno()], [], [], 0.005)[0]:
-            changes += len(inotify.drain())
-            os.killpg(group, signal.SIGCONT if changes < nth else signal.SIGKILL)
-        changes += len(inotify.drain())
-        os.close(inotify.fileno())
-        os.killpg(group, signal.SIGCONT if changes < nth else signal.SIGKILL)
-    os.read(0, 1)
-    os.write(1, b"killed\n" if changes >= nth else b"spared\n")

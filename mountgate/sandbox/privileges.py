@@ -1,4 +1,4 @@
-"""Being root in a user namespace, and what to tell a user who can be root nowhere."""
+"""Become root in a user namespace, or tell the user why that cannot be done."""
 
 import getpass
 import os

@@ -10,6 +10,8 @@ from mountgate.sandbox.layout import DISKS
 
 
 class Layout(enum.StrEnum):
+    """How the kubelet root is reached. A scenario chooses with `@variants(root=[...])`."""
+
     PLAIN = "plain"
     MOUNT = "mount"
     """A disk of its own."""

@@ -1,4 +1,4 @@
-"""Volumes -> container."""
+"""Mount a pod's volumes in a container."""
 
 import posixpath
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Paths that every sync asks for again."""
+"""Cache the paths that every sync asks for again."""
 
 import functools
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Objects -> payload."""
+"""Turn API objects into the payload of a volume."""
 
 import json
 import math

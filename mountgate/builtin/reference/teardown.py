@@ -1,4 +1,4 @@
-"""Emptying a directory that has mounts beneath it, without deleting through any of them."""
+"""Empty a directory that has mounts beneath it, without deleting through any of them."""
 
 import os
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Payload -> directory, so that a reader sees all of one payload or all of the next.
+"""Write a payload to a directory, so that a reader sees all of one payload or all of the next.
 
     ..2026_01_31_12_00_00.123456/key     a generation
     ..data -> ..2026_01_31_12_00_00.123456

@@ -1,4 +1,4 @@
-"""Knowing that the kubelet has done a whole sync of a pod, from its log at -v 4.
+"""Tell when the kubelet has done a whole sync of a pod, from its log at -v 4.
 
 A change to a pod makes the kubelet refresh that pod's volumes, in these steps:
 

@@ -20,9 +20,6 @@ from mountgate.kernel import mounts
 from mountgate.manifest.objects import Document
 from mountgate.sandbox import image
 
-_CYCLES = 3
-"""A sync takes a second, since the kubelet relists its containers between any two."""
-
 
 class Kubelet(Driver):
     def __init__(self, directory: Path) -> None:
@@ -42,7 +39,7 @@ class Kubelet(Driver):
         logs = [str(daemons.log_of(name)) for name in ("containerd", "kubelet")]
         name = f"kubelet {self._build.version}"
         return Greeting(
-            protocol.VERSION, name, ["writer", "mounts"], ["data-symlink"], _CYCLES, True, logs
+            protocol.VERSION, name, ["writer", "mounts"], ["data-symlink"], reusable=True, logs=logs
         )
 
     def answer(self, request: protocol.Request) -> Reply | Greeting:

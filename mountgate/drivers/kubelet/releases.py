@@ -1,4 +1,4 @@
-"""Getting hold of a kubelet: a release from conda-forge, or a developer's own build."""
+"""Find a kubelet: a release from conda-forge, or a developer's own build."""
 
 import os
 import re

@@ -1,0 +1,127 @@
+"""A sandbox, a kubelet root in it, and a driver that has said hello."""
+
+import contextlib
+import itertools
+import os
+
+from mountgate.drivers import protocol
+from mountgate.drivers.connection import Connection
+from mountgate.errors import Crash, ProtocolError, SetupError, Timeout, Unsupported, Violation
+from mountgate.kernel import forks, mountinfo, syscalls
+from mountgate.kernel.mountinfo import Mount
+from mountgate.observe import files
+from mountgate.sandbox import image, layout, roots
+from mountgate.sandbox.client import Sandbox, Sandboxes
+from mountgate.sandbox.roots import Layout
+from mountgate.subjects.kind import Subject
+
+
+class Machine:
+    def __init__(self, sandboxes: Sandboxes, subject: Subject, root: Layout = Layout.PLAIN) -> None:
+        self.subject = subject
+        self.timeout = subject.surroundings.timeout
+        self.agent: int | None = None
+        """The process group that writes volumes, if the driver names it."""
+        self.setup_mounts: set[Mount] = set()
+        self.pins: list[str] = []
+        self._first_pods: set[str] | None = None
+        self._namespaces = itertools.count(1)
+        self.sandbox: Sandbox = sandboxes.create(subject.blueprint)
+        try:
+            self.run_setup()
+            self.root = self.sandbox.call(roots.lay_out, subject.surroundings.kubelet_root, root)
+            self.driver = Connection(self.sandbox.spawn(subject.driver), self.timeout)
+            self._greet()
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def seconds(self) -> float:
+        return self.driver.seconds
+
+    def _greet(self) -> None:
+        images = {image.NAME: layout.IMAGE}
+        hello = protocol.Hello(protocol.VERSION, self.root.path, images)
+        try:
+            self.greeting = self.driver.greet(hello)
+        except SetupError as error:
+            error.add_note(self.driver.process.stderr.decode(errors="replace"))
+            raise
+
+    def run_setup(self) -> None:
+        if (line := self.subject.surroundings.setup_cmd) is None:
+            return
+        setup = self.subject.surroundings.command(line)
+        before = {*self.sandbox.call(mountinfo.read)}
+        process = self.sandbox.spawn(setup, talks=False)
+        try:
+            status = process.wait(self.timeout)
+            failure = forks.describe_exit(status) if status else None
+        except Timeout:
+            failure = f"did not finish in {self.timeout:g} s"
+        except Crash:
+            failure = "brought the node down"
+        if failure:
+            error = SetupError(f"--setup-cmd `{setup.line}` {failure}.")
+            error.add_note(process.stderr.decode(errors="replace"))
+            raise error
+        self.setup_mounts |= {*self.sandbox.call(mountinfo.read)} - before
+
+    def start_agent(self) -> None:
+        if not (reply := self.driver.request(protocol.StartNode())).ok:
+            raise Violation(f"The node agent did not start: {reply.error}")
+        self.agent = reply.pid and self.checked_pid(reply.pid, "start-node")
+
+    def stop_agent(self, kill: bool) -> None:
+        if not (reply := self.driver.request(protocol.StopNode(kill))).ok:
+            raise Violation(f"The node agent did not stop: {reply.error}")
+
+    def checked_pid(self, pid: int, verb: str) -> int:
+        if pid == 1 or not self.sandbox.call(forks.is_alive, pid):
+            which = "is the harness's own" if pid == 1 else "does not exist"
+            raise ProtocolError(
+                f"The driver answered `{verb}` with PID {pid}, which {which}. "
+                "Expected a running process, numbered as the node sees it."
+            )
+        return pid
+
+    def unpin(self) -> None:
+        while self.pins:
+            self.sandbox.call(syscalls.umount, self.pins.pop(0), syscalls.MNT_DETACH)
+
+    def reset(self) -> bool:
+        """Make ready for another scenario, if the driver allows that."""
+        if not self.greeting.reusable or self.driver.broken:
+            return False
+        self.sandbox.release_all_but(self.driver.process)
+        self.driver.seconds, self.driver.process.stderr = self.timeout, b""
+        with contextlib.suppress(OSError, Crash, SetupError, Timeout, Unsupported):
+            self.unpin()
+            return self.driver.request(protocol.Reset()).ok
+        return False
+
+    def new_namespace(self) -> str:
+        return f"mountgate-{next(self._namespaces)}"
+
+    def earlier_pods(self) -> list[str]:
+        """Return the directories that earlier scenarios have added to pods/ on a reused machine."""
+        if not self.greeting.reusable:
+            return []
+        found = {*self.sandbox.call(files.listing, f"{self.root.real}/pods")}
+        if self._first_pods is None:
+            self._first_pods = found
+        return sorted(found - self._first_pods)
+
+    def output(self) -> str:
+        """The end of what the implementation has printed and logged."""
+        self.driver.process.catch_up()
+        parts = [self.driver.process.stderr.decode(errors="replace")]
+        with contextlib.suppress(Crash, SetupError, Timeout):
+            for path in (layout.SYSTEMCTL_LOG, *self.greeting.logs):
+                if text := self.sandbox.call(files.tail, path):
+                    parts.append(f"--- {os.path.basename(path)}\n{text}")
+        return "\n".join(filter(None, map(str.rstrip, parts)))
+
+    def close(self) -> None:
+        self.sandbox.close()

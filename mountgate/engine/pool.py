@@ -1,0 +1,113 @@
+"""Hand each scenario a machine with the right implementation in it, and reuse those that allow."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from mountgate import subjects
+from mountgate.engine.machine import Machine
+from mountgate.errors import Crash, SetupError, Timeout, UsageError, Violation
+from mountgate.sandbox.client import Sandboxes
+from mountgate.sandbox.roots import Layout
+from mountgate.subjects.kind import Subject
+from mountgate.text import printable
+
+_RUN_INSIDE = (
+    "mountgate.builtin.driver",
+    "mountgate.observe.container",
+    "mountgate.observe.files",
+    "mountgate.observe.listeners",
+    "mountgate.observe.processes",
+    "mountgate.observe.snapshot",
+    "mountgate.sandbox.faults",
+    "mountgate.sandbox.tripwire",
+)
+"""Keep `random` and `threading` out of these: their handlers would run in every fork."""
+
+
+def by_profile(named: Sequence[Subject]) -> dict[str, Subject]:
+    """Return who is judged on each profile. Two subjects for one profile are wrong usage."""
+    claims: dict[str, Subject] = {}
+    for subject in named:
+        for profile in (each for each in subjects.profiles() if each in (subject.profiles or ())):
+            if (rival := claims.setdefault(profile, subject)) is not subject:
+                raise UsageError(
+                    f"{rival.option} and {subject.option} both cover the {profile} profile. "
+                    "Only options for different profiles combine."
+                )
+    return claims
+
+
+class Pool:
+    def __init__(self, named: Sequence[Subject] = ()) -> None:
+        self._named = named
+        self._resources = contextlib.ExitStack()
+        self._idle: Machine | None = None
+
+    @cached_property
+    def sandboxes(self) -> Sandboxes:
+        return self._resources.enter_context(Sandboxes(_RUN_INSIDE))
+
+    @cached_property
+    def subjects(self) -> dict[str, Subject]:
+        """Who is judged on each profile."""
+        return by_profile([self._greeted(subject) for subject in self._named])
+
+    def _greeted(self, subject: Subject) -> Subject:
+        if subject.profiles is not None:
+            return subject
+        with contextlib.closing(Machine(self.sandboxes, subject)) as machine:
+            return replace(subject, title=machine.greeting.name, profiles=machine.greeting.profiles)
+
+    def title(self, greeted: bool = True) -> str:
+        """Name who is under test. Until it has been `greeted`, a driver goes by its command."""
+        named = self.subjects.values() if greeted else self._named
+        return printable(" + ".join(dict.fromkeys(subject.title for subject in named)))
+
+    def try_sandbox(self) -> None:
+        """Fail once, and clearly, if this machine cannot make one."""
+        self.sandboxes.create(replace(self._named[0], cgroups=False).blueprint).close()
+
+    @contextlib.contextmanager
+    def dead_machine(self, subject: Subject, root: Layout) -> Iterator[Machine]:
+        """Yield a fresh machine, with no node agent running."""
+        without_cgroups = replace(subject, cgroups=False)
+        with contextlib.closing(Machine(self.sandboxes, without_cgroups, root)) as machine:
+            yield machine
+
+    @contextlib.contextmanager
+    def live_machine(
+        self, subject: Subject, root: Layout = Layout.PLAIN, *, shared: bool = True
+    ) -> Iterator[Machine]:
+        """Yield a machine whose agent runs. It is kept for reuse if its driver allows that."""
+        shared = shared and root is Layout.PLAIN
+        if shared and self._idle and self._idle.subject is subject:
+            machine, self._idle = self._idle, None
+        else:
+            machine = self._boot(subject, root)
+        try:
+            yield machine
+        finally:
+            if shared and self._idle is None and machine.reset():
+                self._idle = machine
+            else:
+                machine.close()
+
+    def _boot(self, subject: Subject, root: Layout) -> Machine:
+        machine = Machine(self.sandboxes, subject, root)
+        try:
+            machine.start_agent()
+        except BaseException as error:
+            failure = error
+            if isinstance(error, Crash | Timeout | Violation):
+                failure = SetupError(f"The node could not start. {error}")
+            failure.add_note(machine.output())
+            machine.close()
+            raise failure from None
+        return machine
+
+    def close(self) -> None:
+        if self._idle:
+            self._idle.close()
+        self._resources.close()

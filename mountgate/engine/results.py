@@ -1,0 +1,95 @@
+"""The report of a run, as --json stores it. schemas/report.json is generated from this."""
+
+from typing import Literal
+
+import msgspec
+
+from mountgate.errors import Harm
+
+Outcome = Literal[
+    "passed", "failed", "unsupported", "skipped", "error", "expected-failure", "unexpected-pass"
+]
+Verdict = Literal["accepted", "rejected", "inconclusive"]
+Level = Literal["core", "strict"]
+
+CONTROL = "control/idle-tmpfs-is-cleaned"
+
+
+class Result(msgspec.Struct, kw_only=True):
+    """One scenario. In `mounts` and `files`, - marks what is lacking and + what is surplus."""
+
+    id: str
+    profile: str
+    level: Level
+    outcome: Outcome
+    cause: Literal["assertion", "crash", "timeout"] | None = None
+    effect: Literal["rejects", "leaves-open"] | None = None
+    harm: list[Harm] = []
+    seconds: float = 0.0
+    message: str = ""
+    claim: str = ""
+    report: str = ""
+    cycle: int | None = None
+    cycles: int | None = None
+    mounts: list[str] = []
+    files: list[str] = []
+    output: str = ""
+    repeat: str = ""
+    look: str = ""
+    data_loss: bool = False
+    data_safety: bool = False
+    emulated: bool = False
+    missing_feature: str | None = None
+    flaw: str | None = None
+
+    @property
+    def is_failure(self) -> bool:
+        """Whether it failed, or lacks anything but an optional feature."""
+        return self.outcome == "failed" or (
+            self.outcome == "unsupported" and not self.missing_feature
+        )
+
+    def or_worse(self, other: "Result") -> "Result":
+        """Return the worse of two results of one scenario, so that a rerun never hides one."""
+        return max(
+            (self, other),
+            key=lambda r: (len(r.harm), r.is_failure, r.outcome == "error", r.outcome != "passed"),
+        )
+
+
+class Report(msgspec.Struct, kw_only=True):
+    format: Literal[1]
+    verdict: Verdict
+    reason: str = ""
+    implementation: str
+    profiles: list[str] = []
+    kernel: str
+    level: Level = "core"
+    cycles: int | None = None
+    subset: str | None = None
+    allow_skips: bool = False
+    baseline: str | None = None
+    notes: list[str] = []
+    warnings: list[str] = []
+    mountgate: str = ""
+    seconds: float = 0.0
+    results: list[Result]
+
+
+class RowReport(msgspec.Struct):
+    row: str
+    accelerator: str
+    removal: str | None
+    """What the probe in the guest found."""
+    report: Report
+
+    @property
+    def title(self) -> str:
+        emulated = ", emulated CPU" if self.accelerator == "tcg" else ""
+        return f"{self.row} (Linux {self.report.kernel}{emulated})"
+
+
+class MatrixReport(msgspec.Struct):
+    format: Literal[1]
+    verdict: Verdict
+    rows: list[RowReport]

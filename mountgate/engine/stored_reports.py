@@ -1,0 +1,28 @@
+"""Read the JSON reports that this release, or an earlier one, has written."""
+
+from msgspec.structs import replace
+
+from mountgate import storage
+from mountgate.engine import verdict
+from mountgate.engine.config import Criteria
+from mountgate.engine.results import MatrixReport, Report
+
+_WHAT = "mountgate report"
+
+
+def load(path: str) -> list[tuple[str, Report]]:
+    """Return a file's reports with their origins. A matrix report has one for each row."""
+    content = storage.load(path, _WHAT)
+    if isinstance(content, dict) and content.get("rows"):
+        rows = storage.convert(content, MatrixReport, path, _WHAT).rows
+        return [(row.row, _completed(row.report)) for row in rows]
+    return [(path, _completed(storage.convert(content, Report, path, _WHAT)))]
+
+
+def _completed(report: Report) -> Report:
+    """Add `harm` and `effect`, which the first release did not write."""
+    criteria = Criteria(level=report.level, allow_skips=report.allow_skips)
+    for result in report.results:
+        if result.data_loss and not result.harm:
+            result.harm = ["data-loss"]
+    return replace(report, results=[verdict.weigh(result, criteria) for result in report.results])

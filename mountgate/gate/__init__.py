@@ -1,1 +1,0 @@
-"""From options to a verdict: the pytest plugin, baselines and reports."""

@@ -1,0 +1,145 @@
+"""Start a run in each pytest process, and attach a result to the report of each scenario."""
+
+import pickle
+import sys
+from collections.abc import Generator, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import pytest
+
+from mountgate import interrupts
+from mountgate.engine.config import RunConfig
+from mountgate.engine.run import Run
+from mountgate.errors import SetupError
+from mountgate.harness import differences
+from mountgate.kernel import syscalls
+from mountgate.plugin import remote
+from mountgate.plugin.catalogue import SCENARIOS
+from mountgate.plugin.recorder import ATTRIBUTE, Recorder, StandaloneRecorder
+from mountgate.plugin.scenario_run import SCENARIO_RUN
+from mountgate.plugin.session import SESSION, Session, as_usage_error
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("mountgate")
+    for options in (each for listed in RunConfig.groups().values() for each in listed):
+        for flag, spec in options.table().items():
+            group.addoption(flag, **spec)
+    group.addoption("--selfcheck", action="store_true", help="run each scenario against its flaws")
+
+
+def _names_scenarios(config: pytest.Config) -> bool:
+    start = config.invocation_params.dir
+    paths = [Path(start, argument.partition("::")[0]).resolve() for argument in config.args]
+    in_clone = config.rootpath.resolve() == SCENARIOS.parent
+    return any(
+        path.is_relative_to(SCENARIOS) or (in_clone and SCENARIOS.is_relative_to(path))
+        for path in paths
+    )
+
+
+def _recorder(config: pytest.Config) -> Recorder | None:
+    plugins = config.pluginmanager.get_plugins()
+    return next((plugin for plugin in plugins if isinstance(plugin, Recorder)), None)
+
+
+def _start_recorder(config: pytest.Config) -> Recorder:
+    """Make the recorder of plain pytest. The `mountgate` command brings its own."""
+    with as_usage_error():
+        run = Run(RunConfig.from_parsed(config.option).pinned())
+    # A user's conftest.py also loads this plugin for tests that are not scenarios.
+    is_wanted = _names_scenarios(config) or run.config != RunConfig(keyword=run.config.keyword)
+    recorder = StandaloneRecorder(run, is_wanted)
+    if not (config.option.collectonly or config.option.help):
+        config.pluginmanager.register(recorder, "mountgate-recorder")
+    return recorder
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "declared: set by mountgate's @scenario")
+    config.addinivalue_line("markers", "varied: set by mountgate's @variants")
+    if (given := getattr(config, "workerinput", None)) is not None:
+        run_config = pickle.loads(given["mountgate"])
+        if given["mountgate_is_local"]:
+            syscalls.die_with_parent()  # Left alone, xdist's workers outlive it by seconds.
+    else:
+        run_config = (_recorder(config) or _start_recorder(config)).run.config
+        # Otherwise a worker has dozens of scenarios in hand when the run is to stop.
+        config.option.maxschedchunk = 1
+    config.add_cleanup(interrupts.allow_only_one())
+    config.stash[SESSION] = Session(run_config)
+    config.add_cleanup(config.stash[SESSION].close)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes(config: pytest.Config, specs: Sequence[Any]) -> None:
+    if (recorder := _recorder(config)) and recorder.is_wanted:
+        remote.prepare(config, specs)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    node.workerinput["mountgate"] = pickle.dumps(node.config.stash[SESSION].config)
+    node.workerinput["mountgate_is_local"] = bool(node.gateway.spec.popen)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_sessionstart(session: pytest.Session) -> None:
+    """Before any worker starts, make sure that the scenarios load and that a sandbox starts."""
+    config, ours = session.config, session.config.stash[SESSION]
+    if (recorder := _recorder(config)) is None or not recorder.is_wanted:
+        return
+    run = recorder.run
+    run.catalogue = ours.catalogue
+    if config.option.collectonly or any(tx != "popen" for tx in config.getoption("tx", [])):
+        return
+    try:
+        with as_usage_error():
+            run.implementation = ours.pool.title(greeted=False)
+            ours.pool.try_sandbox()
+            run.implementation = ours.pool.title()
+    except SetupError as error:
+        run.give_up(str(error))
+        run.notes += getattr(error, "__notes__", ())
+        pytest.exit("\n".join((str(error), *run.notes)), recorder.finish())
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    if SCENARIO_RUN not in item.stash:
+        return
+    item.config.stash[SCENARIO_RUN] = item.stash[SCENARIO_RUN]
+    # pytest's rewriting keeps the asserts of our own files. A user's may be in any module.
+    is_rewritten = "@pytest_ar" in vars(getattr(item, "module", item))
+    if sys.flags.optimize and not (is_rewritten and item.path.resolve().parent == SCENARIOS):
+        raise SetupError("Python's -O removes assert statements. Run it without -O.")
+    if not {"node", "dead_node"} & {*getattr(item, "fixturenames", ())}:
+        raise SetupError("The scenario takes neither `node` nor `dead_node`, so it judges nothing.")
+
+
+def pytest_assertrepr_compare(
+    config: pytest.Config, op: str, left: object, right: object
+) -> list[str] | None:
+    if SCENARIO_RUN in config.stash and (violation := differences.explain(op, left, right)):
+        config.stash[SCENARIO_RUN].explanation = violation
+        return [str(violation)]
+    return None
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    if (run := item.stash.get(SCENARIO_RUN, None)) is None:
+        return (yield)
+    run.end_phase(call)
+    report = yield
+    ours = item.config.stash[SESSION]
+    if ours.plan and (record := run.record(ours.config, ours.plan)):
+        setattr(report, ATTRIBUTE, msgspec.to_builtins(record))
+        if call.when == "call" and record.result.is_failure:
+            report.outcome = "failed"  # Even if this attempt passed, or is marked xfail.
+        if report.failed:
+            report.longrepr = f"{record.result.id}: {record.result.message}"
+    return report

@@ -1,0 +1,80 @@
+"""Carry out a run through pytest, with pytest's own output kept out of sight."""
+
+import contextlib
+import io
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pytest
+
+from mountgate import options
+from mountgate.engine.config import OwnScenarios, RunConfig
+from mountgate.engine.run import Run
+from mountgate.errors import SetupError, UsageError
+from mountgate.harness.declaration import Declaration, declaration_of
+from mountgate.locations import SUITE
+from mountgate.options import Options, option, repeatable
+from mountgate.plugin.recorder import Recorder
+
+
+@dataclass(frozen=True)
+class Workers(Options):
+    workers: str | None = option("N", "run N at once, or `auto`", options.workers, flag="-n")
+    tx: tuple[str, ...] = repeatable("SPEC", "an xdist remote worker")
+
+    def for_xdist(self) -> list[str]:
+        if self.tx:
+            return ["--dist=load", *(f"--tx={spec}" for spec in self.tx)]
+        return [f"-n={self.workers}"] if self.workers else []
+
+
+class _Outcome:
+    """A pytest plugin that notes how pytest ended, and what it collected."""
+
+    def __init__(self) -> None:
+        self.error: BaseException | None = None
+        self.collected: list[Declaration] = []
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self.collected = list(filter(None, map(declaration_of, session.items)))
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        if excinfo.type is KeyboardInterrupt:  # xdist ends a run early with a subclass of it.
+            self.error = excinfo.value
+
+    def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        self.error = excinfo.value
+
+
+def _pytest(run: Run, arguments: Sequence[str], plugins: Sequence[object]) -> list[Declaration]:
+    # The verdict must not depend on the user's other plugins or settings.
+    os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    for variable in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTHONOPTIMIZE"):
+        os.environ.pop(variable, None)
+    own = [str(SUITE / "scenarios"), "-c", str(SUITE / "tox.ini"), f"--rootdir={SUITE}"]
+    own += ["-p", "xdist.plugin", "--capture=no", "--tb=line", "--color=no", "-p", "no:logging"]
+    outcome, output = _Outcome(), io.StringIO()
+    with contextlib.redirect_stdout(output), contextlib.redirect_stderr(output):
+        status = pytest.main(
+            [*own, f"-k={run.config.keyword}", *arguments], [outcome, Recorder(run), *plugins]
+        )
+    if isinstance(outcome.error, KeyboardInterrupt | OSError | SetupError):
+        raise outcome.error
+    if outcome.error:
+        cause = str(outcome.error).strip().rpartition("\n")[2]
+        raise SetupError(f"pytest could not run the suite: {type(outcome.error).__name__} {cause}")
+    if status == pytest.ExitCode.USAGE_ERROR:
+        raise UsageError(output.getvalue().rpartition("ERROR: ")[2].strip())
+    return outcome.collected
+
+
+def execute(run: Run, workers: Workers, plugins: Sequence[object] = ()) -> None:
+    """Run the scenarios, and add their results to `run`."""
+    _pytest(run, workers.for_xdist(), plugins)
+
+
+def catalogue(keyword: str = "", own: OwnScenarios | None = None) -> list[Declaration]:
+    """Return the scenarios that -k selects, of every profile."""
+    config = RunConfig(own_scenarios=own or OwnScenarios(), keyword=keyword)
+    return _pytest(Run(config), ["--collect-only"], ())

@@ -1,0 +1,91 @@
+"""Hand results to the engine, in the one pytest process that sees them all."""
+
+from typing import Any
+
+import msgspec
+import pytest
+
+from mountgate import reports
+from mountgate.engine import verdict
+from mountgate.engine.results import Report
+from mountgate.engine.run import Record, Run
+from mountgate.errors import UsageError
+from mountgate.reports import terminal
+
+ATTRIBUTE = "mountgate"
+"""Of a pytest report. xdist carries unknown attributes from workers, if they are plain data."""
+
+
+class Recorder:
+    def __init__(self, run: Run, is_wanted: bool = True) -> None:
+        self.run = run
+        self.is_wanted = is_wanted
+        """The user has asked for a verdict, so a run without scenarios is inconclusive."""
+
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self._plugins = session.config.pluginmanager
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self.run.give_up(f"The scenarios could not be loaded: {report.longrepr}")
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, error: object) -> None:
+        if error:
+            self.run.give_up(f"A worker died ({error}), and took a scenario with it.")
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.when != "teardown" or not hasattr(report, ATTRIBUTE):
+            return
+        self.run.add(msgspec.convert(getattr(report, ATTRIBUTE), Record))
+        if self.run.cut_short:
+            loop: Any = self._plugins.get_plugin("dsession") or self._plugins.get_plugin("session")
+            loop.shouldstop = "mountgate has ended the run"
+
+    def finish(self) -> int:
+        """Return pytest's exit status. The `mountgate` command concludes the run by itself."""
+        return pytest.ExitCode.INTERRUPTED
+
+
+class StandaloneRecorder(Recorder):
+    """Under plain pytest, it also writes the reports and sets the exit status."""
+
+    _report: Report | None = None
+    _failure: UsageError | None = None
+    _other_tests_failed = False
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        """Make pytest's own tally agree: a failure that decides nothing is an expected one."""
+        if not hasattr(report, ATTRIBUTE):
+            self._other_tests_failed |= report.failed
+        elif report.failed:
+            result = msgspec.convert(getattr(report, ATTRIBUTE), Record).result
+            if not self.run.would_reject(result):
+                report.outcome, report.wasxfail = "skipped", result.message
+        super().pytest_runtest_logreport(report)
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        interrupted = session.exitstatus == pytest.ExitCode.INTERRUPTED and not self.run.cut_short
+        refused = session.exitstatus == pytest.ExitCode.USAGE_ERROR
+        if (self.is_wanted or self.run.plan) and not (interrupted or refused):
+            session.exitstatus = self.finish() or int(self._other_tests_failed)
+
+    def finish(self) -> int:
+        if self.run.config.selfcheck:
+            return verdict.EXIT_CODES[verdict.of_selfcheck(self.run.results, ())]
+        self._report = self.run.conclude()
+        try:
+            self.run.save_baseline()
+            reports.write(self._report, self.run.config.outputs)
+        except UsageError as error:
+            self._failure = error
+            return 2
+        return verdict.EXIT_CODES[self._report.verdict]
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self._report:
+            terminalreporter.write_sep("=", "mountgate")
+            terminalreporter.write(terminal.as_text(self._report))
+        if self._failure:
+            terminalreporter.write_line(str(self._failure), red=True)

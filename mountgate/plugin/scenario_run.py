@@ -1,0 +1,134 @@
+"""Turn how a scenario ended into its result, and gather the evidence while its node lives."""
+
+import contextlib
+import itertools
+import os
+import traceback
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import pytest
+
+from mountgate.engine.config import OwnScenarios, RunConfig
+from mountgate.engine.results import Result
+from mountgate.engine.run import Plan, Record
+from mountgate.errors import Crash, SetupError, Timeout, Unsupported, UsageError, Violation
+from mountgate.harness import Cycles, DeadNode, Node
+from mountgate.harness.declaration import Declaration
+from mountgate.plugin.catalogue import SCENARIOS
+from mountgate.text import printable
+
+_MOST_LINES = 30
+
+
+@dataclass
+class ScenarioRun:
+    """One scenario's run. The fixtures fill in what they make."""
+
+    declaration: Declaration
+    path: Path
+    flaw: str | None = None
+    position: int = 0
+    node: Node | DeadNode | None = None
+    cycles: Cycles | None = None
+    warnings: list[str] = field(default_factory=list)
+    explanation: Violation | None = None
+    """Of the plain `assert` that failed, if it compared something observed."""
+    _worst: Result | None = None
+    """Of every phase and every attempt, since a plugin may run a failed scenario again."""
+    _has_started: bool = False
+    _seconds: float = 0
+
+    def end_phase(self, call: pytest.CallInfo[None]) -> None:
+        self._seconds += call.duration
+        self._has_started |= call.when == "call"
+        if call.excinfo or call.when == "call":
+            result = self.result(call.excinfo.value if call.excinfo else None)
+            self._worst = self._worst.or_worse(result) if self._worst else result
+        if call.when == "teardown":
+            self.node = None
+
+    def record(self, config: RunConfig, plan: Plan) -> Record | None:
+        if (result := self._worst) is None:
+            return None
+        result.seconds = round(self._seconds, 4)
+        if not result.repeat:
+            directory = self.path.parent.resolve()
+            if directory != SCENARIOS and not config.own_scenarios.directories:
+                config = replace(config, own_scenarios=OwnScenarios((os.path.relpath(directory),)))
+            result.repeat, result.look = map(printable, config.commands(result.id, result.level))
+        return Record(result, self.position, self._has_started, plan, self.warnings)
+
+    def result(self, error: BaseException | None) -> Result:
+        declared = self.declaration
+        result = Result(
+            id=declared.id,
+            profile=declared.profile,
+            level="core" if declared.level == "core" else "strict",
+            outcome="passed",
+            claim=declared.claim,
+            report=declared.report,
+            data_safety=declared.data_safety,
+            emulated=isinstance(self.node, Node) and self.node.emulated,
+            flaw=self.flaw,
+        )
+        if self.cycles:
+            result.cycle, result.cycles = self.cycles.current, self.cycles.count
+        if error is not None:
+            self._classify(result, error)
+            if result.outcome in ("failed", "error"):
+                self._add_evidence(result, error)
+            result.message = printable(result.message)
+        return result
+
+    def _classify(self, result: Result, error: BaseException) -> None:
+        result.message = str(error)
+        match error:
+            case pytest.skip.Exception():
+                result.outcome = "skipped"
+            case pytest.FixtureLookupError():
+                result.outcome, result.message = "error", f"No fixture is named {error.argname}."
+            case Unsupported():
+                result.outcome, result.missing_feature = "unsupported", error.feature
+            case Crash():
+                result.outcome, result.cause = "failed", "crash"
+            case Timeout():
+                result.outcome, result.cause = "failed", "timeout"
+            case AssertionError() | pytest.fail.Exception():
+                result.outcome, result.cause = "failed", "assertion"
+                result.harm = list(error.harm) if isinstance(error, Violation) else []
+                result.data_loss = "data-loss" in result.harm
+                result.message = result.message.partition("\nassert ")[0]
+            case SetupError() | UsageError():
+                result.outcome = "error"
+            case _:
+                result.outcome = "error"
+                result.message = f"The scenario or the harness failed: {error!r}"
+                error.add_note("".join(traceback.format_exception(error, limit=-4)))
+
+    def _add_evidence(self, result: Result, error: BaseException) -> None:
+        violation = error if isinstance(error, Violation) else self.explanation
+        if violation:
+            if violation is not error and result.message.startswith("assert "):
+                result.message = str(violation)
+            result.mounts, result.files = violation.mounts, violation.files
+        output = list(getattr(error, "__notes__", ()))
+        if self.node:
+            output.append(self.node.machine.output())
+            for refusal, repeats in itertools.groupby(self.node.refusals):
+                times = len(list(repeats))
+                output.append(f"--- it reported{f', {times} times' * (times > 1)}: {refusal}")
+        if isinstance(self.node, Node) and not result.mounts:
+            with contextlib.suppress(Crash, SetupError, Timeout):
+                result.mounts = self.node.changed_mounts()
+        result.mounts, result.files = _shortened(result.mounts), _shortened(result.files)
+        result.output = printable("\n".join(filter(None, map(str.rstrip, output))))
+
+
+SCENARIO_RUN = pytest.StashKey[ScenarioRun]()
+"""On an item, its own; on the config, the one that is running."""
+
+
+def _shortened(lines: list[str]) -> list[str]:
+    rest = [f"… and {len(lines) - _MOST_LINES} more"] if len(lines) > _MOST_LINES else []
+    return [printable(line).replace("\n", "\\n") for line in lines[:_MOST_LINES]] + rest

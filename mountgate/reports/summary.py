@@ -1,0 +1,84 @@
+"""What every form of a report says, and in what order."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from mountgate.engine.results import Report, Result
+from mountgate.text import counted
+
+
+class Group(NamedTuple):
+    """Results with the same outcome and the same message. The first stands for them all."""
+
+    first: Result
+    others: list[Result]
+
+    @property
+    def decides(self) -> bool:
+        return self.first.effect is not None
+
+    @property
+    def heading(self) -> str:
+        return "DATA LOST" if self.first.data_loss else self.first.outcome.upper().replace("-", " ")
+
+
+def sentence(result: Result) -> str:
+    when = f"In cycle {result.cycle} of {result.cycles}: " if result.cycle else ""
+    return (
+        when + result.message + (" (An old kernel's EBUSY is emulated.)" if result.emulated else "")
+    )
+
+
+def tags(result: Result) -> str:
+    cause = result.cause if result.cause != "assertion" else None
+    return ", ".join(filter(None, (result.level, cause, result.report)))
+
+
+def details(result: Result) -> list[tuple[str, list[str]]]:
+    """Return labelled lines of evidence."""
+    rows = [
+        ("claim", [result.claim]),
+        ("mounts", result.mounts),
+        ("files", result.files),
+        ("output", result.output.splitlines()),
+        ("repeat", [result.repeat]),
+        ("look", [result.look]),
+    ]
+    return [(label, lines) for label, lines in rows if any(lines)]
+
+
+def groups(report: Report) -> list[Group]:
+    """Group all that did not simply pass: lost data first, then what decides, then the rest."""
+    alike: dict[tuple[object, ...], list[Result]] = {}
+    for result in report.results:
+        if result.outcome != "passed" and not result.missing_feature:
+            message = re.sub(r"[0-9a-f]{8}-[0-9a-f-]{27}", "UID", result.message)
+            key = (result.effect, result.outcome, result.cause, *result.harm, message)
+            alike.setdefault(key, []).append(result)
+    return sorted(
+        (Group(first, others) for first, *others in alike.values()),
+        key=lambda g: (not g.first.data_loss, not g.decides, not g.first.is_failure),
+    )
+
+
+def tally(report: Report) -> str:
+    counts = Counter(result.outcome for result in report.results)
+    return (
+        ", ".join(f"{number} {outcome}" for outcome, number in counts.most_common()) or "no results"
+    )
+
+
+def conditions(report: Report) -> str:
+    """Say what the verdict is relative to."""
+    parts = [
+        f"level {report.level}",
+        report.profiles and f"judged on {'+'.join(report.profiles)}",
+        report.cycles and counted(report.cycles, "cycle"),
+        report.subset and f"only the subset {report.subset!r}",
+        report.baseline and f"baseline {report.baseline}",
+        report.allow_skips and "skips allowed",
+        f"Linux {report.kernel}",
+        f"{report.seconds:.1f} s",
+    ]
+    return ", ".join(part for part in parts if isinstance(part, str) and part)

@@ -1,0 +1,21 @@
+"""--driver: a whole node, in any language, that speaks the driver protocol."""
+
+from dataclasses import dataclass
+
+from mountgate.drivers.protocol import PROFILES
+from mountgate.options import option
+from mountgate.subjects.kind import Kind, Subject
+from mountgate.subjects.surroundings import Surroundings
+
+
+@dataclass(frozen=True)
+class DriverKind(Kind):
+    profiles = PROFILES
+
+    driver: str | None = option("CMD", "a whole node that speaks the driver protocol")
+
+    def subjects(self, surroundings: Surroundings) -> list[Subject]:
+        if not self.driver:
+            return []
+        command = surroundings.command(self.driver)
+        return [Subject("--driver", self.driver, None, command, surroundings, cgroups=True)]

@@ -1,0 +1,66 @@
+"""What a module of this package provides: a kind of subject, and the subjects that it makes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple, Self
+
+from mountgate.options import Options
+from mountgate.sandbox.layout import Blueprint
+from mountgate.subjects.surroundings import Surroundings
+
+DEFAULT_CYCLES = 10
+
+
+@dataclass(frozen=True)
+class Subject:
+    """An implementation under test, and how to start it."""
+
+    option: str
+    """The option that named it, for messages."""
+    title: str
+    profiles: Sequence[str] | None
+    """None if only its greeting can tell."""
+    driver: Callable[[], object]
+    """Called inside the node, with the protocol on its standard input and output."""
+    surroundings: Surroundings
+    cgroups: bool = False
+    modules: tuple[str, ...] = ()
+    """Imported once, before its nodes are forked."""
+    cycles: int = DEFAULT_CYCLES
+    is_builtin: bool = False
+
+    @property
+    def blueprint(self) -> Blueprint:
+        root = self.surroundings.kubelet_root
+        return Blueprint(root, self.surroundings.carried, self.cgroups, self.modules)
+
+
+class GuestNeeds(NamedTuple):
+    """What a virtual machine needs from the host, to judge a subject."""
+
+    files: Sequence[str] = ()
+    variables: Mapping[str, str] = {}
+
+
+@dataclass(frozen=True)
+class Kind(Options):
+    """One way to name an implementation. The fields of a subclass are its options."""
+
+    profiles: ClassVar[tuple[str, ...]]
+    """All that its subjects can be judged on."""
+
+    def subjects(self, surroundings: Surroundings) -> list[Subject]:
+        """Return what the options name: nothing, if they were not given."""
+        raise NotImplementedError
+
+    def pinned(self) -> Self:
+        """Return options that will name the same implementation on any machine and any day."""
+        return self
+
+    @property
+    def runs_kubelet(self) -> bool:
+        """Whether it needs a kernel that can host the real kubelet."""
+        return False
+
+    def guest_needs(self) -> GuestNeeds:
+        return GuestNeeds()

@@ -1,0 +1,68 @@
+"""The options that say how any subject is run."""
+
+import functools
+import os
+import sys
+from dataclasses import dataclass
+from typing import Literal
+
+from mountgate import options
+from mountgate.errors import UsageError
+from mountgate.kernel.mountinfo import is_within
+from mountgate.locations import PACKAGE
+from mountgate.options import Options, choice, option, repeatable
+from mountgate.sandbox.layout import DISKS, KUBELET_ROOT, PRIVATE, PROGRAMS
+from mountgate.sandbox.process import Command
+
+
+@functools.cache
+def _real_paths(*paths: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(os.path.realpath, paths)))
+
+
+@dataclass(frozen=True)
+class Surroundings(Options):
+    setup_cmd: str | None = option("CMD", "run in the node first, and before every teardown")
+    env: tuple[str, ...] = repeatable(
+        "NAME[=VALUE]", "pass a variable to commands", options.variable
+    )
+    kubelet_root: str = option(
+        "DIR", f"default: {KUBELET_ROOT}", options.absolute_path, KUBELET_ROOT
+    )
+    teardown_scope: Literal["clean", "unmount"] = choice(
+        ("clean", "unmount"), "`unmount` asks for no deletion, as suits a killall script", "clean"
+    )
+    cycles: int | None = option(
+        "N", "syncs in each loop (default: 10, or 3 on the real kubelet)", options.count
+    )
+    timeout: float = option("SECONDS", "for one operation (default: 30)", options.seconds, 30.0)
+
+    @property
+    def carried(self) -> tuple[str, ...]:
+        """The host's directories that a node must show, wherever they lie."""
+        return _real_paths(os.getcwd(), sys.prefix, sys.base_prefix, str(PACKAGE.parent))
+
+    def validate(self) -> None:
+        root = self.kubelet_root
+        for path in (*self.carried, "/bin/sh", "/usr/bin", "/etc", "/tmp", PRIVATE, DISKS):
+            if is_within(os.path.realpath(path), os.path.realpath(root)):
+                raise UsageError(
+                    f"The kubelet root {root} starts empty in the node, which would hide {path}."
+                )
+        if any(is_within(root, special) for special in ("/dev", "/proc", "/sys", DISKS, PRIVATE)):
+            raise UsageError(f"--kubelet-root: {root} is in a part of the node that is not a disk.")
+        if unset := [name for name in self.env if "=" not in name and name not in os.environ]:
+            raise UsageError(f"--env {unset[0]}: that variable is not set here. Does sudo drop it?")
+
+    def environment(self) -> dict[str, str]:
+        variables = {"PATH": os.environ.get("PATH", os.defpath), "HOME": os.path.expanduser("~")}
+        for name, has_value, value in (entry.partition("=") for entry in self.env):
+            variables[name] = value if has_value else os.environ[name]
+        return variables | {
+            "PATH": f"{PROGRAMS}:{variables['PATH']}",
+            "KUBELET_ROOT": self.kubelet_root,
+        }
+
+    def command(self, line: str) -> Command:
+        """Give a user's command line the directory and the environment that it is promised."""
+        return Command(line, os.getcwd(), self.environment())
