@@ -1,11 +1,16 @@
 """Rewrite the files that are generated from the code: python docs/generate.py"""
 
+import ast
+import inspect
 import itertools
 import json
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
+from mountgate import harness
 from mountgate.builtin.flaws import FLAWS
 from mountgate.drivers import protocol
 from mountgate.engine.baseline import Baseline
@@ -50,6 +55,10 @@ def _row(name: str, variants: list[Declaration]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
+def _behaviour(scenario: Declaration) -> str:
+    return "/".join(scenario.id.split("/")[:2])
+
+
 def _scenarios() -> str:
     catalogue = launch.catalogue()
     strict = sum(scenario.level == "strict" for scenario in catalogue)
@@ -58,7 +67,8 @@ def _scenarios() -> str:
         "",
         "Generated from the scenarios' own declarations by `python docs/generate.py`.",
         "",
-        f"There are {len(catalogue)} scenarios, {strict} of them strict, and {len(FLAWS)} flaws. "
+        f"There are {len({*map(_behaviour, catalogue)})} behaviours. With their variants they make "
+        f"{len(catalogue)} scenarios, {strict} of them strict, which catch {len(FLAWS)} flaws. "
         "An id is the name, then `/` and a variant if there are any. "
         "`mountgate list --flaws` describes the flaws.",
     ]
@@ -66,8 +76,73 @@ def _scenarios() -> str:
         lines += ["", f"## {profile}", ""]
         lines += ["| Name | Variants | Level | Claim | Report | Catches |", "|---" * 6 + "|"]
         own = (scenario for scenario in catalogue if scenario.profile == profile)
-        for name, variants in itertools.groupby(own, lambda s: "/".join(s.id.split("/")[:2])):
+        for name, variants in itertools.groupby(own, _behaviour):
             lines.append(_row(name, list(variants)))
+    return "\n".join(lines) + "\n"
+
+
+def _signature(name: str, function: Any) -> str:
+    if isinstance(function, property):
+        return name
+    signature = inspect.signature(function)
+    bare = [
+        parameter.replace(annotation=parameter.empty)
+        for parameter in signature.parameters.values()
+        if parameter.name != "self"
+    ]
+    return f"{name}{signature.replace(parameters=bare, return_annotation=signature.empty)}"
+
+
+def _attribute_docs(body: list[ast.stmt]) -> Iterator[tuple[str, str]]:
+    """Yield the name and the docstring, if any, of each field or constant."""
+    for statement, following in itertools.pairwise([*body, None]):
+        if isinstance(statement, ast.Assign | ast.AnnAssign):
+            name = ast.unparse(getattr(statement, "target", None) or statement.targets[0])
+            text = getattr(following, "value", None) if isinstance(following, ast.Expr) else None
+            yield name, text.value if isinstance(text, ast.Constant) else ""
+
+
+def _members(kind: type) -> Iterator[tuple[str, str]]:
+    (definition,) = ast.parse(inspect.getsource(kind)).body
+    if not issubclass(kind, Exception):
+        yield from _attribute_docs(definition.body)
+    for statement in definition.body:
+        if getattr(statement, "name", "") == "__init__":
+            attributes = _attribute_docs(statement.body)
+            yield from ((name.removeprefix("self."), text) for name, text in attributes if text)
+    for name, member in vars(kind).items():
+        if name[0] != "_" and (inspect.isfunction(member) or isinstance(member, property)):
+            yield _signature(name, member), inspect.getdoc(member) or ""
+
+
+def _table(members: Iterable[tuple[str, str]]) -> list[str]:
+    rows = [f"| `{name}` | {' '.join(text.split())} |" for name, text in members if name[0] != "_"]
+    return ["", "| Name | Meaning |", "|---|---|", *rows] if rows else []
+
+
+def _harness() -> str:
+    public = {name: getattr(harness, name) for name in harness.__all__}
+    classes = {n: each for n, each in public.items() if getattr(each, "__name__", "") == n}
+    functions = {name: classes.pop(name) for name in public if inspect.isfunction(public[name])}
+    constants = dict(
+        pair
+        for module in (harness, harness.manifests)
+        for pair in _attribute_docs(ast.parse(inspect.getsource(module)).body)
+    )
+    lines = [
+        "# `mountgate.harness`",
+        "",
+        "Generated from its docstrings by `python docs/generate.py`. "
+        "[The guide](own-scenarios.md) shows it in use.",
+        *_table(
+            [
+                *((_signature(n, each), inspect.getdoc(each)) for n, each in functions.items()),
+                *((name, text) for name, text in constants.items() if name in public),
+            ]
+        ),
+    ]
+    for name, kind in classes.items():
+        lines += ["", f"## {name}", "", inspect.getdoc(kind), *_table(_members(kind))]
     return "\n".join(lines) + "\n"
 
 
@@ -75,6 +150,7 @@ def generated() -> dict[Path, str]:
     schemas = TOP / "mountgate" / "schemas"
     return {
         TOP / "docs" / "scenarios.md": _scenarios(),
+        TOP / "docs" / "harness.md": _harness(),
         schemas / "driver.json": _driver_schema(),
         schemas / "report.json": _json(DIALECT | msgspec.json.schema(Report)),
         schemas / "matrix-report.json": _json(DIALECT | msgspec.json.schema(MatrixReport)),

@@ -36,8 +36,8 @@ def _nested(
     leaked = _generations(node, volume) - 1
     text = (
         f"{cycles} syncs: {reported} EBUSY, {leaked} timestamp directories leaked, "
-        f"inner volume {'intact' if pod.read(inner) else 'unreadable'} (EBUSY by its own count)"
-    )
+        f"inner volume {'intact' if pod.read(inner) else 'unreadable'}"
+    ) + " (EBUSY by its own count)" * bool(reported)
     # The count is only its word, so the symptom rests on our own attempt at the same removal.
     return Observation(leaked == cycles and _is_busy(node, on_node), text)
 

@@ -26,7 +26,9 @@ class DeadNode:
     def __init__(self, machine: Machine, deletes: bool = True) -> None:
         self.machine = machine
         self.root = machine.root
+        """The kubelet root: its `path`, and its `real` path without links."""
         self.call = machine.sandbox.call
+        """Calls a function of the standard library in the node: `call(os.symlink, a, b)`."""
         self.refusals: list[str] = []
         self._deletes = deletes
         self._canaries: list[str] = []

@@ -15,6 +15,7 @@ from mountgate.manifest.objects import Document
 OBJECT_KINDS = ("secret", "configMap", "projected")
 """The kinds whose keys can come and go. A downwardAPI volume's are fixed by its pod."""
 KINDS = (*OBJECT_KINDS, "downwardAPI")
+"""The kinds of volume that the node fills from the API."""
 
 _ANNOTATION = "mountgate.test/{volume}.{number}"
 

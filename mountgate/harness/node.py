@@ -88,8 +88,11 @@ class Node:
         self.machine = machine
         self.sandbox = machine.sandbox
         self.root = machine.root
+        """The kubelet root: its `path`, and its `real` path without links."""
         self.features = frozenset(machine.greeting.features)
+        """The optional features that the implementation declares."""
         self.namespace = machine.new_namespace()
+        """Where objects go that name no namespace."""
         self.scratch = f"{DISKS}/{self.namespace}"
         """A path on the node for this scenario's own files."""
         self.pods: list[Pod] = []
