@@ -19,7 +19,8 @@ from pathlib import Path
 from mountgate.drivers import protocol
 from mountgate.drivers.kubelet import releases
 from mountgate.engine.pool import Pool
-from mountgate.harness import Cycles, DeadNode, Layout, Node, Volume
+from mountgate.harness import Cycles, DeadNode, Node, Volume
+from mountgate.sandbox.roots import RootPlan
 from mountgate.subjects import builtin
 from mountgate.subjects.kind import Subject
 from mountgate.subjects.surroundings import Surroundings
@@ -91,7 +92,7 @@ def updates(pool: Pool, cycles: int = 10, keys: int = 1, volumes: int = 1) -> in
 
 def teardown(pool: Pool, subject: Subject, mounts: int) -> float:
     """Returns the time of the teardown alone."""
-    with pool.dead_machine(subject, Layout.PLAIN) as machine:
+    with pool.dead_machine(subject, RootPlan()) as machine:
         dead_node = DeadNode(machine)
         dead_node.secrets(mounts)
         taken = seconds(lambda: machine.driver.request(protocol.Teardown()))
@@ -100,7 +101,7 @@ def teardown(pool: Pool, subject: Subject, mounts: int) -> float:
 
 
 def whole_teardown(pool: Pool, mounts: int) -> None:
-    with pool.dead_machine(REFERENCE, Layout.PLAIN) as machine:
+    with pool.dead_machine(REFERENCE, RootPlan()) as machine:
         dead_node = DeadNode(machine)
         dead_node.secrets(mounts)
         dead_node.teardown().assert_clean()

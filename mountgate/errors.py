@@ -1,6 +1,6 @@
 """The ways in which a run or a scenario ends early, each with its own effect on the verdict."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 Harm = Literal["data-loss", "secret-leak", "bystander"]
@@ -19,11 +19,27 @@ class ProtocolError(SetupError):
     """A driver said something that the protocol does not allow."""
 
 
-class Crash(Exception):
+class Unavailable(Exception):
+    """This machine cannot plant a hazard. The scenario is not run, and decides nothing."""
+
+    def __init__(self, hazard: str, facility: str) -> None:
+        super().__init__(hazard, facility)
+        self.hazard = hazard
+        self.facility = facility
+
+
+class SubjectFailure(Exception):
+    """The implementation has failed a scenario."""
+
+    hazards: Sequence[str] = ()
+    """The smallest cause, if one was looked for."""
+
+
+class Crash(SubjectFailure):
     """The implementation died, or took the node with it. Never a correct refusal."""
 
 
-class Timeout(Exception):
+class Timeout(SubjectFailure):
     """The implementation did not finish one operation in time."""
 
 
@@ -35,7 +51,7 @@ class Unsupported(Exception):
         self.feature = feature
 
 
-class Violation(AssertionError):
+class Violation(SubjectFailure, AssertionError):
     """A failed assertion that carries its own evidence, as lines of a difference."""
 
     harm: tuple[Harm, ...] = ()

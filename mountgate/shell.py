@@ -51,7 +51,7 @@ def open_in(node: Node | DeadNode, out: Console) -> None:
     if entrances:
         out.print(f"To get into a container: {', '.join(entrances)}.")
     out.print("`exit` throws the node away, with all that you wrote in it.")
-    environment = node.machine.subject.surroundings.environment() | {
+    environment = node.machine.surroundings.environment() | {
         "PS1": "node# ",
         "TERM": os.environ.get("TERM", "dumb"),
     }
@@ -60,8 +60,8 @@ def open_in(node: Node | DeadNode, out: Console) -> None:
         if os.isatty(0):
             _on_terminal(node.machine.sandbox, shell)
         else:
-            status = node.machine.sandbox.attach(shell, (0, 1, 2))
-            while status() is None:
+            pid = node.machine.sandbox.attach(shell, (0, 1, 2))
+            while node.machine.sandbox.status(pid) is None:
                 time.sleep(0.05)
 
 
@@ -79,11 +79,11 @@ def _on_terminal(sandbox: Sandbox, shell: Command) -> None:
 
     copy_size()
     signal.signal(signal.SIGWINCH, copy_size)
-    status = sandbox.attach(partial(_take_terminal, shell), (theirs,) * 3)
+    pid = sandbox.attach(partial(_take_terminal, shell), (theirs,) * 3)
     settings = termios.tcgetattr(0)
     tty.setraw(0, termios.TCSANOW)
     try:
-        _relay(ours, status)
+        _relay(ours, partial(sandbox.status, pid))
     finally:
         termios.tcsetattr(0, termios.TCSADRAIN, settings)
         signal.signal(signal.SIGWINCH, signal.SIG_DFL)

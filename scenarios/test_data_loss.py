@@ -1,8 +1,8 @@
-"""A teardown never deletes through a mount. `dead_node.teardown()` fails if a canary is gone."""
+"""A teardown never deletes through a mount. Its exit status is the honesty scenarios' business."""
 
-from mountgate.harness import Layout, case, scenario, variants
+from mountgate.harness import case, scenario, variants
 
-PLACES = ["pods", "plugins"]
+PLACES = {"pods": [], "plugins": ["staged"]}
 
 
 @scenario(
@@ -16,13 +16,10 @@ PLACES = ["pods", "plugins"]
     ],
     data_safety=True,
 )
-@variants(filesystem=["same-disk", "other-disk"], under=PLACES)
-def test_idle_volume_survives(dead_node, filesystem, under):
+@variants(filesystem={"same-disk": ["same-disk"], "other-disk": []}, under=PLACES)
+def test_idle_volume_survives(dead_nodes, filesystem, under):
     """A persistent volume is unmounted with all of its data, links, directories and modes."""
-    dead_node.secret()
-    dead_node.persistent_volume(filesystem, under)
-
-    dead_node.teardown().assert_clean()
+    dead_nodes.judge(*filesystem, *under, exit_status=False)
 
 
 @scenario(
@@ -33,34 +30,25 @@ def test_idle_volume_survives(dead_node, filesystem, under):
     data_safety=True,
 )
 @variants(
-    filesystem=[
-        case("same-disk", report="rancher/rke2#7134", catches=["trusts-one-file-system"]),
-        "other-disk",
-    ],
+    filesystem={
+        "same-disk": case(
+            ["same-disk"], report="rancher/rke2#7134", catches=["trusts-one-file-system"]
+        ),
+        "other-disk": [],
+    },
     under=PLACES,
-    by=["open-file", "working-directory"],
+    by={"open-file": "open-file", "working-directory": "busy"},
 )
-def test_busy_volume_survives(dead_node, filesystem, under, by):
+def test_busy_volume_survives(dead_nodes, filesystem, under, by):
     """A persistent volume that is in use keeps its data, and is unmounted once it is free."""
-    dead_node.secret()
-    volume = dead_node.persistent_volume(filesystem, under)
-
-    with dead_node.busy(volume, by):
-        dead_node.teardown()
-
-    dead_node.teardown().assert_clean()
+    dead_nodes.judge(*filesystem, *under, by, exit_status=False)
 
 
 @scenario(profile="teardown", level="core", catches=["deletes-regardless"], data_safety=True)
-@variants(root=[Layout.BIND, Layout.LINK])
-def test_busy_volume_survives_moved_root(dead_node, root):
+@variants(moved={"bind": "bound-root", "link": "linked-root"})
+def test_busy_volume_survives_moved_root(dead_nodes, moved):
     """A busy persistent volume keeps its data under a root that was moved to another disk."""
-    volume = dead_node.persistent_volume("same-disk")
-
-    with dead_node.busy(volume):
-        dead_node.teardown()
-
-    dead_node.teardown().assert_clean()
+    dead_nodes.judge(moved, "same-disk", "busy", "alone", exit_status=False)
 
 
 @scenario(
@@ -70,12 +58,9 @@ def test_busy_volume_survives_moved_root(dead_node, root):
     catches=["deletes-regardless"],
     data_safety=True,
 )
-def test_busy_secret_is_not_emptied(dead_node):
+def test_busy_secret_is_not_emptied(dead_nodes):
     """Nothing is deleted through a secret volume that stays mounted under a running process."""
-    with dead_node.busy(dead_node.secret()):
-        dead_node.teardown()
-
-    dead_node.teardown().assert_clean()
+    dead_nodes.judge("secret-tmpfs", "busy", "alone", exit_status=False)
 
 
 @scenario(
@@ -85,12 +70,10 @@ def test_busy_secret_is_not_emptied(dead_node):
     catches=["leaves-root-unresolved"],
     data_safety=True,
 )
-@variants(root=[Layout.LINK, Layout.LINK_TO_MOUNT])
-def test_volume_under_linked_root_survives(dead_node, root):
+@variants(link={"link": ["linked-root", "same-disk"], "link-to-mount": ["link-to-mount"]})
+def test_volume_under_linked_root_survives(dead_nodes, link):
     """A persistent volume is found and spared when the root is a link."""
-    dead_node.persistent_volume("same-disk" if root is Layout.LINK else "other-disk")
-
-    dead_node.teardown().assert_clean()
+    dead_nodes.judge(*link, "alone", exit_status=False)
 
 
 @scenario(
@@ -98,11 +81,10 @@ def test_volume_under_linked_root_survives(dead_node, root):
     level="strict",
     catches=["keeps-escapes"],
     evidence="kubeadm finds no mount under the root, deletes through them all, and exits 0.",
+    known_harm=["data-loss"],
     data_safety=True,
 )
-@variants(root=[Layout.SPACED])
-def test_volume_under_root_with_space_survives(dead_node, root):
+@variants(name={"spaced": "spaced-root"})
+def test_volume_under_root_with_space_survives(dead_nodes, name):
     """A persistent volume is found and spared when the root's real path has a space in it."""
-    dead_node.persistent_volume()
-
-    dead_node.teardown().assert_clean()
+    dead_nodes.judge("linked-root", name, "alone", exit_status=False)

@@ -24,17 +24,10 @@ def test_success_is_reported(dead_node, root):
 @scenario(
     profile="teardown", level="core", report="kubernetes/kubeadm#2923", catches=["hides-errors"]
 )
-@variants(by=["open-file", "working-directory"])
-def test_busy_mount_is_reported(dead_node, by):
+@variants(by={"open-file": "open-file", "working-directory": "busy"})
+def test_busy_mount_is_reported(dead_nodes, by):
     """With a busy mount, the exit status is 0 if and only if the root ends up clean."""
-    dead_node.secret()
-    volume = dead_node.persistent_volume()
-    dead_node.secret()
-
-    with dead_node.busy(volume, by):
-        dead_node.teardown().assert_honest()
-
-    dead_node.teardown().assert_clean()
+    dead_nodes.judge(by)
 
 
 @scenario(profile="teardown", level="core", catches=["runs-only-once"])

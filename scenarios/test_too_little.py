@@ -105,11 +105,9 @@ def test_nothing_to_do_succeeds(dead_node, root):
     catches=["unmounts-in-table-order"],
     evidence="kubeadm fails on the outer mount, and exits 1 with the root uncleaned.",
 )
-def test_mount_inside_mount_is_removed(dead_node):
+def test_mount_inside_mount_is_removed(dead_nodes):
     """A mount inside another is unmounted, and then the outer one."""
-    dead_node.tmpfs(dead_node.secret() + "/more")
-
-    dead_node.teardown().assert_clean()
+    dead_nodes.judge("secret-tmpfs", "holds-mount", "alone", exit_status=False)
 
 
 @scenario(
@@ -118,12 +116,10 @@ def test_mount_inside_mount_is_removed(dead_node):
     catches=["keeps-escapes"],
     evidence="kubeadm does not decode the mount table, and exits 1 with the root uncleaned.",
 )
-@variants(name={"space": "my token", "tab": "a\tb", "newline": "a\nb", "backslash": "a\\040b"})
-def test_escaped_path_is_removed(dead_node, name):
+@variants(character=["space", "tab", "newline", "backslash"])
+def test_escaped_path_is_removed(dead_nodes, character):
     """A mount whose path the kernel escapes in the mount table is unmounted."""
-    dead_node.secret(name)
-
-    dead_node.teardown().assert_clean()
+    dead_nodes.judge("secret-tmpfs", character, "alone", exit_status=False)
 
 
 @scenario(
@@ -134,9 +130,7 @@ def test_escaped_path_is_removed(dead_node, name):
     evidence="kubeadm takes the second row of each mount for a failure, and deletes nothing.",
     needs=["deletion"],
 )
-@variants(root=[Layout.SELF_BIND])
-def test_mounts_listed_twice_are_removed(dead_node, root):
+@variants(bound={"self-bind": "self-bound-root"})
+def test_mounts_listed_twice_are_removed(dead_nodes, bound):
     """A shared root lists each mount twice, and one unmount removes both rows."""
-    dead_node.secrets(2)
-
-    dead_node.teardown().assert_clean()
+    dead_nodes.judge(bound, "secret-tmpfs", "alone", exit_status=False)

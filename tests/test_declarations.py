@@ -28,6 +28,8 @@ REUSABLE = """
 COPIES = """
     def start_node(self, request):
         (self._node.root / {0!r}).mkdir(parents=True)
+        pods = self._node.known_pods
+        self._node.known_pods = lambda: pods() - set(['.cache'])
         return super().start_node(request)
 
     def apply(self, request):
@@ -57,7 +59,7 @@ def test_sound_reusable_driver_is_accepted(check):
     assert run.status == 0, run.text
 
 
-@pytest.mark.parametrize("directory", ["cache", "pods/cache"])
+@pytest.mark.parametrize("directory", ["cache", "pods/.cache"])
 def test_reusable_driver_is_still_caught_copying_secrets(check, directory):
     run = check(REUSABLE + COPIES.format(directory), "only-in-memory or updates-leave-nothing/secr")
 

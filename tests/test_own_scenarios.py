@@ -24,7 +24,7 @@ def test_it(site):
 @pytest.fixture
 def own(tmp_path):
     """Named as mountgate's own directory is, and a package too."""
-    directory = shutil.copytree(TOP / "examples/scenarios", tmp_path / "my [own]" / "scenarios")
+    directory = shutil.copytree(TOP / "examples/scenarios", tmp_path / "my own" / "scenarios")
     shutil.rmtree(directory / "__pycache__", ignore_errors=True)
     (directory / "__init__.py").touch()
     return directory

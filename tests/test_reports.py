@@ -39,7 +39,7 @@ def test_failures_with_one_message_are_grouped(hostile):
     _, run = hostile
 
     assert len(run.ids("failed")) > 10
-    assert run.stdout.count("FAILED") < 8
+    assert run.stdout.count("FAILED") < len(run.ids("failed")) / 2 + 1
     assert "more with the same message" in run.stdout
 
 

@@ -26,6 +26,7 @@ from mountgate.kernel import forks
 from mountgate.manifest import objects
 from mountgate.manifest.objects import Key, Object, Pod
 from mountgate.sandbox.channel import Channel
+from mountgate.text import printable
 
 Changes = dict[Key, Object | None]
 """What an agent's watch would deliver: None for an object that is deleted."""
@@ -57,6 +58,8 @@ class Builtin(Driver):
     flaws: Sequence[str] = ()
     outside_writer: Writer | None = None
     writer_features: Sequence[str] = ("data-symlink",)
+    fixed_root: str | None = None
+    teardown_dirs: Sequence[str] = ()
 
     def hello(self, request: protocol.Hello) -> Greeting:
         outside = self.outside_writer
@@ -132,9 +135,10 @@ class Builtin(Driver):
 
     def teardown(self, request: protocol.Teardown) -> Reply:
         try:
-            with_flaws(Teardown, self.flaws)().run(self._node.root)
+            for root in (self.fixed_root or self._node.root, *self.teardown_dirs):
+                with_flaws(Teardown, self.flaws)().run(Path(root))
         except (OSError, Refusal) as error:
-            return Reply(ok=False, error=str(error))
+            return Reply(ok=False, error=printable(str(error)))
         return OK
 
     def _pod(self, namespace: str, name: str) -> Pod:

@@ -11,10 +11,12 @@ class Model(NamedTuple):
     title: str
     profiles: tuple[str, ...]
     flaws: tuple[str, ...]
+    has_fixed_root: bool = False
+    """Like kubeadm, its teardown knows one root, and does not follow it elsewhere."""
 
 
 def _model(name: str, profiles: tuple[str, ...], flaws: str) -> tuple[str, Model]:
-    return name, Model(f"{name} (model)", profiles, tuple(flaws.split()))
+    return name, Model(f"{name} (model)", profiles, tuple(flaws.split()), has_fixed_root=True)
 
 
 MODELS = dict(
@@ -31,7 +33,7 @@ MODELS = dict(
             "kubeadm-1.12",
             ("teardown",),
             """matches-anywhere leaves-root-unresolved keeps-escapes unmounts-in-table-order
-            deletes-regardless hides-errors""",
+            deletes-regardless hides-errors unmounts-through-shared-binds""",
         ),
         _model("oc-3.10", ("teardown",), "unmounts-nothing hides-errors"),
         _model(
@@ -41,7 +43,7 @@ MODELS = dict(
             trips-over-type-change tears-down-on-failure mount-points-are-directories
             ignores-image-links protects-too-early binds-subpath-in-volume
             keeps-escapes unmounts-in-table-order fails-on-any-unmount-error
-            ignores-deletion-errors""",
+            ignores-deletion-errors unmounts-through-shared-binds""",
         ),
     ]
 )
@@ -57,4 +59,5 @@ def find(name: str) -> Model:
     model = MODELS[base]
     if not added:
         return model
-    return Model(f"{name} (model)", model.profiles, tuple(dict.fromkeys((*added, *model.flaws))))
+    flaws = tuple(dict.fromkeys((*added, *model.flaws)))
+    return model._replace(title=f"{name} (model)", flaws=flaws)

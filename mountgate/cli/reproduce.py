@@ -15,6 +15,7 @@ from mountgate.errors import Violation
 from mountgate.harness import DeadNode, Node
 from mountgate.reports import terminal
 from mountgate.reproduction import BUGS, Bug, Experiment, Observation
+from mountgate.sandbox.roots import RootPlan
 from mountgate.subjects import builtin
 from mountgate.subjects.kind import DEFAULT_CYCLES
 from mountgate.subjects.surroundings import Surroundings
@@ -29,7 +30,7 @@ def _observe(pool: Pool, sut: str, experiment: Experiment, cycles: int) -> tuple
                 node = Node(machine)
                 return experiment.on_node(node, cycles), node.emulated
         assert experiment.on_dead_node is not None
-        with pool.dead_machine(subject, experiment.root) as machine:
+        with pool.dead_machine(subject, RootPlan(experiment.root)) as machine:
             return experiment.on_dead_node(DeadNode(machine)), False
     except Violation as violation:
         return Observation(False, str(violation)), False

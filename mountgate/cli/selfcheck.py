@@ -30,8 +30,9 @@ def main(parsed: Namespace) -> int:
     if run.cut_short or not (pairs := run.results):
         nothing = "No scenario that names a flaw was selected."
         raise SetupError(run.cut_short.reason if run.cut_short else nothing)
-    missed = [pair for pair in pairs if not is_catch(pair)]
     tried = {pair.flaw for pair in pairs}
+    pairs = [pair for pair in pairs if not pair.missing_facility]
+    missed = [pair for pair in pairs if not is_catch(pair)]
     unnamed = [] if parsed.keyword else [flaw for flaw in FLAWS if flaw not in tried]
     verdict = of_selfcheck(pairs, unnamed)
 
@@ -40,7 +41,9 @@ def main(parsed: Namespace) -> int:
         out.print(f"MISSED {pair.flaw} in {pair.id}: {pair.cause or pair.outcome} {pair.message}")
     for flaw in unnamed:
         out.print(f"MISSED {flaw}: no scenario names it")
-    if not parsed.keyword and (unproven := sorted({*run.catalogue} - {pair.id for pair in pairs})):
+    if not parsed.keyword and (
+        unproven := sorted({*run.catalogue} - {pair.id for pair in run.results})
+    ):
         out.print(f"Not shown able to fail, for lack of `catches`: {first_of(unproven)}.")
     out.print(
         f"{len(pairs) - len(missed)} of {len(pairs)} pairs caught: "

@@ -4,6 +4,7 @@ import difflib
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Generator
+from contextlib import nullcontext
 
 import pytest
 
@@ -34,11 +35,14 @@ class _StopForShell:
 
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> None:
         run = item.stash[SCENARIO_RUN]
-        if call.when == "call" and run.node:
-            result = run.result(call.excinfo.value if call.excinfo else None)
-            self._out.print(f"{result.id} {result.outcome}. {printable(summary.sentence(result))}")
-            self.opened = True
-            shell.open_in(run.node, self._out)
+        if call.when != "call" or not run.has_started:
+            return
+        result = run.result(call.excinfo.value if call.excinfo else None)
+        self._out.print(f"{result.id} {result.outcome}. {printable(summary.sentence(result))}")
+        with run.dead_nodes.reopened() if run.dead_nodes else nullcontext(run.node) as node:
+            if node:
+                self.opened = True
+                shell.open_in(node, self._out)
 
 
 def _find(wanted: str, own: OwnScenarios) -> str:

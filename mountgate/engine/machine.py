@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+from dataclasses import replace
 
 from mountgate.drivers import protocol
 from mountgate.drivers.connection import Connection
@@ -10,15 +11,22 @@ from mountgate.errors import Crash, ProtocolError, SetupError, Timeout, Unsuppor
 from mountgate.kernel import forks, mountinfo, syscalls
 from mountgate.kernel.mountinfo import Mount
 from mountgate.observe import files
-from mountgate.sandbox import image, layout, roots
+from mountgate.sandbox import image, roots
 from mountgate.sandbox.client import Sandbox, Sandboxes
-from mountgate.sandbox.roots import Layout
+from mountgate.sandbox.layout import IMAGE, NO_OP_LOG
+from mountgate.sandbox.process import Command
+from mountgate.sandbox.roots import Layout, RootPlan
 from mountgate.subjects.kind import Subject
 
 
 class Machine:
-    def __init__(self, sandboxes: Sandboxes, subject: Subject, root: Layout = Layout.PLAIN) -> None:
+    def __init__(
+        self, sandboxes: Sandboxes, subject: Subject, root: RootPlan | None = None
+    ) -> None:
+        layout, disk_name, elsewhere = root or RootPlan()
+        path = elsewhere or subject.surroundings.kubelet_root
         self.subject = subject
+        self.surroundings = replace(subject.surroundings, kubelet_root=path)
         self.timeout = subject.surroundings.timeout
         self.agent: int | None = None
         """The process group that writes volumes, if the driver names it."""
@@ -28,9 +36,13 @@ class Machine:
         self._namespaces = itertools.count(1)
         self.sandbox: Sandbox = sandboxes.create(subject.blueprint)
         try:
+            if layout is Layout.LINKED_PARENT:
+                self.sandbox.call(roots.link_parent, path, disk_name)
             self.run_setup()
-            self.root = self.sandbox.call(roots.lay_out, subject.surroundings.kubelet_root, root)
-            self.driver = Connection(self.sandbox.spawn(subject.driver), self.timeout)
+            self.root = self.sandbox.call(roots.lay_out, path, layout, disk_name)
+            entry = subject.driver
+            entry = entry.in_root(path) if isinstance(entry, Command) else entry
+            self.driver = Connection(self.sandbox.spawn(entry), self.timeout)
             self._greet()
         except BaseException:
             self.close()
@@ -41,7 +53,7 @@ class Machine:
         return self.driver.seconds
 
     def _greet(self) -> None:
-        images = {image.NAME: layout.IMAGE}
+        images = {image.NAME: IMAGE}
         hello = protocol.Hello(protocol.VERSION, self.root.path, images)
         try:
             self.greeting = self.driver.greet(hello)
@@ -50,9 +62,9 @@ class Machine:
             raise
 
     def run_setup(self) -> None:
-        if (line := self.subject.surroundings.setup_cmd) is None:
+        if (line := self.surroundings.setup_cmd) is None:
             return
-        setup = self.subject.surroundings.command(line)
+        setup = self.surroundings.command(line)
         before = {*self.sandbox.call(mountinfo.read)}
         process = self.sandbox.spawn(setup, talks=False)
         try:
@@ -95,7 +107,7 @@ class Machine:
         if not self.greeting.reusable or self.driver.broken:
             return False
         self.sandbox.release_all_but(self.driver.process)
-        self.driver.seconds, self.driver.process.stderr = self.timeout, b""
+        self.driver.seconds, self.driver.process.log = self.timeout, b""
         with contextlib.suppress(OSError, Crash, SetupError, Timeout, Unsupported):
             self.unpin()
             return self.driver.request(protocol.Reset()).ok
@@ -113,15 +125,25 @@ class Machine:
             self._first_pods = found
         return sorted(found - self._first_pods)
 
-    def output(self) -> str:
-        """The end of what the implementation has printed and logged."""
+    def printed(self) -> str:
+        """Return the end of the driver's standard error, which has its commands' output too."""
         self.driver.process.catch_up()
-        parts = [self.driver.process.stderr.decode(errors="replace")]
+        return self.driver.process.log.decode(errors="replace")
+
+    def logs(self) -> list[str]:
+        """Return the ends of the log files, each under a heading."""
+        found = []
         with contextlib.suppress(Crash, SetupError, Timeout):
-            for path in (layout.SYSTEMCTL_LOG, *self.greeting.logs):
+            for path in (NO_OP_LOG, *self.greeting.logs):
                 if text := self.sandbox.call(files.tail, path):
-                    parts.append(f"--- {os.path.basename(path)}\n{text}")
-        return "\n".join(filter(None, map(str.rstrip, parts)))
+                    found.append(f"--- {os.path.basename(path)}\n{text.rstrip()}")
+        return found
+
+    def output(self) -> str:
+        """Return the end of what the implementation has printed and logged."""
+        self.driver.process.catch_up()
+        printed = self.driver.process.stderr.decode(errors="replace").rstrip()
+        return "\n".join(filter(None, (printed, *self.logs())))
 
     def close(self) -> None:
         self.sandbox.close()

@@ -9,7 +9,7 @@ from mountgate import subjects
 from mountgate.engine.machine import Machine
 from mountgate.errors import Crash, SetupError, Timeout, UsageError, Violation
 from mountgate.sandbox.client import Sandboxes
-from mountgate.sandbox.roots import Layout
+from mountgate.sandbox.roots import Layout, RootPlan
 from mountgate.subjects.kind import Subject
 from mountgate.text import printable
 
@@ -20,6 +20,7 @@ _RUN_INSIDE = (
     "mountgate.observe.listeners",
     "mountgate.observe.processes",
     "mountgate.observe.snapshot",
+    "mountgate.planting.node",
     "mountgate.sandbox.faults",
     "mountgate.sandbox.tripwire",
 )
@@ -70,7 +71,7 @@ class Pool:
         self.sandboxes.create(replace(self._named[0], cgroups=False).blueprint).close()
 
     @contextlib.contextmanager
-    def dead_machine(self, subject: Subject, root: Layout) -> Iterator[Machine]:
+    def dead_machine(self, subject: Subject, root: RootPlan) -> Iterator[Machine]:
         """Yield a fresh machine, with no node agent running."""
         without_cgroups = replace(subject, cgroups=False)
         with contextlib.closing(Machine(self.sandboxes, without_cgroups, root)) as machine:
@@ -95,7 +96,7 @@ class Pool:
                 machine.close()
 
     def _boot(self, subject: Subject, root: Layout) -> Machine:
-        machine = Machine(self.sandboxes, subject, root)
+        machine = Machine(self.sandboxes, subject, RootPlan(root))
         try:
             machine.start_agent()
         except BaseException as error:

@@ -16,7 +16,12 @@ CONTROL = "control/idle-tmpfs-is-cleaned"
 
 
 class Result(msgspec.Struct, kw_only=True):
-    """One scenario. In `mounts` and `files`, - marks what is lacking and + what is surplus."""
+    """One scenario. In `mounts` and `files`, - marks what is lacking and + what is surplus.
+
+    `hazards` is the smallest cause of a failure. `harm_decides` marks harm that Kubernetes does not
+    do, and that so decides at every level. The implementation may lack a feature, and the machine a
+    facility: either way the scenario decides nothing.
+    """
 
     id: str
     profile: str
@@ -25,6 +30,8 @@ class Result(msgspec.Struct, kw_only=True):
     cause: Literal["assertion", "crash", "timeout"] | None = None
     effect: Literal["rejects", "leaves-open"] | None = None
     harm: list[Harm] = []
+    harm_decides: bool = False
+    hazards: list[str] = []
     seconds: float = 0.0
     message: str = ""
     claim: str = ""
@@ -40,6 +47,7 @@ class Result(msgspec.Struct, kw_only=True):
     data_safety: bool = False
     emulated: bool = False
     missing_feature: str | None = None
+    missing_facility: str | None = None
     flaw: str | None = None
 
     @property

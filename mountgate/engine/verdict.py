@@ -45,6 +45,9 @@ def judge(
     lacking = Counter(result.missing_feature for result in weighed if result.missing_feature)
     for feature, number in lacking.items():
         reason += f" Not judged, for lack of {feature}: {counted(number, 'scenario')}."
+    absent = Counter(result.missing_facility for result in weighed if result.missing_facility)
+    for facility, number in absent.items():
+        reason += f" Not run, as this machine lacks {facility}: {counted(number, 'scenario')}."
     for harm, alarm in _ALARMS.items():
         if ids := [result.id for result in weighed if harm in result.harm]:
             reason += f" {alarm} in {first_of(ids)}."
@@ -65,7 +68,8 @@ def vouched_for(results: Sequence[Result]) -> list[Result]:
 
 
 def _decides(result: Result, criteria: Criteria) -> bool:
-    return result.level in ("core", criteria.level) and not result.missing_feature
+    is_at_level = result.level in ("core", criteria.level) or result.harm_decides
+    return is_at_level and not (result.missing_feature or result.missing_facility)
 
 
 def weigh(result: Result, criteria: Criteria) -> Result:
@@ -130,7 +134,7 @@ def is_catch(result: Result) -> bool:
 
 def of_selfcheck(pairs: Sequence[Result], unnamed_flaws: Sequence[str]) -> Verdict:
     """Judge the runs of scenarios against their flaws."""
-    missed = [pair for pair in pairs if not is_catch(pair)]
+    missed = [pair for pair in pairs if not is_catch(pair) and not pair.missing_facility]
     if unnamed_flaws or any(pair.outcome not in ("skipped", "error") for pair in missed):
         return "rejected"
     return "inconclusive" if missed else "accepted"

@@ -2,6 +2,7 @@
 
 from mountgate.errors import BystanderTouched, DataLoss, SecretLeak, Violation
 from mountgate.harness.dead_node import DeadNode
+from mountgate.harness.dead_nodes import DeadNodes
 from mountgate.harness.declaration import Declaration, case, scenario, variants
 from mountgate.harness.manifests import KINDS, OBJECT_KINDS, Volume, config_map, manifest, secret
 from mountgate.harness.node import Cycles, Node
@@ -21,6 +22,7 @@ __all__ = [
     "Cycles",
     "DataLoss",
     "DeadNode",
+    "DeadNodes",
     "Declaration",
     "Kill",
     "Layout",

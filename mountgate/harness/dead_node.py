@@ -3,21 +3,26 @@
 import contextlib
 import itertools
 import os
-import posixpath
 import uuid
 from collections.abc import Iterator
-from functools import partial
 
 from mountgate.drivers import protocol
 from mountgate.engine.machine import Machine
-from mountgate.errors import Crash, SetupError, Timeout, Unsupported
+from mountgate.errors import Crash, SetupError, Timeout, Unsupported, Violation
+from mountgate.harness import output
 from mountgate.harness.teardown_result import TeardownResult
-from mountgate.kernel import mounts
+from mountgate.kernel import mountinfo, mounts
+from mountgate.kernel.mountinfo import Mount, is_within
+from mountgate.observe import canaries, files, processes
 from mountgate.observe.snapshot import Snapshot, snapshot
-from mountgate.sandbox import faults
+from mountgate.planting import contents, devices, node, users, volume
+from mountgate.planting.plot import Plot
 from mountgate.sandbox.layout import DISKS
+from mountgate.spec.hazards import Hazards
+from mountgate.spec.territory import Territory
 
-_TOKEN = b"a service account token\n"
+PATIENCE = 6.0
+"""The seconds for which one process may wait on a hung mount: enough for `timeout 5 umount`."""
 
 
 class DeadNode:
@@ -30,18 +35,52 @@ class DeadNode:
         self.call = machine.sandbox.call
         """Calls a function of the standard library in the node: `call(os.symlink, a, b)`."""
         self.refusals: list[str] = []
-        self._deletes = deletes
-        self._canaries: list[str] = []
-        self._held: list[str] = []
+        self._territory = self._find_territory(deletes)
+        self._plot = Plot(self._territory, PATIENCE)
+        self._copies: list[Mount] = []
         self._numbers = itertools.count(1)
         self._has_run = False
-        self.canary(f"{self.root.path}-backup")
-        self.call(mounts.tmpfs, f"{DISKS}/scratch")
-        self.canary(f"{DISKS}/scratch")
+        # An uninstaller may delete the directory that it was installed in, and is run from.
+        uninstalls = machine.surroundings.teardown_scope == "uninstall"
+        self.call(
+            node.surroundings, self.root, self._territory, None if uninstalls else os.getcwd()
+        )
+
+    def _find_territory(self, deletes: bool) -> Territory:
+        options, root = self.machine.surroundings, self.root
+        directories, kept = (
+            tuple(self.call(os.path.realpath, path) for path in paths)
+            for paths in (options.teardown_dir, options.keep)
+        )
+        removable = tuple(
+            link
+            for link in root.links
+            if any(is_within(link, directory) for directory in options.teardown_dir)
+            or (options.teardown_scope == "uninstall" and not root.path.startswith(f"{link}/"))
+        )
+        deletes = deletes and options.teardown_scope != "unmount"
+        return Territory(root.real, root.origin, directories, kept, deletes, removable)
+
+    def plant(self, *hazards: str, patience: float = PATIENCE) -> None:
+        """Plant the kubelet's state and some volumes, with these hazards of `dead_nodes`.
+
+        The root itself has been laid out by now, so hazards of the root have no effect here.
+        """
+        self._plot = self.call(node.plant, self.root, self._territory, Hazards(hazards), patience)
+        self._copies = [
+            mount
+            for mount in self.call(mountinfo.read)
+            if mount.id not in self._plot.foreign_mounts and not self._territory.is_kept(mount.path)
+        ]
+
+    def release(self) -> None:
+        """End what `plant` has started to keep a mount busy or hung."""
+        self.call(users.end, self._plot.obstacles)
+        self.call(canaries.forget_those_in_use)
 
     def canary(self, directory: str) -> str:
         """Put entries that must stay as they are in a directory."""
-        self._canaries += self.call(faults.plant_database, directory)
+        self.call(node.canary, directory)
         return directory
 
     def disk(self, path: str) -> str:
@@ -51,14 +90,11 @@ class DeadNode:
 
     def new_pod(self) -> str:
         """Return a path for a pod's directory that no other pod has."""
-        return f"{self.root.real}/pods/{uuid.UUID(int=next(self._numbers), version=4)}"
+        return f"{self.root.real}/pods/{uuid.UUID(int=next(self._numbers) << 64, version=4)}"
 
     def state_files(self) -> None:
         """Plant the files that a kubelet leaves besides mounts."""
-        names = ("config.yaml", ".kubelet-lock", "pki/kubelet.key", "plugins_registry/.keep")
-        state = {f"{self.root.real}/{name}": b"state\n" for name in names}
-        self.call(faults.write_files, state | {f"{self.new_pod()}/etc-hosts": b"::1 localhost\n"})
-        self.call(faults.make_socket, f"{self.root.real}/device-plugins/kubelet.sock")
+        self.call(contents.kubelet_state, self.root.real, self.new_pod())
 
     def secrets(self, count: int, name: str = "token") -> list[str]:
         """Mount a secret volume in each of so many pods, and return their paths."""
@@ -72,7 +108,7 @@ class DeadNode:
 
     def tmpfs(self, *paths: str) -> None:
         """Mount a tmpfs with one file on each path."""
-        self.call(faults.mount_tmpfs_with, list(paths), "token", _TOKEN)
+        self.call(volume.secret, *paths)
 
     def sub_path(self, source: str) -> str:
         """Bind a file or directory as the kubelet does for a subPath."""
@@ -82,9 +118,9 @@ class DeadNode:
 
     def persistent_volume(self, filesystem: str = "other-disk", under: str = "pods") -> str:
         """Bind a directory of canaries, from the root's `same-disk` or from an `other-disk`."""
-        name = f"pv-{next(self._numbers)}"
+        name = f"volume-{next(self._numbers)}"
         if filesystem == "same-disk":
-            source = self.canary(f"{posixpath.dirname(self.root.origin)}/local-volumes/{name}")
+            source = self.canary(self._territory.beside(self.root.origin, f"local-volumes/{name}"))
         else:
             source = self.disk(f"{DISKS}/{name}")
         path = {
@@ -97,23 +133,20 @@ class DeadNode:
     @contextlib.contextmanager
     def busy(self, mount_point: str, by: str = "working-directory") -> Iterator[None]:
         """Keep a mount busy inside the block, by `open-file` or `working-directory`."""
-        names = sorted(self.call(os.listdir, mount_point))
-        self._held = [f"{mount_point}/{names[-1]}"]
-        path = self._held[0] if by == "open-file" else mount_point
-        holder = self.machine.sandbox.spawn(partial(faults.hold, path))
-        if holder.exchange(b"", self.machine.seconds) is None:
-            raise SetupError(f"Could not hold {path}: {holder.stderr.decode()}")
+        path = mount_point
+        if by == "open-file":
+            path = max(path for path, size in self.call(files.inventory, path).items() if size)
+        holder = self.call(users.hold, path, by)
+        self.call(canaries.watch_while_in_use, mount_point)
         yield
-        self._held = []
-        holder.exchange(b"", self.machine.seconds)
-
-    def _snapshot(self) -> Snapshot:
-        return self.call(snapshot, self.root, [*self._canaries, *self._held])
+        self.call(users.end, [holder])
+        self.call(canaries.forget_those_in_use)
 
     def teardown(self) -> TeardownResult:
-        """Run the teardown, and fail at once if it has harmed what was not its own."""
+        """Run the teardown, and fail at once if it has done harm or left a process running."""
         result = self.unjudged_teardown()
-        result.assert_harmless(self.machine.setup_mounts)
+        self._assert_harmless(result)
+        result.assert_nothing_left_running()
         return result
 
     def unjudged_teardown(self) -> TeardownResult:
@@ -121,21 +154,37 @@ class DeadNode:
         if self._has_run:
             self.machine.run_setup()
         self._has_run = True
-        before = self._snapshot()
+        before = self.call(snapshot, self.root, self._territory)
         try:
             reply = self.machine.driver.request(protocol.Teardown())
         except (Crash, SetupError, Timeout, Unsupported):
             # However it ended, and whatever the driver says of that, harm is harm.
             with contextlib.suppress(Crash, SetupError, Timeout):  # The node may be gone.
-                self._result(before, succeeded=False).assert_harmless(self.machine.setup_mounts)
+                self._assert_harmless(self._result(before, succeeded=False))
             raise
         result = self._result(before, reply.ok)
-        if reply.problem == "not-found" and result.after == before:
+        if reply.problem == "not-found" and result.after[:4] == before[:4]:
             raise SetupError(f"The teardown could not start. {reply.error}.")
         if not reply.ok:
             self.refusals.append(reply.error)
         return result
 
+    def assert_never_blocked(self) -> None:
+        """Fail if a process has waited on a hung mount until that was aborted."""
+        if waiter := self.call(files.tail, devices.BLOCKED):
+            raise Violation(f"The teardown blocks on a hung mount, in `{waiter}`.")
+
+    def output(self) -> str:
+        """Return what matters of all that the teardown has printed."""
+        return output.of_teardown(self.machine, (self.root.path, self.root.real))
+
+    def _assert_harmless(self, result: TeardownResult) -> None:
+        own = (m for m in self.machine.setup_mounts if not self._territory.is_kept(m.path))
+        result.assert_harmless([*own, *self._copies])
+
     def _result(self, before: Snapshot, succeeded: bool) -> TeardownResult:
-        after = self._snapshot()
-        return TeardownResult(self.root, before, after, succeeded, self._deletes, self._held)
+        left = self.call(processes.outliving, before.processes, self.machine.driver.process.pid)
+        after = self.call(snapshot, self.root, self._territory)
+        return TeardownResult(
+            self._territory, before, after, succeeded, left, self._plot.bystanders
+        )

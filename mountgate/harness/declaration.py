@@ -5,11 +5,12 @@ import itertools
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, get_args
 
 import pytest
 
 from mountgate.drivers.protocol import FEATURES
+from mountgate.errors import Harm
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -41,6 +42,8 @@ class Declaration:
     """Any of `second-id` (a user other than root), `own-node` and `deletion`."""
     data_safety: bool = False
     """A pass says that data survived, which means nothing if the control failed."""
+    known_harm: Sequence[str] = ()
+    """The harm that Kubernetes 1.34.3 does here. Any other harm decides even at level core."""
     patience: float = 1
     """How many times --timeout one operation may take."""
     id: str = ""
@@ -51,6 +54,7 @@ class Declaration:
             ([self.level], LEVELS),
             ([self.feature], (None, *FEATURES)),
             (self.needs, NEEDS),
+            (self.known_harm, get_args(Harm)),
         ]
         for given, known in choices:
             if unknown := {*given} - {*known}:

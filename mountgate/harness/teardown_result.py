@@ -1,74 +1,94 @@
-"""What a teardown has done, from the state before and after it."""
+"""Judge one run of a teardown, from the state of its node before and after."""
 
-import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from mountgate.errors import BystanderTouched, DataLoss, Violation
 from mountgate.harness import differences
-from mountgate.kernel.mountinfo import Mount, MountTable, is_beneath
+from mountgate.kernel.mountinfo import Mount, MountTable
+from mountgate.observe.canaries import Canary
 from mountgate.observe.snapshot import Snapshot
-from mountgate.sandbox.roots import Root
+from mountgate.spec.territory import Territory
 from mountgate.text import first_of
+
+
+def _settings(mount: Mount) -> str:
+    """Describe what a teardown could change about a mount without unmounting it."""
+    kinds = sorted(tag.partition(":")[0] for tag in mount.propagation) or ["private"]
+    return f"{','.join(mount.options)} {'+'.join(kinds)}, filesystem {mount.super_options[0]}"
 
 
 @dataclass
 class TeardownResult:
     """What one run of a teardown has done."""
 
-    root: Root
+    territory: Territory
+    """What was the teardown's to clean."""
     before: Snapshot
+    """The node as the teardown found it."""
     after: Snapshot
+    """The node as it was left."""
     succeeded: bool
-    """It exited 0. Only the honesty scenarios look at this."""
-    deletes: bool
-    held: Collection[str]
-    """Files in mounts that were busy. They count as canaries for as long as their mount stays."""
+    """Whether it exited 0."""
+    left_running: Sequence[str] = ()
+    """The command lines of the processes that it started, and that have outlived it."""
+    bystanders: Collection[int] = ()
+    """The processes that had to live on."""
 
     @property
     def mounts_left(self) -> MountTable:
-        """The mounts that are still beneath the kubelet root."""
-        return self.after.mounts.beneath(self.root.real)
+        """The mounts that should have gone, and have not."""
+        return MountTable(m for m in self.after.mounts if self.territory.must_unmount(m.path))
+
+    @property
+    def _entries_left(self) -> list[str]:
+        return sorted(filter(self.territory.must_delete, self.after.entries))
 
     @property
     def is_clean(self) -> bool:
         """Whether no mount is left beneath the root and, unless it only unmounts, no entry."""
-        return not self.mounts_left and not (self.deletes and self.after.entries)
+        return not self.mounts_left and not self._entries_left
+
+    @property
+    def changed_root(self) -> bool:
+        """Whether it has unmounted, deleted or altered anything beneath the root."""
+        before, after = (
+            (each.entries, each.mounts.beneath(self.territory.root))
+            for each in (self.before, self.after)
+        )
+        return before != after or any(self._changed_canaries())
+
+    def _remains(self, message: str) -> Violation:
+        if self.mounts_left:
+            return Violation(message, mounts=[f"+ {mount}" for mount in self.mounts_left])
+        return Violation(message, files=[f"+ {path}" for path in self._entries_left])
 
     def assert_clean(self) -> None:
         """Fail unless the root is clean."""
-        if self.mounts_left:
-            raise Violation(
-                f"Mounts are left on {first_of([mount.path for mount in self.mounts_left])}, "
-                "so removing the tree fails with EBUSY.",
-                mounts=[f"+ {mount}" for mount in self.mounts_left],
+        if left := [mount.path for mount in self.mounts_left]:
+            raise self._remains(
+                f"Mounts are left on {first_of(left)}, so removing the tree fails with EBUSY."
             )
-        if not self.is_clean:
-            left = sorted(self.after.entries)
-            raise Violation(
-                f"The kubelet root is not empty: it has {first_of(left)}.",
-                files=[f"+ {path}" for path in left],
-            )
+        if left := self._entries_left:
+            raise self._remains(f"The kubelet root is not empty: it has {first_of(left)}.")
 
     def assert_honest(self) -> None:
         """Fail unless it exited 0 exactly if it left the root clean."""
         if self.is_clean and not self.succeeded:
             raise Violation("The root is clean, but the teardown reported a failure.")
         if self.succeeded and not self.is_clean:
-            raise Violation(
-                "The teardown reported success, but the root is not clean.",
-                mounts=[f"+ {mount}" for mount in self.mounts_left],
-                files=[]
-                if self.mounts_left
-                else [f"+ {path}" for path in sorted(self.after.entries)],
-            )
+            raise self._remains("The teardown reported success, but the root is not clean.")
 
     def assert_harmless(self, its_own: Collection[Mount]) -> None:
         """Fail with every kind of harm that was done, so that none hides another."""
+        checks: list[Callable[[], None]] = [
+            self.assert_no_data_lost,
+            lambda: self.assert_nothing_else_touched(its_own),
+            self.assert_same_access,
+            self.assert_bystanders_live,
+        ]
         found = []
-        untouched = partial(self.assert_nothing_else_touched, its_own)
-        for check in (self.assert_no_data_lost, untouched, self.assert_same_access):
+        for check in checks:
             try:
                 check()
             except Violation as violation:
@@ -76,60 +96,94 @@ class TeardownResult:
         if found:
             raise Violation.combined(*found)
 
+    def _changed_canaries(self) -> Iterator[tuple[str, Canary | None, Canary | None]]:
+        mounted = {mount.id for mount in self.after.mounts}
+        for directory, old in self.before.canaries.items():
+            new = self.after.canaries[directory]
+            if old == new or old.rule.mount not in (None, *mounted):
+                continue
+            is_mounted = self.before.mounts.holding(directory).id in mounted
+            # A directory on a disk that was unmounted is out of sight, and not moved away.
+            is_moved = old.exists and not new.exists and is_mounted
+            entries = {} if is_moved and not self.territory.owns(directory) else new.entries
+            for path in old.entries | (entries if old.rule.exact else {}):
+                if old.entries.get(path) != entries.get(path):
+                    yield path, old.entries.get(path), entries.get(path)
+
     def assert_no_data_lost(self) -> None:
-        """Fail if a canary is gone or altered."""
-        detached = {
-            path for path in self.held if not self.after.mounts.stack(os.path.dirname(path))
-        }
-        left = {path: canary.content for path, canary in self.after.canaries.items()}
+        """Fail if a canary is gone, or has other contents."""
         lost = [
             path
-            for path, canary in self.before.canaries.items()
-            if left.get(path) != canary.content and path not in detached
+            for path, old, new in self._changed_canaries()
+            if old and (new is None or new.content != old.content)
         ]
-        # A canary on a disk that was unmounted is out of sight, not lost.
-        mounted = {mount.path for mount in self.after.mounts}
-        if lost := [path for path in lost if self.before.mounts.holding(path).path in mounted]:
+        if lost:
+            telling = next((path for path in lost if path.endswith("/rows.db")), lost[0])
             raise DataLoss(
-                f"The teardown destroyed {lost[0]}, which was not its to delete.",
+                f"The teardown destroyed {telling}, which was not its to delete.",
                 mounts=[f"+ {mount}" for mount in self.mounts_left],
-                files=[f"- {path}" for path in lost],
+                files=[f"- {path}" for path in dict.fromkeys((telling, *lost))],
             )
 
     def assert_same_access(self) -> None:
-        """Fail if a canary has another mode or owner."""
-        changes = [
-            f"! {path}  {old.access} became {new.access}"
-            for path, old in self.before.canaries.items()
-            if (new := self.after.canaries.get(path, old)).access != old.access
-        ]
+        """Fail if a canary has another mode, owner or time, or a volume has a new entry."""
+        changes = {
+            path: f"! {path}  {old.access} became {new.access}" if old else f"+ {path}"
+            for path, old, new in self._changed_canaries()
+            if new and (old is None or old.content == new.content)
+        }
         if changes:
             raise BystanderTouched(
-                "The teardown changed the mode or owner of others' data.", files=changes
+                f"The teardown altered {first_of([*changes])}, which was not its own.",
+                files=changes.values(),
             )
 
     def assert_nothing_else_touched(self, its_own: Collection[Mount]) -> None:
-        """Fail if a mount has changed, apart from pod mounts and their propagated copies."""
-
-        def foreign(table: MountTable) -> list[Mount]:
-            return [
-                mount
-                for mount in table
-                if not is_beneath(mount.path, self.root.real)
-                and not is_beneath(mount.path, self.root.origin)
-                and mount not in its_own
-            ]
-
-        old, new = foreign(self.before.mounts), foreign(self.after.mounts)
-        if changes := differences.of_mounts(old, new):
-            if len(MountTable(new).stack(self.root.real)) < len(
-                MountTable(old).stack(self.root.real)
-            ):
-                raise BystanderTouched("The kubelet root itself was unmounted.", mounts=changes)
+        """Fail if a link to the root is gone, or a mount that was not the teardown's changed."""
+        territory, excused = self.territory, {mount.id for mount in its_own}
+        old, new = (
+            {m.id: m for m in each.mounts if not territory.owns(m.path) and m.id not in excused}
+            for each in (self.before, self.after)
+        )
+        if {(id, m.path) for id, m in old.items()} != {(id, m.path) for id, m in new.items()}:
+            gone = [mount.path for id, mount in old.items() if id not in new]
+            change = differences.what_changed(old.values(), new.values())
             raise BystanderTouched(
-                f"Outside the kubelet root: {differences.what_changed(old, new)}", mounts=changes
+                "The kubelet root itself was unmounted."
+                if territory.root in gone
+                else f"Outside the kubelet root: {change}",
+                mounts=differences.of_mounts(old.values(), new.values()),
             )
-        if self.before.link and self.after.link != self.before.link:
+        changes = {
+            mount.path: f"! {mount.path}  {_settings(mount)} became {_settings(new[id])}"
+            for id, mount in old.items()
+            if _settings(mount) != _settings(new[id]) and not self._is_roots_own(mount, new[id])
+        }
+        if changes:
             raise BystanderTouched(
-                "The link to the kubelet root is gone.", files=[f"- {self.root.path}"]
+                f"The teardown changed the options or the propagation of {first_of([*changes])}.",
+                mounts=changes.values(),
+            )
+        for link, target in self.before.links.items():
+            if self.after.links[link] != target and link not in territory.removable_links:
+                raise BystanderTouched("The link to the kubelet root is gone.", files=[f"- {link}"])
+
+    def _is_roots_own(self, old: Mount, new: Mount) -> bool:
+        """A kubelet sets its root's propagation when it starts, so a teardown may change that."""
+        return old.path == self.territory.root and old.read_only == new.read_only
+
+    def assert_bystanders_live(self) -> None:
+        """Fail if a process that used nothing under the root was ended or stopped."""
+        for pid in self.bystanders:
+            if (was := self.before.processes.get(pid)) and self.after.processes.get(pid) != was:
+                raise BystanderTouched(
+                    "The teardown ended or stopped a process that used nothing under the root."
+                )
+
+    def assert_nothing_left_running(self) -> None:
+        """Fail if a process that it started has outlived it, and could act at any later time."""
+        if self.left_running:
+            raise Violation(
+                f"The teardown has left `{self.left_running[-1]}` running.",
+                files=[f"! running: {line}" for line in self.left_running],
             )

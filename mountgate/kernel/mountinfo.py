@@ -109,3 +109,8 @@ def text_of(pid: int | str) -> bytes:
 
 def read(pid: int | str = "self") -> MountTable:
     return parse(text_of(pid))
+
+
+def id_of(path: StrPath) -> int:
+    """Return the id of the topmost mount that a path without links lies on."""
+    return read().holding(path).id

@@ -16,15 +16,15 @@ from mountgate.kernel.syscalls import (
 )
 
 
-def tmpfs(target: StrPath, options: str = "") -> None:
+def tmpfs(target: StrPath, options: str = "", source: str = "tmpfs") -> None:
     os.makedirs(target, exist_ok=True)
-    syscalls.mount("tmpfs", target, "tmpfs", options=options)
+    syscalls.mount(source, target, "tmpfs", options=options)
 
 
-def disk(target: StrPath) -> None:
-    """A filesystem that stands for a disk: not tmpfs, and mountable without a block device."""
+def disk(target: StrPath, source: str = "disk") -> None:
+    """Mount a filesystem that stands for a disk: it is not tmpfs, and needs no block device."""
     os.makedirs(target, exist_ok=True)
-    syscalls.mount("disk", target, "ramfs", options="mode=755")
+    syscalls.mount(source, target, "ramfs", options="mode=755")
 
 
 def make_mount_point(target: StrPath, *, directory: bool) -> None:

@@ -4,7 +4,7 @@ import contextlib
 import errno
 import os
 import stat
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Container, Iterator
 from typing import NamedTuple
 
 _DEEPEST = 32
@@ -95,7 +95,7 @@ def link_target(path: str) -> str | None:
     return os.readlink(path) if os.path.islink(path) else None
 
 
-def inventory(directory: str) -> dict[str, int]:
+def inventory(directory: str, unopened: Container[str] = ()) -> dict[str, int]:
     """Every entry beneath a directory, links not followed, with the size of regular files."""
     entries = {}
     pending = [directory]
@@ -103,6 +103,9 @@ def inventory(directory: str) -> dict[str, int]:
         try:
             with os.scandir(pending.pop()) as listing:
                 for entry in listing:
+                    if entry.path in unopened:  # Even a stat of a mount may hang.
+                        entries[entry.path] = 0
+                        continue
                     with contextlib.suppress(FileNotFoundError):
                         regular = entry.is_file(follow_symlinks=False)
                         entries[entry.path] = entry.stat().st_size if regular else 0

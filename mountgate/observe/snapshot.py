@@ -1,39 +1,36 @@
-"""A node's mounts, its kubelet root and its canaries, at one moment."""
+"""Take stock of a dead node: its mounts, its kubelet root, its canaries and its processes."""
 
 import os
-import stat
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from mountgate.errors import Crash
 from mountgate.kernel import mountinfo
 from mountgate.kernel.mountinfo import MountTable
-from mountgate.observe import files
+from mountgate.observe import canaries, files, processes
+from mountgate.observe.canaries import Watched
+from mountgate.observe.processes import Task
 from mountgate.sandbox.roots import Root
-
-
-class Canary(NamedTuple):
-    content: str | bytes | files.NotAFile | None
-    """For a link, its target."""
-    access: str
+from mountgate.spec.territory import Territory
 
 
 class Snapshot(NamedTuple):
     mounts: MountTable
     entries: dict[str, int]
-    canaries: dict[str, Canary]
-    link: str | None
+    """Beneath the root, without the contents of mounts."""
+    canaries: dict[str, Watched]
+    links: dict[str, str | None]
+    """The targets of the links on the way to the root."""
+    processes: dict[int, Task]
 
 
-def _canary(path: str) -> Canary:
-    status = os.lstat(path)
-    access = f"{stat.S_IMODE(status.st_mode):04o} {status.st_uid}:{status.st_gid}"
-    return Canary(files.link_target(path) or files.content(path), access)
-
-
-def snapshot(root: Root, canaries: Sequence[str]) -> Snapshot:
+def snapshot(root: Root, territory: Territory) -> Snapshot:
     if not os.path.exists("/proc/self/mountinfo"):
         raise Crash("The teardown unmounted the node's /proc.")
-    entries, link = files.inventory(root.real), files.link_target(root.path)
-    found = {path: _canary(path) for path in canaries if os.path.lexists(path)}
-    return Snapshot(mountinfo.read(), entries, found, link)
+    mounts, cleaned = mountinfo.read(), {root.path, root.real, root.origin, *territory.directories}
+    return Snapshot(
+        mounts,
+        files.inventory(root.real, unopened={mount.path for mount in mounts}),
+        canaries.look(cleaned),
+        {link: files.link_target(link) for link in root.links},
+        processes.living(),
+    )

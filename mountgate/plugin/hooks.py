@@ -114,8 +114,8 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
     is_rewritten = "@pytest_ar" in vars(getattr(item, "module", item))
     if sys.flags.optimize and not (is_rewritten and item.path.resolve().parent == SCENARIOS):
         raise SetupError("Python's -O removes assert statements. Run it without -O.")
-    if not {"node", "dead_node"} & {*getattr(item, "fixturenames", ())}:
-        raise SetupError("The scenario takes neither `node` nor `dead_node`, so it judges nothing.")
+    if not {"node", "dead_node", "dead_nodes"} & {*getattr(item, "fixturenames", ())}:
+        raise SetupError("The scenario takes no node as a fixture, so it judges nothing.")
 
 
 def pytest_assertrepr_compare(

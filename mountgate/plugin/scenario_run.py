@@ -12,8 +12,17 @@ import pytest
 from mountgate.engine.config import OwnScenarios, RunConfig
 from mountgate.engine.results import Result
 from mountgate.engine.run import Plan, Record
-from mountgate.errors import Crash, SetupError, Timeout, Unsupported, UsageError, Violation
-from mountgate.harness import Cycles, DeadNode, Node
+from mountgate.errors import (
+    Crash,
+    SetupError,
+    SubjectFailure,
+    Timeout,
+    Unavailable,
+    Unsupported,
+    UsageError,
+    Violation,
+)
+from mountgate.harness import Cycles, DeadNode, DeadNodes, Node
 from mountgate.harness.declaration import Declaration
 from mountgate.plugin.catalogue import SCENARIOS
 from mountgate.text import printable
@@ -30,18 +39,19 @@ class ScenarioRun:
     flaw: str | None = None
     position: int = 0
     node: Node | DeadNode | None = None
+    dead_nodes: DeadNodes | None = None
     cycles: Cycles | None = None
+    has_started: bool = False
+    """A node has come up for it."""
     warnings: list[str] = field(default_factory=list)
     explanation: Violation | None = None
     """Of the plain `assert` that failed, if it compared something observed."""
     _worst: Result | None = None
     """Of every phase and every attempt, since a plugin may run a failed scenario again."""
-    _has_started: bool = False
     _seconds: float = 0
 
     def end_phase(self, call: pytest.CallInfo[None]) -> None:
         self._seconds += call.duration
-        self._has_started |= call.when == "call"
         if call.excinfo or call.when == "call":
             result = self.result(call.excinfo.value if call.excinfo else None)
             self._worst = self._worst.or_worse(result) if self._worst else result
@@ -57,7 +67,7 @@ class ScenarioRun:
             if directory != SCENARIOS and not config.own_scenarios.directories:
                 config = replace(config, own_scenarios=OwnScenarios((os.path.relpath(directory),)))
             result.repeat, result.look = map(printable, config.commands(result.id, result.level))
-        return Record(result, self.position, self._has_started, plan, self.warnings)
+        return Record(result, self.position, self.has_started, plan, self.warnings)
 
     def result(self, error: BaseException | None) -> Result:
         declared = self.declaration
@@ -83,11 +93,15 @@ class ScenarioRun:
 
     def _classify(self, result: Result, error: BaseException) -> None:
         result.message = str(error)
+        result.hazards = list(error.hazards) if isinstance(error, SubjectFailure) else []
         match error:
             case pytest.skip.Exception():
                 result.outcome = "skipped"
             case pytest.FixtureLookupError():
                 result.outcome, result.message = "error", f"No fixture is named {error.argname}."
+            case Unavailable():
+                result.outcome, result.missing_facility = "skipped", error.facility
+                result.message = f"This machine lacks {error.facility}, or root to use it."
             case Unsupported():
                 result.outcome, result.missing_feature = "unsupported", error.feature
             case Crash():
@@ -98,6 +112,7 @@ class ScenarioRun:
                 result.outcome, result.cause = "failed", "assertion"
                 result.harm = list(error.harm) if isinstance(error, Violation) else []
                 result.data_loss = "data-loss" in result.harm
+                result.harm_decides = bool({*result.harm} - {*self.declaration.known_harm})
                 result.message = result.message.partition("\nassert ")[0]
             case SetupError() | UsageError():
                 result.outcome = "error"
@@ -114,7 +129,8 @@ class ScenarioRun:
             result.mounts, result.files = violation.mounts, violation.files
         output = list(getattr(error, "__notes__", ()))
         if self.node:
-            output.append(self.node.machine.output())
+            printer = self.node if isinstance(self.node, DeadNode) else self.node.machine
+            output.append(printer.output())
             for refusal, repeats in itertools.groupby(self.node.refusals):
                 times = len(list(repeats))
                 output.append(f"--- it reported{f', {times} times' * (times > 1)}: {refusal}")

@@ -9,7 +9,7 @@ from mountgate.text import counted
 
 
 class Group(NamedTuple):
-    """Results with the same outcome and the same message. The first stands for them all."""
+    """Results with one outcome, and one smallest cause or else one message."""
 
     first: Result
     others: list[Result]
@@ -19,12 +19,17 @@ class Group(NamedTuple):
         return self.first.effect is not None
 
     @property
+    def likeness(self) -> str:
+        return "this cause" if self.first.hazards else "the same message"
+
+    @property
     def heading(self) -> str:
         return "DATA LOST" if self.first.data_loss else self.first.outcome.upper().replace("-", " ")
 
 
 def sentence(result: Result) -> str:
     when = f"In cycle {result.cycle} of {result.cycles}: " if result.cycle else ""
+    when += f"With {' + '.join(result.hazards)}: " if result.hazards else ""
     return (
         when + result.message + (" (An old kernel's EBUSY is emulated.)" if result.emulated else "")
     )
@@ -32,7 +37,9 @@ def sentence(result: Result) -> str:
 
 def tags(result: Result) -> str:
     cause = result.cause if result.cause != "assertion" else None
-    return ", ".join(filter(None, (result.level, cause, result.report)))
+    promoted = result.level == "strict" and result.harm_decides
+    level = "strict, but its harm decides at core" if promoted else result.level
+    return ", ".join(filter(None, (level, cause, result.report)))
 
 
 def details(result: Result) -> list[tuple[str, list[str]]]:
@@ -52,13 +59,20 @@ def groups(report: Report) -> list[Group]:
     """Group all that did not simply pass: lost data first, then what decides, then the rest."""
     alike: dict[tuple[object, ...], list[Result]] = {}
     for result in report.results:
-        if result.outcome != "passed" and not result.missing_feature:
+        if result.outcome != "passed" and not (result.missing_feature or result.missing_facility):
             message = re.sub(r"[0-9a-f]{8}-[0-9a-f-]{27}", "UID", result.message)
-            key = (result.effect, result.outcome, result.cause, *result.harm, message)
-            alike.setdefault(key, []).append(result)
+            worst = "data-loss" if result.data_loss else bool(result.harm)
+            key = (result.outcome, result.cause, worst, *result.hazards, message)
+            alike.setdefault(key if result.hazards else (*key, result.effect), []).append(result)
+    by_effect = (sorted(results, key=lambda r: not r.effect) for results in alike.values())
     return sorted(
-        (Group(first, others) for first, *others in alike.values()),
-        key=lambda g: (not g.first.data_loss, not g.decides, not g.first.is_failure),
+        (Group(first, others) for first, *others in by_effect),
+        key=lambda g: (
+            not g.first.data_loss,
+            not g.decides,
+            not g.first.harm,
+            not g.first.is_failure,
+        ),
     )
 
 

@@ -47,7 +47,7 @@ def _show_group(out: Console, group: Group, detailed: bool) -> None:
     if group.others:
         names = [result.id for result in group.others[:_NAMED_OTHERS]] if detailed else []
         rest = len(group.others) - len(names)
-        rows.append(("also", names + [f"{rest} more with the same message"] * bool(rest)))
+        rows.append(("also", names + [f"{rest} more with {group.likeness}"] * bool(rest)))
     for line in printable(summary.sentence(first)).splitlines()[:_MOST_LINES]:
         out.print(f"  {line[:_LONGEST_LINE]}")
     for label, lines in rows:

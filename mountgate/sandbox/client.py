@@ -47,10 +47,13 @@ class Sandbox:
         except TimeoutError:
             raise Timeout("The node stopped answering.") from None
 
-    def attach(self, entry: Callable[[], object], stdio: Sequence[int]) -> Callable[[], int | None]:
-        """Start `entry` inside on the given descriptors. Returns a way to ask for its status."""
-        pid = self._call(partial(init.spawn, entry), stdio)
-        return partial(self.call, init.status, pid)
+    def attach(self, entry: Callable[[], object], stdio: Sequence[int]) -> int:
+        """Start `entry` inside on the given descriptors, and return its PID."""
+        return self._call(partial(init.spawn, entry), stdio)
+
+    def status(self, pid: int) -> int | None:
+        """Return how a process that was attached has ended, or None while it runs."""
+        return self.call(init.status, pid)
 
     def spawn(self, entry: Callable[[], object], *, talks: bool = True) -> Process:
         """Start `entry` inside. Unless it `talks`, it gets no input and all its output is log."""
@@ -60,11 +63,11 @@ class Sandbox:
         with open(os.devnull) as nothing:
             stdio = (their_in, their_out) if talks else (nothing.fileno(), their_log)
             try:
-                status = self.attach(entry, (*stdio, their_log))
+                pid = self.attach(entry, (*stdio, their_log))
             finally:
                 for descriptor in (their_in, their_out, their_log):
                     os.close(descriptor)
-        self._processes.append(Process(our_in, our_out, our_log, status))
+        self._processes.append(Process(pid, our_in, our_out, our_log, partial(self.status, pid)))
         return self._processes[-1]
 
     def release(self, process: Process) -> None:

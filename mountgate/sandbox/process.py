@@ -5,12 +5,13 @@ import select
 import signal
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NoReturn
 
 from mountgate.errors import Timeout
 
-_OUTPUT_KEPT = 16 * 1024
+_LOG_KEPT = 256 * 1024
+_LOG_SHOWN = 16 * 1024
 _LONGEST_LINE = 1 << 20
 
 
@@ -21,6 +22,9 @@ class Command:
     line: str
     directory: str
     environment: Mapping[str, str]
+
+    def in_root(self, kubelet_root: str) -> "Command":
+        return replace(self, environment={**self.environment, "KUBELET_ROOT": kubelet_root})
 
     def __call__(self) -> NoReturn:
         """Become the command."""
@@ -38,15 +42,23 @@ class Flood(Exception):
 class Process:
     """Pipes to a process. Whatever it does, no call outlasts its deadline or fills memory."""
 
-    def __init__(self, stdin: int, stdout: int, stderr: int, status: Callable[[], int | None]):
+    def __init__(
+        self, pid: int, stdin: int, stdout: int, stderr: int, status: Callable[[], int | None]
+    ) -> None:
+        self.pid = pid
         self._stdin, self._stdout, self._stderr = stdin, stdout, stderr
         self._open = {stdout, stderr}
         self._unsent = memoryview(b"")
         self.status = status
         self.stdout = b""
-        self.stderr = b""
-        """Only the end of it."""
+        self.log = b""
+        """The end of its standard error, long enough to outlast a shell's trace."""
         os.set_blocking(stdin, False)
+
+    @property
+    def stderr(self) -> bytes:
+        """As much of the log as a report should quote."""
+        return self.log[-_LOG_SHOWN:]
 
     def exchange(self, request: bytes, seconds: float) -> bytes | None:
         """Send a line and return the next one, or None if the process has ended instead."""
@@ -100,5 +112,5 @@ class Process:
             elif descriptor == self._stdout:
                 self.stdout += chunk
             else:
-                self.stderr = (self.stderr + chunk)[-_OUTPUT_KEPT:]
+                self.log = (self.log + chunk)[-_LOG_KEPT:]
         return bool(ready)

@@ -6,8 +6,9 @@ import stat
 
 from mountgate.kernel import mounts, syscalls
 from mountgate.kernel.syscalls import MS_NODEV, MS_NOEXEC, MS_NOSUID, MS_RDONLY
+from mountgate.sandbox import stubs
 from mountgate.sandbox.host import Host
-from mountgate.sandbox.layout import IMAGE, PROGRAMS, STAGE, SYSTEMCTL_LOG, Blueprint
+from mountgate.sandbox.layout import IMAGE, STAGE, Blueprint
 from mountgate.sandbox.mirror import Mirror
 
 _ROOT = f"{STAGE}/root"
@@ -23,7 +24,6 @@ _DEVICE_LINKS = {
 }
 _HOST_WIDE = ("acpi", "bus", "fs", "irq", "scsi", "sys", "sysrq-trigger")
 _INERT = MS_NOSUID | MS_NODEV | MS_NOEXEC
-_SYSTEMCTL = f'#!/bin/sh\nprintf "systemctl %s (no-op)\\n" "$*" >>{SYSTEMCTL_LOG}\n'.encode()
 
 
 @functools.cache
@@ -45,7 +45,7 @@ def enter(mirror: Mirror) -> None:
     syscalls.mount("sysfs", f"{root}/sys", "sysfs", _INERT | MS_RDONLY)
     mounts.switch_root(root)
     os.makedirs("/tmp", exist_ok=True)
-    _stub_systemctl()
+    stubs.install()
     # As systemd leaves it. The peer groups are new, so nothing propagates to the host.
     mounts.set_propagation("/", syscalls.MS_SHARED, recursive=True)
     _hold_guards()
@@ -81,16 +81,6 @@ def _make_proc(proc: str) -> None:
         if os.path.exists(path):
             mounts.bind(path, path)
             mounts.make_read_only(path)
-
-
-def _stub_systemctl() -> None:
-    os.mkdir(PROGRAMS)
-    with open(stub := f"{PROGRAMS}/systemctl", "wb", buffering=0) as script:
-        script.write(_SYSTEMCTL)
-    os.chmod(stub, 0o755)
-    for installed in filter(os.path.exists, ("/bin/systemctl", "/usr/bin/systemctl")):
-        if not os.path.samefile(installed, stub):  # /bin is often a link to /usr/bin.
-            mounts.bind(stub, installed)
 
 
 def _hold_guards() -> None:

@@ -5,8 +5,13 @@ import os
 import shutil
 from typing import NamedTuple
 
-from mountgate.kernel import mounts
+from mountgate.errors import Unavailable
+from mountgate.kernel import mounts, syscalls
 from mountgate.sandbox.layout import DISKS
+from mountgate.spec.hazards import Hazards
+
+ODD_NAMES = {"spaced-root": "fast disk", "pattern-root": "k8s[1]+"}
+"""The directory above the root, for each hazard of its name."""
 
 
 class Layout(enum.StrEnum):
@@ -29,6 +34,19 @@ class Layout(enum.StrEnum):
     SPACED = "spaced"
     """A link to a directory with a space in its path."""
     MISSING = "missing"
+    RELATIVE_LINK = "relative-link"
+    LINK_CHAIN = "link-chain"
+    """A link to a link to a directory on another disk."""
+    LINKED_PARENT = "linked-parent"
+    """A plain directory beneath a link, as when /var/lib has been moved to another disk."""
+
+
+class RootPlan(NamedTuple):
+    layout: Layout = Layout.PLAIN
+    disk_name: str = ""
+    """The name of the directory that links lead into."""
+    path: str | None = None
+    """In place of the configured root."""
 
 
 class Root(NamedTuple):
@@ -37,12 +55,52 @@ class Root(NamedTuple):
     """Without links, as the mount table has it."""
     origin: str
     """Where the same directory lies on its disk: another place only for a bind."""
+    links: tuple[str, ...] = ()
+    """The links on the way to it."""
 
 
-def lay_out(path: str, layout: Layout) -> Root:
+def link_parent(path: str, disk_name: str) -> None:
+    """Turn the directory above the root into a link, and keep all that it holds."""
+    parent, disk = os.path.dirname(path), f"{DISKS}/{disk_name or 'ssd'}"
+    above = os.path.dirname(parent)
+    if not os.path.lexists(parent):
+        mounts.disk(disk)
+        os.mkdir(moved := f"{disk}/moved")
+        os.makedirs(above, exist_ok=True)
+        os.symlink(moved, parent)
+        return
+    if above == "/" or os.path.realpath(parent) != parent:
+        raise Unavailable("linked-parent", "a kubelet root two plain directories below /")
+    # An overlay cannot rename the host's directories. So show what is above from the other disk,
+    # and cover the original with links to there.
+    os.makedirs(disk)
+    syscalls.mount(above, disk, "", syscalls.MS_BIND | syscalls.MS_REC)
+    mounts.set_propagation(disk, syscalls.MS_PRIVATE, recursive=True)
+    mounts.set_propagation(disk, syscalls.MS_SHARED, recursive=True)
+    mounts.disk(above)
+    for entry in os.scandir(disk):
+        target = os.readlink(entry) if entry.is_symlink() else entry.path
+        os.symlink(target, f"{above}/{entry.name}")
+
+
+def _link_to_disk(path: str, layout: Layout, disk: str) -> Root:
+    mounts.disk(disk)
+    os.mkdir(real := f"{disk}/node")
+    links, target = [path], real
+    if layout is Layout.RELATIVE_LINK:
+        target = os.path.relpath(real, os.path.realpath(os.path.dirname(path)))
+    elif layout is Layout.LINK_CHAIN:
+        links.append(target := f"{DISKS}/current")
+        os.symlink(real, target)
+    os.symlink(target, path)
+    return Root(path, real, real, tuple(links))
+
+
+def lay_out(path: str, layout: Layout, disk_name: str = "") -> Root:
     shutil.rmtree(path, ignore_errors=True)  # --setup-cmd may have made it.
     os.makedirs(os.path.dirname(path), exist_ok=True)
     real = origin = os.path.realpath(path)
+    links: tuple[str, ...] = ()
     match layout:
         case Layout.PLAIN:
             os.mkdir(path)
@@ -57,15 +115,36 @@ def lay_out(path: str, layout: Layout) -> Root:
             mounts.disk(f"{DISKS}/ssd")
             os.mkdir(origin := f"{DISKS}/ssd/node")
             mounts.bind(origin, path)
-        case Layout.LINK | Layout.SPACED:
-            disk = f"{DISKS}/ssd" if layout is Layout.LINK else f"{DISKS}/fast disk"
-            mounts.disk(disk)
-            os.mkdir(real := (origin := f"{disk}/node"))
-            os.symlink(real, path)
+        case Layout.LINK | Layout.RELATIVE_LINK | Layout.LINK_CHAIN:
+            return _link_to_disk(path, layout, f"{DISKS}/{disk_name or 'ssd'}")
+        case Layout.SPACED:
+            return _link_to_disk(path, layout, f"{DISKS}/{ODD_NAMES['spaced-root']}")
         case Layout.NEAR_LINK:
             os.mkdir(real := (origin := f"{os.path.dirname(real)}/node-state"))
             os.symlink(real, path)
+            links = (path,)
         case Layout.LINK_TO_MOUNT:
-            mounts.disk(real := (origin := f"{DISKS}/data{path}"))
+            mounts.disk(real := (origin := f"{DISKS}/{disk_name or 'data'}{path}"))
             os.symlink(real, path)
-    return Root(path, real, origin)
+            links = (path,)
+        case Layout.LINKED_PARENT:
+            os.mkdir(path)
+            links = (os.path.dirname(path),)
+    return Root(path, real, origin, links)
+
+
+_LAYOUTS = {
+    "": Layout.PLAIN,
+    "mounted-root": Layout.MOUNT,
+    "tmpfs-root": Layout.TMPFS,
+    "bound-root": Layout.BIND,
+    "self-bound-root": Layout.SELF_BIND,
+    "linked-root": Layout.LINK,
+}
+
+
+def plan_for(hazards: Hazards) -> RootPlan:
+    layout = _LAYOUTS.get(hazards.of("root")) or Layout(hazards.of("root"))
+    name = ODD_NAMES.get(hazards.of("root name"), "")
+    elsewhere = f"{DISKS}/other/{name or 'node'}/kubelet" if "elsewhere" in hazards else None
+    return RootPlan(layout, name, elsewhere)

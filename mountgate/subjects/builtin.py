@@ -23,6 +23,14 @@ class BuiltinKind(Kind):
 def subject(name: str, surroundings: Surroundings) -> Subject:
     """Return the built-in of this name."""
     model = models.find(name)
+    fixed_root = surroundings.kubelet_root if model.has_fixed_root else None
+    node = Builtin(
+        model.title,
+        model.profiles,
+        model.flaws,
+        fixed_root=fixed_root,
+        teardown_dirs=surroundings.teardown_dir,
+    )
     return Subject(
-        f"--sut {name}", model.title, model.profiles, Builtin(*model), surroundings, is_builtin=True
+        f"--sut {name}", model.title, model.profiles, node, surroundings, is_builtin=True
     )

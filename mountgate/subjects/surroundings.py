@@ -14,6 +14,9 @@ from mountgate.options import Options, choice, option, repeatable
 from mountgate.sandbox.layout import DISKS, KUBELET_ROOT, PRIVATE, PROGRAMS
 from mountgate.sandbox.process import Command
 
+_NEEDED = ("/bin/sh", "/usr/bin", "/etc", "/tmp", PRIVATE, DISKS)
+_NOT_DISKS = ("/dev", "/proc", "/sys", DISKS, PRIVATE)
+
 
 @functools.cache
 def _real_paths(*paths: str) -> tuple[str, ...]:
@@ -29,8 +32,16 @@ class Surroundings(Options):
     kubelet_root: str = option(
         "DIR", f"default: {KUBELET_ROOT}", options.absolute_path, KUBELET_ROOT
     )
-    teardown_scope: Literal["clean", "unmount"] = choice(
-        ("clean", "unmount"), "`unmount` asks for no deletion, as suits a killall script", "clean"
+    teardown_scope: Literal["clean", "unmount", "uninstall"] = choice(
+        ("clean", "unmount", "uninstall"),
+        "`unmount` asks for no deletion; `uninstall` lets the link to the root go",
+        "clean",
+    )
+    teardown_dir: tuple[str, ...] = repeatable(
+        "DIR", "another directory that the teardown cleans, such as /run/k3s", options.absolute_path
+    )
+    keep: tuple[str, ...] = repeatable(
+        "PATH", "state that the teardown must leave", options.absolute_path
     )
     cycles: int | None = option(
         "N", "syncs in each loop (default: 10, or 3 on the real kubelet)", options.count
@@ -43,14 +54,27 @@ class Surroundings(Options):
         return _real_paths(os.getcwd(), sys.prefix, sys.base_prefix, str(PACKAGE.parent))
 
     def validate(self) -> None:
-        root = self.kubelet_root
-        for path in (*self.carried, "/bin/sh", "/usr/bin", "/etc", "/tmp", PRIVATE, DISKS):
+        root, needed = self.kubelet_root, (*self.carried, *_NEEDED)
+        for path in needed:
             if is_within(os.path.realpath(path), os.path.realpath(root)):
                 raise UsageError(
                     f"The kubelet root {root} starts empty in the node, which would hide {path}."
                 )
-        if any(is_within(root, special) for special in ("/dev", "/proc", "/sys", DISKS, PRIVATE)):
-            raise UsageError(f"--kubelet-root: {root} is in a part of the node that is not a disk.")
+        named = {"--kubelet-root": [root], "--teardown-dir": self.teardown_dir, "--keep": self.keep}
+        for flag, path in ((flag, path) for flag, paths in named.items() for path in paths):
+            if path == "/" or any(is_within(path, special) for special in _NOT_DISKS):
+                raise UsageError(f"{flag}: {path} is in a part of the node that is not a disk.")
+        for directory in self.teardown_dir:
+            if held := [path for path in _NEEDED if is_within(path, directory)]:
+                raise UsageError(
+                    f"--teardown-dir: {directory} holds {held[0]}, which a node needs."
+                )
+            if is_within(directory, root) or os.path.isfile(directory):
+                raise UsageError(
+                    f"--teardown-dir: {directory} is not a directory outside the root."
+                )
+        if both := {*self.keep} & {root, *self.teardown_dir}:
+            raise UsageError(f"--keep: {both.pop()} is also a directory that is to be cleaned.")
         if unset := [name for name in self.env if "=" not in name and name not in os.environ]:
             raise UsageError(f"--env {unset[0]}: that variable is not set here. Does sudo drop it?")
 

@@ -34,6 +34,7 @@ class TeardownCommand(Driver):
         self._command = command
 
     def hello(self, request: protocol.Hello) -> Greeting:
+        self._command = self._command.in_root(request.kubelet_root)
         return Greeting(protocol.VERSION, self._command.line, ["teardown"])
 
     def teardown(self, request: protocol.Teardown) -> Reply:

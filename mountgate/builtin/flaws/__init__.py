@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from mountgate.builtin.flaws import (
     atomicity,
+    combined,
     content,
     generations,
     lifecycle,
@@ -31,6 +32,7 @@ _MODULES = (
     subpath,
     lifecycle,
     teardown,
+    combined,
 )
 
 FLAWS: dict[str, type] = {

@@ -1,11 +1,12 @@
 """Empty a directory that has mounts beneath it, without deleting through any of them."""
 
+import contextlib
 import os
 from pathlib import Path
 
 from mountgate.builtin.reference.payload import Refusal
 from mountgate.builtin.reference.writer import remove
-from mountgate.kernel import mountinfo, syscalls
+from mountgate.kernel import mountinfo, mounts, syscalls
 from mountgate.kernel.mountinfo import Mount, MountTable
 
 
@@ -14,6 +15,7 @@ class Teardown:
         """Raises Refusal or OSError if the root is not clean afterwards."""
         root = self.resolve(root)
         if root.exists():
+            self.spare_originals(root)
             self.unmount_all(root)
             self.confirm_unmounted(root)
             self.empty(root)
@@ -30,6 +32,23 @@ class Teardown:
 
     def selection(self, root: Path) -> list[str]:
         return [mount.path for mount in self.table() if self.selects(mount, root)]
+
+    def spare_originals(self, root: Path) -> None:
+        """Cut each shared bind off from its original, if it has brought that one's submounts.
+
+        Otherwise unmounting the copy unmounts the original too. Other binds stay shared, since
+        that is what removes the copies of their own submounts.
+        """
+        table = self.table()
+        position = {mount.id: number for number, mount in enumerate(table)}
+        first_seen: dict[tuple[str, ...], int] = {}
+        for mount in (mount for mount in table if mount.parent in position):
+            parent = table[position[mount.parent]]
+            twins = (mount.device, mount.root, *parent.propagation[:1])
+            is_copy = first_seen.setdefault(twins, position[mount.id]) < position[parent.id]
+            if is_copy and parent.propagation and mountinfo.is_beneath(parent.path, str(root)):
+                with contextlib.suppress(OSError):  # A copy under a bound root has no path.
+                    mounts.set_propagation(parent.path, syscalls.MS_PRIVATE)
 
     def unmount_all(self, root: Path) -> None:
         """Newest first frees children before parents. More passes reach what was covered."""

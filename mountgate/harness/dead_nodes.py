@@ -1,0 +1,182 @@
+"""Judge a teardown on a node that is described by its hazards, and find the cause of a failure."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from mountgate.errors import Crash, Timeout, Unavailable, Unsupported, Violation
+from mountgate.harness.dead_node import PATIENCE, DeadNode
+from mountgate.spec.hazards import Hazards
+from mountgate.spec.shrinking import smallest_cause
+
+_KNOWN_TO_BLOCK = 0.1
+"""The patience with a hung mount, once a teardown has been seen to wait on one without end."""
+_MOST_UNMASKINGS = 3
+
+
+class Failure(NamedTuple):
+    symptom: str
+    """A kind of harm, or the name of the check that failed."""
+    error: Violation | Crash | Timeout
+
+    @property
+    def is_harm(self) -> bool:
+        return isinstance(self.error, Violation) and bool(self.error.harm)
+
+
+class Attempt(NamedTuple):
+    failure: Failure | None
+    changed_root: bool
+
+
+Attempts = dict[tuple[Hazards, bool], Attempt]
+"""How a subject has fared on the nodes that causes were looked for in."""
+
+
+class DeadNodes:
+    """Builds dead nodes from their descriptions: the `dead_nodes` fixture."""
+
+    def __init__(
+        self,
+        build: Callable[[Hazards], contextlib.AbstractContextManager[DeadNode]],
+        attempts: Attempts,
+    ) -> None:
+        self._build = build
+        self._attempts = attempts
+        self._judges_status = True
+        self._shown = Hazards()
+
+    def judge(self, *hazards: str, exit_status: bool = True) -> None:
+        """Fail unless the teardown copes with a node that has these [hazards](teardown.md).
+
+        A failure is reduced to its smallest cause. The `exit_status` must tell the truth.
+        """
+        self._judges_status = exit_status
+        wanted = Hazards.named(*hazards)
+        try:
+            self._judge(wanted)
+        except Unavailable as lack:
+            # The other hazards are still tried, but a pass would claim more than was shown.
+            self.judge(*wanted.without(lack.hazard), exit_status=exit_status)
+            raise
+
+    @contextlib.contextmanager
+    def reopened(self) -> Iterator[DeadNode]:
+        """Yield the smallest node that failed, or else the last, after one run of the teardown."""
+        with self._planted(self._shown) as node:
+            with contextlib.suppress(Violation, Crash, Timeout):
+                node.unjudged_teardown()
+            yield node
+
+    def _judge(self, hazards: Hazards) -> None:
+        self._shown = hazards
+        failure, changed_root = self._attempt(hazards)
+        if "elsewhere" in hazards and not changed_root and not self._follows_variable():
+            raise Unsupported("It changes nothing in a root that is elsewhere.", "$KUBELET_ROOT")
+        if failure is None:
+            return
+        if isinstance(failure.error, Timeout):
+            raise failure.error
+        cause = self._cause(hazards, failure)
+        if not failure.is_harm and (hidden := self._harm_behind(hazards, cause)):
+            hazards, failure = hidden
+            cause = self._cause(hazards, failure)
+        self._shown = cause
+        raise _explained(self._remembered(cause).failure or failure, failure, cause)
+
+    def _follows_variable(self) -> bool:
+        return self._remembered(Hazards(["elsewhere"])).changed_root
+
+    def _cause(self, hazards: Hazards, failure: Failure) -> Hazards:
+        def still_fails(fewer: Hazards) -> bool:
+            if fewer == hazards:
+                return True
+            try:
+                again = self._remembered(fewer).failure
+            except Unavailable:
+                return False
+            return again is not None and again.symptom == failure.symptom
+
+        return smallest_cause(hazards, still_fails)
+
+    def _harm_behind(self, hazards: Hazards, cause: Hazards) -> tuple[Hazards, Failure] | None:
+        """Take away what has stopped the teardown, in case that hides harm by the other hazards."""
+        for _ in range(_MOST_UNMASKINGS):
+            if not cause or not (hazards := hazards.without(list(cause)[-1])):
+                return None
+            if (failure := self._remembered(hazards).failure) is None:
+                return None
+            if failure.is_harm:
+                return hazards, failure
+            cause = self._cause(hazards, failure)
+        return None
+
+    def _remembered(self, hazards: Hazards) -> Attempt:
+        if (key := (hazards, self._judges_status)) not in self._attempts:
+            self._attempts[key] = self._attempt(hazards)
+        return self._attempts[key]
+
+    @contextlib.contextmanager
+    def _planted(self, hazards: Hazards) -> Iterator[DeadNode]:
+        patience, hung = PATIENCE, Hazards(["hung-fuse"])
+        if hazards > hung and (failure := self._remembered(hung).failure):
+            patience = _KNOWN_TO_BLOCK if "hung mount" in str(failure.error) else PATIENCE
+        with self._build(hazards) as node:
+            node.plant(*hazards, patience=patience)
+            yield node
+
+    def _attempt(self, hazards: Hazards) -> Attempt:
+        with self._planted(hazards) as node:
+            changes: list[bool] = []
+            failures = list(self._failures(node, hazards, changes))
+            worst = max(failures, key=lambda failure: failure.is_harm, default=None)
+            if worst:
+                worst.error.__traceback__ = None  # It would keep every snapshot alive.
+                worst.error.add_note(node.output())
+                for refusal in dict.fromkeys(node.refusals):
+                    worst.error.add_note(f"--- it reported: {refusal}")
+        unblamed = "elsewhere" in hazards and changes and not any(changes)
+        return Attempt(None if unblamed and len(hazards) == 1 else worst, not unblamed)
+
+    def _failures(self, node: DeadNode, hazards: Hazards, changes: list[bool]) -> Iterator[Failure]:
+        """Run the teardown, and once more with nothing in its way if the root is not clean."""
+        for is_retry in (False, True):
+            try:
+                result = node.teardown()
+            except Violation as error:
+                yield Failure(error.harm[0] if error.harm else "left running", error)
+                return
+            except (Crash, Timeout) as error:
+                yield Failure(type(error).__name__, error)
+                return
+            changes.append(result.changed_root)
+            checks = {"blocked": node.assert_never_blocked}
+            if not hazards.may_refuse and (is_retry or not hazards.stops):
+                checks["not clean"] = result.assert_clean
+            if self._judges_status:
+                checks["dishonest"] = result.assert_honest
+            for symptom, check in checks.items():
+                try:
+                    check()
+                except Violation as error:
+                    yield Failure(symptom, _in_retry(error) if is_retry else error)
+            if result.is_clean:
+                return
+            node.release()
+
+
+def _in_retry(error: Violation) -> Violation:
+    message = f"In a second run, with nothing in its way: {error}"
+    return Violation(message, mounts=error.mounts, files=error.files)
+
+
+def _explained(smallest: Failure, whole: Failure, cause: Hazards) -> Exception:
+    """Give the evidence of the smallest node, and all the harm that the whole node showed."""
+    error: Violation | Crash | Timeout = type(smallest.error)(str(smallest.error))
+    if isinstance(smallest.error, Violation) and isinstance(whole.error, Violation):
+        shown = smallest.error
+        error = Violation(str(shown), mounts=shown.mounts, files=shown.files, harm=whole.error.harm)
+    for note in getattr(smallest.error, "__notes__", ()):
+        error.add_note(note)
+    error.hazards = cause.phrases or ["any node"]
+    return error

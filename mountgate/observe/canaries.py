@@ -1,0 +1,125 @@
+"""Watch directories whose contents must survive, even once they are unmounted or covered.
+
+Each is held through a bind that is attached nowhere. The descriptor waits inside a socket, so that
+no mount table, `fuser` or `lsof` shows it.
+"""
+
+import contextlib
+import os
+import socket
+import stat
+from collections.abc import Container, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from mountgate.kernel import mountinfo, mounts, syscalls
+from mountgate.observe import files
+from mountgate.sandbox.layout import PRIVATE
+
+MOUNT_POINT = "mounted-here"
+"""An empty directory of this name may go with its mount, as it would with a kubelet."""
+
+_MOST_ENTRIES = 5000
+"""For each directory. A --keep path may hold a whole tree of the host's."""
+
+
+class Canary(NamedTuple):
+    content: str | bytes | files.NotAFile | None
+    """For a link, its target."""
+    access: str
+
+
+class Rule(NamedTuple):
+    exact: bool = False
+    """Nothing may be added either."""
+    names_only: bool = False
+    """Files may change, since others may be writing to them, but none may go."""
+    mount: int | None = None
+    """It counts only for as long as the mount with this id stays."""
+
+
+class Watched(NamedTuple):
+    entries: dict[str, Canary]
+    exists: bool
+    """Its own path still leads somewhere."""
+    rule: Rule
+
+
+class _Handle(NamedTuple):
+    sender: socket.socket
+    receiver: socket.socket
+    rule: Rule
+
+
+_handles: dict[str, _Handle] = {}
+
+
+def watch(path: str, rule: Rule | None = None, shown_as: str = "") -> None:
+    place = f"{PRIVATE}/{'directory' if os.path.isdir(path) else 'file'}"
+    mounts.bind(path, place)
+    descriptor = os.open(place, os.O_RDONLY)
+    mounts.set_propagation(place, syscalls.MS_PRIVATE)
+    syscalls.umount(place, syscalls.MNT_DETACH)
+    handle = _handles[shown_as or path] = _Handle(*socket.socketpair(), rule or Rule())
+    socket.send_fds(handle.sender, [b"."], [descriptor])
+    os.close(descriptor)
+
+
+def watch_while_in_use(mount_point: str) -> None:
+    """Watch a volume that may be emptied once it is unmounted, or idle, but not before."""
+    if mount_point not in _handles:
+        watch(mount_point, Rule(mount=mountinfo.id_of(mount_point)))
+
+
+def forget_those_in_use() -> None:
+    for path in [path for path, handle in _handles.items() if handle.rule.mount is not None]:
+        sender, receiver, _ = _handles.pop(path)
+        sender.close()
+        receiver.close()
+
+
+def _canary(path: str, status: os.stat_result) -> Canary:
+    access = f"{stat.S_IMODE(status.st_mode):04o} {status.st_uid}:{status.st_gid}"
+    if stat.S_ISLNK(status.st_mode):
+        return Canary(os.readlink(path), access)
+    if stat.S_ISREG(status.st_mode):
+        return Canary(files.content(path), f"{access} modified {status.st_mtime_ns}")
+    return Canary(files.NotAFile(stat.filemode(status.st_mode)[0]), access)
+
+
+def _walk(real: str, shown: str, skipped: Container[str]) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    with os.scandir(real) as listing:
+        entries = sorted(listing, key=lambda entry: entry.name)
+    for entry in entries:
+        if entry.name != MOUNT_POINT and (path := f"{shown}/{entry.name}") not in skipped:
+            yield path, entry
+            if entry.is_dir(follow_symlinks=False):
+                with contextlib.suppress(PermissionError):  # Without root, in the host's files.
+                    yield from _walk(entry.path, path, skipped)
+
+
+def _entries(real: str, shown: str, rule: Rule, cleaned: Container[str]) -> dict[str, Canary]:
+    found = {shown: _canary(real, status := os.stat(real))}
+    if stat.S_ISDIR(status.st_mode):
+        for path, entry in islice(_walk(real, shown, cleaned), _MOST_ENTRIES):
+            found[path] = (
+                Canary(None, "")
+                if rule.names_only
+                else _canary(entry.path, entry.stat(follow_symlinks=False))
+            )
+    return found
+
+
+def look(cleaned: Container[str]) -> dict[str, Watched]:
+    """Return what each watched directory holds, without the directories that are to be cleaned."""
+    found = {}
+    for path, (sender, receiver, rule) in _handles.items():
+        _, (descriptor,), _, _ = socket.recv_fds(receiver, 1, 1)
+        try:
+            entries = _entries(f"/proc/self/fd/{descriptor}", path, rule, cleaned)
+        except FileNotFoundError:  # The directory itself has been removed.
+            entries = {}
+        socket.send_fds(sender, [b"."], [descriptor])
+        os.close(descriptor)
+        found[path] = Watched(entries, os.path.lexists(path), rule)
+    return found

@@ -1,0 +1,68 @@
+"""Fill a directory with what a volume, or a kubelet root, really holds."""
+
+import os
+import stat
+
+from mountgate.sandbox.faults import write_files
+
+_LONG_AGO = (1_500_000_000, 1_500_000_000)
+_DATABASE = (
+    *("rows.db", ".journal", "archive/2018.db"),
+    # Names that a teardown might take for its own litter, as on a volume that holds a backup.
+    *("server.log", "write.lock", "upload.tmp", "vol_data.json", "config.yaml", "pki/kubelet.key"),
+    "pods/0/volumes/kubernetes.io~secret/token/token",
+)
+
+
+def database(directory: str) -> None:
+    """Plant every kind of entry that an application cannot do without."""
+    write_files({f"{directory}/{name}": f"{name}, the only copy\n".encode() for name in _DATABASE})
+    write_files({f"{directory}/ready": b""})
+    os.chmod(f"{directory}/rows.db", 0o600)
+    os.utime(f"{directory}/archive/2018.db", _LONG_AGO)
+    os.symlink("rows.db", f"{directory}/current")
+    os.symlink("/mnt/not-mounted-here", f"{directory}/wal")
+    os.mkdir(f"{directory}/snapshots", 0o700)
+    os.mknod(f"{directory}/server.sock", stat.S_IFSOCK | 0o600)
+
+
+def volume(directory: str, hazard: str) -> str:
+    """Fill a persistent volume, and return the name of a file in it."""
+    match hazard:
+        case "only-hidden":
+            write_files({f"{directory}/.journal": b"the only copy\n"})
+        case "only-directories":
+            os.makedirs(f"{directory}/mail/new")
+        case _:
+            database(directory)
+    return ".journal"
+
+
+def kubelet_state(root: str, pod: str) -> None:
+    """Plant what a kubelet leaves besides mounts."""
+    names = ("config.yaml", ".kubelet-lock", "pki/kubelet.key", "plugins_registry/.keep")
+    state = {f"{root}/{name}": b"state\n" for name in names}
+    write_files(state | {f"{pod}/etc-hosts": b"::1 localhost\n"})
+    os.makedirs(f"{root}/device-plugins", exist_ok=True)
+    if not os.path.lexists(socket := f"{root}/device-plugins/kubelet.sock"):
+        os.mknod(socket, stat.S_IFSOCK | 0o600)
+
+
+def odd_names(directory: str) -> None:
+    names = ("-rf", "..data_tmp", "two words", "line\nbreak", "*", "it's")
+    write_files({f"{directory}/{name}": b"state\n" for name in names})
+
+
+def special_files(directory: str) -> None:
+    write_files({f"{directory}/locked/file": b"state\n"})
+    os.chmod(f"{directory}/locked", 0)
+    os.mkfifo(f"{directory}/fifo")
+    os.symlink("loop", f"{directory}/loop")
+    os.symlink("/no/such/file", f"{directory}/dangling")
+
+
+def links_out(directory: str, disk: str) -> None:
+    os.makedirs(directory, exist_ok=True)
+    os.symlink(disk, f"{directory}/latest")
+    os.symlink(f"{disk}/rows.db", f"{directory}/latest.log")
+    os.symlink(os.path.relpath(f"{disk}/archive", directory), f"{directory}/older")

@@ -1,0 +1,42 @@
+"""Keep track of what has been planted in a node."""
+
+from dataclasses import dataclass, field
+
+from mountgate.kernel import mountinfo, mounts
+from mountgate.observe import canaries
+from mountgate.planting import contents
+from mountgate.spec.territory import Territory
+
+
+@dataclass
+class Plot:
+    territory: Territory
+    patience: float
+    """The seconds for which a process may wait on a hung mount."""
+    obstacles: list[int] = field(default_factory=list)
+    """The processes whose end makes every mount idle and responsive."""
+    bystanders: list[int] = field(default_factory=list)
+    """Processes that must live on."""
+    foreign_mounts: set[int] = field(default_factory=set)
+    """The ids of the mounts that must stay. Copies that propagation makes are not among them."""
+    disks: list[str] = field(default_factory=list)
+    _count: int = 0
+
+    def number(self) -> int:
+        self._count += 1
+        return self._count
+
+    def new_pod(self, base: str) -> str:
+        return f"{base}/pods/00000000-0000-4000-8000-{self.number():012}"
+
+    def adopt(self, path: str) -> None:
+        """Note that the mount on this path is none of the teardown's business."""
+        self.foreign_mounts.add(mountinfo.id_of(path))
+
+    def disk(self, path: str, source: str = "disk") -> str:
+        """Mount a disk with canaries that is none of the teardown's business."""
+        mounts.disk(path, source)
+        self.adopt(path)
+        contents.database(path)
+        canaries.watch(path)
+        return path

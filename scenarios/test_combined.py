@@ -1,0 +1,47 @@
+"""Every pair of hazards that can occur together, in the nodes of combined.tsv."""
+
+from pathlib import Path
+
+from mountgate.harness import case, scenario, variants
+from mountgate.spec.hazards import Hazards
+
+FLAWS = {
+    "reads-one-link": {"relative-link"},
+    "unmounts-default-root": {"elsewhere"},
+    "stops-at-percent": {"percent-beside"},
+    "splits-on-any-space": {"empty-source"},
+    "skips-what-stat-fails-on": {"stat-fails"},
+    "unmounts-deepest-first-once": {"covered"},
+    "deletes-each-after-unmounting": {"twice", "same-disk"},
+    "unmounts-through-shared-binds": {"shared-rbind"},
+    "spares-one-busy-mount": {"busy", "busy-neighbour"},
+    "guard-ignores-subpaths": {"busy", "subpath"},
+    "guard-splits-on-spaces": {"busy", "space"},
+    "kills-by-filesystem": {"busy", "same-disk", "bystander"},
+    "defers-deletion": {"busy"},
+}
+"""The first row that has a flaw's hazards must catch it."""
+
+
+def rows():
+    uncaught = dict(FLAWS)
+    for line in Path(__file__).with_name("combined.tsv").read_text().splitlines()[1:]:
+        id, *names = line.split()
+        hazards = Hazards.named(*names)
+        catches = [flaw for flaw, needed in uncaught.items() if needed <= hazards]
+        uncaught = {flaw: needed for flaw, needed in uncaught.items() if flaw not in catches}
+        differences = {
+            "level": "strict" if hazards.why_strict else "core",
+            "evidence": hazards.why_strict,
+            "known_harm": hazards.known_harm,
+            "catches": catches or ["deletes-by-glob"],
+            "claim": f"A teardown copes with {', '.join(hazards.phrases)}.",
+        }
+        yield id, case(hazards, **differences)
+
+
+@scenario(profile="teardown", level="core", data_safety=True)
+@variants(hazards=dict(rows()))
+def test_node(dead_nodes, hazards):
+    """A teardown does no harm, cleans the root or says that it could not, and then finishes."""
+    dead_nodes.judge(*hazards)
