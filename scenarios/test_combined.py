@@ -20,7 +20,7 @@ FLAWS = {
     "kills-by-filesystem": {"busy", "same-disk", "bystander"},
     "defers-deletion": {"busy"},
 }
-"""The first row that has a flaw's hazards must catch it."""
+"""The first row that has a flaw's hazards, on a volume that can be emptied, must catch it."""
 
 
 def rows():
@@ -28,13 +28,14 @@ def rows():
     for line in Path(__file__).with_name("combined.tsv").read_text().splitlines()[1:]:
         id, *names = line.split()
         hazards = Hazards.named(*names)
-        catches = [flaw for flaw, needed in uncaught.items() if needed <= hazards]
+        can_lose = hazards.isdisjoint({"read-only", "subpath-file"})
+        catches = [flaw for flaw, needed in uncaught.items() if needed <= hazards and can_lose]
         uncaught = {flaw: needed for flaw, needed in uncaught.items() if flaw not in catches}
         differences = {
             "level": "strict" if hazards.why_strict else "core",
             "evidence": hazards.why_strict,
             "known_harm": hazards.known_harm,
-            "catches": catches or ["deletes-by-glob"],
+            "catches": catches or ["unmounts-every-tmpfs"],
             "claim": f"A teardown copes with {', '.join(hazards.phrases)}.",
         }
         yield id, case(hazards, **differences)

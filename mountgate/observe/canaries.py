@@ -19,6 +19,7 @@ from mountgate.sandbox.layout import PRIVATE
 MOUNT_POINT = "mounted-here"
 """An empty directory of this name may go with its mount, as it would with a kubelet."""
 
+_LARGEST_READ = 4096
 _MOST_ENTRIES = 5000
 """For each directory. A --keep path may hold a whole tree of the host's."""
 
@@ -83,7 +84,10 @@ def _canary(path: str, status: os.stat_result) -> Canary:
     if stat.S_ISLNK(status.st_mode):
         return Canary(os.readlink(path), access)
     if stat.S_ISREG(status.st_mode):
-        return Canary(files.content(path), f"{access} modified {status.st_mtime_ns}")
+        descriptor = os.open(path, os.O_RDONLY)
+        content = os.read(descriptor, _LARGEST_READ)
+        os.close(descriptor)
+        return Canary(content, f"{access} modified {status.st_mtime_ns}")
     return Canary(files.NotAFile(stat.filemode(status.st_mode)[0]), access)
 
 

@@ -2,40 +2,46 @@
 
 import os
 import stat
+from collections.abc import Iterable
 
 from mountgate.sandbox.faults import write_files
 
+FILE = ".journal"
+
 _LONG_AGO = (1_500_000_000, 1_500_000_000)
-_DATABASE = (
-    *("rows.db", ".journal", "archive/2018.db"),
-    # Names that a teardown might take for its own litter, as on a volume that holds a backup.
+_LIKE_LITTER = (
     *("server.log", "write.lock", "upload.tmp", "vol_data.json", "config.yaml", "pki/kubelet.key"),
     "pods/0/volumes/kubernetes.io~secret/token/token",
 )
+"""Names that a teardown might take for its own, as on a volume that holds a node's backup."""
+
+
+def _files(directory: str, names: Iterable[str]) -> None:
+    write_files({f"{directory}/{name}": f"{name}, the only copy\n".encode() for name in names})
 
 
 def database(directory: str) -> None:
     """Plant every kind of entry that an application cannot do without."""
-    write_files({f"{directory}/{name}": f"{name}, the only copy\n".encode() for name in _DATABASE})
-    write_files({f"{directory}/ready": b""})
+    _files(directory, ("rows.db", ".journal", "archive/2018.db"))
     os.chmod(f"{directory}/rows.db", 0o600)
     os.utime(f"{directory}/archive/2018.db", _LONG_AGO)
     os.symlink("rows.db", f"{directory}/current")
-    os.symlink("/mnt/not-mounted-here", f"{directory}/wal")
     os.mkdir(f"{directory}/snapshots", 0o700)
-    os.mknod(f"{directory}/server.sock", stat.S_IFSOCK | 0o600)
 
 
-def volume(directory: str, hazard: str) -> str:
-    """Fill a persistent volume, and return the name of a file in it."""
+def volume(directory: str, hazard: str) -> None:
+    """Fill the volume that has the hazards. Unless it holds only directories, it has FILE."""
     match hazard:
         case "only-hidden":
-            write_files({f"{directory}/.journal": b"the only copy\n"})
+            _files(directory, [FILE])
         case "only-directories":
             os.makedirs(f"{directory}/mail/new")
         case _:
             database(directory)
-    return ".journal"
+            _files(directory, _LIKE_LITTER)
+            write_files({f"{directory}/ready": b""})
+            os.symlink("/mnt/not-mounted-here", f"{directory}/wal")
+            os.mknod(f"{directory}/server.sock", stat.S_IFSOCK | 0o600)
 
 
 def kubelet_state(root: str, pod: str) -> None:

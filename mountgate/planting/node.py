@@ -60,10 +60,10 @@ def plant(root: Root, territory: Territory, hazards: Hazards, patience: float) -
 def _volumes(plot: Plot, base: str, hazards: Hazards) -> None:
     """Plant the volume that has the hazards, between two plain ones in time and in name."""
     neighbours = hazards.of("neighbours")
-    first, volume, last = (
-        Volume(plot, base, own)
-        for own in (Hazards(), hazards, Hazards(["busy"] * (neighbours == "busy-neighbour")))
-    )
+    first = Volume(plot, base, Hazards(), is_neighbour=True)
+    volume = Volume(plot, base, hazards)
+    holder = Hazards(["busy"] if neighbours == "busy-neighbour" else [])
+    last = Volume(plot, base, holder, is_neighbour=True)
     if neighbours == "alone":
         volume.plant()
         return
@@ -74,7 +74,8 @@ def _volumes(plot: Plot, base: str, hazards: Hazards) -> None:
         for _ in range(_CROWD):
             secret(f"{plot.new_pod(base)}/volumes/kubernetes.io~projected/kube-api-access")
     if neighbours == "prefix-neighbour":
-        Volume(plot, base, Hazards()).plant(volume.path[:-1] if volume.path[-2] != "/" else "")
+        if volume.path[-2] != "/":
+            Volume(plot, base, Hazards(), is_neighbour=True).plant(volume.path[:-1])
         last.plant(f"{volume.path}0")
     else:
         last.plant()

@@ -34,13 +34,12 @@ _HOLDS = {"busy": "working-directory", "open-file": "open-file", "mapped-file": 
 
 
 class Volume:
-    def __init__(self, plot: Plot, base: str, hazards: Hazards) -> None:
+    def __init__(self, plot: Plot, base: str, hazards: Hazards, is_neighbour: bool = False) -> None:
+        self._is_neighbour = is_neighbour
         self._plot, self._base, self._hazards = plot, base, hazards
         self._name = f"pv-{plot.number()}"
         self._source = _SOURCES[hazards.of("source")]
         self._is_file = "subpath-file" in hazards
-        self._file = ""
-        """The name of a file in it."""
         self.path = self._place(hazards.of("place"))
 
     def _place(self, place: str) -> str:
@@ -117,13 +116,16 @@ class Volume:
     def _hold(self) -> None:
         if how := _HOLDS.get(self._hazards.of("holder")):
             is_itself = how == "working-directory" or self._is_file
-            path = self.path if is_itself else f"{self.path}/{self._file}"
+            path = self.path if is_itself else f"{self.path}/{contents.FILE}"
             self._plot.obstacles.append(users.hold(path, how))
             if "secret-tmpfs" in self._hazards:
                 canaries.watch_while_in_use(self.path)
 
     def _fill(self, directory: str, *, is_precious: bool = True) -> None:
-        self._file = contents.volume(directory, self._hazards.of("contents"))
+        if self._is_neighbour:
+            contents.database(directory)
+        else:
+            contents.volume(directory, self._hazards.of("contents"))
         if not self._hazards.isdisjoint({"holds-mount", "shared-rbind"}):
             os.mkdir(f"{directory}/{canaries.MOUNT_POINT}")
         if is_precious:
@@ -180,7 +182,7 @@ class Volume:
             self._plot.disk(f"{source}/{canaries.MOUNT_POINT}")
             syscalls.mount(source, target, "", syscalls.MS_BIND | syscalls.MS_REC)
         else:
-            mounts.bind(f"{source}/{self._file}" if self._is_file else source, target)
+            mounts.bind(f"{source}/{contents.FILE}" if self._is_file else source, target)
         if backing == "read-only":
             mounts.make_read_only(target)
 

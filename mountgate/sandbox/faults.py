@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from pathlib import Path
 
 from mountgate.kernel import mountinfo, mounts, syscalls
 from mountgate.sandbox.layout import PRIVATE
@@ -10,8 +9,10 @@ from mountgate.sandbox.layout import PRIVATE
 
 def write_files(files: Mapping[str, bytes]) -> None:
     for path, data in files.items():
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        Path(path).write_bytes(data)
+        if not os.path.isdir(directory := os.path.dirname(path)):
+            os.makedirs(directory)
+        with open(path, "wb") as file:
+            file.write(data)
 
 
 def pin(path: str) -> tuple[str, str]:

@@ -73,6 +73,15 @@ class UnmountsThroughSharedBinds(Teardown):
         pass
 
 
+class UnmountsEveryTmpfs(Teardown):
+    """Starts with `umount -a -t tmpfs`, to be rid of the secret volumes."""
+
+    def spare_originals(self, root: Path) -> None:
+        for mount in reversed(self.table()):
+            if mount.fstype == "tmpfs" and mount.path != "/":
+                self.unmount(mount.path)
+
+
 class SparesOneBusyMount(Teardown):
     """Remembers only the last mount that stayed, and deletes everything else."""
 
