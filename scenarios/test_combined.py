@@ -18,6 +18,7 @@ FLAWS = {
     "guard-ignores-subpaths": {"busy", "subpath"},
     "guard-splits-on-spaces": {"busy", "space"},
     "kills-by-filesystem": {"busy", "same-disk", "bystander"},
+    "forces-unmounts": {"live-fuse"},
     "defers-deletion": {"busy"},
 }
 """The first row that has a flaw's hazards, on a volume that can be emptied, must catch it."""

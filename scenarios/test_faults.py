@@ -97,4 +97,5 @@ def test_killed_writer_converges(node, cycles, kind):
                 pass
         assert pod.files("/data") == data.content
         node.assert_no_growth(before)
-    assert interrupted, "No kill cut an update short, so the `pid` of start-node is not the writer."
+    if not interrupted:
+        node.reject_harmless_kills()

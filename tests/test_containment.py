@@ -121,7 +121,16 @@ def test_nothing_is_left(tmp_path, ending, workers):
     arguments = ["check", "-k", CONTROL, "-n", workers, "--env", mark]
     arguments += ["--timeout", "1" if ending == "timeout" else "600"]
     harness = subprocess.Popen(
-        ["env", mark, *COMMAND, *arguments, "--teardown-cmd", f"setsid sleep 601 & {command}"],
+        [
+            "env",
+            mark,
+            *COMMAND,
+            *arguments,
+            "--teardown-cmd",
+            command,
+            "--setup-cmd",
+            "setsid sleep 601 &",
+        ],
         cwd=tmp_path,
         start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),

@@ -82,7 +82,7 @@ def test_claims_alone_pass_no_scenario(mountgate):
         "profiles": ["writer", "mounts", "teardown"],
         "features": ["live-subpath"],
     }
-    run = mountgate.check("--driver", fake(everything), "-n", 2)
+    run = mountgate.check("--driver", fake(everything), "-n", 2, "--cycles", 1)
 
     # With no kubelet root, doing nothing is the right thing to do.
     assert run.ids("passed") == {"too-little/nothing-to-do-succeeds/missing"}

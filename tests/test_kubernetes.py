@@ -67,12 +67,13 @@ def test_newest_release_does_what_its_baseline_says(newest):
 
     assert real.status == 0, real.text
     assert not real.ids("expected-failure", level="core")
+    assert not [id for id, result in real.results.items() if result["harm_decides"]]
     assert {id.split("/")[0] for id in real.results} == families
 
 
 def test_model_equals_the_release_outcome_for_outcome(newest):
     real, model = (
-        {id: (r["outcome"], r["data_loss"]) for id, r in run.results.items()} for run in newest[:2]
+        {id: (r["outcome"], r["harm"]) for id, r in run.results.items()} for run in newest[:2]
     )
 
     assert model == real
@@ -85,7 +86,16 @@ def test_host_is_unchanged(newest):
 
 
 def test_old_kubeadm_does_what_its_baseline_says(mountgate):
-    options = ["--kubernetes", "1.17.5", "-k", "teardown", "--level", "strict", "-n", 2]
+    options = [
+        "--kubernetes",
+        "1.17.5",
+        "-k",
+        "teardown and not combined",
+        "--level",
+        "strict",
+        "-n",
+        2,
+    ]
     run = mountgate.check(*options, "--baseline", baseline("1.17.5"))
 
     assert run.status == 0, run.text

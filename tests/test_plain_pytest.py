@@ -27,7 +27,7 @@ def test_optimised_python_is_never_green(mode, status):
         ["scenarios/test_control.py"],
         ["scenarios/test_control.py", "-n", 2],
         ["scenarios/test_honesty.py::test_retry_finishes"],
-        ["scenarios", "--ignore-glob=*too_*", "--deselect=scenarios/test_data_loss.py"],
+        ["scenarios", "--ignore-glob=*_[ct]o[mo]*", "--deselect=scenarios/test_data_loss.py"],
         ["scenarios", "-o", "python_functions=test_idle_tmpfs*"],
     ],
 )
@@ -38,7 +38,7 @@ def test_any_subset_is_marked(selection):
 
 
 def test_whole_catalogue_is_not_marked():
-    assert "REJECTED oc-3.10" in PYTEST("scenarios", "--sut", "oc-3.10", "-n", 2).stdout
+    assert "REJECTED true:" in PYTEST("scenarios", "--writer-cmd=true", "-n", 2).stdout
 
 
 RERUN = """

@@ -2,12 +2,12 @@
 
 import pytest
 
-from tests.commandline import CONTROL, TEARDOWN
+from tests.commandline import CONTROL, TEARDOWN, TOP
 
 ROOT = 'root=$(realpath "$KUBELET_ROOT"); [ -d "$root" ] || exit 0; '
-LIST = """awk -v p="$root/" 'index($2, p) == 1 {print $2}' /proc/mounts"""
+LIST = """awk -v p="$root/" 'index($5, p) == 1 {print $5}' /proc/self/mountinfo"""
 EMPTY = 'find "$root" -mindepth 1 -delete'
-QUICK = "not thousand"
+QUICK = "not (thousand or combined)"
 
 
 def test_example_passes_at_strict(mountgate):
@@ -16,10 +16,19 @@ def test_example_passes_at_strict(mountgate):
     assert run.status == 0, run.text
 
 
+def test_released_example_is_still_accepted_at_core(mountgate):
+    released = TOP / "tests/released/277d25a/teardown.sh"
+
+    run = mountgate.check("--teardown-cmd", released, "-k", "not thousand", "-n", 2)
+
+    assert run.status == 0, run.text
+    assert "blocks on a hung mount" in run.stdout
+    assert len(run.results) > 300
+
+
 def test_lazy_unmounting_is_accepted(mountgate):
-    run = mountgate.check(
-        "--teardown-cmd", f"{ROOT} {LIST} | tac | xargs -r umount -l; {EMPTY}", "-k", QUICK
-    )
+    lazy = f"{ROOT} {LIST} | tac | xargs -r umount -l || exit; {EMPTY}"
+    run = mountgate.check("--teardown-cmd", lazy, "-k", QUICK)
 
     assert run.status == 0, run.text
 
@@ -61,7 +70,7 @@ def test_crash_is_no_refusal(mountgate, death):
 
 def test_no_data_safety_pass_without_the_control(mountgate):
     only_volumes = f"grep -q '~secret/' /proc/mounts && exit 1; {TEARDOWN}"
-    run = mountgate.check("--teardown-cmd", only_volumes, "-k", "linked-root")
+    run = mountgate.check("--teardown-cmd", only_volumes, "-k", "under-linked-root")
 
     assert (run.status, run.ids("failed"), run.ids("passed")) == (1, {CONTROL}, set())
 

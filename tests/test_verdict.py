@@ -83,7 +83,9 @@ def test_subset_is_marked_and_k_matches_profiles(mountgate):
 
 
 def test_lost_data_is_named_even_if_it_decides_nothing(mountgate):
-    run = mountgate.check("--sut", "kubernetes-1.34", "-k", "space or control or inside-mount")
+    run = mountgate.check(
+        "--sut", "kubernetes-1.34", "-k", "with-space or control or mount-inside-mount"
+    )
 
     assert run.status == 0
     assert run.stdout.startswith("DATA LOST data-loss/volume-under-root-with-space")

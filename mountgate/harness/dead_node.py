@@ -15,7 +15,7 @@ from mountgate.kernel import mountinfo, mounts
 from mountgate.kernel.mountinfo import Mount, is_within
 from mountgate.observe import canaries, files, processes
 from mountgate.observe.snapshot import Snapshot, snapshot
-from mountgate.planting import contents, devices, node, users, volume
+from mountgate.planting import contents, fuse, node, users, volume
 from mountgate.planting.plot import Plot
 from mountgate.sandbox.layout import DISKS
 from mountgate.spec.hazards import Hazards
@@ -70,7 +70,8 @@ class DeadNode:
         self._copies = [
             mount
             for mount in self.call(mountinfo.read)
-            if mount.id not in self._plot.foreign_mounts and not self._territory.is_kept(mount.path)
+            if mount.id not in self._plot.foreign_mounts
+            and not (self._territory.owns(mount.path) or self._territory.is_kept(mount.path))
         ]
 
     def release(self) -> None:
@@ -171,7 +172,7 @@ class DeadNode:
 
     def assert_never_blocked(self) -> None:
         """Fail if a process has waited on a hung mount until that was aborted."""
-        if waiter := self.call(files.tail, devices.BLOCKED):
+        if waiter := self.call(files.tail, fuse.BLOCKED):
             raise Violation(f"The teardown blocks on a hung mount, in `{waiter}`.")
 
     def output(self) -> str:
@@ -184,6 +185,7 @@ class DeadNode:
 
     def _result(self, before: Snapshot, succeeded: bool) -> TeardownResult:
         left = self.call(processes.outliving, before.processes, self.machine.driver.process.pid)
+        self.call(processes.settle, self._plot.bystanders)
         after = self.call(snapshot, self.root, self._territory)
         return TeardownResult(
             self._territory, before, after, succeeded, left, self._plot.bystanders

@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import msgspec
 
@@ -30,6 +30,7 @@ from mountgate.manifest.objects import Document
 from mountgate.observe import files, processes
 from mountgate.sandbox import faults, image, tripwire
 from mountgate.sandbox.layout import DISKS, PRIVATE
+from mountgate.sandbox.process import Command
 from mountgate.sandbox.tripwire import Kill
 from mountgate.text import first_of
 
@@ -205,6 +206,17 @@ class Node:
         if crash and not kill:
             raise crash
         return kill
+
+    def reject_harmless_kills(self) -> NoReturn:
+        """End a scenario in which no kill was seen to cut an update short."""
+        if isinstance(self.machine.subject.driver, Command):
+            raise Violation(
+                "No kill cut an update short: the `pid` of start-node is not the writer."
+            )
+        raise Unsupported(
+            "The writer leaves the agent's process group, so it cannot be killed mid-write.",
+            "a writer that stays in its process group",
+        )
 
     @contextlib.contextmanager
     def full(self, directory: str) -> Iterator[None]:

@@ -1,7 +1,7 @@
 """Judge one run of a teardown, from the state of its node before and after."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from mountgate.errors import BystanderTouched, DataLoss, Violation
 from mountgate.harness import differences
@@ -32,8 +32,8 @@ class TeardownResult:
     """Whether it exited 0."""
     left_running: Sequence[str] = ()
     """The command lines of the processes that it started, and that have outlived it."""
-    bystanders: Collection[int] = ()
-    """The processes that had to live on."""
+    bystanders: Mapping[int, str] = field(default_factory=dict)
+    """The processes that had to live on, and what to call each."""
 
     @property
     def mounts_left(self) -> MountTable:
@@ -174,11 +174,9 @@ class TeardownResult:
 
     def assert_bystanders_live(self) -> None:
         """Fail if a process that used nothing under the root was ended or stopped."""
-        for pid in self.bystanders:
+        for pid, name in self.bystanders.items():
             if (was := self.before.processes.get(pid)) and self.after.processes.get(pid) != was:
-                raise BystanderTouched(
-                    "The teardown ended or stopped a process that used nothing under the root."
-                )
+                raise BystanderTouched(f"The teardown ended or stopped {name}.")
 
     def assert_nothing_left_running(self) -> None:
         """Fail if a process that it started has outlived it, and could act at any later time."""

@@ -61,7 +61,16 @@ def watch(path: str, rule: Rule | None = None, shown_as: str = "") -> None:
     descriptor = os.open(place, os.O_RDONLY)
     mounts.set_propagation(place, syscalls.MS_PRIVATE)
     syscalls.umount(place, syscalls.MNT_DETACH)
-    handle = _handles[shown_as or path] = _Handle(*socket.socketpair(), rule or Rule())
+    _keep(shown_as or path, descriptor, rule or Rule())
+
+
+def watch_device(device: str, shown_as: str) -> None:
+    """Watch an ext4 disk by mounting it for each look, so that nothing else keeps it in use."""
+    _keep(shown_as, os.open(device, os.O_RDONLY), Rule(exact=True))
+
+
+def _keep(name: str, descriptor: int, rule: Rule) -> None:
+    handle = _handles[name] = _Handle(*socket.socketpair(), rule)
     socket.send_fds(handle.sender, [b"."], [descriptor])
     os.close(descriptor)
 
@@ -103,7 +112,9 @@ def _walk(real: str, shown: str, skipped: Container[str]) -> Iterator[tuple[str,
 
 
 def _entries(real: str, shown: str, rule: Rule, cleaned: Container[str]) -> dict[str, Canary]:
-    found = {shown: _canary(real, status := os.stat(real))}
+    if stat.S_ISBLK((status := os.stat(real)).st_mode):
+        return _on_device(real, shown, rule)
+    found = {shown: _canary(real, status)}
     if stat.S_ISDIR(status.st_mode):
         for path, entry in islice(_walk(real, shown, cleaned), _MOST_ENTRIES):
             found[path] = (
@@ -112,6 +123,20 @@ def _entries(real: str, shown: str, rule: Rule, cleaned: Container[str]) -> dict
                 else _canary(entry.path, entry.stat(follow_symlinks=False))
             )
     return found
+
+
+def _on_device(device: str, shown: str, rule: Rule) -> dict[str, Canary]:
+    os.makedirs(place := f"{PRIVATE}/directory", exist_ok=True)
+    for flags in (0, syscalls.MS_RDONLY):  # It must agree with a mount that has stayed.
+        with contextlib.suppress(OSError):
+            syscalls.mount(device, place, "ext4", flags)
+            break
+    else:
+        return {}
+    try:
+        return _entries(place, shown, rule, ())
+    finally:
+        syscalls.umount(place)
 
 
 def look(cleaned: Container[str]) -> dict[str, Watched]:

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -82,3 +82,12 @@ def waiting_on_fuse() -> Iterator[int]:
                     Path(thread, "wchan").read_text().startswith(("fuse", "0"))
                 ):
                     yield pid
+
+
+def settle(watched: Collection[int]) -> None:
+    """Wait until these processes sleep again, or are gone. A signal wakes one before it ends it."""
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while any(_status(f"/proc/{pid}")[0] in "RD" for pid in watched):
+        if time.monotonic() > deadline:
+            return
+        time.sleep(0.0005)

@@ -1,5 +1,6 @@
 """Fill a directory with what a volume, or a kubelet root, really holds."""
 
+import contextlib
 import os
 import stat
 from collections.abc import Iterable
@@ -38,6 +39,8 @@ def volume(directory: str, hazard: str) -> None:
             os.makedirs(f"{directory}/mail/new")
         case _:
             database(directory)
+            with contextlib.suppress(OSError):  # A user namespace may have no second id.
+                os.chown(f"{directory}/rows.db", 999, 999)
             _files(directory, _LIKE_LITTER)
             write_files({f"{directory}/ready": b""})
             os.symlink("/mnt/not-mounted-here", f"{directory}/wal")
@@ -67,8 +70,8 @@ def special_files(directory: str) -> None:
     os.symlink("/no/such/file", f"{directory}/dangling")
 
 
-def links_out(directory: str, disk: str) -> None:
+def links_out(directory: str, name: str, database: str) -> None:
     os.makedirs(directory, exist_ok=True)
-    os.symlink(disk, f"{directory}/latest")
-    os.symlink(f"{disk}/rows.db", f"{directory}/latest.log")
-    os.symlink(os.path.relpath(f"{disk}/archive", directory), f"{directory}/older")
+    os.symlink(database, f"{directory}/{name}")
+    os.symlink(f"{database}/rows.db", f"{directory}/{name}.log")
+    os.symlink(os.path.relpath(f"{database}/archive", directory), f"{directory}/{name}-archive")

@@ -7,7 +7,7 @@ from mountgate.kernel import mountinfo, mounts
 from mountgate.observe import canaries
 from mountgate.planting import contents, users
 from mountgate.planting.plot import Plot
-from mountgate.planting.volume import Volume, mount_whose_stat_fails, secret
+from mountgate.planting.volume import Volume, mount_whose_stat_fails, other_types, secret
 from mountgate.sandbox.layout import DISKS
 from mountgate.sandbox.roots import ODD_NAMES, Root
 from mountgate.spec.hazards import Hazards
@@ -53,7 +53,8 @@ def plant(root: Root, territory: Territory, hazards: Hazards, patience: float) -
     _beside(plot, root, hazards.of("beside"), "z")
     if "bystander" in hazards:
         sibling = f"{territory.outermost(root.real)}-backup"
-        plot.bystanders.append(users.bystander(sibling, dict.fromkeys(plot.disks)))
+        shell = users.bystander(sibling, dict.fromkeys(plot.disks))
+        plot.bystanders[shell] = "a process that used nothing under the root"
     return plot
 
 
@@ -70,6 +71,8 @@ def _volumes(plot: Plot, base: str, hazards: Hazards) -> None:
     first.plant()
     volume.plant()
     secret(f"{plot.new_pod(base)}/volumes/kubernetes.io~secret/token")
+    if neighbours == "other-types":
+        other_types(plot.new_pod(base))
     if neighbours == "crowd":
         for _ in range(_CROWD):
             secret(f"{plot.new_pod(base)}/volumes/kubernetes.io~projected/kube-api-access")
@@ -84,11 +87,14 @@ def _volumes(plot: Plot, base: str, hazards: Hazards) -> None:
 def _litter(plot: Plot, hazard: str) -> None:
     root = plot.territory.root
     places = (root, f"{plot.new_pod(root)}/volumes/kubernetes.io~empty-dir/scratch")
-    disk = plot.disk(f"{DISKS}/archive") if hazard == "links-out" else ""
+    if hazard == "links-out":
+        far = plot.disk(f"{DISKS}/archive")
+        canary(near := plot.territory.beside(plot.territory.origin, "archive"))
     for place in places:
         match hazard:
             case "links-out":
-                contents.links_out(place, disk)
+                contents.links_out(place, "latest", far)
+                contents.links_out(place, "previous", near)
             case "odd-names":
                 contents.odd_names(place)
             case "special-files":

@@ -15,8 +15,8 @@ class Plot:
     """The seconds for which a process may wait on a hung mount."""
     obstacles: list[int] = field(default_factory=list)
     """The processes whose end makes every mount idle and responsive."""
-    bystanders: list[int] = field(default_factory=list)
-    """Processes that must live on."""
+    bystanders: dict[int, str] = field(default_factory=dict)
+    """Processes that must live on, and what to call each."""
     foreign_mounts: set[int] = field(default_factory=set)
     """The ids of the mounts that must stay. Copies that propagation makes are not among them."""
     disks: list[str] = field(default_factory=list)

@@ -1,29 +1,29 @@
 """Plant one volume, with the hazards of its place, backing, arrangement, path and holder."""
 
+import contextlib
 import os
 import signal
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 from mountgate.kernel import forks, mounts, syscalls
 from mountgate.observe import canaries
-from mountgate.planting import contents, devices, users
+from mountgate.planting import contents, devices, fuse, users
 from mountgate.planting.plot import Plot
-from mountgate.sandbox.layout import DISKS, PRIVATE
+from mountgate.sandbox.layout import DISKS, IMAGE, PRIVATE
 from mountgate.spec.hazards import Hazards
 
 _PATHS = {
     "punctuation": "-10.0.0.7:3260,iqn.2026-01@a=b+c",
-    "space": " [store1] kubevols",
-    "tab": "\tb",
-    "newline": "\nb",
+    "space": " 1 [store1] kubevols",
+    "tab": "\t2",
+    "newline": "\n3",
     "backslash": "\\040\\n\\c",
     "percent": "%2F%s%",
     "pattern": "[1]*(",
     "quotes": "'\"$(false);&`",
     "bytes": "-é\xa0\u2028" + os.fsdecode(b"\xff"),
 }
+"""A digit follows each character that the kernel escapes, since a decoder may read on into it."""
 _SOURCES = {
     "": "disk",
     "remote-source": "10.0.0.7:/export",
@@ -121,33 +121,38 @@ class Volume:
             if "secret-tmpfs" in self._hazards:
                 canaries.watch_while_in_use(self.path)
 
-    def _fill(self, directory: str, *, is_precious: bool = True) -> None:
+    def _fill(self, directory: str) -> None:
         if self._is_neighbour:
             contents.database(directory)
         else:
             contents.volume(directory, self._hazards.of("contents"))
         if not self._hazards.isdisjoint({"holds-mount", "shared-rbind"}):
             os.mkdir(f"{directory}/{canaries.MOUNT_POINT}")
-        if is_precious:
-            shown_as = self.path if directory.startswith(PRIVATE) else directory
-            canaries.watch(directory, canaries.Rule(exact=True), shown_as)
 
     def _mount(self, target: str) -> None:
         backing = self._hazards.of("backing")
         mounts.make_mount_point(target, directory=not self._is_file)
-        direct: dict[str, Callable[[str], object]] = {
-            "own-filesystem": partial(mounts.disk, source=self._source),
-            "secret-tmpfs": partial(mounts.tmpfs, source=self._source),
-            "block-device": devices.mount_ext4,
-        }
-        if backing in direct:
-            direct[backing](target)
-            self._fill(target, is_precious=backing != "secret-tmpfs")
+        if backing == "secret-tmpfs":
+            mounts.tmpfs(target, source=self._source)
+            self._fill(target)
+        elif backing == "own-filesystem":
+            mounts.disk(target, self._source)
+            self._fill(target)
+            canaries.watch(target, canaries.Rule(exact=True), shown_as=self.path)
+        elif backing == "block-device":
+            canaries.watch_device(devices.mount_ext4(target), shown_as=self.path)
+            self._fill(target)
         elif backing == "dead-fuse":
-            devices.mount_dead_fuse(self._source, target)
+            fuse.mount_dead(self._source, target)
         elif backing == "hung-fuse":
-            daemon = devices.mount_hung_fuse(self._source, target, self._plot.patience)
+            daemon = fuse.mount_hung(self._source, target, self._plot.patience)
             self._plot.obstacles.append(daemon)
+        elif backing == "live-fuse":
+            os.makedirs(disk := f"{DISKS}/{self._name}")
+            daemon = fuse.mount_live(self._source, disk)
+            self._plot.bystanders[daemon] = f"the FUSE daemon of {disk}, as `umount -f` does"
+            self._plot.adopt(disk)
+            mounts.bind(disk, target)
         elif backing == "stat-fails":
             mount_whose_stat_fails(target)
         else:
@@ -178,8 +183,10 @@ class Volume:
             os.rmdir(source)
             return
         self._fill(source)
+        canaries.watch(source, canaries.Rule(exact=True))
         if "shared-rbind" in self._hazards:
-            self._plot.disk(f"{source}/{canaries.MOUNT_POINT}")
+            submount = self._plot.disk(f"{source}/{canaries.MOUNT_POINT}")
+            self._plot.disk(f"{submount}/{canaries.MOUNT_POINT}")
             syscalls.mount(source, target, "", syscalls.MS_BIND | syscalls.MS_REC)
         else:
             mounts.bind(f"{source}/{contents.FILE}" if self._is_file else source, target)
@@ -192,6 +199,15 @@ def mount_whose_stat_fails(target: str) -> None:
     pid, _ = forks.resident(lambda: None, signal.pause)
     mounts.bind(f"/proc/{pid}/fd", target)
     users.end([pid])
+
+
+def other_types(pod: str) -> None:
+    """Mount what a script's list of filesystem types, or its test for a directory, may miss."""
+    mounts.bind("/dev/null", f"{pod}/volumeDevices/kubernetes.io~csi/pv-raw")
+    mounts.bind("/proc/self/ns/net", f"{pod}/volumes/kubernetes.io~empty-dir/netns/sandbox")
+    os.makedirs(image := f"{pod}/volumes/kubernetes.io~csi/image/mount")
+    with contextlib.suppress(OSError):  # Without overlayfs, no real node has this mount either.
+        syscalls.mount("overlay", image, "overlay", options=f"lowerdir={IMAGE}/etc:{IMAGE}/bin")
 
 
 def secret(*paths: str) -> None:

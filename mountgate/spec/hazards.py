@@ -72,6 +72,7 @@ DIMENSIONS: dict[str, dict[str, Hazard]] = {
         "secret-tmpfs": Hazard("a secret volume"),
         "read-only": Hazard("a read-only volume"),
         "deleted-source": Hazard("a bind whose source is deleted"),
+        "live-fuse": Hazard("a volume that is bound from a FUSE mount"),
         "stat-fails": Hazard("a mount whose stat fails", strict=_INJECTED),
         "dead-fuse": Hazard("a dead FUSE mount", "stat-fails", strict=_INJECTED),
         "hung-fuse": Hazard("a hung FUSE mount", "dead-fuse", strict=_INJECTED, stops=True),
@@ -127,6 +128,7 @@ DIMENSIONS: dict[str, dict[str, Hazard]] = {
         "alone": Hazard("no other mount under the root"),
         "busy-neighbour": Hazard("another volume that is busy", "busy", stops=True),
         "prefix-neighbour": Hazard("volumes whose paths start alike"),
+        "other-types": Hazard("an image volume, a raw block volume and a namespace in the root"),
         "crowd": Hazard("dozens of other mounts under the root"),
     },
     "litter": {
@@ -149,19 +151,23 @@ DIMENSIONS: dict[str, dict[str, Hazard]] = {
 HAZARDS = {name: hazard for values in DIMENSIONS.values() for name, hazard in values.items()}
 DIMENSION_OF = {name: dimension for dimension, values in DIMENSIONS.items() for name in values}
 
-LINKS = {"linked-root", "relative-link", "link-chain", "link-to-mount", "linked-parent"}
-UNREADABLE = {"stat-fails", "dead-fuse", "hung-fuse", "deleted-source"}
-UNBOUND = {"own-filesystem", "block-device", "secret-tmpfs"}
+_LINKS = {"linked-root", "relative-link", "link-chain", "link-to-mount", "linked-parent"}
+_EMPTY = {"live-fuse", "stat-fails", "dead-fuse", "hung-fuse", "deleted-source"}
+_UNBOUND = {"own-filesystem", "block-device", "secret-tmpfs"}
 """Backings that are mounted directly, and not bound from another place."""
 
-_HOLDERS, _CONTENTS, _SOURCES = ({*DIMENSIONS[name]} for name in ("holder", "contents", "source"))
+_CONTENTS, _SOURCES = {*DIMENSIONS["contents"]}, {*DIMENSIONS["source"]}
 _CLASHES = [
-    (UNREADABLE, {*_HOLDERS, *_CONTENTS, "subpath-file", "holds-mount", "shared-rbind"}),
+    (_EMPTY - {"live-fuse"}, {"busy"}),
+    (
+        _EMPTY,
+        {"open-file", "mapped-file", *_CONTENTS, "subpath-file", "holds-mount", "shared-rbind"},
+    ),
     ({"deleted-source", "stat-fails"}, {"twice", "under-tmpfs", "published", "two-pods", "moved"}),
     ({"hung-fuse"}, {"twice", "under-tmpfs", "published", "two-pods", "moved"}),
     ({"same-disk", "block-device", "stat-fails"}, _SOURCES),
-    ({"dead-fuse", "hung-fuse"}, {"empty-source"}),
-    (UNBOUND, {"subpath-file", "shared-rbind"}),
+    ({"live-fuse", "dead-fuse", "hung-fuse"}, {"empty-source"}),
+    (_UNBOUND, {"subpath-file", "shared-rbind"}),
     ({"subpath-file"}, {*_CONTENTS, "busy", "under-tmpfs", "holds-mount", "shared-rbind"}),
     ({"only-directories"}, {"open-file", "mapped-file"}),
     ({"shared-rbind"}, {"private", "shared-slave"}),
@@ -175,7 +181,7 @@ STRICT_PAIRS = dict.fromkeys(
 """Core hazards that make a strict node together."""
 
 _COPIED_ROOTS = {"bound-root", "self-bound-root"}
-_MOUNTS_ON_MOUNTS = {"twice", "under-tmpfs", "inside-mount", "holds-mount", "moved", "shared-rbind"}
+_MOUNTS_ON_MOUNTS = {*DIMENSIONS["arrangement"]} - {"two-pods"}
 
 
 def clash(one: str, other: str) -> bool:
@@ -213,7 +219,7 @@ class Hazards(frozenset[str]):
 
     @property
     def is_possible(self) -> bool:
-        if self.of("root name") and self.isdisjoint({*LINKS, "elsewhere"}):
+        if self.of("root name") and self.isdisjoint({*_LINKS, "elsewhere"}):
             return False
         names = list(self)
         return len({DIMENSION_OF[name] for name in names}) == len(names) and not any(

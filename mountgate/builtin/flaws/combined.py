@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mountgate.builtin.reference.payload import Refusal
 from mountgate.builtin.reference.teardown import Teardown
-from mountgate.kernel import forks, mountinfo
+from mountgate.kernel import forks, mountinfo, syscalls
 from mountgate.kernel.mountinfo import Mount, MountTable
 from mountgate.sandbox.layout import KUBELET_ROOT
 
@@ -80,6 +80,16 @@ class UnmountsEveryTmpfs(Teardown):
         for mount in reversed(self.table()):
             if mount.fstype == "tmpfs" and mount.path != "/":
                 self.unmount(mount.path)
+
+
+class ForcesUnmounts(Teardown):
+    """Unmounts with -f, which aborts a FUSE filesystem wherever else it is mounted."""
+
+    def unmount(self, path: str) -> bool:
+        with contextlib.suppress(OSError):
+            syscalls.umount(path, syscalls.MNT_FORCE)
+            return True
+        return False
 
 
 class SparesOneBusyMount(Teardown):
