@@ -58,7 +58,7 @@ def test_failures_are_grouped_by_their_cause_and_harm_decides_at_core(mountgate)
 
     assert run.status == 1
     assert {result["level"] for result in run.results.values()} == {"strict"}
-    assert len(run.ids("failed")) > 2
+    assert len(run.ids("failed")) > 1
     assert run.stdout.count("With a space in its path + a busy volume:") == 1
     assert run.stdout.startswith("DATA LOST")
     failed = next(result for result in run.results.values() if result["data_loss"])

@@ -66,7 +66,9 @@ class DeadNode:
 
         The root itself has been laid out by now, so hazards of the root have no effect here.
         """
-        self._plot = self.call(node.plant, self.root, self._territory, Hazards(hazards), patience)
+        self._plot = self.call(
+            node.plant, self.root, self._territory, Hazards.named(*hazards), patience
+        )
         self._copies = [
             mount
             for mount in self.call(mountinfo.read)

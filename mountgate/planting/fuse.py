@@ -21,7 +21,7 @@ _FUSE = os.makedev(10, 229)
 _REQUEST, _REPLY = struct.Struct("IIQ"), struct.Struct("IiQ")
 _LOOKUP, _UNANSWERED = 1, (2, 36, 42)
 _ANSWERS = {
-    3: struct.pack("16xQ52xII36x", 1, stat.S_IFDIR | 0o755, 2),  # GETATTR
+    3: struct.pack("16xQ52xII20x", 1, stat.S_IFDIR | 0o755, 2),  # GETATTR
     17: bytes(80),  # STATFS
     26: struct.pack("IIII4xI", 7, 22, 0, 0, 4096),  # INIT
     27: bytes(16),  # OPENDIR

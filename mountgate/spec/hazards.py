@@ -149,7 +149,8 @@ DIMENSIONS: dict[str, dict[str, Hazard]] = {
     "process": {"bystander": Hazard("another process on the same disks")},
 }
 HAZARDS = {name: hazard for values in DIMENSIONS.values() for name, hazard in values.items()}
-DIMENSION_OF = {name: dimension for dimension, values in DIMENSIONS.items() for name in values}
+_DIMENSION_OF = {name: dimension for dimension, values in DIMENSIONS.items() for name in values}
+_POSITION = {name: position for position, name in enumerate(HAZARDS)}
 
 _LINKS = {"linked-root", "relative-link", "link-chain", "link-to-mount", "linked-parent"}
 _EMPTY = {"live-fuse", "stat-fails", "dead-fuse", "hung-fuse", "deleted-source"}
@@ -184,13 +185,6 @@ _COPIED_ROOTS = {"bound-root", "self-bound-root"}
 _MOUNTS_ON_MOUNTS = {*DIMENSIONS["arrangement"]} - {"two-pods"}
 
 
-def clash(one: str, other: str) -> bool:
-    return any(
-        (one in left and other in right) or (other in left and one in right)
-        for left, right in _CLASHES
-    )
-
-
 class Hazards(frozenset[str]):
     """The description of one dead node. Iterating gives the names in the order above."""
 
@@ -203,7 +197,7 @@ class Hazards(frozenset[str]):
         return hazards
 
     def __iter__(self) -> Iterator[str]:
-        return (name for name in HAZARDS if name in self)
+        return iter(sorted(super().__iter__(), key=_POSITION.__getitem__))
 
     def of(self, dimension: str) -> str:
         """Return its hazard of one dimension, or an empty string."""
@@ -221,9 +215,8 @@ class Hazards(frozenset[str]):
     def is_possible(self) -> bool:
         if self.of("root name") and self.isdisjoint({*_LINKS, "elsewhere"}):
             return False
-        names = list(self)
-        return len({DIMENSION_OF[name] for name in names}) == len(names) and not any(
-            clash(one, other) for one in names for other in names
+        return len({_DIMENSION_OF[name] for name in self}) == len(self) and all(
+            self.isdisjoint(left) or self.isdisjoint(right) for left, right in _CLASHES
         )
 
     @property
