@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import stat
 from pathlib import Path
 
 from mountgate.builtin.reference.payload import Refusal
@@ -238,11 +239,17 @@ class RunsOnlyOnce(Teardown):
 
 
 class IgnoresDeletionErrors(Teardown):
-    """Only warns when a file cannot be deleted (kubeadm#1914)."""
+    """Only warns when an entry cannot be deleted, and leaves the rest (kubeadm#1914)."""
+
+    def empty(self, root: Path) -> None:
+        with contextlib.suppress(OSError):
+            super().empty(root)
 
     def delete(self, path: Path) -> None:
-        with contextlib.suppress(OSError):
-            super().delete(path)
+        if stat.S_ISDIR(path.lstat().st_mode):
+            shutil.rmtree(path, ignore_errors=True)  # As Go does, it goes on past an error.
+        if os.path.lexists(path):
+            path.unlink()
 
 
 class HidesErrors(Teardown):
