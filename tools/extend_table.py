@@ -92,7 +92,9 @@ def _more_rows(table: list[Hazards], allowed: Tier) -> Iterator[Hazards]:
         constraints=[*clashing, can_occur("root", "address", "root name")],
         weights={name: {0: 10} for name in factors},
     )
-    return (Hazards(filter(None, row.values())) for row in made[len(known) :])
+    for row in (Hazards(filter(None, values.values())) for values in made[len(known) :]):
+        # It shows the loss whenever a script misses mounts and relies on `rm --one-file-system`.
+        yield row if "alone" in row else row.plus(["same-disk-neighbour"])
 
 
 def _id(number: int, row: Hazards, new_pairs: set[tuple[str, str]]) -> str:

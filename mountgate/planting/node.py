@@ -61,7 +61,8 @@ def plant(root: Root, territory: Territory, hazards: Hazards, patience: float) -
 def _volumes(plot: Plot, base: str, hazards: Hazards) -> None:
     """Plant the volume that has the hazards, between two plain ones in time and in name."""
     neighbours = hazards.of("neighbours")
-    first = Volume(plot, base, Hazards(), is_neighbour=True)
+    backing = Hazards(["same-disk"] if "same-disk-neighbour" in hazards else [])
+    first = Volume(plot, base, backing, is_neighbour=True)
     volume = Volume(plot, base, hazards)
     holder = Hazards(["busy"] if neighbours == "busy-neighbour" else [])
     last = Volume(plot, base, holder, is_neighbour=True)

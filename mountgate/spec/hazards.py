@@ -131,6 +131,9 @@ DIMENSIONS: dict[str, dict[str, Hazard]] = {
         "other-types": Hazard("an image volume, a raw block volume and a namespace in the root"),
         "crowd": Hazard("dozens of other mounts under the root"),
     },
+    "neighbour's disk": {
+        "same-disk-neighbour": Hazard("another volume from the root's own disk", "same-disk")
+    },
     "litter": {
         "links-out": Hazard("links that lead out of the root"),
         "odd-names": Hazard("files with odd names in the root"),
@@ -171,6 +174,7 @@ _CLASHES = [
     (_UNBOUND, {"subpath-file", "shared-rbind"}),
     ({"subpath-file"}, {*_CONTENTS, "busy", "under-tmpfs", "holds-mount", "shared-rbind"}),
     ({"only-directories"}, {"open-file", "mapped-file"}),
+    ({"alone"}, {"same-disk-neighbour"}),
     ({"shared-rbind"}, {"private", "shared-slave"}),
 ]
 """No hazard on the left can occur together with one on the right."""
