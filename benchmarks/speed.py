@@ -1,6 +1,7 @@
 """What a scenario costs beside a bare bubblewrap, and how that grows. Run it on an idle machine.
 
-python -m benchmarks.speed
+python -m benchmarks.speed                 all of it
+python -m benchmarks.speed bubblewrap     only the first table
 """
 
 import contextlib
@@ -28,6 +29,8 @@ from mountgate.subjects.teardown_command import TeardownCommandKind
 
 BWRAP = "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev true"
 MOUNTGATE = [sys.executable, "-m", "mountgate"]
+WITHOUT_TABLE = "not combined"
+"""The rows of the table are far larger nodes, which benchmarks.steadiness times."""
 REFERENCE = builtin.subject("reference", Surroundings())
 
 
@@ -50,10 +53,10 @@ def one_round() -> dict[str, float]:
     bubblewrap = partial(seconds, quietly(*BWRAP.split()), 100)
     units = [bubblewrap()]
     with tempfile.NamedTemporaryFile() as report:
-        quietly(*MOUNTGATE, "check", "--json", report.name)()
+        quietly(*MOUNTGATE, "check", "-k", WITHOUT_TABLE, "--json", report.name)()
         results = json.loads(Path(report.name).read_text())["results"]
     units.append(bubblewrap())
-    whole = seconds(quietly(*MOUNTGATE, "check", "-n", "2"))
+    whole = seconds(quietly(*MOUNTGATE, "check", "-k", WITHOUT_TABLE, "-n", "2"))
     return {
         "bubblewrap": statistics.mean([*units, bubblewrap()]),
         "the median scenario": statistics.median(result["seconds"] for result in results),
@@ -154,10 +157,6 @@ def replay_growth() -> Iterator[str]:
 
 if __name__ == "__main__":
     with contextlib.closing(Pool()) as shared:
-        for section in (
-            beside_bubblewrap(),
-            replay_growth(),
-            growth(shared),
-            beside_kubeadm(shared),
-        ):
+        others = () if sys.argv[1:] else (replay_growth(), growth(shared), beside_kubeadm(shared))
+        for section in (beside_bubblewrap(), *others):
             print(*section, "", sep="\n", flush=True)

@@ -178,5 +178,5 @@ def _explained(smallest: Failure, whole: Failure, cause: Hazards) -> Exception:
         error = Violation(str(shown), mounts=shown.mounts, files=shown.files, harm=whole.error.harm)
     for note in getattr(smallest.error, "__notes__", ()):
         error.add_note(note)
-    error.hazards = cause.phrases or ["any node"]
+    error.hazards = cause.phrases or ["no hazard at all"]
     return error
