@@ -59,6 +59,15 @@ def uncovered(table: list[Hazards], allowed: Tier) -> set[tuple[str, str]]:
     }
 
 
+def with_witnesses(row: Hazards) -> Hazards:
+    """Add the hazards that only make harm visible, so that they need not be one of a pair.
+
+    A volume from the root's disk is lost to a script that misses mounts and relies on
+    `rm --one-file-system`. A bystander is killed by one that frees a busy mount too widely.
+    """
+    return row.plus(["same-disk-neighbour"] * ("alone" not in row) + ["bystander"] * row.stops)
+
+
 def _more_rows(table: list[Hazards], allowed: Tier) -> Iterator[Hazards]:
     import covertable
 
@@ -93,8 +102,7 @@ def _more_rows(table: list[Hazards], allowed: Tier) -> Iterator[Hazards]:
         weights={name: {0: 10} for name in factors},
     )
     for row in (Hazards(filter(None, values.values())) for values in made[len(known) :]):
-        # It shows the loss whenever a script misses mounts and relies on `rm --one-file-system`.
-        yield row if "alone" in row else row.plus(["same-disk-neighbour"])
+        yield with_witnesses(row)
 
 
 def _id(number: int, row: Hazards, new_pairs: set[tuple[str, str]]) -> str:

@@ -52,9 +52,9 @@ def plant(root: Root, territory: Territory, hazards: Hazards, patience: float) -
         _volumes(plot, base, hazards)
     _beside(plot, root, hazards.of("beside"), "z")
     if "bystander" in hazards:
-        sibling = f"{territory.outermost(root.real)}-backup"
-        shell = users.bystander(sibling, dict.fromkeys(plot.disks))
-        plot.bystanders[shell] = "a process that used nothing under the root"
+        for directory in dict.fromkeys((f"{territory.outermost(root.real)}-backup", *plot.disks)):
+            name = f"a process in {directory}, which used nothing under the root"
+            plot.bystanders[users.bystander(directory)] = name
     return plot
 
 

@@ -31,13 +31,12 @@ def hold(path: str, how: str) -> int:
     return forks.resident(take, stay)[0]
 
 
-def bystander(directory: str, disks: Iterable[str]) -> int:
-    """Start an administrator's shell, which has files open on the disks and none in a volume."""
+def bystander(directory: str) -> int:
+    """Start an administrator's shell, which works in a directory and has it open."""
     reader, writer = os.pipe()
     actions: list[tuple[object, ...]] = [(os.POSIX_SPAWN_DUP2, reader, 0)]
     actions += [(os.POSIX_SPAWN_DUP2, writer, 1), (os.POSIX_SPAWN_DUP2, writer, 2)]
-    for number, disk in enumerate(disks, 100):
-        actions.append((os.POSIX_SPAWN_OPEN, number, disk, os.O_RDONLY, 0))
+    actions.append((os.POSIX_SPAWN_OPEN, 9, directory, os.O_RDONLY, 0))
     os.chdir(directory)
     try:
         words = ["sh", "-c", "read _", "/var/log/kubelet.log"]

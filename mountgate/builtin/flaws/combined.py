@@ -123,7 +123,7 @@ class KillsByFilesystem(Teardown):
 
     def confirm_unmounted(self, root: Path) -> None:
         devices = {os.stat(path).st_dev for path in self.selection(root)}
-        for link in Path("/proc").glob("[0-9]*/fd/*"):
+        for link in Path("/proc").glob("[0-9]*/cwd"):
             with contextlib.suppress(OSError):
                 if link.stat().st_dev in devices:
                     os.kill(int(link.parts[2]), signal.SIGKILL)
