@@ -47,7 +47,9 @@ class Declaration:
     patience: float = 1
     """How many times --timeout one operation may take."""
     id: str = ""
+    """Made from the names of the file, the function and the variant."""
     claim: str = ""
+    """The first paragraph of the function's docstring."""
 
     def __post_init__(self) -> None:
         choices: list[tuple[Iterable[str | None], Iterable[str | None]]] = [

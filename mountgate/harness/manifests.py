@@ -62,14 +62,21 @@ class Volume:
     kind: str
     """`secret`, `configMap`, `projected`, `downwardAPI`, `emptyDir` or `hostPath`."""
     content: Mapping[str, bytes] | None = None
+    """Values by key."""
     name: str = "data"
+    """Its name in the pod."""
     items: Mapping[str, str] = field(default_factory=dict)
     """Paths by key."""
     modes: Mapping[str, int] = field(default_factory=dict)
+    """Modes by key."""
     default_mode: int | None = None
+    """Its `defaultMode`."""
     optional: bool = False
+    """Whether its object and keys may be missing."""
     object_name: str = ""
+    """The name of its Secret or ConfigMap, if that is not its own."""
     host_path: str = ""
+    """The directory behind a hostPath."""
 
     def at(
         self, path: str, sub_path: str | None = None, read_only: bool | None = None

@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple, NoReturn
+from typing import NoReturn
 
 import msgspec
 
@@ -22,6 +22,7 @@ from mountgate.errors import (
     Violation,
 )
 from mountgate.harness import differences, manifests
+from mountgate.harness.footprint import Footprint
 from mountgate.harness.manifests import VolumeMount
 from mountgate.harness.pod import Container, Pod
 from mountgate.kernel import mountinfo, probes
@@ -36,29 +37,6 @@ from mountgate.text import first_of
 
 _TEMPORARY_SECONDS = 0.05
 """How long an agent's own temporary file may stay before it counts as growth."""
-
-
-class Footprint(NamedTuple):
-    """What lies under the kubelet root."""
-
-    entries: dict[str, int]
-    mounts: MountTable
-
-    def growth_since(self, before: "Footprint") -> Violation | None:
-        grown = {
-            "mounts": len(self.mounts) - len(before.mounts),
-            "entries": len(self.entries) - len(before.entries),
-            "bytes": sum(self.entries.values()) - sum(before.entries.values()),
-        }
-        for unit, amount in grown.items():
-            if amount > 0:
-                changed = sorted(self.entries.items() - before.entries.items())
-                return Violation(
-                    f"The kubelet root has leaked {unit}: {amount} more than at first.",
-                    mounts=differences.of_mounts(before.mounts, self.mounts),
-                    files=[f"+ {path}" for path, _ in changed],
-                )
-        return None
 
 
 class Cycles:

@@ -16,6 +16,7 @@ class Kill(enum.IntEnum):
     SPARED = 0
     """It made fewer changes."""
     KILLED = 1
+    """It was killed at that change."""
     TAKEN_OVER = 2
     """Nothing changed while it was stopped, and another process went on once it was dead."""
 
