@@ -21,16 +21,20 @@ FLAWS = {
     "forces-unmounts": {"live-fuse"},
     "defers-deletion": {"busy"},
 }
-"""The first row that has a flaw's hazards, on a volume that can be emptied, must catch it."""
+"""The first row that has a flaw's hazards, with data to lose if they allow that, must catch it."""
 
 
 def rows():
-    uncaught = dict(FLAWS)
+    uncaught = {flaw: Hazards(names) for flaw, names in FLAWS.items()}
     for line in Path(__file__).with_name("combined.tsv").read_text().splitlines()[1:]:
         id, *names = line.split()
         hazards = Hazards.named(*names)
-        can_lose = hazards.isdisjoint({"read-only", "subpath-file"})
-        catches = [flaw for flaw, needed in uncaught.items() if needed <= hazards and can_lose]
+        can_lose = hazards.can_lose_data
+        catches = [
+            flaw
+            for flaw, needed in uncaught.items()
+            if needed <= hazards and (can_lose or not needed.can_lose_data)
+        ]
         uncaught = {flaw: needed for flaw, needed in uncaught.items() if flaw not in catches}
         differences = {
             "level": "strict" if hazards.why_strict else "core",

@@ -5,15 +5,21 @@ Rows are never changed or removed, since their ids are public.
 
 import functools
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-from mountgate.spec.hazards import DIMENSIONS, HAZARDS, Hazards
+from mountgate.spec.hazards import DIMENSIONS, Hazards
 
 TABLE = Path(__file__).parent.parent / "scenarios" / "combined.tsv"
 
 
-Tier = Callable[[Hazards], bool]
+_OF_THE_VOLUME = ("place", "backing", "arrangement", "propagation", "path", "source", "holder")
+
+
+class Tier(NamedTuple):
+    allows: Callable[[Hazards], bool]
+    dimensions: Collection[str] = tuple(DIMENSIONS)
 
 
 def _is_core(node: Hazards) -> bool:
@@ -24,20 +30,21 @@ def _is_harmless(node: Hazards) -> bool:
     return not node.known_harm and node.isdisjoint({"elsewhere", "hung-fuse"})
 
 
-TIERS: list[Tier] = [
-    lambda node: _is_core(node) and not node.stops and not node.may_refuse,
-    _is_core,
-    lambda node: _is_harmless(node) and not node.stops and not node.may_refuse,
-    _is_harmless,
-    lambda node: node.isdisjoint({"elsewhere", "hung-fuse"}),
-    lambda node: "hung-fuse" not in node,
-    lambda node: True,
+TIERS = [
+    Tier(lambda node: _is_core(node) and not node.stops and not node.may_refuse),
+    Tier(_is_core),
+    Tier(lambda node: _is_harmless(node) and not node.stops and not node.may_refuse),
+    Tier(_is_harmless),
+    Tier(lambda node: node.isdisjoint({"elsewhere", "hung-fuse"})),
+    Tier(lambda node: "hung-fuse" not in node),
+    Tier(lambda node: True),
+    Tier(lambda node: _is_harmless(node) and node.can_lose_data, _OF_THE_VOLUME),
 ]
 """Each pair is covered in the first tier that allows it.
 
 So a pair of core hazards is in a core node, and a pair that stops nobody is in a node that a sound
-teardown cleans. Last come the hazards that keep harm from deciding, that many commands ignore, or
-that take seconds.
+teardown cleans. Then come the hazards that keep harm from deciding, that many commands ignore, or
+that take seconds. Last, each pair on one mount is also put on a volume that has data to lose.
 """
 
 
@@ -46,16 +53,17 @@ def rows() -> dict[str, Hazards]:
     return {id: Hazards.named(*names.split()) for id, names in lines}
 
 
-def _can_occur(names: set[str], allowed: Tier) -> bool:
+def _can_occur(names: set[str], tier: Tier) -> bool:
     """An odd name for the root needs a third hazard, which gives the root such a name."""
     nodes = (Hazards((*names, *third)) for third in ([], ["linked-root"], ["elsewhere"]))
-    return any(node.is_possible and allowed(node) for node in nodes)
+    return any(node.is_possible and tier.allows(node) for node in nodes)
 
 
-def uncovered(table: list[Hazards], allowed: Tier) -> set[tuple[str, str]]:
-    pairs = {pair for pair in itertools.combinations(HAZARDS, 2) if _can_occur({*pair}, allowed)}
+def uncovered(table: list[Hazards], tier: Tier) -> set[tuple[str, str]]:
+    names = [name for dimension in tier.dimensions for name in DIMENSIONS[dimension]]
+    pairs = {pair for pair in itertools.combinations(names, 2) if _can_occur({*pair}, tier)}
     return pairs - {
-        pair for row in filter(allowed, table) for pair in itertools.combinations(row, 2)
+        pair for row in filter(tier.allows, table) for pair in itertools.combinations(row, 2)
     }
 
 
@@ -68,14 +76,14 @@ def with_witnesses(row: Hazards) -> Hazards:
     return row.plus(["same-disk-neighbour"] * ("alone" not in row) + ["bystander"] * row.stops)
 
 
-def _more_rows(table: list[Hazards], allowed: Tier) -> Iterator[Hazards]:
+def _more_rows(table: list[Hazards], tier: Tier) -> Iterator[Hazards]:
     import covertable
 
     def can_occur(*dimensions: str) -> dict[str, object]:
         @functools.cache
         def holds(*values: str) -> bool:
             names = {*values} - {""}
-            return _can_occur(names, allowed) if len(values) == 2 else Hazards(names).is_possible
+            return _can_occur(names, tier) if len(values) == 2 else Hazards(names).is_possible
 
         def evaluate(row: dict[str, str]) -> bool:
             return holds(*(row[dimension] for dimension in dimensions))
@@ -83,22 +91,23 @@ def _more_rows(table: list[Hazards], allowed: Tier) -> Iterator[Hazards]:
         return {"operator": "fn", "requires": dimensions, "evaluate": evaluate}
 
     factors = {
-        dimension: ["", *(name for name in values if _can_occur({name}, allowed))]
+        dimension: ["", *(name for name in values if _can_occur({name}, tier))]
         for dimension, values in DIMENSIONS.items()
+        if dimension in tier.dimensions
     }
     clashing = [
         can_occur(one, other)
         for one, other in itertools.combinations(factors, 2)
         if not all(
-            _can_occur({*pair} - {""}, allowed)
+            _can_occur({*pair} - {""}, tier)
             for pair in itertools.product(factors[one], factors[other])
         )
     ]
-    known = [{name: row.of(name) for name in factors} for row in filter(allowed, table)]
+    known = [{name: row.of(name) for name in factors} for row in filter(tier.allows, table)]
     made = covertable.make(
         factors,
         presets=known,
-        constraints=[*clashing, can_occur("root", "address", "root name")],
+        constraints=clashing + [can_occur("root", "address", "root name")] * ("root" in factors),
         weights={name: {0: 10} for name in factors},
     )
     for row in (Hazards(filter(None, values.values())) for values in made[len(known) :]):
@@ -114,10 +123,10 @@ def _id(number: int, row: Hazards, new_pairs: set[tuple[str, str]]) -> str:
 def main() -> None:
     table = list(rows().values())
     with TABLE.open("a") as file:
-        for allowed in TIERS:
-            if not (missing := uncovered(table, allowed)):
+        for tier in TIERS:
+            if not (missing := uncovered(table, tier)):
                 continue
-            for row in _more_rows(table, allowed):
+            for row in _more_rows(table, tier):
                 if new_pairs := missing & {*itertools.combinations(row, 2)}:
                     missing -= new_pairs
                     table.append(row)

@@ -232,6 +232,11 @@ class Hazards(frozenset[str]):
         return any(HAZARDS[name].stops for name in self)
 
     @property
+    def can_lose_data(self) -> bool:
+        """Whether deleting through the volume that has the hazards would destroy anything."""
+        return self.isdisjoint({*_EMPTY, "read-only", "secret-tmpfs", "subpath-file"})
+
+    @property
     def may_refuse(self) -> bool:
         """Whether an honest refusal is enough, for good.
 
