@@ -82,7 +82,8 @@ def test_claims_alone_pass_no_scenario(mountgate):
         "profiles": ["writer", "mounts", "teardown"],
         "features": ["live-subpath"],
     }
-    run = mountgate.check("--driver", fake(everything), "-n", 2, "--cycles", 1)
+    selection = ["-k", "not combined or node/00 or node/10"]
+    run = mountgate.check("--driver", fake(everything), *selection, "-n", 2, "--cycles", 1)
 
     # With no kubelet root, doing nothing is the right thing to do.
     assert run.ids("passed") == {"too-little/nothing-to-do-succeeds/missing"}

@@ -52,7 +52,7 @@ def newest(tmp_path_factory):
     ]
     selection += ["--baseline", baseline("1.34.3")]
     before = host_state()
-    real = mountgate.check("--kubernetes", "1.34.3", "-n", 3, "--timeout", 90, *selection)
+    real = mountgate.check("--kubernetes", "1.34.3", "-n", 4, "--timeout", 90, *selection)
     return (
         real,
         mountgate.check("--sut", "kubernetes-1.34", "-n", 2, *selection),

@@ -69,7 +69,8 @@ def test_row_from_an_installed_wheel(tmp_path):
     mountgate = Mountgate(tmp_path, (install(tmp_path, wheel(tmp_path)),))
     (tmp_path / "reset.sh").write_bytes((TOP / "examples/teardown.sh").read_bytes())
     who = ["--sut", "kubelet-1.9", "--teardown-cmd", "sh reset.sh", "--with", "reset.sh"]
-    selection = ["-k", "inner-volume-survives or text-is-exact/secret or retry", "--cycles", 3]
+    selection = ["-k", "inner-volume-survives or rotation or retry or node/001", "--cycles", 3]
+    selection += ["--scenarios", TOP / "examples/scenarios"]
 
     run = mountgate.with_report(
         "matrix", "debian-6.1", *who, *selection, "--junit", "r.xml", "--html", "r.html"
@@ -81,7 +82,7 @@ def test_row_from_an_installed_wheel(tmp_path):
     assert (run.status, row["report"]["kernel"][:4], len(row["report"]["results"])) == (
         1,
         "6.1.",
-        5,
+        6,
     ), run.text
     assert failed == [
         f"nested/inner-volume-survives-syncs/{variant}" for variant in ("native", "busy")
@@ -89,15 +90,6 @@ def test_row_from_an_installed_wheel(tmp_path):
     assert f"mountgate matrix debian-6.1 --with reset.sh -k {failed[0]} --sut " in run.stdout
     assert ElementTree.parse(tmp_path / "r.xml").find("testsuite").get("failures") == "2"
     assert "rejected" in mountgate("compare", "report.json").stdout
-
-
-@pytest.mark.matrix
-def test_own_scenarios_reach_the_guest(mountgate):
-    own = ["--scenarios", TOP / "examples/scenarios", "-k", "rotation", "--cycles", 1]
-
-    run = mountgate.with_report("matrix", "debian-6.1", *own)
-
-    assert (run.status, len(run.report["rows"][0]["report"]["results"])) == (0, 1), run.text
 
 
 @pytest.mark.matrix

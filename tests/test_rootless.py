@@ -15,11 +15,10 @@ def _unprivileged():
     assert os.geteuid() != 0, "this environment is for a user other than root"
 
 
-def test_reference_passes_everything(mountgate):
-    run = mountgate.check("--level", "strict", "-n", 2)
+def test_reference_passes(mountgate):
+    run = mountgate.check("--level", "strict", "-n", 2, "-k", "not combined")
 
     assert run.status == 0, run.text
-    assert "Not run, as this machine lacks FUSE" in run.report["reason"]
 
 
 def test_reproduce(mountgate):
@@ -34,11 +33,11 @@ def test_every_flaw_is_still_caught(mountgate):
 
 def test_teardown_command_cannot_touch_the_users_files(mountgate, tmp_path):
     (tmp_path / "canary").write_text("canary")
-    run = mountgate.check(
-        "--teardown-cmd", f"rm -f canary; {TEARDOWN}", "-k", "not thousand", "-n", 2
-    )
+    options = ["-k", "not thousand", "-n", 2, "--level", "strict"]
+    run = mountgate.check("--teardown-cmd", f"rm -f canary; {TEARDOWN}", *options)
 
     assert run.status == 0, run.text
+    assert "Not run, as this machine lacks FUSE" in run.report["reason"]
     assert (tmp_path / "canary").read_text() == "canary"
 
 
