@@ -120,7 +120,7 @@ class DeadNodes:
     def _planted(self, hazards: Hazards) -> Iterator[DeadNode]:
         patience, hung = PATIENCE, Hazards(["hung-fuse"])
         if hazards > hung and (failure := self._remembered(hung).failure):
-            patience = _KNOWN_TO_BLOCK if "hung mount" in str(failure.error) else PATIENCE
+            patience = _KNOWN_TO_BLOCK if failure.symptom == "blocked" else PATIENCE
         with self._build(hazards) as node:
             node.plant(*hazards, patience=patience)
             yield node
