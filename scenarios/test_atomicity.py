@@ -13,7 +13,7 @@ def version(number):
     return {key: versioned(key, number) for key in KEYS}
 
 
-@scenario(profile="writer", level="core", catches=["writes-in-place"])
+@scenario(profile="writer", level="core", catches=["writes-in-place"], needs=["stepping"])
 @variants(kind=KINDS)
 def test_values_are_never_partial(node, cycles, kind):
     """A reader gets a whole value, old or new, and never a short, empty or mixed one."""
@@ -26,7 +26,7 @@ def test_values_are_never_partial(node, cycles, kind):
         readers.assert_reached(cycle, never=["partial"])
 
 
-@scenario(profile="writer", level="core", catches=["unlinks-before-linking"])
+@scenario(profile="writer", level="core", catches=["unlinks-before-linking"], needs=["stepping"])
 @variants(kind=["secret", "configMap"])
 def test_keys_are_never_missing(node, cycles, kind):
     """During an update, a key is never missing on three opens in a row."""
@@ -44,6 +44,7 @@ def test_keys_are_never_missing(node, cycles, kind):
     level="core",
     report="kubernetes-sigs/secrets-store-csi-driver#500",
     catches=["renames-key-by-key"],
+    needs=["stepping"],
 )
 @variants(kind=["secret", "configMap"])
 def test_keys_change_together(node, cycles, kind):
@@ -64,6 +65,7 @@ def test_keys_change_together(node, cycles, kind):
     level="core",
     report="kubernetes/kubernetes#114461",
     catches=["sets-access-after-swap"],
+    needs=["stepping"],
 )
 def test_mode_is_never_wrong(node, cycles):
     """A private file is never readable by others, not even for a moment after an update."""
@@ -81,7 +83,7 @@ def test_mode_is_never_wrong(node, cycles):
     level="core",
     report="kubernetes/kubernetes#114461",
     catches=["sets-access-after-swap"],
-    needs=["second-id"],
+    needs=["second-id", "stepping"],
 )
 @variants(kind=["secret", "configMap"])
 def test_group_is_never_wrong(node, cycles, kind):

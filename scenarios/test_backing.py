@@ -10,7 +10,7 @@ IN_MEMORY = ["secret", "projected", "downwardAPI"]
 )
 @variants(kind=["secret", "projected"])
 def test_secret_is_only_in_memory(node, cycles, kind):
-    """A secret is on a tmpfs that is not the root's filesystem, and nowhere else under the root."""
+    """A secret is on a tmpfs that is not the root's filesystem, and nowhere else in the node."""
     data = Volume(kind, {"key": b"never-on-disk-0"})
     pod = node.run(data.at("/data"))
     volume = pod.volume_path()

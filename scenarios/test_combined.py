@@ -26,9 +26,7 @@ FLAWS = {
 
 def rows():
     uncaught = {flaw: Hazards(names) for flaw, names in FLAWS.items()}
-    for line in Path(__file__).with_name("combined.tsv").read_text().splitlines()[1:]:
-        id, *names = line.split()
-        hazards = Hazards.named(*names)
+    for id, hazards in Hazards.table(Path(__file__).with_name("combined.tsv").read_text()).items():
         can_lose = hazards.can_lose_data
         catches = [
             flaw

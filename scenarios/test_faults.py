@@ -50,11 +50,12 @@ def test_deleted_file_is_restored(node, cycles, kind):
 @variants(kind=["secret", "configMap"], root=[Layout.TMPFS])
 def test_full_volume_keeps_last_good_content(node, cycles, kind, root):
     """An update that does not fit leaves the old content whole, and arrives once there is room."""
-    old, new = ({"a": letter * 100_000, "b": letter * 100_000} for letter in (b"o", b"n"))
     data = Volume(kind, {"a": b"", "b": b""})
     pod = node.run(data.at("/data"))
-    pod.update(data, old)
-    before = node.footprint()
+    steady = node.steady_footprint(
+        lambda number: pod.update(data, dict.fromkeys("ab", b"%02d" % number * 50_000))
+    )
+    old, new = data.content, dict.fromkeys("ab", b"n" * 100_000)
 
     with node.full(pod.volume_path()):
         pod.stage(data, new | {"c": b"c" * 100_000})
@@ -64,7 +65,7 @@ def test_full_volume_keeps_last_good_content(node, cycles, kind, root):
 
     pod.update(data, new)
     assert pod.files("/data") == new
-    node.assert_no_growth(before)
+    node.assert_cleaned_up(steady)
 
 
 @scenario(
@@ -80,8 +81,10 @@ def test_killed_writer_converges(node, cycles, kind):
     """Killed at each step of an update in turn, the node finishes it and leaves nothing over."""
     data = Volume(kind, {"key": b"start", "only-000": b"x"})
     pod = node.run(data.at("/data"))
-    pod.update(data, {"key": b"00000", "only-000": b"x"})
-    volume, before = pod.volume_path(), node.footprint()
+    volume = pod.volume_path()
+    steady = node.steady_footprint(
+        lambda number: pod.update(data, {"key": b"%d" % number, f"only-0-{number}": b"x"})
+    )
     # The `pid` is only the driver's word. A kill must be seen to cut an update short.
     interrupted = False
 
@@ -96,6 +99,6 @@ def test_killed_writer_converges(node, cycles, kind):
             with node.stopped(kill=True):
                 pass
         assert pod.files("/data") == data.content
-        node.assert_no_growth(before)
+        node.assert_cleaned_up(steady)
     if not interrupted:
         node.reject_harmless_kills()

@@ -6,35 +6,33 @@ from mountgate.harness import KINDS, Volume, scenario, variants
 @scenario(profile="writer", level="core", catches=["logs-inside-volume"])
 @variants(kind=KINDS)
 def test_syncs_leave_nothing(node, cycles, kind):
-    """Syncs add no entry, byte or mount under the kubelet root."""
+    """Syncs do not go on adding entries, bytes or mounts under the kubelet root."""
     pod = node.run(Volume(kind, {"key": b"value"}).at("/data"))
-    before = node.footprint()
 
-    for _ in cycles:
+    for _ in cycles.leaving_nothing():
         node.sync()
         assert pod.files("/data") == {"key": b"value"}
-    node.assert_no_growth(before)
 
 
 @scenario(profile="writer", level="core", catches=["keeps-old-generations"])
 @variants(kind=KINDS)
 def test_updates_leave_nothing(node, cycles, kind):
-    """After the first, updates add no entry, byte or mount under the kubelet root."""
+    """Updates do not go on adding entries, bytes or mounts under the kubelet root."""
     data = Volume(kind, {"key": b"start"})
     pod = node.run(data.at("/data"))
     pod.update(data, {"key": b"00000"})
-    before = node.footprint()
 
-    for cycle in cycles:
+    for cycle in cycles.leaving_nothing():
         pod.update(data, {"key": b"%05d" % cycle})
         assert pod.files("/data") == data.content
-    node.assert_no_growth(before)
 
 
-@scenario(profile="writer", level="core", catches=["keeps-previous-generation"])
+@scenario(
+    profile="writer", level="core", catches=["keeps-previous-generation", "leaves-payload-in-tmp"]
+)
 @variants(kind=["secret", "projected"])
 def test_replaced_secret_is_gone(node, cycles, kind):
-    """Once a secret is changed or its key removed, the old value is nowhere under the root."""
+    """Once a secret is changed or its key removed, the old value is nowhere in the node."""
     data = Volume(kind, {"password": b"password-0-end", "token-0": b"token-0-end"})
     pod = node.run(data.at("/data"))
 

@@ -6,8 +6,13 @@ from mountgate.kernel import mounts, syscalls
 STOPS = {"stopped": False, "killed": True}
 
 
+def content(kind):
+    """Long enough to be recognised, should a copy of a secret turn up."""
+    return {"key": f"value 1 of the {kind}".encode()}
+
+
 def one_of_each():
-    volumes = [Volume(kind, {"key": b"value"}, name=kind.lower()) for kind in KINDS]
+    volumes = [Volume(kind, content(kind), name=kind.lower()) for kind in KINDS]
     return [volume.at(f"/{volume.name}") for volume in (*volumes, Volume("emptyDir"))]
 
 
@@ -28,7 +33,7 @@ def test_deleted_pod_leaves_nothing(node, cycles, root):
     directory = pod.directory()
     for _ in cycles:
         node.sync()
-        assert pod.files("/secret") == {"key": b"value"}
+        assert pod.files("/secret") == content("secret")
 
     pod.delete()
     node.sync()

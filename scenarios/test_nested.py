@@ -17,13 +17,11 @@ def test_inner_volume_survives_syncs(node, cycles, busy):
     pod = node.start(manifest("nested-secrets"))
     if busy:
         node.keep_busy(pod.volume_path("outer") + "/more")
-    before = node.footprint()
 
-    for _ in cycles:
+    for _ in cycles.leaving_nothing():
         node.sync()
         assert pod.files("/secrets") == {"secret": b"outer", "more/secret": b"inner"}
         assert "/secrets/more" in pod.mounts()
-    node.assert_no_growth(before)
 
 
 @scenario(profile="writer", level="core", report=REPORT, catches=["prunes-foreign-paths"])
@@ -33,13 +31,11 @@ def test_secret_in_config_map_survives(node, cycles, busy):
     pod = node.start(manifest("secret-in-configmap"))
     if busy:
         node.keep_busy(pod.volume_path("outer") + "/tls")
-    before = node.footprint()
 
-    for _ in cycles:
+    for _ in cycles.leaving_nothing():
         node.sync()
         assert pod.files("/etc/broker/tls") == {"server.pem": b"certificate"}
         assert "/etc/broker/tls" in pod.mounts()
-    node.assert_no_growth(before)
 
 
 @scenario(
@@ -58,12 +54,10 @@ def test_both_volumes_get_updates(node, cycles, kind, busy):
         node.keep_busy(pod.volume_path("outer") + "/more")
     pod.stage(inner, {"key": b"00000"})
     pod.update(outer, {"key": b"00000"})
-    before = node.footprint()
 
-    for cycle in cycles.at_least(2):
+    for cycle in cycles.at_least(2).leaving_nothing():
         pod.update(outer if cycle % 2 else inner, {"key": b"%05d" % cycle})
         assert pod.files("/data") == {"key": outer.content["key"], "more/key": inner.content["key"]}
-    node.assert_no_growth(before)
 
 
 @scenario(profile="writer", level="core", report=REPORT, catches=["prunes-foreign-paths"])
@@ -76,15 +70,13 @@ def test_three_deep(node, cycles, busy):
     if busy:
         node.keep_busy(pod.volume_path("top") + "/a/b")
         node.keep_busy(pod.volume_path("mid") + "/c")
+    node.sync()
 
-    for cycle in cycles.at_least(2):
+    for cycle in cycles.at_least(2).leaving_nothing():
         for volume in volumes:
             pod.stage(volume, {"key": b"%05d" % cycle})
         node.sync()
         assert pod.files("/data") == dict.fromkeys(["key", "a/b/key", "a/b/c/key"], b"%05d" % cycle)
-        if cycle == 1:
-            before = node.footprint()
-    node.assert_no_growth(before)
 
 
 @scenario(profile="writer", level="core", catches=["spares-mount-points-by-prefix"])
@@ -120,12 +112,10 @@ def test_empty_dir_keeps_its_files(node, cycles, busy):
         node.keep_busy(pod.volume_path("outer") + "/cache")
     assert pod.try_creating("/data/cache/mine") == "accepted", "The emptyDir is not writable."
     pod.update(outer, {"key": b"1"})
-    before = node.footprint()
 
-    for cycle in cycles.at_least(2):
+    for cycle in cycles.at_least(2).leaving_nothing():
         pod.update(outer, {} if cycle % 2 else {"key": b"2"})
         assert pod.files("/data") == outer.content | {"cache/mine": b"written by the container"}
-    node.assert_no_growth(before)
 
 
 @scenario(
@@ -134,6 +124,7 @@ def test_empty_dir_keeps_its_files(node, cycles, busy):
     catches=["removes-mount-point-with-key", "runtime-makes-mount-points"],
     evidence="Removing the key removes the live mount. On an old kernel the refresh fails "
     "instead, and the volume never changes again.",
+    known_harm=["secret-leak"],
 )
 @variants(busy=KERNELS)
 def test_key_named_like_mount_point_is_removed(node, cycles, busy):
@@ -144,13 +135,13 @@ def test_key_named_like_mount_point_is_removed(node, cycles, busy):
     )
     if busy:
         node.keep_busy(pod.volume_path("outer") + "/more")
-    pod.update(outer, {"key": b"1", "more": b"hidden"})
-    before = node.footprint()
+    pod.update(outer, {"key": b"password-00000", "more": b"hidden"})
 
-    for cycle in cycles:
-        pod.update(outer, {"key": b"2"} if cycle % 2 else {"key": b"3", "more": b"hidden"})
+    for cycle in cycles.leaving_nothing():
+        replaced, hidden = outer.content["key"], {} if cycle % 2 else {"more": b"hidden"}
+        pod.update(outer, {"key": b"password-%05d" % cycle, **hidden})
         assert pod.files("/data") == {"key": outer.content["key"], "more/key": b"in"}
-        node.assert_no_growth(before)
+        node.assert_secret_is_nowhere(replaced)
 
 
 @scenario(

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from mountgate.spec.hazards import HAZARDS, Hazards
+from mountgate.spec.hazards import Hazards
 from mountgate.spec.shrinking import smallest_cause
 from tests.commandline import CONTROL, TEARDOWN, needs_root, wait_until
-from tools import extend_table
+from tools.extend_table import NODES, UPDATES
 
-ROWS = extend_table.rows()
+HAZARDS = Hazards.hazards
+ROWS = NODES.rows()
 
 
 def first_row(*names, without=()):
@@ -18,10 +19,12 @@ def first_row(*names, without=()):
     return f"combined/node/{next(found)}"
 
 
-@pytest.mark.parametrize("tier", extend_table.TIERS)
-def test_table_covers_every_pair_in_the_first_tier_that_allows_it(tier):
-    assert not extend_table.uncovered(list(ROWS.values()), tier)
-    assert extend_table.uncovered([], tier)
+@pytest.mark.parametrize("table", [NODES, UPDATES], ids=lambda table: table.file)
+def test_table_covers_every_pair_in_the_first_tier_that_allows_it(table):
+    rows = table.rows().values()
+    for tier in table.tiers:
+        assert not table.uncovered(rows, tier)
+        assert table.uncovered([], tier)
 
 
 def test_every_hazard_that_stops_nobody_is_in_a_node_that_must_come_clean():

@@ -1,25 +1,29 @@
-"""Add rows to scenarios/combined.tsv until it covers every pair: python tools/extend_table.py
+"""Add rows to the tables in scenarios/ until they cover every pair: python tools/extend_table.py
 
 Rows are never changed or removed, since their ids are public.
 """
 
 import functools
 import itertools
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from mountgate.spec.hazards import DIMENSIONS, Hazards
+from mountgate.spec.combinations import Combination
+from mountgate.spec.hazards import Hazards
+from mountgate.spec.updates import Update
 
-TABLE = Path(__file__).parent.parent / "scenarios" / "combined.tsv"
-
+SCENARIOS = Path(__file__).parent.parent / "scenarios"
 
 _OF_THE_VOLUME = ("place", "backing", "arrangement", "propagation", "path", "source", "holder")
 
 
 class Tier(NamedTuple):
-    allows: Callable[[Hazards], bool]
-    dimensions: Collection[str] = tuple(DIMENSIONS)
+    """Each pair is covered in the first tier that allows it."""
+
+    allows: Callable[[Any], bool]
+    dimensions: Collection[str] = ()
+    """All, if none is named."""
 
 
 def _is_core(node: Hazards) -> bool:
@@ -30,7 +34,7 @@ def _is_harmless(node: Hazards) -> bool:
     return not node.known_harm and node.isdisjoint({"elsewhere", "hung-fuse"})
 
 
-TIERS = [
+_NODE_TIERS = [
     Tier(lambda node: _is_core(node) and not node.stops and not node.may_refuse),
     Tier(_is_core),
     Tier(lambda node: _is_harmless(node) and not node.stops and not node.may_refuse),
@@ -40,34 +44,24 @@ TIERS = [
     Tier(lambda node: True),
     Tier(lambda node: _is_harmless(node) and node.can_lose_data, _OF_THE_VOLUME),
 ]
-"""Each pair is covered in the first tier that allows it.
-
-So a pair of core hazards is in a core node, and a pair that stops nobody is in a node that a sound
+"""A pair of core hazards is in a core node, and a pair that stops nobody is in a node that a sound
 teardown cleans. Then come the hazards that keep harm from deciding, that many commands ignore, or
 that take seconds. Last, each pair on one mount is also put on a volume that has data to lose.
 """
 
 
-def rows() -> dict[str, Hazards]:
-    lines = (line.split("\t") for line in TABLE.read_text().splitlines() if line[0] != "#")
-    return {id: Hazards.named(*names.split()) for id, names in lines}
+_UPDATE_TIERS = [
+    Tier(lambda update: not update.why_strict and update.kind == "secret"),
+    Tier(lambda update: not update.why_strict),
+    Tier(lambda update: not update.known_harm),
+    Tier(lambda update: not update.of("interruption")),
+    Tier(lambda update: True),
+]
+"""Core hazards meet in core rows, and in a secret, of which more is asked. Then come those that
+keep harm from deciding, and last the interruptions, which take an update for every step."""
 
 
-def _can_occur(names: set[str], tier: Tier) -> bool:
-    """An odd name for the root needs a third hazard, which gives the root such a name."""
-    nodes = (Hazards((*names, *third)) for third in ([], ["linked-root"], ["elsewhere"]))
-    return any(node.is_possible and tier.allows(node) for node in nodes)
-
-
-def uncovered(table: list[Hazards], tier: Tier) -> set[tuple[str, str]]:
-    names = [name for dimension in tier.dimensions for name in DIMENSIONS[dimension]]
-    pairs = {pair for pair in itertools.combinations(names, 2) if _can_occur({*pair}, tier)}
-    return pairs - {
-        pair for row in filter(tier.allows, table) for pair in itertools.combinations(row, 2)
-    }
-
-
-def with_witnesses(row: Hazards) -> Hazards:
+def _with_witnesses(row: Hazards) -> Hazards:
     """Add the hazards that only make harm visible, so that they need not be one of a pair.
 
     A volume from the root's disk is lost to a script that misses mounts and relies on
@@ -76,63 +70,117 @@ def with_witnesses(row: Hazards) -> Hazards:
     return row.plus(["same-disk-neighbour"] * ("alone" not in row) + ["bystander"] * row.stops)
 
 
-def _more_rows(table: list[Hazards], tier: Tier) -> Iterator[Hazards]:
-    import covertable
+class Table(NamedTuple):
+    file: str
+    kind: type[Combination]
+    tiers: Sequence[Tier]
+    pairs_plain: bool = False
+    """Having no hazard of a dimension counts as a value too."""
+    thirds: Sequence[str] = ()
+    """Hazards without one of which some pairs cannot occur."""
+    triple: Sequence[str] = ()
+    """The dimensions in which that is so."""
+    completed: Callable[[Any], Combination] = lambda row: row
 
-    def can_occur(*dimensions: str) -> dict[str, object]:
-        @functools.cache
-        def holds(*values: str) -> bool:
-            names = {*values} - {""}
-            return _can_occur(names, tier) if len(values) == 2 else Hazards(names).is_possible
+    def rows(self) -> dict[str, Any]:
+        return self.kind.table((SCENARIOS / self.file).read_text())
 
-        def evaluate(row: dict[str, str]) -> bool:
-            return holds(*(row[dimension] for dimension in dimensions))
+    def pairs(self, row: Combination) -> set[tuple[str, str]]:
+        values = (row.of(name) or self._plain(name) for name in self.kind.dimensions)
+        return {*itertools.combinations(filter(None, values), 2)}
 
-        return {"operator": "fn", "requires": dimensions, "evaluate": evaluate}
+    def uncovered(self, rows: Collection[Combination], tier: Tier) -> set[tuple[str, str]]:
+        dimensions = [
+            [*values, *filter(None, [self._plain(name)])]
+            for name, values in self._dimensions(tier).items()
+        ]
+        pairs = {
+            pair
+            for one, other in itertools.combinations(dimensions, 2)
+            for pair in itertools.product(one, other)
+            if self._occur({*pair} & self.kind.hazards.keys(), tier)
+        }
+        return pairs.difference(*map(self.pairs, filter(tier.allows, rows)))
 
-    factors = {
-        dimension: ["", *(name for name in values if _can_occur({name}, tier))]
-        for dimension, values in DIMENSIONS.items()
-        if dimension in tier.dimensions
-    }
-    clashing = [
-        can_occur(one, other)
-        for one, other in itertools.combinations(factors, 2)
-        if not all(
-            _can_occur({*pair} - {""}, tier)
-            for pair in itertools.product(factors[one], factors[other])
-        )
-    ]
-    known = [{name: row.of(name) for name in factors} for row in filter(tier.allows, table)]
-    made = covertable.make(
-        factors,
-        presets=known,
-        constraints=clashing + [can_occur("root", "address", "root name")] * ("root" in factors),
-        weights={name: {0: 10} for name in factors},
-    )
-    for row in (Hazards(filter(None, values.values())) for values in made[len(known) :]):
-        yield with_witnesses(row)
+    def _plain(self, dimension: str) -> str:
+        return f"plain {dimension}" if self.pairs_plain else ""
+
+    def extend(self) -> None:
+        rows = list(self.rows().values())
+        with (SCENARIOS / self.file).open("a") as file:
+            for tier in self.tiers:
+                if not (missing := self.uncovered(rows, tier)):
+                    continue
+                for row in self._more_rows(rows, tier):
+                    if new_pairs := missing & self.pairs(row):
+                        missing -= new_pairs
+                        rows.append(row)
+                        print(_id(len(rows), row, new_pairs), " ".join(row), sep="\t", file=file)
+                print(f"{self.file}: {len(rows)} rows, {len(missing)} pairs of this tier uncovered")
+
+    def _dimensions(self, tier: Tier) -> dict[str, Collection[str]]:
+        dimensions = self.kind.dimensions
+        return {
+            name: dimensions[name] for name in dimensions if name in (tier.dimensions or [name])
+        }
+
+    def _occur(self, names: set[str], tier: Tier) -> bool:
+        cases = (self.kind((*names, *third)) for third in ([], *([each] for each in self.thirds)))
+        return any(case.is_possible and tier.allows(case) for case in cases)
+
+    def _more_rows(self, rows: list[Combination], tier: Tier) -> Iterator[Combination]:
+        import covertable
+
+        def can_occur(*dimensions: str) -> dict[str, object]:
+            @functools.cache
+            def holds(*values: str) -> bool:
+                names = {*values} - {""}
+                return (
+                    self._occur(names, tier) if len(values) == 2 else self.kind(names).is_possible
+                )
+
+            def evaluate(row: dict[str, str]) -> bool:
+                return holds(*(row[dimension] for dimension in dimensions))
+
+            return {"operator": "fn", "requires": dimensions, "evaluate": evaluate}
+
+        factors = {
+            dimension: ["", *(name for name in values if self._occur({name}, tier))]
+            for dimension, values in self._dimensions(tier).items()
+        }
+        constraints = [
+            can_occur(one, other)
+            for one, other in itertools.combinations(factors, 2)
+            if not all(
+                self._occur({*pair} - {""}, tier)
+                for pair in itertools.product(factors[one], factors[other])
+            )
+        ]
+        if self.triple and factors.keys() >= {*self.triple}:
+            constraints.append(can_occur(*self.triple))
+        known = [{name: row.of(name) for name in factors} for row in filter(tier.allows, rows)]
+        weights = {name: {0: 10} for name in factors}
+        made = covertable.make(factors, presets=known, constraints=constraints, weights=weights)
+        for values in made[len(known) :]:
+            yield self.completed(self.kind(filter(None, values.values())))
 
 
-def _id(number: int, row: Hazards, new_pairs: set[tuple[str, str]]) -> str:
+def _id(number: int, row: Combination, new_pairs: set[tuple[str, str]]) -> str:
     """Name a row after its number, and the two hazards that most of its new pairs have."""
     ranked = sorted(row, key=lambda name: -sum(name in pair for pair in new_pairs))
-    return "-".join((f"{number:03}", *Hazards(ranked[:2])))
+    return "-".join((f"{number:03}", *(type(row)(ranked[:2]) or ["plain"])))
 
 
-def main() -> None:
-    table = list(rows().values())
-    with TABLE.open("a") as file:
-        for tier in TIERS:
-            if not (missing := uncovered(table, tier)):
-                continue
-            for row in _more_rows(table, tier):
-                if new_pairs := missing & {*itertools.combinations(row, 2)}:
-                    missing -= new_pairs
-                    table.append(row)
-                    print(_id(len(table), row, new_pairs), " ".join(row), sep="\t", file=file)
-            print(f"{len(table)} rows, {len(missing)} pairs of this tier uncovered", flush=True)
-
+NODES = Table(
+    "combined.tsv",
+    Hazards,
+    _NODE_TIERS,
+    thirds=("linked-root", "elsewhere"),
+    triple=("root", "address", "root name"),
+    completed=_with_witnesses,
+)
+UPDATES = Table("payloads.tsv", Update, _UPDATE_TIERS, pairs_plain=True)
 
 if __name__ == "__main__":
-    main()
+    NODES.extend()
+    UPDATES.extend()

@@ -40,7 +40,8 @@ MODELS = dict(
             "kubernetes-1.34",
             PROFILES,
             """removes-mount-point-with-key links-first-component-only keeps-orphaned-generations
-            trips-over-type-change tears-down-on-failure mount-points-are-directories
+            trips-over-type-change ignores-mode-changes
+            tears-down-on-failure mount-points-are-directories
             ignores-image-links protects-too-early binds-subpath-in-volume
             keeps-escapes unmounts-in-table-order fails-on-any-unmount-error
             ignores-deletion-errors unmounts-through-shared-binds""",

@@ -16,6 +16,7 @@ from mountgate.reports import terminal
 from mountgate.sandbox import cgroups
 from mountgate.sandbox.client import Sandboxes
 from mountgate.sandbox.layout import PRIVATE, Blueprint
+from mountgate.stepping import seccomp
 
 
 class Finding(NamedTuple):
@@ -31,6 +32,7 @@ def _sandbox() -> list[Finding]:
             second_id = sandbox.call(probes.has_other_ids)
             detaches = sandbox.call(probes.removes_foreign_mount_points, f"{PRIVATE}/probe")
             beneath = sandbox.call(probes.mounts_beneath)
+            steps = sandbox.call(seccomp.is_available)
     except SetupError as error:
         return [Finding("check, reproduce", False, remedy=str(error))]
     removal = "succeeds, so EBUSY is emulated" if detaches else "fails with EBUSY, natively"
@@ -42,6 +44,7 @@ def _sandbox() -> list[Finding]:
             second_id,
             remedy="use sudo, or install uidmap and add this user to /etc/subuid and /etc/subgid",
         ),
+        Finding("stepping through a writer", steps, remedy="needs Linux 5.5, on x86-64 or arm64"),
         Finding("live-subpath in the reference", beneath, remedy="needs Linux 6.5"),
     ]
 

@@ -8,7 +8,7 @@ from mountgate.builtin.flaws import FLAWS
 from mountgate.cli import arguments
 from mountgate.engine.config import Outputs, OwnScenarios, RunConfig
 from mountgate.engine.run import Run
-from mountgate.engine.verdict import EXIT_CODES, is_catch, of_selfcheck
+from mountgate.engine.verdict import EXIT_CODES, is_catch, is_fair_trial, of_selfcheck
 from mountgate.errors import SetupError
 from mountgate.plugin import launch
 from mountgate.plugin.launch import Workers
@@ -31,7 +31,7 @@ def main(parsed: Namespace) -> int:
         nothing = "No scenario that names a flaw was selected."
         raise SetupError(run.cut_short.reason if run.cut_short else nothing)
     tried = {pair.flaw for pair in pairs}
-    pairs = [pair for pair in pairs if not pair.missing_facility]
+    pairs = [pair for pair in pairs if is_fair_trial(pair)]
     missed = [pair for pair in pairs if not is_catch(pair)]
     unnamed = [] if parsed.keyword else [flaw for flaw in FLAWS if flaw not in tried]
     verdict = of_selfcheck(pairs, unnamed)

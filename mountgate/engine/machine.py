@@ -16,12 +16,18 @@ from mountgate.sandbox.client import Sandbox, Sandboxes
 from mountgate.sandbox.layout import IMAGE, NO_OP_LOG
 from mountgate.sandbox.process import Command
 from mountgate.sandbox.roots import Layout, RootPlan
+from mountgate.stepping.client import Stepping
 from mountgate.subjects.kind import Subject
 
 
 class Machine:
     def __init__(
-        self, sandboxes: Sandboxes, subject: Subject, root: RootPlan | None = None
+        self,
+        sandboxes: Sandboxes,
+        subject: Subject,
+        root: RootPlan | None = None,
+        *,
+        stepped: bool = False,
     ) -> None:
         layout, disk_name, elsewhere = root or RootPlan()
         path = elsewhere or subject.surroundings.kubelet_root
@@ -32,6 +38,9 @@ class Machine:
         """The process group that writes volumes, if the driver names it."""
         self.setup_mounts: set[Mount] = set()
         self.pins: list[str] = []
+        self.stepping: Stepping | None = None
+        self.public_values: dict[bytes, None] = {}
+        """What it has been sent in objects other than Secrets, and so may keep anywhere."""
         self._first_pods: set[str] | None = None
         self._namespaces = itertools.count(1)
         self.sandbox: Sandbox = sandboxes.create(subject.blueprint)
@@ -42,6 +51,9 @@ class Machine:
             self.root = self.sandbox.call(roots.lay_out, path, layout, disk_name)
             entry = subject.driver
             entry = entry.in_root(path) if isinstance(entry, Command) else entry
+            if stepped:
+                self.stepping = Stepping(self.sandbox)
+                entry = self.stepping.filtered(entry)
             self.driver = Connection(self.sandbox.spawn(entry), self.timeout)
             self._greet()
         except BaseException:
@@ -110,6 +122,8 @@ class Machine:
         self.driver.seconds, self.driver.process.log = self.timeout, b""
         with contextlib.suppress(OSError, Crash, SetupError, Timeout, Unsupported):
             self.unpin()
+            if self.stepping:
+                self.stepping.begin(None)
             return self.driver.request(protocol.Reset()).ok
         return False
 
@@ -147,3 +161,5 @@ class Machine:
 
     def close(self) -> None:
         self.sandbox.close()
+        if self.stepping:
+            self.stepping.close()

@@ -9,7 +9,9 @@ from mountgate import subjects
 from mountgate.engine.machine import Machine
 from mountgate.errors import Crash, SetupError, Timeout, UsageError, Violation
 from mountgate.sandbox.client import Sandboxes
+from mountgate.sandbox.layout import Blueprint
 from mountgate.sandbox.roots import Layout, RootPlan
+from mountgate.stepping import seccomp
 from mountgate.subjects.kind import Subject
 from mountgate.text import printable
 
@@ -18,11 +20,15 @@ _RUN_INSIDE = (
     "mountgate.observe.container",
     "mountgate.observe.files",
     "mountgate.observe.listeners",
+    "mountgate.observe.open_files",
     "mountgate.observe.processes",
     "mountgate.observe.snapshot",
+    "mountgate.observe.states",
+    "mountgate.observe.written",
     "mountgate.planting.node",
     "mountgate.sandbox.faults",
     "mountgate.sandbox.tripwire",
+    "mountgate.stepping.stepper",
 )
 """Keep `random` and `threading` out of these: their handlers would run in every fork."""
 
@@ -55,6 +61,11 @@ class Pool:
         """Who is judged on each profile."""
         return by_profile([self._greeted(subject) for subject in self._named])
 
+    @cached_property
+    def can_step(self) -> bool:
+        with self.sandboxes.create(Blueprint()) as sandbox:
+            return sandbox.call(seccomp.is_available)
+
     def _greeted(self, subject: Subject) -> Subject:
         if subject.profiles is not None:
             return subject
@@ -79,14 +90,17 @@ class Pool:
 
     @contextlib.contextmanager
     def live_machine(
-        self, subject: Subject, root: Layout = Layout.PLAIN, *, shared: bool = True
+        self,
+        subject: Subject,
+        root: Layout = Layout.PLAIN,
+        *,
+        shared: bool = True,
+        stepped: bool = False,
     ) -> Iterator[Machine]:
         """Yield a machine whose agent runs. It is kept for reuse if its driver allows that."""
         shared = shared and root is Layout.PLAIN
-        if shared and self._idle and self._idle.subject is subject:
-            machine, self._idle = self._idle, None
-        else:
-            machine = self._boot(subject, root)
+        stepped = stepped and not subject.surroundings.no_stepping and self.can_step
+        machine = (shared and self._reuse(subject, stepped)) or self._boot(subject, root, stepped)
         try:
             yield machine
         finally:
@@ -95,8 +109,15 @@ class Pool:
             else:
                 machine.close()
 
-    def _boot(self, subject: Subject, root: Layout) -> Machine:
-        machine = Machine(self.sandboxes, subject, RootPlan(root))
+    def _reuse(self, subject: Subject, stepped: bool) -> Machine | None:
+        idle, self._idle = self._idle, None
+        if idle is None or (idle.subject is subject and bool(idle.stepping) == stepped):
+            return idle
+        idle.close()
+        return None
+
+    def _boot(self, subject: Subject, root: Layout, stepped: bool) -> Machine:
+        machine = Machine(self.sandboxes, subject, RootPlan(root), stepped=stepped)
         try:
             machine.start_agent()
         except BaseException as error:

@@ -11,6 +11,7 @@ Outcome = Literal[
 ]
 Verdict = Literal["accepted", "rejected", "inconclusive"]
 Level = Literal["core", "strict"]
+Method = Literal["stepping", "racing", "before-and-after"]
 
 CONTROL = "control/idle-tmpfs-is-cleaned"
 
@@ -20,7 +21,7 @@ class Result(msgspec.Struct, kw_only=True):
 
     `hazards` is the smallest cause of a failure. `harm_decides` marks harm that Kubernetes does not
     do, and that so decides at every level. The implementation may lack a feature, and the machine a
-    facility: either way the scenario decides nothing.
+    facility: either way the scenario decides nothing. `method` is how it has watched updates.
     """
 
     id: str
@@ -46,6 +47,7 @@ class Result(msgspec.Struct, kw_only=True):
     data_loss: bool = False
     data_safety: bool = False
     emulated: bool = False
+    method: Method | None = None
     missing_feature: str | None = None
     missing_facility: str | None = None
     flaw: str | None = None

@@ -132,9 +132,14 @@ def is_catch(result: Result) -> bool:
     return result.outcome == "failed" and result.cause == "assertion"
 
 
+def is_fair_trial(pair: Result) -> bool:
+    """Tell whether this machine had the means to catch a flaw."""
+    return is_catch(pair) or not (pair.missing_facility or pair.method == "before-and-after")
+
+
 def of_selfcheck(pairs: Sequence[Result], unnamed_flaws: Sequence[str]) -> Verdict:
     """Judge the runs of scenarios against their flaws."""
-    missed = [pair for pair in pairs if not is_catch(pair) and not pair.missing_facility]
+    missed = [pair for pair in pairs if not is_catch(pair) and is_fair_trial(pair)]
     if unnamed_flaws or any(pair.outcome not in ("skipped", "error") for pair in missed):
         return "rejected"
     return "inconclusive" if missed else "accepted"

@@ -1,13 +1,15 @@
 """The public names that scenarios are written with. Nothing here knows who is under test."""
 
 from mountgate.errors import BystanderTouched, DataLoss, SecretLeak, Violation
+from mountgate.harness.cycles import Cycles
 from mountgate.harness.dead_node import DeadNode
 from mountgate.harness.dead_nodes import DeadNodes
 from mountgate.harness.declaration import Declaration, case, scenario, variants
 from mountgate.harness.manifests import KINDS, OBJECT_KINDS, Volume, config_map, manifest, secret
-from mountgate.harness.node import Cycles, Node
+from mountgate.harness.node import Node
 from mountgate.harness.pod import Container, Pod
 from mountgate.harness.teardown_result import TeardownResult
+from mountgate.harness.updates import Updates
 from mountgate.sandbox.roots import Layout
 from mountgate.sandbox.tripwire import Kill
 
@@ -31,6 +33,7 @@ __all__ = [
     "SecretLeak",
     "Site",
     "TeardownResult",
+    "Updates",
     "Violation",
     "Volume",
     "case",

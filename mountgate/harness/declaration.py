@@ -18,6 +18,7 @@ LEVELS = ("core", "strict")
 NEEDS = {
     "second-id": "a user or group other than root",
     "own-node": "a node that no other scenario shares",
+    "stepping": "a subject that is held at each step, where the kernel can do that",
     "deletion": "a teardown that deletes as well as unmounts",
 }
 
@@ -39,7 +40,7 @@ class Declaration:
     feature: str | None = None
     """An optional feature. An implementation that does not declare it is not judged."""
     needs: Sequence[str] = ()
-    """Any of `second-id` (a user other than root), `own-node` and `deletion`."""
+    """Any of `second-id` (a user other than root), `own-node`, `stepping`, `deletion`."""
     data_safety: bool = False
     """A pass says that data survived, which means nothing if the control failed."""
     known_harm: Sequence[str] = ()

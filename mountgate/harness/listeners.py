@@ -4,13 +4,18 @@ import json
 import os
 from collections.abc import Collection, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mountgate.engine.machine import Machine
 from mountgate.errors import SetupError, Timeout, Violation
 from mountgate.kernel.inotify import Change, Event
 from mountgate.observe import listeners
 from mountgate.sandbox.process import Process
+from mountgate.stepping.client import Stepping
+from mountgate.stepping.plan import Plan
+
+if TYPE_CHECKING:
+    from mountgate.harness.node import Node
 
 _MOST_READERS = 8
 _ANSWER_SECONDS = 60
@@ -41,21 +46,50 @@ class Watcher:
 
 
 class Readers:
-    """One reader on each core, so that one of them runs wherever the writer does."""
+    """Reads keys during updates: at every step of the writer, or else in a race with it."""
 
     def __init__(
-        self, machine: Machine, pid: int, directory: str, keys: list[str], mode: int, group: int
+        self, node: "Node", pid: int, reader: listeners.Reader, on_node: list[str]
     ) -> None:
-        reader = listeners.Reader(directory, keys, mode, group)
-        cores = sorted(os.sched_getaffinity(0))[:_MOST_READERS]
-        self._processes = [machine.sandbox.spawn(partial(reader.run, pid, core)) for core in cores]
-        for process in self._processes:
-            _ask(process)
+        self._node, self._pid, self._reader = node, pid, reader
+        self._plan = Plan(on_node, partial(reader.look, pid))
+        self._racers: list[Process] = []
+        self._stepping = node.machine.stepping
+        if self._stepping:
+            self._stepping.begin(self._plan)
+        else:
+            self._start_racing()
 
     def assert_reached(self, version: int, *, never: Collection[str]) -> None:
-        """Wait for every reader to read every key once more, then judge these kinds of anomaly."""
-        for answer in map(_ask, self._processes):
-            if seen := [text for kind, text in answer["anomalies"].items() if kind in never]:
+        """Have every key read once more, then judge these kinds of anomaly."""
+        answers = self._trace(self._stepping) if self._stepping else map(self._race, self._racers)
+        for anomalies, newest in answers:
+            if seen := [text for kind, text in anomalies.items() if kind in never]:
                 raise Violation(seen[0])
-            if answer["version"] != version:
+            if newest != version:
                 raise Violation(f"A reader did not get version {version} once the sync was done.")
+
+    def _trace(self, stepping: Stepping) -> list[tuple[dict[str, str], int]]:
+        trace = stepping.end()
+        if trace.steps:
+            self._node.method = "stepping"
+            stepping.begin(self._plan)
+        else:
+            self._start_racing()  # It writes in some way that no step shows.
+        newest = self._node.sandbox.call(self._reader.version, self._pid)
+        return [({kind: trace.sentence(kind) for kind in trace.anomalies}, newest)]
+
+    def _start_racing(self) -> None:
+        """Start one reader on each core, so that one of them runs wherever the writer does."""
+        self._stepping, self._node.method = None, "racing"
+        for core in sorted(os.sched_getaffinity(0))[:_MOST_READERS]:
+            self._racers.append(
+                self._node.sandbox.spawn(partial(self._reader.run, self._pid, core))
+            )
+        for racer in self._racers:
+            _ask(racer)
+
+    def _race(self, racer: Process) -> tuple[dict[str, str], int]:
+        answer = _ask(racer)
+        seen = {kind: f"During an update, {text}." for kind, text in answer["anomalies"].items()}
+        return seen, answer["version"]

@@ -2,8 +2,10 @@
 
 import contextlib
 import os
+import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NoReturn
 
@@ -12,6 +14,7 @@ import msgspec
 from mountgate.drivers import protocol
 from mountgate.drivers.protocol import Reply
 from mountgate.engine.machine import Machine
+from mountgate.engine.results import Method
 from mountgate.errors import (
     Crash,
     DataLoss,
@@ -25,6 +28,7 @@ from mountgate.harness import differences, manifests
 from mountgate.harness.footprint import Footprint
 from mountgate.harness.manifests import VolumeMount
 from mountgate.harness.pod import Container, Pod
+from mountgate.harness.secrets import Secrets
 from mountgate.kernel import mountinfo, probes
 from mountgate.kernel.mountinfo import Mount, MountTable, is_within
 from mountgate.manifest.objects import Document
@@ -33,31 +37,15 @@ from mountgate.sandbox import faults, image, tripwire
 from mountgate.sandbox.layout import DISKS, PRIVATE
 from mountgate.sandbox.process import Command
 from mountgate.sandbox.tripwire import Kill
+from mountgate.spec.secrets import Needles
+from mountgate.stepping.plan import Interruption, Look, Plan, Trace
 from mountgate.text import first_of
 
 _TEMPORARY_SECONDS = 0.05
 """How long an agent's own temporary file may stay before it counts as growth."""
-
-
-class Cycles:
-    """The numbers of the cycles, from 1. After each, no container may have changed its mounts."""
-
-    def __init__(self, node: "Node", count: int) -> None:
-        self._node = node
-        self.count = count
-        self.current: int | None = None
-
-    def __iter__(self) -> Iterator[int]:
-        for cycle in range(1, self.count + 1):
-            self.current = cycle
-            yield cycle
-            self._node.assert_same_mount_points()
-        self.current = None
-
-    def at_least(self, count: int) -> "Cycles":
-        """Make at least so many cycles, whatever --cycles says."""
-        self.count = max(self.count, count)
-        return self
+_DIGITS = Counter(bytes=16)
+"""What counters and times may gain in length."""
+_MOST_WARM_UPS = 32
 
 
 class Node:
@@ -78,6 +66,8 @@ class Node:
         self.refusals: list[str] = []
         """What the implementation said of each sync that failed. Evidence, never a verdict."""
         self.emulated = False
+        self.method: Method | None = None
+        self._secrets = Secrets(self)
         self._inherited: set[str] = set()
         """On a reused machine, what earlier scenarios' pods had left. It may go at any time."""
         for pod in machine.earlier_pods():
@@ -106,7 +96,13 @@ class Node:
 
     def apply(self, *objects: Document) -> None:
         """Create or replace Secrets, ConfigMaps and Pods, without a sync."""
-        self.request(protocol.Apply(self.prepared(objects)))
+        documents = self.prepared(objects)
+        for document in documents:
+            security = document.get("spec", {}).get("securityContext") or {}
+            if security.get("fsGroup") is not None and "fs-group" in self.machine.subject.lacks:
+                raise Unsupported("It is judged --without fs-group.", "fs-group")
+            self._secrets.note(document)
+        self.request(protocol.Apply(documents))
 
     def delete(self, *objects: Document) -> None:
         """Delete objects, without a sync."""
@@ -163,6 +159,33 @@ class Node:
         yield
         self.machine.start_agent()
         self.sync()
+
+    def sync_in_steps(
+        self, directories: Sequence[str], look: Look, interruption: Interruption | None = None
+    ) -> Trace:
+        """Sync, and [look at every state](writers.md#stepping) of these directories on the way.
+
+        Without stepping, only the last state is seen. An agent that is killed is started again.
+        """
+        if (stepping := self.machine.stepping) is None:
+            self.sync()
+            self.method = "before-and-after"
+            return Trace(anomalies={k: (0, v) for k, v in self.sandbox.call(look, ()).items()})
+        agent, driver = self.machine.agent, self.machine.driver.process.pid
+        is_kill = interruption is not None and interruption.fault == "kill"
+        stepping.begin(Plan(directories, look, interruption, [agent or driver], driver))
+        try:
+            self.sync()
+        except Crash:
+            if not ((trace := stepping.end()).interruption and is_kill):
+                raise
+        else:
+            trace = stepping.end()
+        self.method = "stepping" if trace.steps else self.method or "before-and-after"
+        if is_kill and trace.interruption:
+            self.machine.stop_agent(kill=True)
+            self.machine.start_agent()
+        return trace
 
     def sync_until_killed(self, directory: str, at_change: int, pause: float = 0) -> Kill:
         """Sync, and kill the agent at its nth change in a directory. False if it made fewer.
@@ -252,27 +275,72 @@ class Node:
         return Footprint(own, self.mounts())
 
     def files_holding(self, *values: bytes) -> list[str]:
-        """Return the files under the kubelet root that contain any of these."""
-        found = self.sandbox.call(files.containing, self.root.real, values)
+        """Return the files under the kubelet root that contain any of these, or their base64."""
+        found = self.sandbox.call(files.containing, self.root.real, Needles(values))
         return [path for path in found if path not in self._inherited]
 
     def assert_secret_is_nowhere(self, *values: bytes, but_in: str | None = None) -> None:
-        """Fail as a leaked secret if a file under the kubelet root holds one of these."""
-        found = self.files_holding(*values)
+        """Fail as a leaked secret if a file in the node holds one of these, or its base64."""
+        found = self.files_holding(*values) + self._secrets.copies_outside_root(values)
         if copies := [path for path in found if not (but_in and is_within(path, but_in))]:
             what = "The secret is also" if but_in else "A secret that should be gone is still"
             raise SecretLeak(f"{what} in {first_of(copies)}.", files=[f"+ {c}" for c in copies])
+
+    @contextlib.contextmanager
+    def harm_judged(self) -> Iterator[None]:
+        """Look for stray secrets after the block, even if it fails. Every scenario runs in one."""
+        failures = []
+        try:
+            yield
+        except AssertionError as failure:
+            if isinstance(failure, Violation) and (
+                failure.hazards or "secret-leak" in failure.harm
+            ):
+                raise
+            failures.append(failure)
+        if copies := self._secrets.strays():
+            message = f"A secret is outside its volume, in {first_of(copies)}."
+            leak = SecretLeak(message, files=[f"+ {path}" for path in copies])
+            raise Violation.combined(leak, *(f for f in failures if isinstance(f, Violation)))
+        if failures:
+            raise failures.pop()
+
+    def is_inherited(self, path: str) -> bool:
+        """Tell whether an earlier scenario on this node has left a path."""
+        return path in self._inherited
 
     def has_process_with_mount(self, path: str) -> bool:
         """Tell whether any process has a mount on this path, whatever the driver says."""
         return bool(self.sandbox.call(processes.with_mount_on, path))
 
-    def assert_no_growth(self, before: Footprint) -> None:
-        """Fail if the kubelet root has more mounts, entries or bytes than it had."""
+    def footprint_beyond(self, limits: Counter[str]) -> Footprint | None:
+        """Return the footprint if it has more `mounts`, `entries` or `bytes`, and keeps them."""
         deadline = time.monotonic() + _TEMPORARY_SECONDS
-        while leak := self.footprint().growth_since(before):
+        while (now := self.footprint()).exceeds(limits):
             if time.monotonic() > deadline:
-                raise leak
+                return now
+        return None
+
+    def assert_no_growth(self, before: Footprint) -> None:
+        """Fail if the kubelet root has more mounts or entries than it had, or 17 more bytes."""
+        if grown := self.footprint_beyond(before.totals + _DIGITS):
+            raise grown.growth_since(before)
+
+    def steady_footprint(self, update: Callable[[int], object]) -> Footprint:
+        """Call `update` with 0, 1 and so on until it adds no entry, for `assert_cleaned_up`."""
+        update(0)
+        largest = self.footprint()
+        for number in range(1, _MOST_WARM_UPS):
+            update(number)
+            if len((now := self.footprint()).entries) <= len(largest.entries):
+                break
+            largest = now
+        return largest
+
+    def assert_cleaned_up(self, steady: Footprint) -> None:
+        """Fail if the kubelet root has more mounts or entries than undisturbed updates leave."""
+        if grown := self.footprint_beyond(steady.totals + Counter(bytes=sys.maxsize)):
+            raise grown.growth_since(steady)
 
     def changed_mounts(self) -> list[str]:
         """Return how the containers' mounts differ from when each was first seen."""

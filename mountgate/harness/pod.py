@@ -17,6 +17,7 @@ from mountgate.kernel.mountinfo import MountTable, is_beneath
 from mountgate.manifest.objects import Document
 from mountgate.observe import container, files
 from mountgate.observe.files import Files, Status
+from mountgate.observe.listeners import Reader
 
 if TYPE_CHECKING:
     from testinfra.host import Host
@@ -41,14 +42,14 @@ class Container:
         self.name = name
         self.refusal = ""
         """Why it is not running, in the implementation's words."""
-        self._address = (namespace or node.namespace, pod, name)
+        self.address = (namespace or node.namespace, pod, name)
         self._pid: int | None = None
         self._first_mounts = MountTable()
 
     def is_running(self) -> bool:
         """Ask the driver whether it runs. A PID that it gives is checked."""
         if self._pid is None:
-            reply = self.node.request(protocol.FindContainer(*self._address))
+            reply = self.node.request(protocol.FindContainer(*self.address))
             self.refusal = reply.error or "the driver gave no PID and no reason"
             if reply.ok and reply.pid:
                 self._pid = self.node.machine.checked_pid(reply.pid, "container")
@@ -73,7 +74,7 @@ class Container:
     def restart(self) -> None:
         """Have it replaced by a new container."""
         old = self.pid
-        self.node.request(protocol.RestartContainer(*self._address))
+        self.node.request(protocol.RestartContainer(*self.address))
         self._pid = None
         if self.is_running() and self._pid == old:
             raise Violation(f"Container {self.name} was not restarted: it is the same process.")
@@ -166,8 +167,13 @@ class Container:
     def readers(
         self, directory: str, keys: list[str], mode: int = 0o644, group: int = 0
     ) -> Readers:
-        """Start readers that race the writer, one on each core."""
-        return Readers(self.node.machine, self.pid, directory, keys, mode, group)
+        """Read these keys at each step of every update, or else race the writer on each core."""
+        reader = Reader(directory, keys, mode, group)
+        return Readers(self.node, self.pid, reader, self.paths_on_node(directory))
+
+    def paths_on_node(self, mount_point: str) -> list[str]:
+        """Return where the node shows what is mounted here, by the kernel's word alone."""
+        return self._observe(partial(container.on_node, self.pid, mount_point))
 
     @property
     def host(self) -> "Host":
@@ -211,7 +217,7 @@ class Pod(Container):
 
     def volume_path(self, name: str = "data") -> str:
         """Return where a volume is on the node. The kernel must agree that it is mounted."""
-        namespace, pod, _ = self._address
+        namespace, pod, _ = self.address
         reply = self.node.request(protocol.FindVolume(namespace, pod, name))
         if not reply.ok or not reply.path:
             raise Violation(f"Volume {name} has no path on the node: {reply.error or 'none given'}")

@@ -80,12 +80,17 @@ def close_all_but(kept: Iterable[int] = ()) -> None:
             os.close(descriptor)
 
 
-def is_alive(pid: int) -> bool:
+def state(pid: int) -> str:
+    """Return the letter of a process's or thread's state. One that is gone is in state X."""
     try:
         with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
-            return file.read().rpartition(b") ")[2][:1] not in (b"Z", b"X")
+            return file.read().rpartition(b") ")[2][:1].decode()
     except (FileNotFoundError, ProcessLookupError):
-        return False
+        return "X"
+
+
+def is_alive(pid: int) -> bool:
+    return state(pid) not in "ZX"
 
 
 def describe_exit(status: int) -> str:

@@ -31,8 +31,30 @@ class Identity(NamedTuple):
             os.setgroups(self.groups)
         os.setgid(self.group)
         os.setuid(self.user)
-        # Changing ids clears this, and root in a user namespace could then not look at us.
-        checked(libc.prctl(_PR_SET_DUMPABLE, 1, 0, 0, 0))
+        _stay_visible()
+
+    @contextlib.contextmanager
+    def borrowed(self) -> Iterator[None]:
+        """Have this identity's rights inside the block, and root's again after it."""
+        if self.user == 0:
+            yield
+            return
+        groups = os.getgroups()
+        os.setgroups(self.groups)
+        os.setegid(self.group)
+        os.seteuid(self.user)
+        try:
+            yield
+        finally:
+            os.seteuid(0)
+            os.setegid(0)
+            os.setgroups(groups)
+            _stay_visible()
+
+
+def _stay_visible() -> None:
+    """Changing ids clears this flag, and root in a user namespace could then not look at us."""
+    checked(libc.prctl(_PR_SET_DUMPABLE, 1, 0, 0, 0))
 
 
 def _groups_are_fixed() -> bool:

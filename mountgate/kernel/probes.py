@@ -50,11 +50,11 @@ def user_namespace_changes_host() -> bool:
     return sysctl.exists() and sysctl.read_text().strip() == "0"
 
 
-def has_other_ids() -> bool:
+def has_other_ids(highest: int = _HIGHEST_ID) -> bool:
     """Whether this user namespace has the users and groups that containers are given."""
 
     def has(table: Path) -> bool:
         rows = (map(int, line.split()) for line in table.read_text().splitlines())
-        return any(first <= _HIGHEST_ID < first + count for first, _, count in rows)
+        return any(first <= highest < first + count for first, _, count in rows)
 
     return all(map(has, Path("/proc/self").glob("[ug]id_map")))

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from typing import NoReturn, TypeVar
 
-from mountgate.kernel import forks, syscalls
+from mountgate.kernel import forks, mountinfo, syscalls
 from mountgate.kernel.identity import Identity, root_of
 from mountgate.sandbox.process import Command
 
@@ -34,6 +34,17 @@ def look(pid: int, work: Callable[[], T], *, as_root: bool = False) -> T:
         return work()
 
     return forks.in_child(as_its_user)
+
+
+def on_node(pid: int, path: str) -> list[str]:
+    """Return where the node shows what a container has mounted on a path."""
+    inside = mountinfo.read(pid).stack(path)[-1:]
+    return [
+        os.path.normpath(f"{mount.path}/{source.root.removeprefix(mount.root)}")
+        for source in inside
+        for mount in mountinfo.read()
+        if mount.device == source.device and mountinfo.is_within(source.root, mount.root)
+    ]
 
 
 def run(pid: int, line: str) -> NoReturn:

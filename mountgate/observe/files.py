@@ -4,12 +4,15 @@ import contextlib
 import errno
 import os
 import stat
-from collections.abc import Collection, Container, Iterator
+from collections.abc import Container, Iterator
 from typing import NamedTuple
+
+from mountgate.spec.secrets import Needles
 
 _DEEPEST = 32
 _LOG_TAIL = 4000
 _LARGEST_READ = 8 << 20
+_CHUNK = 1 << 20
 
 
 class NotAFile(NamedTuple):
@@ -116,12 +119,25 @@ def inventory(directory: str, unopened: Container[str] = ()) -> dict[str, int]:
     return entries
 
 
-def containing(directory: str, needles: Collection[bytes]) -> list[str]:
-    """The regular files beneath a directory that hold any of these byte strings."""
-    found = ((path, content(path)) for path, size in inventory(directory).items() if size)
-    return sorted(
-        path for path, data in found if isinstance(data, bytes) and any(n in data for n in needles)
-    )
+def holds(path: str, needles: Needles) -> bool:
+    """Tell whether a regular file of any size holds one of the needles."""
+    with open(path, "rb", buffering=0) as file:
+        overlap = b""
+        while needles and (chunk := file.read(_CHUNK + needles.longest)):
+            if needles.are_in(overlap + chunk):
+                return True
+            overlap = chunk[-needles.longest :]
+    return False
+
+
+def containing(directory: str, needles: Needles) -> list[str]:
+    """The regular files beneath a directory that hold any of the needles."""
+    found = []
+    for path, size in inventory(directory).items() if needles else ():
+        with contextlib.suppress(OSError):  # It has gone meanwhile.
+            if size and holds(path, needles):
+                found.append(path)
+    return sorted(found)
 
 
 def listing(directory: str) -> list[str]:

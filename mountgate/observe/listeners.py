@@ -11,6 +11,7 @@ import stat
 import time
 from collections.abc import Sequence
 
+from mountgate.kernel.identity import Identity, root_of
 from mountgate.kernel.inotify import Inotify
 from mountgate.observe import container
 
@@ -50,7 +51,20 @@ class Reader:
         self._newest = (0, "")
         self._anomalies: dict[str, str] = {}
 
+    def look(self, pid: int, _elsewhere: Sequence[str] = ()) -> dict[str, str]:
+        """Return the anomalies of one round alone, for a writer that is held meanwhile."""
+        self._newest, self._anomalies = (0, ""), {}
+        user = Identity.of(pid)
+        with root_of(pid), user.borrowed():
+            self._read_round()
+        return self._anomalies
+
+    def version(self, pid: int) -> int:
+        self.look(pid)
+        return self._newest[0]
+
     def run(self, pid: int, core: int) -> None:
+        """Race the writer."""
         os.sched_setaffinity(0, [core])
         container.enter(pid)
         used = time.process_time()
@@ -58,13 +72,16 @@ class Reader:
             # On a slow or emulated CPU, nap longer, or the writer would hardly get to run.
             last_round, used = time.process_time() - used, time.process_time()
             asked = select.select([0], [], [], max(NAP_SECONDS, last_round))[0]
-            # Whichever key a writer does first, some other is read right after it.
-            for key in (*self._keys, self._keys[0]):
-                self._read(key)
+            self._read_round()
             if asked:
                 if not os.read(0, 1):
                     return
                 _answer({"version": self._newest[0], "anomalies": self._anomalies})
+
+    def _read_round(self) -> None:
+        # Whichever key a writer does first, some other is read right after it.
+        for key in (*self._keys, self._keys[0]):
+            self._read(key)
 
     def _open(self, path: str) -> int | None:
         # One miss is allowed: a generation can go between following a link and opening the file.
@@ -96,4 +113,4 @@ class Reader:
             self._newest = (version, path)
 
     def _note(self, kind: str, what: str) -> None:
-        self._anomalies.setdefault(kind, f"A reader {what}.")
+        self._anomalies.setdefault(kind, f"a reader {what}")

@@ -1,5 +1,6 @@
 """Start a run in each pytest process, and attach a result to the report of each scenario."""
 
+import contextlib
 import pickle
 import sys
 from collections.abc import Generator, Sequence
@@ -13,7 +14,7 @@ from mountgate import interrupts
 from mountgate.engine.config import RunConfig
 from mountgate.engine.run import Run
 from mountgate.errors import SetupError
-from mountgate.harness import differences
+from mountgate.harness import Node, differences
 from mountgate.kernel import syscalls
 from mountgate.plugin import remote
 from mountgate.plugin.catalogue import SCENARIOS
@@ -116,6 +117,13 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
         raise SetupError("Python's -O removes assert statements. Run it without -O.")
     if not {"node", "dead_node", "dead_nodes"} & {*getattr(item, "fixturenames", ())}:
         raise SetupError("The scenario takes no node as a fixture, so it judges nothing.")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
+    node = item.stash[SCENARIO_RUN].node if SCENARIO_RUN in item.stash else None
+    with node.harm_judged() if isinstance(node, Node) else contextlib.nullcontext():
+        return (yield)
 
 
 def pytest_assertrepr_compare(

@@ -80,6 +80,7 @@ class ScenarioRun:
             report=declared.report,
             data_safety=declared.data_safety,
             emulated=isinstance(self.node, Node) and self.node.emulated,
+            method=self.node.method if isinstance(self.node, Node) else None,
             flaw=self.flaw,
         )
         if self.cycles:
@@ -100,8 +101,9 @@ class ScenarioRun:
             case pytest.FixtureLookupError():
                 result.outcome, result.message = "error", f"No fixture is named {error.argname}."
             case Unavailable():
+                or_root = ", or root to use it" if os.geteuid() else ""
                 result.outcome, result.missing_facility = "skipped", error.facility
-                result.message = f"This machine lacks {error.facility}, or root to use it."
+                result.message = f"This machine lacks {error.facility}{or_root}."
             case Unsupported():
                 result.outcome, result.missing_feature = "unsupported", error.feature
             case Crash():

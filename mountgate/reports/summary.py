@@ -7,9 +7,17 @@ from typing import NamedTuple
 from mountgate.engine.results import Report, Result
 from mountgate.text import counted
 
+_KIND = re.compile(r"(?<=/)(secret|configmap|projected|downwardapi)(?=-[^/]*$|$)")
+"""The variant of an id that is a kind of volume."""
+_METHODS = {
+    "stepping": "step by step",
+    "racing": "by racing readers",
+    "before-and-after": "before and after",
+}
+
 
 class Group(NamedTuple):
-    """Results with one outcome, and one smallest cause or else one message."""
+    """Results with one outcome, and one smallest cause, one message or one scenario."""
 
     first: Result
     others: list[Result]
@@ -20,7 +28,10 @@ class Group(NamedTuple):
 
     @property
     def likeness(self) -> str:
-        return "this cause" if self.first.hazards else "the same message"
+        if self.first.hazards:
+            return "this cause"
+        is_same = all(other.message == self.first.message for other in self.others)
+        return "the same message" if is_same else "the same fault"
 
     @property
     def heading(self) -> str:
@@ -55,14 +66,22 @@ def details(result: Result) -> list[tuple[str, list[str]]]:
     return [(label, lines) for label, lines in rows if any(lines)]
 
 
+def _gist(result: Result) -> str:
+    """Return a message without what differs between two showings of one fault."""
+    varying = r"`[^`]*`|/\S*|\d+" if result.method else r"[0-9a-f]{8}-[0-9a-f-]{27}"
+    return re.sub(varying, "", result.message)
+
+
 def groups(report: Report) -> list[Group]:
     """Group all that did not simply pass: lost data first, then what decides, then the rest."""
     alike: dict[tuple[object, ...], list[Result]] = {}
+    gists: dict[tuple[str, bool], str] = {}
     for result in report.results:
         if result.outcome != "passed" and not (result.missing_feature or result.missing_facility):
-            message = re.sub(r"[0-9a-f]{8}-[0-9a-f-]{27}", "UID", result.message)
+            any_kind = (_KIND.sub("", result.id), bool(result.harm))
+            gist = _gist(result) if result.hazards else gists.setdefault(any_kind, _gist(result))
             worst = "data-loss" if result.data_loss else bool(result.harm)
-            key = (result.outcome, result.cause, worst, *result.hazards, message)
+            key = (result.outcome, result.cause, worst, *result.hazards, gist)
             alike.setdefault(key if result.hazards else (*key, result.effect), []).append(result)
     by_effect = (sorted(results, key=lambda r: not r.effect) for results in alike.values())
     return sorted(
@@ -85,10 +104,12 @@ def tally(report: Report) -> str:
 
 def conditions(report: Report) -> str:
     """Say what the verdict is relative to."""
+    methods = dict.fromkeys(_METHODS[r.method] for r in report.results if r.method)
     parts = [
         f"level {report.level}",
         report.profiles and f"judged on {'+'.join(report.profiles)}",
         report.cycles and counted(report.cycles, "cycle"),
+        methods and f"updates watched {' and '.join(methods)}",
         report.subset and f"only the subset {report.subset!r}",
         report.baseline and f"baseline {report.baseline}",
         report.allow_skips and "skips allowed",

@@ -78,10 +78,16 @@ class Channel:
 
     def serve(self, *context: object) -> None:
         """Answer calls until the other side is gone. `context` is passed to each call first."""
+        while self.serve_one(*context):
+            pass
+
+    def serve_one(self, *context: object) -> bool:
+        """Answer one call. False if the other side is gone."""
         with contextlib.suppress(EOFError, ConnectionError):
-            while True:
-                work, descriptors = self.receive()
-                self.send(forks.attempt(lambda: work(*context, *descriptors)))  # noqa: B023
+            work, descriptors = self.receive()
+            self.send(forks.attempt(lambda: work(*context, *descriptors)))
+            return True
+        return False
 
     def _completed(self, data: bytes, size: int) -> bytes:
         while len(data) < size:

@@ -20,7 +20,10 @@ class Mirror:
     def __init__(self, host: Host, root: str, scratch: str, rootless: bool) -> None:
         self._host = host
         self._root = root
-        self._layers = (f"{scratch}/{number}" for number in itertools.count())
+        self._scratch = scratch
+        self._layers = map(str, itertools.count())
+        self.uppers: dict[str, str] = {}
+        """For each overlay, the entry of `scratch` that takes its writes."""
         self._rootless = rootless
 
     def show_host(self) -> None:
@@ -75,7 +78,8 @@ class Mirror:
         if directory.holds_root and self._rootless and self._host.has_kubelet_root:
             # Creating a directory over a whiteout takes an xattr, which tmpfs lacks before 6.6.
             return False
-        layer, target = next(self._layers), self._root + directory.path
+        name, target = next(self._layers), self._root + directory.path
+        layer = f"{self._scratch}/{name}"
         os.mkdir(work := f"{layer}-work")
         self._prepare_upper(directory, layer)
         # By descriptor, since a comma or a colon in the path would be read as syntax.
@@ -88,6 +92,7 @@ class Mirror:
             for choice in choices:
                 with contextlib.suppress(OSError):
                     syscalls.mount("host", target, "overlay", syscalls.MS_NODEV, choice)
+                    self.uppers[directory.path] = name
                     return True
             return False
         finally:

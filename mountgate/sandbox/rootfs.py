@@ -25,6 +25,8 @@ _DEVICE_LINKS = {
 _HOST_WIDE = ("acpi", "bus", "fs", "irq", "scsi", "sys", "sysrq-trigger")
 _INERT = MS_NOSUID | MS_NODEV | MS_NOEXEC
 
+_upper_layers: dict[str, str] = {}
+
 
 @functools.cache
 def plan(blueprint: Blueprint, rootless: bool) -> Mirror:
@@ -43,12 +45,19 @@ def enter(mirror: Mirror) -> None:
     _make_proc(f"{root}/proc")
     os.mkdir(f"{root}/sys")
     syscalls.mount("sysfs", f"{root}/sys", "sysfs", _INERT | MS_RDONLY)
+    scratch = f"/proc/self/fd/{os.open(_SCRATCH, os.O_PATH)}"
+    _upper_layers.update({path: f"{scratch}/{name}" for path, name in mirror.uppers.items()})
     mounts.switch_root(root)
     os.makedirs("/tmp", exist_ok=True)
     stubs.install()
     # As systemd leaves it. The peer groups are new, so nothing propagates to the host.
     mounts.set_propagation("/", syscalls.MS_SHARED, recursive=True)
     _hold_guards()
+
+
+def upper_layers() -> dict[str, str]:
+    """Return where this process can read all that has been written to each overlay."""
+    return _upper_layers
 
 
 def _make_dev(dev: str) -> None:

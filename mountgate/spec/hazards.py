@@ -5,24 +5,7 @@ persistent volumes that are bound from other disks. The hazards of a *volume* al
 second of these, so that they meet on one mount.
 """
 
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
-
-from mountgate.errors import Harm
-
-
-class Hazard(NamedTuple):
-    phrase: str
-    """How a report names it."""
-    simpler: str = ""
-    """A plainer hazard, which names the cause better if it is enough for the same failure."""
-    strict: str = ""
-    """Why a node that has it is strict. Empty for a core hazard."""
-    known_harm: tuple[Harm, ...] = ()
-    """What kubeadm 1.34.3 does to a node that has it."""
-    stops: bool = False
-    """A sound teardown may stop here, until the hazard is taken away."""
-
+from mountgate.spec.combinations import Combination, Hazard
 
 _UNPROMISED = "Kubernetes does not promise to cope with it"
 _ESCAPED = "kubeadm does not decode the mount table, and exits 1"
@@ -151,9 +134,6 @@ DIMENSIONS: dict[str, dict[str, Hazard]] = {
     },
     "process": {"bystander": Hazard("another process on the same disks")},
 }
-HAZARDS = {name: hazard for values in DIMENSIONS.values() for name, hazard in values.items()}
-_DIMENSION_OF = {name: dimension for dimension, values in DIMENSIONS.items() for name in values}
-_POSITION = {name: position for position, name in enumerate(HAZARDS)}
 
 _LINKS = {"linked-root", "relative-link", "link-chain", "link-to-mount", "linked-parent"}
 _EMPTY = {"live-fuse", "stat-fails", "dead-fuse", "hung-fuse", "deleted-source"}
@@ -177,59 +157,37 @@ _CLASHES = [
     ({"alone"}, {"same-disk-neighbour"}),
     ({"shared-rbind"}, {"private", "shared-slave"}),
 ]
-"""No hazard on the left can occur together with one on the right."""
 
-STRICT_PAIRS = dict.fromkeys(
+_STRICT_PAIRS = dict.fromkeys(
     [("published", "twice"), ("published", "under-tmpfs")],
     "the top mount has a propagated copy, whose row kubeadm takes for a failure",
 )
-"""Core hazards that make a strict node together."""
 
 _COPIED_ROOTS = {"bound-root", "self-bound-root"}
 _MOUNTS_ON_MOUNTS = {*DIMENSIONS["arrangement"]} - {"two-pods"}
 
 
-class Hazards(frozenset[str]):
-    """The description of one dead node. Iterating gives the names in the order above."""
+class Hazards(Combination):
+    """The description of one dead node."""
 
-    @classmethod
-    def named(cls, *names: str) -> "Hazards":
-        if unknown := [name for name in names if name not in HAZARDS]:
-            raise ValueError(f"{unknown[0]!r} is not a hazard")
-        if not (hazards := cls(names)).is_possible:
-            raise ValueError(f"{' and '.join(names)} cannot occur together")
-        return hazards
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(sorted(super().__iter__(), key=_POSITION.__getitem__))
-
-    def of(self, dimension: str) -> str:
-        """Return its hazard of one dimension, or an empty string."""
-        return next((name for name in DIMENSIONS[dimension] if name in self), "")
+    dimensions = DIMENSIONS
+    clashes = _CLASHES
+    strict_pairs = _STRICT_PAIRS
 
     def without(self, name: str) -> "Hazards":
         """Drop a hazard, and the root's odd name if nothing is left that can give it one."""
         rest = Hazards(self - {name})
         return rest if rest.is_possible else Hazards(rest - {rest.of("root name")})
 
-    def plus(self, names: Iterable[str]) -> "Hazards":
-        return Hazards((*self, *names))
-
     @property
     def is_possible(self) -> bool:
         if self.of("root name") and self.isdisjoint({*_LINKS, "elsewhere"}):
             return False
-        return len({_DIMENSION_OF[name] for name in self}) == len(self) and all(
-            self.isdisjoint(left) or self.isdisjoint(right) for left, right in _CLASHES
-        )
-
-    @property
-    def phrases(self) -> list[str]:
-        return [HAZARDS[name].phrase for name in self]
+        return super().is_possible
 
     @property
     def stops(self) -> bool:
-        return any(HAZARDS[name].stops for name in self)
+        return any(self.hazards[name].stops for name in self)
 
     @property
     def can_lose_data(self) -> bool:
@@ -245,19 +203,3 @@ class Hazards(frozenset[str]):
         do both.
         """
         return not self.isdisjoint(_COPIED_ROOTS) and not self.isdisjoint(_MOUNTS_ON_MOUNTS)
-
-    @property
-    def why_strict(self) -> str:
-        """The evidence for the level `strict`, or an empty string for a core node."""
-        reasons: dict[tuple[str, ...], str] = {(name,): HAZARDS[name].strict for name in self}
-        reasons.update(STRICT_PAIRS.items())
-        return "; ".join(
-            f"{' + '.join(Hazards(names).phrases)}: {reason}"
-            for names, reason in reasons.items()
-            if reason and self.issuperset(names)
-        )
-
-    @property
-    def known_harm(self) -> tuple[Harm, ...]:
-        """What kubeadm 1.34.3 does with some of these hazards, even if another stops it first."""
-        return tuple(harm for name in self for harm in HAZARDS[name].known_harm)

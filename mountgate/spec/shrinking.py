@@ -1,17 +1,20 @@
-"""Reduce a failing node to the hazards that cause its failure."""
+"""Reduce a failing case to the hazards that cause its failure."""
 
 from collections.abc import Callable
+from typing import TypeVar
 
-from mountgate.spec.hazards import HAZARDS, Hazards
+from mountgate.spec.combinations import Combination
+
+C = TypeVar("C", bound=Combination)
 
 
-def smallest_cause(hazards: Hazards, still_fails: Callable[[Hazards], bool]) -> Hazards:
+def smallest_cause(hazards: C, still_fails: Callable[[C], bool]) -> C:
     """Return hazards that fail in the same way, and of which none can be dropped.
 
-    Single hazards are tried first, since those nodes are the same for every row of the table. The
+    Single hazards are tried first, since those cases are the same for every row of the table. The
     answer depends only on the arguments, and not on which rows came before.
     """
-    alone = [Hazards(), *(Hazards([name]) for name in hazards)]
+    alone = [type(hazards)(), *(type(hazards)([name]) for name in hazards)]
     cause = next((each for each in alone if each.is_possible and still_fails(each)), hazards)
     if len(cause) > 1:
         for name in hazards:
@@ -23,9 +26,9 @@ def smallest_cause(hazards: Hazards, still_fails: Callable[[Hazards], bool]) -> 
     return cause if plainest == cause else smallest_cause(plainest, still_fails)
 
 
-def _simplified(cause: Hazards, name: str, still_fails: Callable[[Hazards], bool]) -> Hazards:
-    while (simpler := HAZARDS[name].simpler) and simpler not in cause:
-        plainer = Hazards(cause - {name}).plus([simpler])
+def _simplified(cause: C, name: str, still_fails: Callable[[C], bool]) -> C:
+    while (simpler := cause.hazards[name].simpler) and simpler not in cause:
+        plainer = type(cause)(cause - {name}).plus([simpler])
         if not (plainer.is_possible and still_fails(plainer)):
             break
         cause, name = plainer, simpler

@@ -32,5 +32,11 @@ def subject(name: str, surroundings: Surroundings) -> Subject:
         teardown_dirs=surroundings.teardown_dir,
     )
     return Subject(
-        f"--sut {name}", model.title, model.profiles, node, surroundings, is_builtin=True
+        f"--sut {name}",
+        model.title,
+        model.profiles,
+        node,
+        surroundings,
+        is_builtin=True,
+        runs_in_reference=True,
     )

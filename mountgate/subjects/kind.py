@@ -28,6 +28,10 @@ class Subject:
     """Imported once, before its nodes are forked."""
     cycles: int = DEFAULT_CYCLES
     is_builtin: bool = False
+    runs_in_reference: bool = False
+    """The reference plays its API server and its container runtime."""
+    lacks: Sequence[str] = ()
+    """What the user has said that it does not do."""
 
     @property
     def blueprint(self) -> Blueprint:

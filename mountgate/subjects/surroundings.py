@@ -10,7 +10,7 @@ from mountgate import options
 from mountgate.errors import UsageError
 from mountgate.kernel.mountinfo import is_within
 from mountgate.locations import PACKAGE
-from mountgate.options import Options, choice, option, repeatable
+from mountgate.options import Options, choice, option, repeatable, switch
 from mountgate.sandbox.layout import DISKS, KUBELET_ROOT, PRIVATE, PROGRAMS
 from mountgate.sandbox.process import Command
 
@@ -47,6 +47,7 @@ class Surroundings(Options):
         "N", "syncs in each loop (default: 10, or 3 on the real kubelet)", options.count
     )
     timeout: float = option("SECONDS", "for one operation (default: 30)", options.seconds, 30.0)
+    no_stepping: bool = switch("race the writer, and hold none of its system calls")
 
     @property
     def carried(self) -> tuple[str, ...]:

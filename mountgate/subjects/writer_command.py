@@ -12,7 +12,7 @@ from mountgate.builtin.reference.payload import Payload
 from mountgate.builtin.reference.writer import Writer
 from mountgate.drivers.command import NOT_RUNNABLE, describe_failure, run
 from mountgate.errors import SetupError, UsageError
-from mountgate.options import option, repeatable
+from mountgate.options import choice, option, repeatable
 from mountgate.sandbox.process import Command
 from mountgate.subjects.kind import Kind, Subject
 from mountgate.subjects.surroundings import Surroundings
@@ -29,17 +29,29 @@ class WriterCommandKind(Kind):
         "LIST", "optional features of --writer-cmd: data-symlink"
     )
 
+    without: str | None = choice(("fs-group",), "judge --writer-cmd without this, and say so")
+
     def subjects(self, surroundings: Surroundings) -> list[Subject]:
         features = " ".join(self.features).replace(",", " ").split()
         if not (line := self.writer_cmd):
-            if features:
-                raise UsageError("--features describes a --writer-cmd, and none is given.")
+            if features or self.without:
+                flag = "--features" if features else "--without"
+                raise UsageError(f"{flag} describes a --writer-cmd, and none is given.")
             return []
         if unknown := [name for name in features if name not in _FEATURES]:
             raise UsageError(f"--features: a writer can declare data-symlink, not {unknown[0]!r}.")
         node = Builtin(line, self.profiles, (), CommandWriter(surroundings.command(line)), features)
         return [
-            Subject("--writer-cmd", line, self.profiles, node, surroundings, modules=(__name__,))
+            Subject(
+                "--writer-cmd",
+                line,
+                self.profiles,
+                node,
+                surroundings,
+                modules=(__name__,),
+                runs_in_reference=True,
+                lacks=[self.without] if self.without else [],
+            )
         ]
 
 

@@ -16,6 +16,7 @@ from mountgate.builtin.flaws import (
     mounter,
     nesting,
     projector,
+    secrecy,
     subpath,
     teardown,
 )
@@ -27,6 +28,7 @@ _MODULES = (
     content,
     atomicity,
     generations,
+    secrecy,
     nesting,
     mounter,
     subpath,

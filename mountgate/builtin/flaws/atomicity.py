@@ -1,15 +1,24 @@
-"""Writers whose updates can be seen half done. Each stays that way for one window."""
+"""Writers whose updates can be seen half done."""
 
+import contextlib
 import os
 import time
 from collections.abc import Collection
 from pathlib import Path
 
-from mountgate.builtin.reference.payload import Payload
+from mountgate.builtin.reference.payload import File, Payload
 from mountgate.builtin.reference.writer import DATA, Writer, files_in
+from mountgate.kernel.syscalls import libc
 
-WINDOW_SECONDS = 0.001
-"""The shortest window that the race scenarios are to catch."""
+_WINDOW_SECONDS = 0.001
+"""The shortest window that racing readers are to catch."""
+_PR_GET_SECCOMP = 21
+
+
+def _let_racers_see() -> None:
+    """Stay in a bad state for a moment, unless this process is stepped: that needs no time."""
+    if libc.prctl(_PR_GET_SECCOMP, 0, 0, 0, 0) <= 0:
+        time.sleep(_WINDOW_SECONDS)
 
 
 class WritesInPlace(Writer):
@@ -23,7 +32,7 @@ class WritesInPlace(Writer):
             super().update(volume, payload)
             return
         (volume / DATA / min(payload.files)).write_bytes(b"")
-        time.sleep(WINDOW_SECONDS)
+        _let_racers_see()
         self.fill(volume / DATA, payload)
 
 
@@ -32,7 +41,7 @@ class UnlinksBeforeLinking(Writer):
 
     def publish(self, volume: Path, generation: Path) -> None:
         (volume / DATA).unlink(missing_ok=True)
-        time.sleep(WINDOW_SECONDS)
+        _let_racers_see()
         (volume / DATA).symlink_to(generation.name)
 
 
@@ -44,7 +53,7 @@ class RenamesKeyByKey(Writer):
         if first and (volume / DATA / first).is_file():
             os.link(generation / first, volume / "..next")
             (volume / "..next").rename(volume / DATA / first)
-            time.sleep(WINDOW_SECONDS)
+            _let_racers_see()
         super().publish(volume, generation)
 
 
@@ -57,7 +66,7 @@ class SetsAccessAfterSwap(Writer):
         for name in plain:
             os.chown(generation / name, -1, 0)
         self.publish(volume, generation)
-        time.sleep(WINDOW_SECONDS)
+        _let_racers_see()
         for name, file in payload.files.items():
             self.set_access(generation / name, self.mode(file, payload.fs_group), payload.fs_group)
 
@@ -68,3 +77,35 @@ class LinksBeforeSwap(Writer):
     def write(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> None:
         self.link(volume, self.visible_names(payload, mount_points))
         super().write(volume, payload, mount_points)
+
+
+class RewritesSingleChange(Writer):
+    """Spares itself a generation when only one value has changed, and rewrites that file."""
+
+    def update(self, volume: Path, payload: Payload) -> None:
+        live = dict(files_in(volume / DATA)) if (volume / DATA).exists() else {}
+        if live.keys() == payload.files.keys():
+            group = payload.fs_group
+            stale = [n for n, f in payload.files.items() if not self.is_same(live[n], f, group)]
+            if len(stale) == 1:
+                self.write_file(volume / DATA / stale[0], payload.files[stale[0]], group)
+                return
+        super().update(volume, payload)
+
+
+class ScrubsOldGeneration(Writer):
+    """Empties the replaced files before it deletes them, under readers that have them open."""
+
+    def sweep(self, volume: Path) -> None:
+        for leftover in filter(Path.is_dir, self.leftovers(volume)):
+            for _, entry in files_in(leftover):
+                os.truncate(entry, 0)
+        super().sweep(volume)
+
+
+class IgnoresWriteErrors(Writer):
+    """Publishes a generation although one of its files could not be written."""
+
+    def write_file(self, path: Path, file: File, fs_group: int | None) -> None:
+        with contextlib.suppress(OSError):
+            super().write_file(path, file, fs_group)

@@ -89,3 +89,10 @@ class ReplacesModeForFsGroup(Writer):
 
     def mode(self, file: File, fs_group: int | None) -> int:
         return file.mode if fs_group is None else 0o440
+
+
+class TakesGroupZeroForUnset(Writer):
+    """Tests an fsGroup for truth."""
+
+    def write(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> None:
+        super().write(volume, payload._replace(fs_group=payload.fs_group or None), mount_points)

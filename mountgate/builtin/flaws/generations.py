@@ -30,6 +30,22 @@ class ComparesTrimmedValues(Writer):
         return Path(entry).read_bytes().rstrip(b"\n") == file.data.rstrip(b"\n")
 
 
+class ComparesAsText(Writer):
+    """Decodes values to compare them, so that all bytes that are not text look alike."""
+
+    def is_same(self, entry: os.DirEntry[str], file: File, fs_group: int | None) -> bool:
+        stored = Path(entry).read_bytes()
+        is_alike = stored.decode(errors="replace") == file.data.decode(errors="replace")
+        return is_alike and super().is_same(entry, file._replace(data=stored), fs_group)
+
+
+class IgnoresModeChanges(Writer):
+    """Compares only bytes."""
+
+    def is_same(self, entry: os.DirEntry[str], file: File, fs_group: int | None) -> bool:
+        return Path(entry).read_bytes() == file.data
+
+
 class ComparesFirstKey(Writer):
     """Returns from inside its loop over the keys."""
 

@@ -35,6 +35,16 @@ class SparesMountPointsByPrefix(Writer):
         return {name for name in names if not name.startswith(tuple(mount_points))}
 
 
+class RemovesFileMountPoints(Writer):
+    """Spares the mount points that are directories, and takes any other file for a stray."""
+
+    def stale_paths(
+        self, volume: Path, names: Collection[str], mount_points: Collection[str]
+    ) -> list[Path]:
+        strays = [volume / point for point in mount_points if (volume / point).is_file()]
+        return [*super().stale_paths(volume, names, mount_points), *strays]
+
+
 class RemovesMountPointWithKey(Writer):
     """Removes whatever has the name of a key that is gone, even a live mount point."""
 

@@ -102,7 +102,9 @@ class Writer:
         self.set_access(path, 0o755 if fs_group is None else 0o2755, fs_group)
 
     def write_file(self, path: Path, file: File, fs_group: int | None) -> None:
-        path.write_bytes(file.data)
+        # Whoever could open it now could still read it after a chmod.
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as stored:
+            stored.write(file.data)
         self.set_access(path, self.mode(file, fs_group), fs_group)
 
     def mode(self, file: File, fs_group: int | None) -> int:

@@ -1,0 +1,119 @@
+"""Remember the secrets that a node is given, and find their copies."""
+
+import base64
+import contextlib
+import os
+import posixpath
+import time
+from collections.abc import Collection, Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from mountgate.drivers import protocol
+from mountgate.errors import Unsupported
+from mountgate.harness import manifests
+from mountgate.kernel.mountinfo import is_beneath, is_within
+from mountgate.manifest.objects import Document
+from mountgate.observe import container, written
+from mountgate.spec.secrets import Needles, telltale
+
+if TYPE_CHECKING:
+    from mountgate.harness.node import Node
+
+_MARK = {"mountgate.test/whole-object": "only-a-store-of-api-objects-holds-this"}
+"""An annotation on each Secret. No payload has it, so it tells a store from a leak."""
+_STORED = Needles(text.encode() for text in _MARK.values())
+_DECOY = b"decoy-0-that-no-pod-mounts"
+_MOST_REMEMBERED = 256
+_SHORTEST = 12
+_CLOCK_SLACK_NS = 50_000_000
+"""File times come from a coarser clock than ours."""
+
+
+def _values(document: Document) -> Iterator[bytes]:
+    is_secret = document["kind"] == "Secret"
+    encoded, plain = ("data", "stringData") if is_secret else ("binaryData", "data")
+    for field, decode in ((encoded, base64.b64decode), (plain, str.encode)):
+        for text in (document.get(field) or {}).values():
+            if isinstance(text, str) and len(text) >= _SHORTEST:
+                with contextlib.suppress(ValueError):
+                    yield decode(text[:4096])
+    if not is_secret:
+        yield from map(
+            str.encode, map(str, (document["metadata"].get("annotations") or {}).values())
+        )
+
+
+def _remember(latest: dict[bytes, None], values: Iterable[bytes], most: int) -> None:
+    latest.update(dict.fromkeys(filter(None, map(telltale, values))))
+    while len(latest) > most:
+        del latest[next(iter(latest))]
+
+
+class Secrets:
+    def __init__(self, node: "Node") -> None:
+        self._node = node
+        self._since = time.time_ns() - _CLOCK_SLACK_NS
+        self._telltales: dict[bytes, None] = {}
+
+    def note(self, document: Document) -> None:
+        """Take note of an object that is about to be applied, and mark it if it is a Secret."""
+        if document["kind"] == "Secret":
+            _remember(self._telltales, _values(document), _MOST_REMEMBERED)
+            metadata = document["metadata"]
+            metadata["annotations"] = (metadata.get("annotations") or {}) | _MARK
+        else:
+            _remember(self._node.machine.public_values, _values(document), 16 * _MOST_REMEMBERED)
+
+    def strays(self) -> list[str]:
+        """Return the files outside any volume that hold one of the secrets so far."""
+        if not (found := self._holding(self._telltales.keys() - self._node.machine.public_values)):
+            return []
+        mounted = [mount.path for mount in self._node.mounts() if mount.fstype == "tmpfs"]
+        found = _outside(found, (p for p in mounted if is_beneath(p, self._node.root.real)))
+        return self._unstored(found and _outside(found, self._volumes()))
+
+    def copies_outside_root(self, values: Iterable[bytes]) -> list[str]:
+        """Return such files as hold one of these values. A short one could be there by chance."""
+        found = self._holding([value for value in values if len(value) >= _SHORTEST])
+        return self._unstored(_outside(found, [self._node.root.real, self._node.root.origin]))
+
+    def _holding(self, values: Collection[bytes]) -> list[str]:
+        if not values:
+            return []
+        found = self._node.sandbox.call(written.holding, Needles(values), self._since, _STORED)
+        return [path for path in found if not self._node.is_inherited(path)]
+
+    def _volumes(self) -> Iterator[str]:
+        call = self._node.sandbox.call
+        for pod in self._node.pods:
+            for each in pod.containers.values():
+                if each.is_running() and each.is_alive():
+                    for mount in each.mounts():
+                        if mount.path != "/":
+                            yield from call(container.on_node, each.pid, mount.path)
+            for volume in pod.document["spec"].get("volumes", ()):
+                with contextlib.suppress(Unsupported):
+                    request = protocol.FindVolume(*pod.address[:2], volume["name"])
+                    if path := self._node.request(request).path:
+                        yield call(os.path.realpath, path)
+
+    def _unstored(self, found: list[str]) -> list[str]:
+        """Leave out a driver's store that keeps bare values. It keeps an unused Secret too."""
+        root = self._node.root.real
+        if self._node.machine.subject.runs_in_reference or not _outside(found, [root]):
+            return found
+        decoy = self._node.prepared([manifests.secret("unused", {"key": _DECOY})])
+        self._node.request(protocol.Apply(decoy))
+        self._node.sync()
+        stores = _outside(self._holding([_DECOY]), [root])
+        return [path for path in found if not any(_are_twins(path, store) for store in stores)]
+
+
+def _outside(paths: list[str], directories: Iterable[str]) -> list[str]:
+    inside = list(directories)
+    return [path for path in paths if not any(is_within(path, each) for each in inside)]
+
+
+def _are_twins(one: str, other: str) -> bool:
+    """Tell whether two files lie equally deep in one directory, which is not at the top."""
+    return one.count("/") == other.count("/") and posixpath.commonpath([one, other]).count("/") > 1

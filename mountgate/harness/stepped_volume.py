@@ -1,0 +1,176 @@
+"""Take a volume through the payloads of an `Update`, and judge every state on the way."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import get_args
+
+from mountgate.errors import Harm, Unavailable, Unsupported, Violation
+from mountgate.harness.manifests import Volume
+from mountgate.harness.node import Node
+from mountgate.kernel import probes
+from mountgate.kernel.identity import Identity
+from mountgate.observe import open_files, states
+from mountgate.observe.states import View
+from mountgate.spec import payloads
+from mountgate.spec.payloads import Payload
+from mountgate.spec.secrets import Needles, telltale
+from mountgate.spec.updates import Update
+from mountgate.stepping.plan import Fault, Interruption, Trace
+
+_DIRECTORY = "/data"
+_USER = 1000
+_UPDATES = 4
+"""A writer with two or three slots has come back to the first by then."""
+_FAULTS: dict[str, Fault] = {"killed": "kill", "no-space": "ENOSPC", "io-error": "EIO"}
+
+
+class Anomaly(Violation):
+    def __init__(self, sentences: Mapping[str, str]) -> None:
+        """Take a sentence for each kind of anomaly. Some kinds are harm."""
+        harm = [kind for kind in get_args(Harm) if kind in sentences]
+        super().__init__(" ".join(sentences.values()), harm=harm)
+        self.kinds = frozenset(sentences)
+
+
+class SteppedVolume:
+    def __init__(self, node: Node, update: Update) -> None:
+        self._node, self._update, self._version = node, update, 0
+        self._require_means()
+        self._volume = Volume(update.kind, optional=True)
+        paths = sorted({*update.asked(0), *update.asked(1)})
+        self._volume.items = {f"key-{number}": path for number, path in enumerate(paths)}
+        self._volume.content, self._volume.modes = self._content(), self._modes()
+        uses, nested = [self._volume.at(_DIRECTORY)], {}
+        if point := update.mount_point:
+            inner = Volume("configMap", {"key": b"inner"}, name="inner")
+            uses.append(inner.at(f"{_DIRECTORY}/{point}", "key" if update.mounts_file else None))
+            nested[point if update.mounts_file else f"{point}/key"] = b"inner"
+        is_public = not payloads.withheld(payloads.OTHERS_READ, update.asked(0), update.asked(1))
+        user = _USER if is_public or update.fs_group is not None else None
+        self._pod = node.run(*uses, user=user, fs_group=update.fs_group)
+        identity = node.sandbox.call(Identity.of, self._pod.pid)
+        self._view = View(self._pod.pid, identity, _DIRECTORY, nested)
+        self._on_node = self._pod.paths_on_node(_DIRECTORY)
+
+    def judge(self) -> None:
+        try:
+            self._assert_at_rest("Once the pod has started")
+            if fault := _FAULTS.get(self._update.of("interruption")):
+                self._interrupt_every_step(fault)
+            else:
+                for _ in range(_UPDATES):
+                    self._advance()
+            self._assert_idle_sync_touches_nothing()
+        finally:
+            self._node.sandbox.call(open_files.release)
+
+    def _require_means(self) -> None:
+        update, machine = self._update, self._node.machine
+        if not machine.subject.runs_in_reference:
+            if "mode-only" in update:
+                raise Unsupported("A pod's modes cannot change.", "a way to change a mode")
+            if update.mounts_file and "mounts" not in machine.greeting.profiles:
+                raise Unsupported("A mounted file needs a subPath.", "the mounts profile")
+        if not self._node.sandbox.call(probes.has_other_ids, update.fs_group or 0):
+            raise Unavailable(update.of("group"), "a group id that high")
+        if (interruption := update.of("interruption")) and not machine.stepping:
+            if machine.surroundings.no_stepping:
+                raise Unsupported("--no-stepping is given.", "stepping")
+            raise Unavailable(interruption, "stepping")
+
+    def _payload(self, earlier: int = 0) -> Payload:
+        asked = self._update.asked(self._version - earlier)
+        return payloads.granted(asked, self._update.fs_group)
+
+    def _content(self) -> dict[str, bytes]:
+        asked = self._update.asked(self._version)
+        return {key: asked[path].data for key, path in self._volume.items.items() if path in asked}
+
+    def _modes(self) -> dict[str, int]:
+        asked = self._update.asked(self._version + 1) | self._update.asked(self._version)
+        return {key: asked[path].mode for key, path in self._volume.items.items()}
+
+    def _advance(self, interruption: Interruption | None = None) -> Trace:
+        """Go on to the next version. After an interruption, one more sync must get there."""
+        paths = [f"{_DIRECTORY}/{path}" for path in self._payload()]
+        self._node.sandbox.call(open_files.hold, self._pod.pid, paths)
+        self._version += 1
+        if (modes := self._modes()) != self._volume.modes:
+            self._volume.modes = modes
+            self._pod.document["spec"]["volumes"][0] = self._volume.spec()
+            self._node.apply(self._pod.document)
+        self._pod.stage(self._volume, self._content())
+        trace = self._sync(interruption)
+        moment = "After an update"
+        if trace.interruption:
+            moment = f"After {trace.describe_interruption()} and another sync"
+            self._sync(context=f"In the sync after {trace.describe_interruption()}: ")
+        self._assert_at_rest(moment)
+        if changed := self._node.sandbox.call(open_files.changed):
+            change = f"{changed[0]} has changed under a reader that holds it open"
+            raise Anomaly({"open file": f"{moment}, {change}."})
+        return trace
+
+    def _sync(self, interruption: Interruption | None = None, context: str = "") -> Trace:
+        old, new = self._payload(earlier=1), self._payload()
+        is_secret = self._update.kind == "secret"
+        strangers = states.strangers_to(old, new, self._update.fs_group) if is_secret else []
+        # A driver may keep its store of API objects where it likes.
+        roaming = self._node.machine.subject.runs_in_reference
+        look = partial(self._view.midway, old, new, strangers, roaming)
+        trace = self._node.sync_in_steps(self._on_node, look, interruption)
+        # A sync that has done nothing is better told by what it has left.
+        if trace.anomalies and (trace.steps or trace.anomalies.keys() != {"content"}):
+            raise Anomaly({kind: context + trace.sentence(kind) for kind in trace.anomalies})
+        return trace
+
+    def _replaced(self) -> Needles:
+        if self._update.kind != "secret":
+            return Needles(())
+        recent = [self._payload(earlier) for earlier in range(min(self._version, 2) + 1)]
+        current, *past = ({telltale(file.data) for file in each.values()} for each in recent)
+        return Needles(set().union(*past) - current)
+
+    def _assert_at_rest(self, moment: str) -> None:
+        found = self._node.sandbox.call(self._view.at_rest, self._payload(), self._replaced())
+        if found:
+            raise Anomaly({kind: f"{moment}, {seen}." for kind, seen in found.items()})
+
+    def _assert_idle_sync_touches_nothing(self) -> None:
+        stamps = partial(self._view.stamps, self._payload())
+        before = self._node.sandbox.call(stamps)
+        self._node.sync()
+        self._assert_at_rest("After an unchanged sync")
+        if touched := sorted(before.items() - self._node.sandbox.call(stamps).items()):
+            raise Anomaly({"touched": f"An unchanged sync has rewritten {touched[0][0]}."})
+
+    def _forward(self, interruption: Interruption | None = None) -> Trace:
+        """Make the change that the update is named after, going back first if need be."""
+        if self._version % 2 and not self._update.is_own_reverse:
+            self._advance()
+        return self._advance(interruption)
+
+    def _interrupt_every_step(self, fault: Fault) -> None:
+        clean = self._node.steady_footprint(lambda _: self._forward())
+        for trace in self._interrupted(fault):
+            try:
+                self._node.assert_cleaned_up(clean)
+            except Violation as leftovers:
+                moment = f"After {trace.describe_interruption()} and another sync"
+                anomaly = Anomaly({"leftovers": f"{moment}, something of it is left."})
+                anomaly.mounts, anomaly.files = leftovers.mounts, leftovers.files
+                raise anomaly from None
+
+    def _interrupted(self, fault: Fault) -> Iterator[Trace]:
+        for step in itertools.count(1):
+            if (trace := self._forward(Interruption(fault, step))).interruption:
+                yield trace
+            elif len(trace.steps) >= step:
+                raise Unsupported("A kill would end the driver too.", "an agent that can be killed")
+            elif step == 1:
+                raise Unsupported(
+                    "No call was seen to change the volume.", "calls that can be held"
+                )
+            else:
+                return

@@ -1,0 +1,146 @@
+"""Look at one state of a volume: as its container's user, and as strangers would."""
+
+import contextlib
+import errno
+import io
+import os
+import posixpath
+import stat
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from mountgate.kernel.identity import Identity, root_of
+from mountgate.observe import files
+from mountgate.spec import payloads
+from mountgate.spec.payloads import File, Payload
+from mountgate.spec.secrets import Needles, telltale
+
+_STRANGER = 1500
+_LARGEST_FILE = 2 << 20
+_MOST_SEARCHED = 128 << 10
+
+
+def _open(path: str) -> io.FileIO:
+    return io.FileIO(path, opener=lambda path, flags: os.open(path, flags | os.O_NONBLOCK))
+
+
+def _find(path: str) -> File | str | None:
+    try:
+        with _open(path) as file:
+            status = os.fstat(file.fileno())
+            if not stat.S_ISREG(status.st_mode):
+                return "a special file"
+            data = file.read(min(status.st_size + 1, _LARGEST_FILE))
+    except (FileNotFoundError, NotADirectoryError):
+        return "a dangling link" if os.path.islink(path) else None
+    except IsADirectoryError:
+        return "a directory"
+    except OSError as error:
+        return f"unreadable ({errno.errorcode[error.errno or 0]})"
+    return File(data, stat.S_IMODE(status.st_mode), status.st_uid, status.st_gid)
+
+
+@dataclass
+class Stranger:
+    """A user who may not read some values. It keeps open whatever it could once open."""
+
+    title: str
+    identity: Identity
+    forbidden: Needles
+    _opened: dict[tuple[int, int], tuple[str, io.FileIO]] = field(default_factory=dict)
+
+    def try_opening(self, paths: Iterable[str]) -> None:
+        with self.identity.borrowed():
+            for path in paths:
+                with contextlib.suppress(OSError):
+                    status = os.lstat(path)
+                    identity = (status.st_dev, status.st_ino)
+                    if stat.S_ISREG(status.st_mode) and identity not in self._opened:
+                        self._opened[identity] = (path, _open(path))
+
+    def finding(self) -> str | None:
+        for path, file in self._opened.values():
+            with contextlib.suppress(OSError):
+                if self.forbidden.are_in(os.pread(file.fileno(), _MOST_SEARCHED, 0)):
+                    return f"{self.title} has opened {path}, and reads the secret from it"
+        return None
+
+
+def strangers_to(old: Payload, new: Payload, fs_group: int | None) -> list[Stranger]:
+    """Return those who may not read some value of a secret."""
+    kinds = [("a stranger", _STRANGER, payloads.OTHERS_READ)]
+    if fs_group is None:
+        kinds.append(("a stranger in group 0", 0, payloads.OTHERS_READ | payloads.GROUP_READS))
+    return [
+        Stranger(title, Identity(_STRANGER, group), forbidden)
+        for title, group, bits in kinds
+        if (forbidden := Needles(map(telltale, payloads.withheld(bits, old, new))))
+    ]
+
+
+@dataclass(frozen=True)
+class View:
+    """A volume as one container has it. Each look returns a clause for each kind of anomaly."""
+
+    pid: int
+    user: Identity
+    directory: str
+    nested: Mapping[str, bytes]
+    """The files of the volumes that are mounted inside it, by path in it."""
+
+    def midway(
+        self,
+        old: Payload,
+        new: Payload,
+        strangers: Sequence[Stranger],
+        roaming: bool,
+        elsewhere: Sequence[str],
+    ) -> dict[str, str]:
+        """Judge a state of an update. `roaming` strangers also try these files on the node."""
+        with root_of(self.pid):
+            with self.user.borrowed():
+                found = self._found({*old, *new})
+                anomalies = self._judged(payloads.faults_midway(old, new, found))
+            entries = files.inventory(self.directory) if strangers else {}
+            for stranger in strangers:
+                stranger.try_opening(entries)
+        for stranger in strangers:
+            if roaming and elsewhere:
+                stranger.try_opening(elsewhere)
+            if finding := stranger.finding():
+                anomalies.setdefault("secret-leak", finding)
+        return anomalies
+
+    def at_rest(self, payload: Payload, replaced: Needles) -> dict[str, str]:
+        with root_of(self.pid):
+            with self.user.borrowed():
+                found = self._found({*files.visible(self.directory), *payload} - {*self.nested})
+                anomalies = self._judged(payloads.faults_at_rest(payload, found))
+            if not anomalies and (copies := files.containing(self.directory, replaced)):
+                anomalies["secret-leak"] = f"a secret that should be gone is still in {copies[0]}"
+        return anomalies
+
+    def stamps(self, payload: Payload) -> dict[str, tuple[int, int]]:
+        """Return the inode and the time of each file, and of each link on the way to one."""
+        names = {"/".join(p.split("/")[: n + 1]) for p in payload for n in range(p.count("/") + 1)}
+        paths = [self._path(name) for name in sorted(names)]
+        with root_of(self.pid):
+            found = {f"the link {path}": os.lstat(path) for path in paths if os.path.islink(path)}
+            found |= {path: os.stat(path) for path in paths if os.path.isfile(path)}
+        return {name: (status.st_ino, status.st_mtime_ns) for name, status in found.items()}
+
+    def _path(self, name: str) -> str:
+        return posixpath.normpath(f"{self.directory}/{name}")
+
+    def _found(self, names: Iterable[str]) -> dict[str, File | str]:
+        found = ((name, _find(self._path(name))) for name in sorted(names))
+        return {name: there for name, there in found if there is not None}
+
+    def _judged(self, faults: Iterable[tuple[str, str]]) -> dict[str, str]:
+        anomalies = {}
+        for name, data in self.nested.items():
+            if files.content(self._path(name)) != data:
+                anomalies["bystander"] = f"{self._path(name)} of the inner volume is gone"
+        for name, fault in faults:
+            anomalies.setdefault("content", f"{self._path(name)} {fault}")
+        return anomalies

@@ -1,0 +1,91 @@
+"""Describe a case as a set of hazards, at most one from each of some independent dimensions."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from typing import ClassVar, NamedTuple, Self
+
+from mountgate.errors import Harm
+
+
+class Hazard(NamedTuple):
+    phrase: str
+    """How a report names it."""
+    simpler: str = ""
+    """A plainer hazard, which names the cause better if it is enough for the same failure."""
+    strict: str = ""
+    """Why a case that has it is strict. Empty for a core hazard."""
+    known_harm: tuple[Harm, ...] = ()
+    """What Kubernetes 1.34.3 does in a case that has it."""
+    stops: bool = False
+    """A sound teardown may stop here, until the hazard is taken away."""
+
+
+class Combination(frozenset[str]):
+    """One case. A subclass gives the dimensions, and iterating follows their order."""
+
+    dimensions: ClassVar[Mapping[str, Mapping[str, Hazard]]]
+    clashes: ClassVar[Sequence[tuple[Set[str], Set[str]]]]
+    """No hazard on the left can occur together with one on the right."""
+    strict_pairs: ClassVar[Mapping[tuple[str, str], str]]
+    """Core hazards that make a strict case together, and why."""
+
+    hazards: ClassVar[dict[str, Hazard]]
+    _dimension_of: ClassVar[dict[str, str]]
+    _position: ClassVar[dict[str, int]]
+
+    def __init_subclass__(cls) -> None:
+        cls._dimension_of = {name: key for key, names in cls.dimensions.items() for name in names}
+        cls.hazards = {name: cls.dimensions[key][name] for name, key in cls._dimension_of.items()}
+        cls._position = {name: position for position, name in enumerate(cls.hazards)}
+
+    @classmethod
+    def named(cls, *names: str) -> Self:
+        if unknown := [name for name in names if name not in cls.hazards]:
+            raise ValueError(f"{unknown[0]!r} is not a hazard")
+        if not (combination := cls(names)).is_possible:
+            raise ValueError(f"{' and '.join(names)} cannot occur together")
+        return combination
+
+    @classmethod
+    def table(cls, text: str) -> dict[str, Self]:
+        """Read the rows of a committed table, by id."""
+        lines = (line.split() for line in text.splitlines() if not line.startswith("#"))
+        return {id: cls.named(*names) for id, *names in lines}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(sorted(super().__iter__(), key=self._position.__getitem__))
+
+    def of(self, dimension: str) -> str:
+        """Return its hazard of one dimension, or an empty string."""
+        return next((name for name in self.dimensions[dimension] if name in self), "")
+
+    def without(self, name: str) -> Self:
+        return type(self)(self - {name})
+
+    def plus(self, names: Iterable[str]) -> Self:
+        return type(self)((*self, *names))
+
+    @property
+    def is_possible(self) -> bool:
+        return len({self._dimension_of[name] for name in self}) == len(self) and all(
+            self.isdisjoint(left) or self.isdisjoint(right) for left, right in self.clashes
+        )
+
+    @property
+    def phrases(self) -> list[str]:
+        return [self.hazards[name].phrase for name in self]
+
+    @property
+    def why_strict(self) -> str:
+        """The evidence for the level `strict`, or an empty string for a core case."""
+        reasons: dict[tuple[str, ...], str] = {(name,): self.hazards[name].strict for name in self}
+        reasons.update(self.strict_pairs.items())
+        return "; ".join(
+            f"{' + '.join(type(self)(names).phrases)}: {reason}"
+            for names, reason in reasons.items()
+            if reason and self.issuperset(names)
+        )
+
+    @property
+    def known_harm(self) -> tuple[Harm, ...]:
+        """What 1.34.3 does with some of these hazards, even if another stops it first."""
+        return tuple(harm for name in self for harm in self.hazards[name].known_harm)

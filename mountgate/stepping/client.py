@@ -1,0 +1,51 @@
+"""The harness's handle on a node's stepper."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from mountgate.errors import SetupError
+from mountgate.sandbox.channel import Channel
+from mountgate.sandbox.client import Sandbox
+from mountgate.stepping import stepper
+from mountgate.stepping.plan import Plan, Trace
+from mountgate.stepping.stepper import Stepper
+
+_ANSWER_SECONDS = 60
+
+
+class Stepping:
+    """Starts a stepper in a node. What is started through `filtered` can then be stepped."""
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        self._channel, theirs = Channel.pair()
+        self._channel.limit(_ANSWER_SECONDS)
+        with contextlib.closing(theirs), open(os.devnull, "w") as nothing:
+            sandbox.attach(stepper.main, [theirs.fileno(), nothing.fileno(), nothing.fileno()])
+        with self._own_trouble():
+            self._channel.result()
+
+    @staticmethod
+    def filtered(entry: Callable[[], object]) -> Callable[[], None]:
+        return partial(stepper.filtered, entry)
+
+    def begin(self, plan: Plan | None) -> None:
+        """Follow a plan from now on, in place of any other."""
+        with self._own_trouble():
+            self._channel.call(partial(Stepper.begin, plan=plan))
+
+    def end(self) -> Trace:
+        """Look once more, and return what has happened since `begin`."""
+        with self._own_trouble():
+            return self._channel.call(Stepper.end)
+
+    def close(self) -> None:
+        self._channel.close()
+
+    @contextlib.contextmanager
+    def _own_trouble(self) -> Iterator[None]:
+        try:
+            yield
+        except (EOFError, ConnectionError, TimeoutError):
+            raise SetupError("The process that steps through the subject has gone.") from None

@@ -1,0 +1,64 @@
+"""What the stepper is asked to do in one operation of the subject, and what it reports."""
+
+import errno
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+Fault = Literal["kill", "ENOSPC", "EIO"]
+
+Look = Callable[[Sequence[str]], Mapping[str, str]]
+"""Runs in the node while the subject is held, and says what is wrong: a clause for each kind of
+anomaly. It is given the files that the subject has created outside the plan's directories."""
+
+
+class Interruption(NamedTuple):
+    fault: Fault
+    step: int
+    """From 1. That call is not made."""
+
+    @property
+    def error(self) -> int:
+        return getattr(errno, self.fault, 0)
+
+
+class Plan(NamedTuple):
+    directories: Sequence[str]
+    """Only a call that changes one of these, or anything in it, is a step. Give real paths."""
+    look: Look
+    interruption: Interruption | None = None
+    victims: Collection[int] = ()
+    """Process groups that a kill ends, besides that of the caller."""
+    spared: int = 0
+    """A process group that no kill may end. A caller in it is not interrupted."""
+
+
+@dataclass
+class Trace:
+    steps: list[str] = field(default_factory=list)
+    """Such as `unlink ..data`."""
+    anomalies: dict[str, tuple[int, str]] = field(default_factory=dict)
+    """For each kind, how many steps were done when it was first seen, and what was seen."""
+    interruption: Interruption | None = None
+    """The one that took place."""
+
+    def step(self, number: int) -> str:
+        return f"`{self.steps[number - 1]}` (step {number} of {len(self.steps)})"
+
+    def describe_interruption(self) -> str:
+        match self.interruption:
+            case ("kill", number):
+                return f"a kill before `{self.steps[number - 1]}` (step {number})"
+            case (fault, number):
+                return f"{fault} from {self.step(number)}"
+        return ""
+
+    def sentence(self, kind: str) -> str:
+        """Say at which step an anomaly was seen."""
+        done, seen = self.anomalies[kind]
+        if not done:
+            return f"{'Before the first step' if self.steps else 'With no step taken'}, {seen}."
+        moments = [self.step(done)]
+        if self.interruption and done >= self.interruption.step:
+            moments = [self.describe_interruption(), *moments * (done > self.interruption.step)]
+        return f"After {', and then '.join(moments)}, {seen}."

@@ -1,0 +1,165 @@
+"""The process in a node that answers every held call. Without a plan it lets them all go on."""
+
+import contextlib
+import os
+import select
+import signal
+import socket
+import time
+from collections.abc import Callable
+
+from mountgate.kernel import forks
+from mountgate.kernel.mountinfo import is_within
+from mountgate.sandbox.channel import Channel
+from mountgate.stepping import calls, seccomp
+from mountgate.stepping.calls import Change
+from mountgate.stepping.plan import Plan, Trace
+from mountgate.stepping.seccomp import Held
+
+_ADDRESS = "\0mountgate-stepper"
+_MOST_REPEATS = 32
+"""Further writes in a row to one file are not steps, or a tiny buffer would outlast --timeout."""
+_SETTLE_SECONDS = 0.1
+
+
+def filtered(entry: Callable[[], object]) -> None:
+    """Hand this process's calls to the node's stepper, and go on to `entry`."""
+    with socket.socket(socket.AF_UNIX) as stepper:
+        stepper.connect(_ADDRESS)
+        socket.send_fds(stepper, [b"\0"], [listener := seccomp.install()])
+    os.close(listener)
+    entry()
+
+
+def main() -> None:
+    """Serve the harness on standard input, and each process that has called `filtered`."""
+    harness, stepper = Channel(0), Stepper()
+    door = socket.socket(socket.AF_UNIX)
+    door.bind(_ADDRESS)
+    door.listen()
+    poller = select.poll()
+    for source in (harness, door):
+        poller.register(source, select.POLLIN)
+    harness.send((None, None))
+    while True:
+        for descriptor, events in poller.poll():
+            if descriptor == harness.fileno():
+                if not harness.serve_one(stepper):
+                    return
+            elif descriptor == door.fileno():
+                with door.accept()[0] as newcomer:
+                    for listener in socket.recv_fds(newcomer, 1, 1)[1]:
+                        poller.register(listener, select.POLLIN)
+            elif not events & select.POLLIN:
+                poller.unregister(descriptor)
+            elif held := seccomp.receive(descriptor):
+                stepper.handle(held)
+
+
+class Stepper:
+    def __init__(self) -> None:
+        self._calls = calls.by_number(os.uname().machine)
+        self._walk: _Walk | None = None
+
+    def begin(self, plan: Plan | None) -> None:
+        self._walk = plan and _Walk(plan)
+
+    def end(self) -> Trace:
+        walk, self._walk = self._walk, None
+        assert walk
+        return walk.finish()
+
+    def handle(self, held: Held) -> None:
+        change = None
+        if self._walk:
+            with contextlib.suppress(OSError, OverflowError):  # The kernel will refuse it too.
+                change = calls.change_of(self._calls[held.number], held.thread, held.arguments)
+        if self._walk and change:
+            self._walk.handle(held, change)
+        else:
+            held.answer()
+
+
+class _Walk:
+    """The steps of one plan."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._trace = Trace()
+        self._elsewhere: dict[str, None] = {}
+        self._last_thread = 0
+        self._own_error: Exception | None = None
+
+    def handle(self, held: Held, change: Change) -> None:
+        if not any(map(self._directory_of, change.paths)):
+            if change.verb in ("create", "rename", "link"):
+                self._elsewhere[change.paths[-1]] = None
+            held.answer()
+            return
+        step, steps = " ".join((change.verb, *map(self._name, change.paths))), self._trace.steps
+        if change.verb == "write" and steps[-_MOST_REPEATS:] == [step] * _MOST_REPEATS:
+            held.answer()
+            return
+        if steps:
+            self._settle(but=held.thread)
+            self._look()
+        if self._release(held, len(steps) + 1):
+            steps.append(step)
+            self._last_thread = held.thread
+
+    def finish(self) -> Trace:
+        self._settle()
+        self._look()
+        if self._own_error:
+            raise self._own_error
+        return self._trace
+
+    def _directory_of(self, path: str) -> str | None:
+        return next((each for each in self._plan.directories if is_within(path, each)), None)
+
+    def _name(self, path: str) -> str:
+        directory = self._directory_of(path)
+        return path if directory is None else path[len(directory) + 1 :] or "."
+
+    def _release(self, held: Held, number: int) -> bool:
+        """Let a call go on, or interrupt it. False if it has gone away, and may come again."""
+        interruption = self._plan.interruption
+        if interruption is None or interruption.step != number:
+            return held.answer()
+        if interruption.error:
+            happened = held.answer(interruption.error)
+        elif not (happened := self._kill(held.thread)):
+            return held.answer()
+        self._trace.interruption = interruption if happened else None
+        return happened
+
+    def _kill(self, thread: int) -> bool:
+        try:
+            groups = [*self._plan.victims, os.getpgid(thread)]
+        except ProcessLookupError:
+            return False
+        if self._plan.spared in groups:
+            return False
+        for group in groups:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(group, signal.SIGKILL)
+        return True
+
+    def _settle(self, but: int = 0) -> None:
+        """Wait for the call that was let go last, which another thread can overtake."""
+        deadline = time.monotonic() + _SETTLE_SECONDS
+        while self._last_thread not in (0, but) and time.monotonic() < deadline:
+            if forks.state(self._last_thread) not in "RD":
+                return
+            time.sleep(0.00005)
+
+    def _look(self) -> None:
+        """Look twice before blaming: on a busy machine, that call may land in the first look."""
+        anomalies = self._trace.anomalies
+        try:
+            if new := self._plan.look(list(self._elsewhere)).keys() - anomalies.keys():
+                for kind, seen in self._plan.look(list(self._elsewhere)).items():
+                    if kind in new:
+                        anomalies[kind] = (len(self._trace.steps), seen)
+        except Exception as error:  # The subject must still be answered.
+            self._own_error = self._own_error or error
