@@ -35,3 +35,9 @@ def write_in_turn(payloads, mount_points):
         modes = {name: files.status(f"{volume}/{name}").mode for name in visible}
         seen.append((dict(visible), modes, [n for n in os.listdir(volume) if n.startswith("..")]))
     return seen
+
+
+def dangles(path, _elsewhere):
+    """A look for the stepper."""
+    is_dangling = os.path.islink(path) and not os.path.exists(path)
+    return {"dangling": f"{os.path.basename(path)} dangles"} if is_dangling else {}

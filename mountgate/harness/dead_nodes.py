@@ -47,7 +47,7 @@ class DeadNodes:
         self._shown = Hazards()
 
     def judge(self, *hazards: str, exit_status: bool = True) -> None:
-        """Fail unless the teardown copes with a node that has these [hazards](hazards.md#dead-nodes).
+        """Fail unless the teardown copes with these [hazards](hazards.md#dead-nodes).
 
         A failure is reduced to its smallest cause. The `exit_status` must tell the truth.
         """
