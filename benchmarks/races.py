@@ -1,4 +1,4 @@
-"""How often the race scenarios catch a 1 ms window, and how often they fail the reference.
+"""Count how often racing readers catch a 1 ms window, and how often they fail the reference.
 
 python -m benchmarks.races [RUNS]
 """

@@ -29,8 +29,8 @@ from mountgate.subjects.teardown_command import TeardownCommandKind
 
 BWRAP = "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev true"
 MOUNTGATE = [sys.executable, "-m", "mountgate"]
-WITHOUT_TABLE = "not combined"
-"""The rows of the table are far larger nodes, which benchmarks.steadiness times."""
+WITHOUT_TABLE = "not (combined or payloads)"
+"""The rows of the tables are far larger cases, which benchmarks.steadiness times."""
 REFERENCE = builtin.subject("reference", Surroundings())
 
 

@@ -15,6 +15,7 @@ FLAWS = {
     "leaves-payload-in-tmp": (set(), {"config-map"}),
     "takes-group-zero-for-unset": ({"root-group", "private"}, set()),
     "removes-file-mount-points": ({"file-apart"}, set()),
+    "reuses-staging-directory": ({"superseded", "reshuffled"}, set()),
     "ignores-write-errors": ({"io-error"}, set()),
 }
 """The first row that has the one set of hazards, and none of the other, must catch the flaw."""
@@ -29,12 +30,13 @@ def rows():
         uncaught = {flaw: needed for flaw, needed in uncaught.items() if flaw not in catches}
         usual = "keeps-orphaned-generations" if update.of("interruption") else "rewrites-every-sync"
         hazards = ", ".join(update.phrases) or "no hazard"
+        is_killed = not update.isdisjoint({"killed", "superseded"})
         differences = {
             "level": "strict" if update.why_strict else "core",
             "evidence": update.why_strict,
             "known_harm": update.known_harm,
             "catches": catches or [usual],
-            "needs": ["second-id", "stepping", *["own-node"] * ("killed" in update)],
+            "needs": ["second-id", "stepping", *["own-node"] * is_killed],
             "claim": f"Every state is sound in an update with {hazards}.",
         }
         yield id, case(update, **differences)

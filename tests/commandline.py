@@ -16,6 +16,8 @@ TOP = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "mountgate"]
 TEARDOWN = str(TOP / "examples" / "teardown.sh")
 CONTROL = "control/idle-tmpfs-is-cleaned"
+NO_TABLES = "not (combined or payloads)"
+EVERY_TENTH_ROW = f"({NO_TABLES} or 0-)"
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 

@@ -7,7 +7,7 @@ import sys
 import jsonschema
 import pytest
 
-from tests.commandline import schema
+from tests.commandline import EVERY_TENTH_ROW, schema
 
 REFERENCE = f"{shlex.quote(sys.executable)} -m mountgate.builtin.driver"
 GREETING = {"protocol": 1, "name": "fake", "profiles": ["writer", "gpu"], "features": ["magic"]}
@@ -82,7 +82,7 @@ def test_claims_alone_pass_no_scenario(mountgate):
         "profiles": ["writer", "mounts", "teardown"],
         "features": ["live-subpath"],
     }
-    selection = ["-k", "not combined or node/00 or node/10"]
+    selection = ["-k", EVERY_TENTH_ROW]
     run = mountgate.check("--driver", fake(everything), *selection, "-n", 2, "--cycles", 1)
 
     # With no kubelet root, doing nothing is the right thing to do.

@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from mountgate import conda
-from tests.commandline import TOP, Mountgate, program
+from tests.commandline import EVERY_TENTH_ROW, TOP, Mountgate, program
 
 pytestmark = pytest.mark.examples
 
@@ -28,8 +28,9 @@ def test_podman_does_what_its_baseline_says(mountgate):
     program("podman")
     example = TOP / "examples" / "podman"
     options = ["--driver", example / "driver.py", "--baseline", example / "baseline.json"]
+    selection = f"{EVERY_TENTH_ROW} and not (projected or downwardapi)"
 
-    run = mountgate.check(*options, "--level", "strict", "-n", 3, "--timeout", 120)
+    run = mountgate.check(*options, "--level", "strict", "-n", 3, "--timeout", 120, "-k", selection)
 
     assert run.status == 0, run.text
     assert "content/text-is-exact/configmap" in run.ids("passed")

@@ -11,13 +11,22 @@ from mountgate import programs
 from mountgate.drivers.kubelet import releases
 from mountgate.drivers.kubelet.settings import SYSCTLS
 from mountgate.kernel import mountinfo
-from tests.commandline import COMMAND, CONTROL, TOP, Mountgate, processes_with, wait_until
+from tests.commandline import (
+    COMMAND,
+    CONTROL,
+    EVERY_TENTH_ROW,
+    TOP,
+    Mountgate,
+    processes_with,
+    wait_until,
+)
 
 pytestmark = pytest.mark.kubernetes
 
 ONE_POD = "inner-volume-survives-syncs/native"
-# Every family and every strict scenario, but one volume kind. MOUNTGATE_EVERY_SCENARIO=1 runs all.
-SPAN = "teardown or not (projected or downwardapi or configmap)"
+# Every behaviour, but one volume kind and a tenth of each table.
+# MOUNTGATE_EVERY_SCENARIO=1 runs all.
+SPAN = f"{EVERY_TENTH_ROW} and (teardown or not (projected or downwardapi or configmap))"
 
 
 def baseline(version):
@@ -75,6 +84,11 @@ def test_model_equals_the_release_outcome_for_outcome(newest):
     real, model = (
         {id: (r["outcome"], r["harm"]) for id, r in run.results.items()} for run in newest[:2]
     )
+
+    for id in filter(
+        lambda id: id.startswith("payloads") and real[id][0] == "unsupported", [*real]
+    ):
+        del model[id], real[id]  # Only a built-in can be sent a change of mode.
 
     assert model == real
 

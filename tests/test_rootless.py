@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.commandline import TEARDOWN, TOP
+from tests.commandline import EVERY_TENTH_ROW, TEARDOWN, TOP
 from tests.test_replay import EXPECTED
 
 pytestmark = pytest.mark.rootless
@@ -16,7 +16,7 @@ def _unprivileged():
 
 
 def test_reference_passes(mountgate):
-    run = mountgate.check("--level", "strict", "-n", 2, "-k", "not combined")
+    run = mountgate.check("--level", "strict", "-n", 2, "-k", EVERY_TENTH_ROW)
 
     assert run.status == 0, run.text
 
@@ -26,14 +26,14 @@ def test_reproduce(mountgate):
 
 
 def test_every_flaw_is_still_caught(mountgate):
-    run = mountgate("selfcheck", "-n", 2, "-k", "not combined")
+    run = mountgate("selfcheck", "-n", 2, "-k", EVERY_TENTH_ROW)
 
     assert run.status == 0, run.text
 
 
 def test_teardown_command_cannot_touch_the_users_files(mountgate, tmp_path):
     (tmp_path / "canary").write_text("canary")
-    options = ["-k", "not thousand", "-n", 2, "--level", "strict"]
+    options = ["-k", f"{EVERY_TENTH_ROW} and not thousand", "-n", 2, "--level", "strict"]
     run = mountgate.check("--teardown-cmd", f"rm -f canary; {TEARDOWN}", *options)
 
     assert run.status == 0, run.text
@@ -44,7 +44,7 @@ def test_teardown_command_cannot_touch_the_users_files(mountgate, tmp_path):
 def test_without_subordinate_ids_those_scenarios_are_skipped(mountgate, tmp_path):
     (tmp_path / "newuidmap").symlink_to(shutil.which("false"))
     environment = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
-    selection = ["-k", "fs-group or touch-in-secret"]
+    selection = ["-k", "fs-group-grants or touch-in-secret"]
 
     run = mountgate.check(*selection, env=environment)
 

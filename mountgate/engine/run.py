@@ -78,7 +78,8 @@ class Run:
         """End the run for a reason that is not the implementation's fault."""
         self.cut_short = self.cut_short or Ruling("inconclusive", reason)
 
-    def would_reject(self, result: Result) -> bool:
+    def has_effect(self, result: Result) -> bool:
+        """Tell whether a result rejects the run, or leaves it open."""
         applied = self._baseline.applied(result)
         return verdict.weigh(applied, self.config.criteria).effect is not None
 

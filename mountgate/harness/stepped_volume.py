@@ -22,7 +22,12 @@ _DIRECTORY = "/data"
 _USER = 1000
 _UPDATES = 4
 """A writer with two or three slots has come back to the first by then."""
-_FAULTS: dict[str, Fault] = {"killed": "kill", "no-space": "ENOSPC", "io-error": "EIO"}
+_FAULTS: dict[str, Fault] = {
+    "killed": "kill",
+    "superseded": "kill",
+    "no-space": "ENOSPC",
+    "io-error": "EIO",
+}
 
 
 class Anomaly(Violation):
@@ -91,29 +96,42 @@ class SteppedVolume:
         asked = self._update.asked(self._version + 1) | self._update.asked(self._version)
         return {key: asked[path].mode for key, path in self._volume.items.items()}
 
-    def _advance(self, interruption: Interruption | None = None) -> Trace:
-        """Go on to the next version. After an interruption, one more sync must get there."""
-        paths = [f"{_DIRECTORY}/{path}" for path in self._payload()]
-        self._node.sandbox.call(open_files.hold, self._pod.pid, paths)
+    def _stage_next(self) -> None:
         self._version += 1
         if (modes := self._modes()) != self._volume.modes:
             self._volume.modes = modes
             self._pod.document["spec"]["volumes"][0] = self._volume.spec()
             self._node.apply(self._pod.document)
         self._pod.stage(self._volume, self._content())
-        trace = self._sync(interruption)
+
+    def _advance(self, interruption: Interruption | None = None) -> Trace:
+        """Go on to the next version. After an interruption, one more sync must get there."""
+        paths = [f"{_DIRECTORY}/{path}" for path in self._payload()]
+        self._node.sandbox.call(open_files.hold, self._pod.pid, paths)
+        self._stage_next()
+        old = self._payload(earlier=1)
+        trace = self._sync(old, interruption)
         moment = "After an update"
-        if trace.interruption:
+        if trace.interruption and "superseded" in self._update:
+            moment = f"After {trace.describe_interruption()} and another update"
+            self._go_back()
+        elif trace.interruption:
             moment = f"After {trace.describe_interruption()} and another sync"
-            self._sync(context=f"In the sync after {trace.describe_interruption()}: ")
+            self._sync(old, context=f"In the sync after {trace.describe_interruption()}: ")
         self._assert_at_rest(moment)
         if changed := self._node.sandbox.call(open_files.changed):
             change = f"{changed[0]} has changed under a reader that holds it open"
             raise Anomaly({"open file": f"{moment}, {change}."})
         return trace
 
-    def _sync(self, interruption: Interruption | None = None, context: str = "") -> Trace:
-        old, new = self._payload(earlier=1), self._payload()
+    def _go_back(self) -> None:
+        self._stage_next()
+        self._node.sync()
+
+    def _sync(
+        self, old: Payload, interruption: Interruption | None = None, context: str = ""
+    ) -> Trace:
+        new = self._payload()
         is_secret = self._update.kind == "secret"
         strangers = states.strangers_to(old, new, self._update.fs_group) if is_secret else []
         # A driver may keep its store of API objects where it likes.
@@ -140,7 +158,7 @@ class SteppedVolume:
     def _assert_idle_sync_touches_nothing(self) -> None:
         stamps = partial(self._view.stamps, self._payload())
         before = self._node.sandbox.call(stamps)
-        self._node.sync()
+        self._sync(self._payload(), context="In an unchanged sync: ")
         self._assert_at_rest("After an unchanged sync")
         if touched := sorted(before.items() - self._node.sandbox.call(stamps).items()):
             raise Anomaly({"touched": f"An unchanged sync has rewritten {touched[0][0]}."})
@@ -148,16 +166,21 @@ class SteppedVolume:
     def _forward(self, interruption: Interruption | None = None) -> Trace:
         """Make the change that the update is named after, going back first if need be."""
         if self._version % 2 and not self._update.is_own_reverse:
-            self._advance()
+            self._go_back()
         return self._advance(interruption)
 
     def _interrupt_every_step(self, fault: Fault) -> None:
-        clean = self._node.steady_footprint(lambda _: self._forward())
+        def undisturbed(_: int) -> None:
+            self._forward()
+            if "superseded" in self._update:
+                self._go_back()
+
+        clean = self._node.steady_footprint(undisturbed)
         for trace in self._interrupted(fault):
             try:
                 self._node.assert_cleaned_up(clean)
             except Violation as leftovers:
-                moment = f"After {trace.describe_interruption()} and another sync"
+                moment = f"After {trace.describe_interruption()} and a further sync"
                 anomaly = Anomaly({"leftovers": f"{moment}, something of it is left."})
                 anomaly.mounts, anomaly.files = leftovers.mounts, leftovers.files
                 raise anomaly from None

@@ -4,9 +4,8 @@ import contextlib
 import errno
 import io
 import os
-import posixpath
 import stat
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from mountgate.kernel.identity import Identity, root_of
@@ -26,18 +25,28 @@ def _open(path: str) -> io.FileIO:
 
 def _find(path: str) -> File | str | None:
     try:
-        with _open(path) as file:
-            status = os.fstat(file.fileno())
-            if not stat.S_ISREG(status.st_mode):
-                return "a special file"
-            data = file.read(min(status.st_size + 1, _LARGEST_FILE))
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     except (FileNotFoundError, NotADirectoryError):
         return "a dangling link" if os.path.islink(path) else None
-    except IsADirectoryError:
-        return "a directory"
     except OSError as error:
         return f"unreadable ({errno.errorcode[error.errno or 0]})"
-    return File(data, stat.S_IMODE(status.st_mode), status.st_uid, status.st_gid)
+    try:
+        status = os.fstat(descriptor)
+        if not stat.S_ISREG(status.st_mode):
+            return "a directory" if stat.S_ISDIR(status.st_mode) else "a special file"
+        data = os.read(descriptor, min(status.st_size + 1, _LARGEST_FILE))
+        return File(data, stat.S_IMODE(status.st_mode), status.st_uid, status.st_gid)
+    finally:
+        os.close(descriptor)
+
+
+def _regular_files(directory: str) -> Iterator[str]:
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+        for entry in list(os.scandir(directory)):
+            if entry.is_dir(follow_symlinks=False):
+                yield from _regular_files(entry.path)
+            elif not entry.is_symlink():
+                yield entry.path
 
 
 @dataclass
@@ -52,11 +61,12 @@ class Stranger:
     def try_opening(self, paths: Iterable[str]) -> None:
         with self.identity.borrowed():
             for path in paths:
-                with contextlib.suppress(OSError):
-                    status = os.lstat(path)
-                    identity = (status.st_dev, status.st_ino)
-                    if stat.S_ISREG(status.st_mode) and identity not in self._opened:
-                        self._opened[identity] = (path, _open(path))
+                if os.access(path, os.R_OK, effective_ids=True):
+                    with contextlib.suppress(OSError):
+                        status = os.lstat(path)
+                        inode = (status.st_dev, status.st_ino)
+                        if stat.S_ISREG(status.st_mode) and inode not in self._opened:
+                            self._opened[inode] = (path, _open(path))
 
     def finding(self) -> str | None:
         for path, file in self._opened.values():
@@ -101,7 +111,7 @@ class View:
             with self.user.borrowed():
                 found = self._found({*old, *new})
                 anomalies = self._judged(payloads.faults_midway(old, new, found))
-            entries = files.inventory(self.directory) if strangers else {}
+            entries = [*_regular_files(self.directory)] if strangers else []
             for stranger in strangers:
                 stranger.try_opening(entries)
         for stranger in strangers:
@@ -130,7 +140,7 @@ class View:
         return {name: (status.st_ino, status.st_mtime_ns) for name, status in found.items()}
 
     def _path(self, name: str) -> str:
-        return posixpath.normpath(f"{self.directory}/{name}")
+        return f"{self.directory}/{name}"
 
     def _found(self, names: Iterable[str]) -> dict[str, File | str]:
         found = ((name, _find(self._path(name))) for name in sorted(names))

@@ -61,7 +61,7 @@ class StandaloneRecorder(Recorder):
             self._other_tests_failed |= report.failed
         elif report.failed:
             result = msgspec.convert(getattr(report, ATTRIBUTE), Record).result
-            if not self.run.would_reject(result):
+            if not self.run.has_effect(result):
                 report.outcome, report.wasxfail = "skipped", result.message
         super().pytest_runtest_logreport(report)
 

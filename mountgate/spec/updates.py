@@ -14,6 +14,9 @@ _FILE_MOUNT = "the kubelet makes the mount point a directory, and the container 
 _DIMENSIONS = {
     "interruption": {
         "killed": Hazard("a kill", strict=_INJECTED, known_harm=("secret-leak",)),
+        "superseded": Hazard(
+            "a kill, after which the payload changes again", "killed", _INJECTED, ("secret-leak",)
+        ),
         "no-space": Hazard(
             "a call that fails with ENOSPC",
             strict=_INJECTED,
@@ -30,6 +33,7 @@ _DIMENSIONS = {
         "appended": Hazard("a value that gains or loses an end"),
         "added": Hazard("a key that is added"),
         "removed": Hazard("a key that is removed", "added"),
+        "filled": Hazard("a volume that is empty at first"),
         "renamed": Hazard("a key that gets a new name"),
         "reshuffled": Hazard("keys that change, come and go at once", "all-keys"),
         "mode-only": Hazard("a change of mode alone", strict="its writer compares only bytes"),
@@ -68,6 +72,7 @@ _DIMENSIONS = {
         "file-apart": Hazard("a file mounted deep in the volume", "file-beside", _FILE_MOUNT),
     },
 }
+_OF_THE_PAYLOAD = {name for names in [*_DIMENSIONS.values()][1:] for name in names}
 
 _DIRECTORIES = {"": "", "nested": "tls", "deep": "etc/app/tls"}
 _SIZES = {"large": 70_000, "huge": 1_000_000}
@@ -82,7 +87,10 @@ class Update(Combination):
     dimensions = _DIMENSIONS
     clashes = (
         ({"empty"}, {"same-length", "not-text", "appended"}),
+        # These would take long, and show nothing that `large`, `no-space` and `killed` do not.
         ({"huge"}, {*_DIMENSIONS["interruption"]}),
+        ({"io-error"}, _OF_THE_PAYLOAD),
+        ({"superseded"}, _OF_THE_PAYLOAD - {"added", "removed", "reshuffled"}),
     )
     strict_pairs = {  # noqa: RUF012
         (depth, "directory-beside"): "the key's directory is real, so the key is never linked"
@@ -100,9 +108,8 @@ class Update(Combination):
     @property
     def is_own_reverse(self) -> bool:
         """Whether every version takes the same steps from the one before."""
-        return self.isdisjoint(
-            {"added", "removed", "appended", "reshuffled", "to-directory", "empty"}
-        )
+        alike = ("", "all-keys", "same-length", "not-text", "renamed", "mode-only")
+        return self.of("change") in alike and "empty" not in self
 
     @property
     def mount_point(self) -> str | None:
@@ -120,13 +127,15 @@ class Update(Combination):
         change, is_odd = self.of("change"), version % 2 == 1
         usual = _MODES.get(self.of("mode"), 0o644)
         mode = 0o400 if "one-private" in self else usual
-        others = version if change in ("all-keys", "reshuffled") else 0
+        others = version if change in ("all-keys", "reshuffled", "filled") else 0
         files = {
             "a-key": File(_text("first", others), usual),
             self._path("z-key"): File(_text("last", others), usual),
         }
         name, value = self._path("key"), self._value(version)
         match change:
+            case "filled" if not is_odd:
+                return {}
             case "added" | "removed" if is_odd == (change == "removed"):
                 return files
             case "renamed" if is_odd:

@@ -15,7 +15,8 @@ anomaly. It is given the files that the subject has created outside the plan's d
 class Interruption(NamedTuple):
     fault: Fault
     step: int
-    """From 1. That call is not made."""
+    """From 1. That call is not made. The states before it are an undisturbed run's, and are not
+    looked at again."""
 
     @property
     def error(self) -> int:

@@ -100,7 +100,8 @@ class _Walk:
         if change.verb == "write" and steps[-_MOST_REPEATS:] == [step] * _MOST_REPEATS:
             held.answer()
             return
-        if steps:
+        interruption = self._plan.interruption
+        if len(steps) >= (interruption.step if interruption else 1):
             self._settle(but=held.thread)
             self._look()
         if self._release(held, len(steps) + 1):

@@ -169,6 +169,14 @@ class KeepsOrphanedGenerations(Writer):
         return [self.replaced] if self.replaced else []
 
 
+class ReusesStagingDirectory(Writer):
+    """Stages under a fixed name, and does not empty what a killed writer has left there."""
+
+    def stage(self, volume: Path, payload: Payload) -> Path:
+        self.fill(staging := volume / "..staging", payload)
+        return staging.rename(volume / f"..{os.urandom(4).hex()}")
+
+
 class DeletesBeforeWriting(Writer):
     """Makes room by deleting the live generation before the next is written."""
 

@@ -1,0 +1,92 @@
+"""Count how often stepping catches writers that never sleep, and how often it blames sound ones.
+
+python -m benchmarks.catches idle|busy [RUNS]
+"""
+
+import contextlib
+import sys
+import tempfile
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+
+from benchmarks import slips
+from benchmarks.load import busy_cores
+from mountgate.engine.pool import Pool
+from mountgate.harness import Cycles, Node
+from mountgate.harness.stepped_volume import SteppedVolume
+from mountgate.spec.updates import Update
+from mountgate.subjects import builtin
+from mountgate.subjects.kind import DEFAULT_CYCLES, Subject
+from mountgate.subjects.surroundings import Surroundings
+from mountgate.subjects.writer_command import WriterCommandKind
+from scenarios.test_leaks import test_updates_leave_nothing
+from tools.extend_table import UPDATES
+
+Scenario = Callable[[Node], None]
+
+FLAWS = {
+    "rewrites-single-change": {"same-length"},
+    "unlinks-before-linking": {"same-length"},
+    "leaves-payload-in-tmp": {"same-length"},
+    "compares-as-text": {"not-text"},
+    "stages-secret-openly": {"private", "root-group"},
+    "takes-group-zero-for-unset": {"private", "root-group"},
+    "removes-file-mount-points": {"file-apart"},
+}
+"""Each is tried on the first row of the table that has these hazards."""
+
+
+def _row(update: Update, node: Node) -> None:
+    SteppedVolume(node, update).judge()
+
+
+def _growth(node: Node) -> None:
+    test_updates_leave_nothing(node, Cycles(node, DEFAULT_CYCLES), "secret")
+
+
+def _fails(pool: Pool, subject: Subject, scenario: Scenario) -> bool:
+    with pool.live_machine(subject, stepped=True) as machine:
+        try:
+            with (node := Node(machine)).harm_judged():
+                scenario(node)
+        except AssertionError:
+            return True
+    return False
+
+
+def _rejections(pool: Pool, subject: Subject, scenarios: Iterable[Scenario], runs: int) -> int:
+    return sum(any(_fails(pool, subject, each) for each in scenarios) for _ in range(runs))
+
+
+def _sound(directory: Path) -> dict[str, Subject]:
+    found = {"reference": builtin.subject("reference", Surroundings())}
+    for name, source in slips.sources("writer").items():
+        if "." in name:
+            (directory / name).mkdir()
+            command = WriterCommandKind(slips.built(directory / name, *source))
+            (found[name],) = command.subjects(Surroundings())
+    return found
+
+
+def main(state: str, runs: int) -> None:
+    rows = {
+        flaw: next(row for row in UPDATES.rows().values() if row >= hazards)
+        for flaw, hazards in FLAWS.items()
+    }
+    every = [*(partial(_row, row) for row in dict.fromkeys(rows.values())), _growth]
+    load = {"idle": contextlib.nullcontext, "busy": busy_cores}[state]
+    print(f"| writer | rejected, of {runs} on {state} cores |\n|---|---|")
+    with tempfile.TemporaryDirectory() as directory, contextlib.closing(Pool()) as pool:
+        sound = _sound(Path(directory))
+        with load():
+            for flaw, row in rows.items():
+                subject = builtin.subject(f"reference+{flaw}", Surroundings())
+                rejected = _rejections(pool, subject, [partial(_row, row)], runs)
+                print(f"| {flaw} | {rejected} |", flush=True)
+            for name, subject in sound.items():
+                print(f"| {name} | {_rejections(pool, subject, every, runs)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], int(sys.argv[2]) if sys.argv[2:] else 100)
