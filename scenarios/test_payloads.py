@@ -12,6 +12,7 @@ FLAWS = {
     "ignores-mode-changes": ({"mode-only"}, set()),
     "stages-secret-openly": ({"private"}, {"config-map"}),
     "narrows-mode-after-creating": ({"one-private"}, {"config-map"}),
+    "applies-fs-group-after-staging": ({"root-stranger", "group-mode"}, set()),
     "leaves-payload-in-tmp": (set(), {"config-map"}),
     "takes-group-zero-for-unset": ({"root-group", "private"}, set()),
     "removes-file-mount-points": ({"file-apart"}, set()),

@@ -41,6 +41,7 @@ MODELS = dict(
             PROFILES,
             """removes-mount-point-with-key links-first-component-only keeps-orphaned-generations
             trips-over-type-change ignores-mode-changes
+            applies-fs-group-after-staging
             tears-down-on-failure mount-points-are-directories
             ignores-image-links protects-too-early binds-subpath-in-volume
             keeps-escapes unmounts-in-table-order fails-on-any-unmount-error

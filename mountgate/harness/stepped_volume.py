@@ -41,6 +41,8 @@ class Anomaly(Violation):
 class SteppedVolume:
     def __init__(self, node: Node, update: Update) -> None:
         self._node, self._update, self._version = node, update, 0
+        self._interruption = ""
+        """The words for that of the latest update, if it had one."""
         self._require_means()
         self._volume = Volume(update.kind, optional=True)
         paths = sorted({*update.asked(0), *update.asked(1)})
@@ -73,7 +75,7 @@ class SteppedVolume:
     def _require_means(self) -> None:
         update, machine = self._update, self._node.machine
         if not machine.subject.runs_in_reference:
-            if "mode-only" in update:
+            if update.of("change").startswith("mode"):
                 raise Unsupported("A pod's modes cannot change.", "a way to change a mode")
             if update.mounts_file and "mounts" not in machine.greeting.profiles:
                 raise Unsupported("A mounted file needs a subPath.", "the mounts profile")
@@ -111,6 +113,7 @@ class SteppedVolume:
         self._stage_next()
         old = self._payload(earlier=1)
         trace = self._sync(old, interruption)
+        self._interruption = trace.describe_interruption()
         moment = "After an update"
         if trace.interruption and "superseded" in self._update:
             moment = f"After {trace.describe_interruption()} and another update"
@@ -132,8 +135,10 @@ class SteppedVolume:
         self, old: Payload, interruption: Interruption | None = None, context: str = ""
     ) -> Trace:
         new = self._payload()
-        is_secret = self._update.kind == "secret"
-        strangers = states.strangers_to(old, new, self._update.fs_group) if is_secret else []
+        strangers = []
+        if self._update.kind == "secret":
+            distrust = self._update.distrusts_root_group
+            strangers = states.strangers_to(old, new, with_root_group=distrust)
         # A driver may keep its store of API objects where it likes.
         roaming = self._node.machine.subject.runs_in_reference
         look = partial(self._view.midway, old, new, strangers, roaming)
@@ -167,6 +172,8 @@ class SteppedVolume:
         """Make the change that the update is named after, going back first if need be."""
         if self._version % 2 and not self._update.is_own_reverse:
             self._go_back()
+            earlier = f"{self._interruption}, another sync and " if self._interruption else ""
+            self._assert_at_rest(f"After {earlier}the reverse update")
         return self._advance(interruption)
 
     def _interrupt_every_step(self, fault: Fault) -> None:

@@ -76,11 +76,13 @@ class Stranger:
         return None
 
 
-def strangers_to(old: Payload, new: Payload, fs_group: int | None) -> list[Stranger]:
+def strangers_to(old: Payload, new: Payload, *, with_root_group: bool) -> list[Stranger]:
     """Return those who may not read some value of a secret."""
     kinds = [("a stranger", _STRANGER, payloads.OTHERS_READ)]
-    if fs_group is None:
-        kinds.append(("a stranger in group 0", 0, payloads.OTHERS_READ | payloads.GROUP_READS))
+    if with_root_group:
+        is_theirs = all(file.group == 0 for file in (old | new).values())
+        bits = payloads.OTHERS_READ | (payloads.GROUP_READS if is_theirs else 0)
+        kinds.append(("a stranger in group 0", 0, bits))
     return [
         Stranger(title, Identity(_STRANGER, group), forbidden)
         for title, group, bits in kinds

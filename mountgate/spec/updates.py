@@ -9,6 +9,7 @@ from mountgate.spec.combinations import Combination, Hazard
 from mountgate.spec.payloads import File, Payload
 
 _INJECTED = "it is an injected fault"
+_FIXED_MODES = "a pod's modes cannot change, and the kubelet compares only bytes"
 _FILE_MOUNT = "the kubelet makes the mount point a directory, and the container cannot start"
 
 _DIMENSIONS = {
@@ -36,7 +37,10 @@ _DIMENSIONS = {
         "filled": Hazard("a volume that is empty at first"),
         "renamed": Hazard("a key that gets a new name"),
         "reshuffled": Hazard("keys that change, come and go at once", "all-keys"),
-        "mode-only": Hazard("a change of mode alone", strict="its writer compares only bytes"),
+        "mode-only": Hazard("a change of mode alone", strict=_FIXED_MODES),
+        "mode-and-keys": Hazard(
+            "a change of one key's mode and the others' values", strict=_FIXED_MODES
+        ),
         "to-directory": Hazard(
             "a file that becomes a directory",
             strict="the refresh fails, and the volume is torn down",
@@ -64,6 +68,12 @@ _DIMENSIONS = {
         "fs-group": Hazard("an fsGroup"),
         "root-group": Hazard("fsGroup 0", "fs-group"),
         "high-group": Hazard("fsGroup 2147483647", "fs-group"),
+        "root-stranger": Hazard(
+            "an fsGroup, and a stranger in group 0",
+            "fs-group",
+            "the kubelet writes a file with its mode, and gives it the group afterwards",
+            ("secret-leak",),
+        ),
     },
     "mount": {
         "directory-beside": Hazard("a directory mounted beside the key"),
@@ -73,11 +83,12 @@ _DIMENSIONS = {
     },
 }
 _OF_THE_PAYLOAD = {name for names in [*_DIMENSIONS.values()][1:] for name in names}
+_STRANGERS_PAIRS = {"root-stranger", "private", "group-mode"}
 
 _DIRECTORIES = {"": "", "nested": "tls", "deep": "etc/app/tls"}
 _SIZES = {"large": 70_000, "huge": 1_000_000}
 _MODES = {"private": 0o400, "group-mode": 0o640, "no-access": 0, "all-access": 0o777}
-_GROUPS = {"fs-group": 2000, "root-group": 0, "high-group": 2**31 - 1}
+_GROUPS = {"fs-group": 2000, "root-group": 0, "high-group": 2**31 - 1, "root-stranger": 2000}
 
 
 class Update(Combination):
@@ -90,6 +101,7 @@ class Update(Combination):
         # These would take long, and show nothing that `large`, `no-space` and `killed` do not.
         ({"huge"}, {*_DIMENSIONS["interruption"]}),
         ({"io-error"}, _OF_THE_PAYLOAD),
+        ({"root-stranger"}, {*_DIMENSIONS["interruption"], *_OF_THE_PAYLOAD} - _STRANGERS_PAIRS),
         ({"superseded"}, _OF_THE_PAYLOAD - {"added", "removed", "reshuffled"}),
     )
     strict_pairs = {  # noqa: RUF012
@@ -106,9 +118,14 @@ class Update(Combination):
         return _GROUPS.get(self.of("group"))
 
     @property
+    def distrusts_root_group(self) -> bool:
+        """Whether a member of group 0 counts as a stranger."""
+        return self.fs_group is None or "root-stranger" in self
+
+    @property
     def is_own_reverse(self) -> bool:
         """Whether every version takes the same steps from the one before."""
-        alike = ("", "all-keys", "same-length", "not-text", "renamed", "mode-only")
+        alike = ("", "all-keys", "same-length", "not-text", "renamed", "mode-only", "mode-and-keys")
         return self.of("change") in alike and "empty" not in self
 
     @property
@@ -127,7 +144,7 @@ class Update(Combination):
         change, is_odd = self.of("change"), version % 2 == 1
         usual = _MODES.get(self.of("mode"), 0o644)
         mode = 0o400 if "one-private" in self else usual
-        others = version if change in ("all-keys", "reshuffled", "filled") else 0
+        others = version if change in ("all-keys", "reshuffled", "filled", "mode-and-keys") else 0
         files = {
             "a-key": File(_text("first", others), usual),
             self._path("z-key"): File(_text("last", others), usual),
@@ -142,11 +159,11 @@ class Update(Combination):
                 name += "-renamed"
             case "to-directory" if is_odd:
                 name += "/inside"
-            case "mode-only" if is_odd:
+            case "mode-only" | "mode-and-keys" if is_odd:
                 mode ^= 0o111
             case "reshuffled":
-                only = ("even/key", "odd-key")[is_odd]
-                files[only] = File(_text("passing", version), usual)
+                for passing in (["even/key"], ["odd/own/key", "odd-key"])[is_odd]:
+                    files[passing] = File(_text("passing", version), usual)
         return files | {name: File(value, mode)}
 
     def _path(self, name: str) -> str:
@@ -154,7 +171,7 @@ class Update(Combination):
 
     def _value(self, version: int) -> bytes:
         change, is_odd = self.of("change"), version % 2 == 1
-        keeps_value = change in ("renamed", "mode-only")
+        keeps_value = change in ("renamed", "mode-only", "mode-and-keys")
         if "empty" in self and (is_odd or keeps_value or change in ("added", "removed")):
             return b""
         keeps_start = keeps_value or change in ("not-text", "appended")

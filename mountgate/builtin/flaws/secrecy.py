@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from mountgate.builtin.reference.payload import File, Payload
-from mountgate.builtin.reference.writer import Writer
+from mountgate.builtin.reference.writer import Writer, directories_above
 
 
 class StagesSecretOpenly(Writer):
@@ -23,6 +23,18 @@ class NarrowsModeAfterCreating(Writer):
         path.touch()
         self.set_access(path, self.mode(file, fs_group), fs_group)
         path.write_bytes(file.data)
+
+
+class AppliesFsGroupAfterStaging(Writer):
+    """Stages files in group 0 with their own modes, and applies an fsGroup before the swap."""
+
+    def stage(self, volume: Path, payload: Payload) -> Path:
+        generation = super().stage(volume, payload._replace(fs_group=None))
+        for name in ("", *directories_above(payload.files)):
+            self.make_directory(generation / name, payload.fs_group)
+        for name, file in payload.files.items():
+            self.set_access(generation / name, self.mode(file, payload.fs_group), payload.fs_group)
+        return generation
 
 
 class LeavesPayloadInTmp(Writer):
