@@ -49,8 +49,8 @@ def test_keys_are_never_missing(node, cycles, kind):
 @variants(kind=["secret", "configMap"])
 def test_keys_change_together(node, cycles, kind):
     """Once a reader has seen one key's new value, it never gets another key's old one."""
-    # The padding gives a writer that goes key by key work to do between the keys that are read.
-    padding = [f"{key}.{number}" for key in KEYS for number in range(20)]
+    # For a race, padding gives a writer that goes key by key work between the keys that are read.
+    padding = [f"{key}.{n}" for key in KEYS for n in range(2 if node.machine.stepping else 20)]
     data = Volume(kind, version(0) | dict.fromkeys(padding, b"0"))
     pod = node.run(data.at("/data"))
     readers = pod.readers("/data", KEYS)

@@ -53,12 +53,12 @@ def test_full_volume_keeps_last_good_content(node, cycles, kind, root):
     data = Volume(kind, {"a": b"", "b": b""})
     pod = node.run(data.at("/data"))
     steady = node.steady_footprint(
-        lambda number: pod.update(data, dict.fromkeys("ab", b"%02d" % number * 50_000))
+        lambda number: pod.update(data, dict.fromkeys("abz", b"%02d" % number * 50_000))
     )
-    old, new = data.content, dict.fromkeys("ab", b"n" * 100_000)
+    old, new = data.content, dict.fromkeys("abz", b"n" * 100_000)
 
     with node.full(pod.volume_path()):
-        pod.stage(data, new | {"c": b"c" * 100_000})
+        pod.stage(data, dict.fromkeys("abc", b"n" * 100_000))
         for _ in cycles:
             node.sync()
             assert pod.files("/data") == old

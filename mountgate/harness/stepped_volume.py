@@ -20,7 +20,7 @@ from mountgate.stepping.plan import Fault, Interruption, Trace
 
 _DIRECTORY = "/data"
 _USER = 1000
-_UPDATES = 4
+_UPDATES = 3
 """A writer with two or three slots has come back to the first by then."""
 _FAULTS: dict[str, Fault] = {
     "killed": "kill",

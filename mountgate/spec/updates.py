@@ -55,7 +55,7 @@ _DIMENSIONS = {
     "size": {
         "empty": Hazard("an empty value"),
         "large": Hazard("a value of 70 kB"),
-        "huge": Hazard("a value of 1 MB", "large"),
+        "huge": Hazard("a value of 530 kB", "large"),
     },
     "mode": {
         "private": Hazard("mode 0400"),
@@ -86,7 +86,7 @@ _OF_THE_PAYLOAD = {name for names in [*_DIMENSIONS.values()][1:] for name in nam
 _STRANGERS_PAIRS = {"root-stranger", "private", "group-mode"}
 
 _DIRECTORIES = {"": "", "nested": "tls", "deep": "etc/app/tls"}
-_SIZES = {"large": 70_000, "huge": 1_000_000}
+_SIZES = {"large": 70_000, "huge": 530_000}
 _MODES = {"private": 0o400, "group-mode": 0o640, "no-access": 0, "all-access": 0o777}
 _GROUPS = {"fs-group": 2000, "root-group": 0, "high-group": 2**31 - 1, "root-stranger": 2000}
 
@@ -98,8 +98,8 @@ class Update(Combination):
     dimensions = _DIMENSIONS
     clashes = (
         ({"empty"}, {"same-length", "not-text", "appended"}),
-        # These would take long, and show nothing that `large`, `no-space` and `killed` do not.
-        ({"huge"}, {*_DIMENSIONS["interruption"]}),
+        # These would take long, and interrupt no step that another row does not.
+        ({"huge", "not-text", "appended", "mode-and-keys"}, {*_DIMENSIONS["interruption"]}),
         ({"io-error"}, _OF_THE_PAYLOAD),
         ({"root-stranger"}, {*_DIMENSIONS["interruption"], *_OF_THE_PAYLOAD} - _STRANGERS_PAIRS),
         ({"superseded"}, _OF_THE_PAYLOAD - {"added", "removed", "reshuffled"}),
@@ -125,8 +125,7 @@ class Update(Combination):
     @property
     def is_own_reverse(self) -> bool:
         """Whether every version takes the same steps from the one before."""
-        alike = ("", "all-keys", "same-length", "not-text", "renamed", "mode-only", "mode-and-keys")
-        return self.of("change") in alike and "empty" not in self
+        return self.isdisjoint({"added", "removed", "appended", "filled", "to-directory", "empty"})
 
     @property
     def mount_point(self) -> str | None:
@@ -145,10 +144,9 @@ class Update(Combination):
         usual = _MODES.get(self.of("mode"), 0o644)
         mode = 0o400 if "one-private" in self else usual
         others = version if change in ("all-keys", "reshuffled", "filled", "mode-and-keys") else 0
-        files = {
-            "a-key": File(_text("first", others), usual),
-            self._path("z-key"): File(_text("last", others), usual),
-        }
+        files = {self._path("z-key"): File(_text("last", others), usual)}
+        if not self.of("interruption"):  # Its time would grow with the square of the keys.
+            files["a-key"] = File(_text("first", others), usual)
         name, value = self._path("key"), self._value(version)
         match change:
             case "filled" if not is_odd:
@@ -162,8 +160,7 @@ class Update(Combination):
             case "mode-only" | "mode-and-keys" if is_odd:
                 mode ^= 0o111
             case "reshuffled":
-                for passing in (["even/key"], ["odd/own/key", "odd-key"])[is_odd]:
-                    files[passing] = File(_text("passing", version), usual)
+                files[("even/key", "odd/key")[is_odd]] = File(_text("passing", version), usual)
         return files | {name: File(value, mode)}
 
     def _path(self, name: str) -> str:

@@ -28,6 +28,8 @@ _WAIT_KILLABLE = 1 << 5
 _CONTINUE = 1
 _RECEIVE = 0xC0502100
 _SEND = 0xC0182101
+_SET_FLAGS = 0x40082104
+_WAKE_ON_SAME_CORE = 1
 _NOTIFICATION = struct.Struct("QIIiIQ6Q")
 _RESPONSE = struct.Struct("QqiI")
 
@@ -65,7 +67,10 @@ def install() -> int:
     listener = libc.syscall(call, _SET_MODE_FILTER, _NEW_LISTENER | _WAIT_KILLABLE, header)
     if listener < 0:
         listener = libc.syscall(call, _SET_MODE_FILTER, _NEW_LISTENER, header)
-    return checked(listener)
+    checked(listener)
+    with contextlib.suppress(OSError):  # Before Linux 6.6, each step only takes longer.
+        fcntl.ioctl(listener, _SET_FLAGS, _WAKE_ON_SAME_CORE)
+    return listener
 
 
 class Held(NamedTuple):
