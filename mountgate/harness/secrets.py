@@ -81,6 +81,7 @@ class Secrets:
         if not values:
             return []
         found = self._node.sandbox.call(written.holding, Needles(values), self._since, _STORED)
+        found = _outside(found, self._node.machine.pins)  # These only show a volume again.
         return [path for path in found if not self._node.is_inherited(path)]
 
     def _volumes(self) -> Iterator[str]:

@@ -64,7 +64,7 @@ def install() -> int:
     header = struct.pack("HP", len(text) // _INSTRUCTION.size, ctypes.addressof(code))
     call = _ARCHITECTURES[machine].seccomp_call
     # From Linux 5.19, a signal does not interrupt a call that the listener has received.
-    listener = libc.syscall(call, _SET_MODE_FILTER, _NEW_LISTENER | _WAIT_KILLABLE, header)
+    listener: int = libc.syscall(call, _SET_MODE_FILTER, _NEW_LISTENER | _WAIT_KILLABLE, header)
     if listener < 0:
         listener = libc.syscall(call, _SET_MODE_FILTER, _NEW_LISTENER, header)
     checked(listener)
