@@ -17,15 +17,22 @@ TOP = Path(__file__).parent.parent
 DIRECTORIES = {"teardown": "teardown_scripts", "writer": "writer_programs"}
 
 
+def _directory(profile: str) -> Path:
+    return TOP / "benchmarks" / DIRECTORIES[profile]
+
+
+def _slips(profile: str) -> dict[str, dict[str, str]]:
+    return tomllib.loads((_directory(profile) / "slips.toml").read_text())
+
+
 def sources(profile: str) -> dict[str, tuple[str, str]]:
     """Return the suffix and the text of each program, by name. Sound ones have a dot in theirs."""
-    directory = TOP / "benchmarks" / DIRECTORIES[profile]
     found = {
         path.name: (path.suffix, path.read_text())
-        for path in sorted(directory.iterdir())
+        for path in sorted(_directory(profile).iterdir())
         if path.suffix in (".sh", ".py", ".go", ".c")
     }
-    for name, slip in tomllib.loads((directory / "slips.toml").read_text()).items():
+    for name, slip in _slips(profile).items():
         suffix, text = found[slip["base"]]
         assert text.count(slip["old"]) == 1, name
         found[name] = (suffix, text.replace(slip["old"], slip["new"]))
@@ -56,7 +63,8 @@ def judged(profile: str, name: str, suffix: str, text: str) -> bool:
     worst = min(failures, key=lambda each: (not each["effect"], not each["harm"]), default=None)
     cause = worst and f"{worst['id']}: {' + '.join(worst['hazards'])}: {worst['message']}"
     print(f"| {name} | {verdict} | {cause or ''} |", flush=True)
-    return verdict == "accepted" if "." in name else verdict.startswith("rejected")
+    is_sound = "." in name or _slips(profile)[name].get("harmless")
+    return verdict == "accepted" if is_sound else verdict.startswith("rejected")
 
 
 def main(profile: str, names: list[str]) -> int:

@@ -181,7 +181,7 @@ class Node:
                 raise
         else:
             trace = stepping.end()
-        self.method = "stepping" if trace.steps else self.method or "before-and-after"
+        self.method = "stepping" if trace.steps else self.method
         if is_kill and trace.interruption:
             self.machine.stop_agent(kill=True)
             self.machine.start_agent()

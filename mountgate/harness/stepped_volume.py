@@ -57,7 +57,7 @@ class SteppedVolume:
         user = _USER if is_public or update.fs_group is not None else None
         self._pod = node.run(*uses, user=user, fs_group=update.fs_group)
         identity = node.sandbox.call(Identity.of, self._pod.pid)
-        self._view = View(self._pod.pid, identity, _DIRECTORY, nested)
+        self._view = View(self._pod.pid, identity, _DIRECTORY, nested, point)
         self._on_node = self._pod.paths_on_node(_DIRECTORY)
 
     def judge(self) -> None:
@@ -122,6 +122,8 @@ class SteppedVolume:
             moment = f"After {trace.describe_interruption()} and another sync"
             self._sync(old, context=f"In the sync after {trace.describe_interruption()}: ")
         self._assert_at_rest(moment)
+        if not trace.steps:
+            self._node.method = "before-and-after"  # It writes in some way that no step shows.
         if changed := self._node.sandbox.call(open_files.changed):
             change = f"{changed[0]} has changed under a reader that holds it open"
             raise Anomaly({"open file": f"{moment}, {change}."})

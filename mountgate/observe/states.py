@@ -8,6 +8,7 @@ import stat
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from mountgate.kernel import mountinfo
 from mountgate.kernel.identity import Identity, root_of
 from mountgate.observe import files
 from mountgate.spec import payloads
@@ -98,7 +99,8 @@ class View:
     user: Identity
     directory: str
     nested: Mapping[str, bytes]
-    """The files of the volumes that are mounted inside it, by path in it."""
+    """The files of a volume that is mounted inside it, by path in it."""
+    mount_point: str | None
 
     def midway(
         self,
@@ -121,7 +123,7 @@ class View:
                 stranger.try_opening(elsewhere)
             if finding := stranger.finding():
                 anomalies.setdefault("secret-leak", finding)
-        return anomalies
+        return self._with_lost_mount(anomalies)
 
     def at_rest(self, payload: Payload, replaced: Needles) -> dict[str, str]:
         with root_of(self.pid):
@@ -130,7 +132,7 @@ class View:
                 anomalies = self._judged(payloads.faults_at_rest(payload, found))
             if not anomalies and (copies := files.containing(self.directory, replaced)):
                 anomalies["secret-leak"] = f"a secret that should be gone is still in {copies[0]}"
-        return anomalies
+        return self._with_lost_mount(anomalies)
 
     def stamps(self, payload: Payload) -> dict[str, tuple[int, int]]:
         """Return the inode and the time of each file, and of each link on the way to one."""
@@ -152,7 +154,14 @@ class View:
         anomalies = {}
         for name, data in self.nested.items():
             if files.content(self._path(name)) != data:
-                anomalies["bystander"] = f"{self._path(name)} of the inner volume is gone"
+                anomalies["content"] = f"{self._path(name)} of the inner volume cannot be read"
         for name, fault in faults:
             anomalies.setdefault("content", f"{self._path(name)} {fault}")
+        return anomalies
+
+    def _with_lost_mount(self, anomalies: dict[str, str]) -> dict[str, str]:
+        path = self.mount_point and self._path(self.mount_point)
+        if path and "content" in anomalies and not mountinfo.read(self.pid).stack(path):
+            del anomalies["content"]
+            anomalies["bystander"] = f"the container has lost its mount on {path}"
         return anomalies

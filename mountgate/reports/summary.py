@@ -68,7 +68,8 @@ def details(result: Result) -> list[tuple[str, list[str]]]:
 
 def _gist(result: Result) -> str:
     """Return a message without what differs between two showings of one fault."""
-    varying = r"`[^`]*`|/\S*|\d+" if result.method else r"[0-9a-f]{8}-[0-9a-f-]{27}"
+    is_stepped = result.method or (result.hazards and result.profile == "writer")
+    varying = r"`[^`]*`|/\S*|\d+" if is_stepped else r"[0-9a-f]{8}-[0-9a-f-]{27}"
     return re.sub(varying, "", result.message)
 
 
