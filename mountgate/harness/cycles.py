@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from mountgate.harness import footprint
 from mountgate.harness.node import Node
 
 _FURTHER_CYCLES = (16, 32, 64)
@@ -36,12 +37,12 @@ class Cycles:
         yield from self
         limits = first.totals
         for stretch in _FURTHER_CYCLES:
-            if not (grown := self._node.footprint_beyond(limits)):
+            if not (grown := footprint.beyond(self._node.footprint, limits)):
                 return
             limits = (limits | grown.totals) + Counter(bytes=stretch // _CYCLES_FOR_A_BYTE)
             self.count += stretch
             yield from self._from(self.count - stretch + 1)
-        if grown := self._node.footprint_beyond(limits):
+        if grown := footprint.beyond(self._node.footprint, limits):
             raise grown.growth_since(first)
 
     def _from(self, first: int) -> Iterator[int]:

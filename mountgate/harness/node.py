@@ -3,8 +3,6 @@
 import contextlib
 import os
 import sys
-import time
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NoReturn
@@ -24,7 +22,7 @@ from mountgate.errors import (
     UsageError,
     Violation,
 )
-from mountgate.harness import differences, manifests
+from mountgate.harness import differences, footprint, manifests
 from mountgate.harness.footprint import Footprint
 from mountgate.harness.manifests import VolumeMount
 from mountgate.harness.pod import Container, Pod
@@ -41,11 +39,8 @@ from mountgate.spec.secrets import Needles
 from mountgate.stepping.plan import Interruption, Look, Plan, Trace
 from mountgate.text import first_of
 
-_TEMPORARY_SECONDS = 0.05
-"""How long an agent's own temporary file may stay before it counts as growth."""
-_DIGITS = Counter(bytes=16)
-"""What counters and times may gain in length."""
-_MOST_WARM_UPS = 32
+_DIGITS = 16
+"""The bytes that counters and times may gain."""
 
 
 class Node:
@@ -286,24 +281,9 @@ class Node:
             what = "The secret is also" if but_in else "A secret that should be gone is still"
             raise SecretLeak(f"{what} in {first_of(copies)}.", files=[f"+ {c}" for c in copies])
 
-    @contextlib.contextmanager
-    def harm_judged(self) -> Iterator[None]:
+    def harm_judged(self) -> contextlib.AbstractContextManager[None]:
         """Look for stray secrets after the block, even if it fails. Every scenario runs in one."""
-        failures = []
-        try:
-            yield
-        except AssertionError as failure:
-            if isinstance(failure, Violation) and (
-                failure.hazards or "secret-leak" in failure.harm
-            ):
-                raise
-            failures.append(failure)
-        if copies := self._secrets.strays():
-            message = f"A secret is outside its volume, in {first_of(copies)}."
-            leak = SecretLeak(message, files=[f"+ {path}" for path in copies])
-            raise Violation.combined(leak, *(f for f in failures if isinstance(f, Violation)))
-        if failures:
-            raise failures.pop()
+        return self._secrets.judged()
 
     def is_inherited(self, path: str) -> bool:
         """Tell whether an earlier scenario on this node has left a path."""
@@ -313,34 +293,17 @@ class Node:
         """Tell whether any process has a mount on this path, whatever the driver says."""
         return bool(self.sandbox.call(processes.with_mount_on, path))
 
-    def footprint_beyond(self, limits: Counter[str]) -> Footprint | None:
-        """Return the footprint if it has more `mounts`, `entries` or `bytes`, and keeps them."""
-        deadline = time.monotonic() + _TEMPORARY_SECONDS
-        while (now := self.footprint()).exceeds(limits):
-            if time.monotonic() > deadline:
-                return now
-        return None
-
     def assert_no_growth(self, before: Footprint) -> None:
         """Fail if the kubelet root has more mounts or entries than it had, or 17 more bytes."""
-        if grown := self.footprint_beyond(before.totals + _DIGITS):
-            raise grown.growth_since(before)
+        footprint.assert_within(self.footprint, before, spare_bytes=_DIGITS)
 
     def steady_footprint(self, update: Callable[[int], object]) -> Footprint:
         """Call `update` with 0, 1 and so on until it adds no entry, for `assert_cleaned_up`."""
-        update(0)
-        largest = self.footprint()
-        for number in range(1, _MOST_WARM_UPS):
-            update(number)
-            if len((now := self.footprint()).entries) <= len(largest.entries):
-                break
-            largest = now
-        return largest
+        return footprint.steady(self.footprint, update)
 
     def assert_cleaned_up(self, steady: Footprint) -> None:
         """Fail if the kubelet root has more mounts or entries than undisturbed updates leave."""
-        if grown := self.footprint_beyond(steady.totals + Counter(bytes=sys.maxsize)):
-            raise grown.growth_since(steady)
+        footprint.assert_within(self.footprint, steady, spare_bytes=sys.maxsize)
 
     def changed_mounts(self) -> list[str]:
         """Return how the containers' mounts differ from when each was first seen."""

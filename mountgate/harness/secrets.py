@@ -9,12 +9,13 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from mountgate.drivers import protocol
-from mountgate.errors import Unsupported
+from mountgate.errors import SecretLeak, Unsupported, Violation
 from mountgate.harness import manifests
 from mountgate.kernel.mountinfo import is_beneath, is_within
 from mountgate.manifest.objects import Document
 from mountgate.observe import container, written
 from mountgate.spec.secrets import Needles, telltale
+from mountgate.text import first_of
 
 if TYPE_CHECKING:
     from mountgate.harness.node import Node
@@ -64,7 +65,30 @@ class Secrets:
         else:
             _remember(self._node.machine.public_values, _values(document), 16 * _MOST_REMEMBERED)
 
-    def strays(self) -> list[str]:
+    @contextlib.contextmanager
+    def judged(self) -> Iterator[None]:
+        """Fail after the block if a secret has strayed, so that no other failure hides that."""
+        try:
+            yield
+        except Violation as failure:
+            is_judged = failure.hazards or "secret-leak" in failure.harm
+            if not is_judged and (leak := self._leak()):
+                raise Violation.combined(leak, failure) from None
+            raise
+        except AssertionError:
+            if leak := self._leak():
+                raise leak from None
+            raise
+        if leak := self._leak():
+            raise leak
+
+    def _leak(self) -> SecretLeak | None:
+        if not (copies := self._strays()):
+            return None
+        message = f"A secret is outside its volume, in {first_of(copies)}."
+        return SecretLeak(message, files=[f"+ {path}" for path in copies])
+
+    def _strays(self) -> list[str]:
         """Return the files outside any volume that hold one of the secrets so far."""
         if not (found := self._holding(self._telltales.keys() - self._node.machine.public_values)):
             return []

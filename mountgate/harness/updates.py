@@ -36,13 +36,14 @@ class Updates:
         A failure is reduced to its smallest cause. Call it once in a scenario.
         """
         update = Update.named(*hazards)
-        if "fs-group" in self._node.machine.subject.lacks and update.of("group"):
-            # The other hazards are still tried, but a pass would claim more than was shown.
-            self.judge(*update.without(update.of("group")))
         try:
             failure = self._attempt(self._node, update)
-        except Unavailable as lack:
-            self.judge(*update.without(lack.hazard))
+        except (Unavailable, Unsupported) as lack:
+            # The other hazards are still tried, but a pass would claim more than was shown.
+            if isinstance(lack, Unavailable):
+                self.judge(*update.without(lack.hazard))
+            elif lack.feature == "fs-group":
+                self.judge(*update.without(update.of("group")))
             raise
         if failure:
             raise self._reduced(update, failure)
