@@ -1,6 +1,6 @@
 """Count how often stepping catches writers that never sleep, and how often it blames sound ones.
 
-python -m benchmarks.catches idle|busy [RUNS]
+python -m benchmarks.catches [RUNS]
 """
 
 import contextlib
@@ -11,7 +11,6 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import slips
-from benchmarks.load import busy_cores
 from mountgate.engine.pool import Pool
 from mountgate.harness import Cycles, Node
 from mountgate.harness.stepped_volume import SteppedVolume
@@ -69,24 +68,20 @@ def _sound(directory: Path) -> dict[str, Subject]:
     return found
 
 
-def main(state: str, runs: int) -> None:
+def main(runs: int) -> None:
     rows = {
         flaw: next(row for row in UPDATES.rows().values() if row >= hazards)
         for flaw, hazards in FLAWS.items()
     }
     every = [*(partial(_row, row) for row in dict.fromkeys(rows.values())), _growth]
-    load = {"idle": contextlib.nullcontext, "busy": busy_cores}[state]
-    print(f"| writer | rejected, of {runs} on {state} cores |\n|---|---|")
+    print(f"| writer | rejected, of {runs} |\n|---|---|")
     with tempfile.TemporaryDirectory() as directory, contextlib.closing(Pool()) as pool:
-        sound = _sound(Path(directory))
-        with load():
-            for flaw, row in rows.items():
-                subject = builtin.subject(f"reference+{flaw}", Surroundings())
-                rejected = _rejections(pool, subject, [partial(_row, row)], runs)
-                print(f"| {flaw} | {rejected} |", flush=True)
-            for name, subject in sound.items():
-                print(f"| {name} | {_rejections(pool, subject, every, runs)} |", flush=True)
+        for flaw, row in rows.items():
+            subject = builtin.subject(f"reference+{flaw}", Surroundings())
+            print(f"| {flaw} | {_rejections(pool, subject, [partial(_row, row)], runs)} |")
+        for name, subject in _sound(Path(directory)).items():
+            print(f"| {name} | {_rejections(pool, subject, every, runs)} |", flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]) if sys.argv[2:] else 100)
+    main(int(sys.argv[1]) if sys.argv[1:] else 100)

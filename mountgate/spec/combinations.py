@@ -71,6 +71,11 @@ class Combination(frozenset[str]):
         )
 
     @property
+    def suspects(self) -> list[str]:
+        """Its hazards, in the order in which each is tried as the only cause of a failure."""
+        return list(self)
+
+    @property
     def phrases(self) -> list[str]:
         return [self.hazards[name].phrase for name in self]
 

@@ -14,7 +14,7 @@ def smallest_cause(hazards: C, still_fails: Callable[[C], bool]) -> C:
     Single hazards are tried first, since those cases are the same for every row of the table. The
     answer depends only on the arguments, and not on which rows came before.
     """
-    alone = [type(hazards)(), *(type(hazards)([name]) for name in hazards)]
+    alone = [type(hazards)(), *(type(hazards)([name]) for name in hazards.suspects)]
     cause = next((each for each in alone if each.is_possible and still_fails(each)), hazards)
     if len(cause) > 1:
         for name in hazards:

@@ -110,6 +110,10 @@ class Update(Combination):
     }
 
     @property
+    def suspects(self) -> list[str]:
+        return sorted(self, key=lambda name: not self.hazards[name].strict)
+
+    @property
     def kind(self) -> str:
         return "configMap" if "config-map" in self else "secret"
 

@@ -42,6 +42,8 @@ class Progress:
         self._backing_off = set() if changed else set(self.failures)
         self._started: set[str] = set()
         self._waiting = set(self._volumes)
+        self.must_ask_again = False
+        """A retry that began too early to count has ended, and taken the request with it."""
 
     @property
     def is_done(self) -> bool:
@@ -76,6 +78,7 @@ class Progress:
         else:
             self.failures.pop(volume, None)
         self._waiting -= self._started & {volume}
+        self.must_ask_again |= self._has_change and self._has_asked and volume in self._waiting
 
 
 class Log:

@@ -150,7 +150,13 @@ class Kubelet(Driver):
         return Reply(ok=not errors, error="; ".join(errors))
 
     def _await(self, pod: TrackedPod) -> None:
-        self._follow(lambda: f"the kubelet to {pod.progress}", lambda: pod.progress.is_done)
+        def is_done() -> bool:
+            if pod.progress.must_ask_again:
+                pod.progress.must_ask_again = False
+                pod.touch(self._api, next(self._serials))
+            return pod.progress.is_done
+
+        self._follow(lambda: f"the kubelet to {pod.progress}", is_done)
         self._follow("containers to start or fail", lambda: pod.has_settled(self._api))
 
     def _are_gone(self) -> bool:
