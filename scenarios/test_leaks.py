@@ -27,6 +27,19 @@ def test_updates_leave_nothing(node, cycles, kind):
         assert pod.files("/data") == data.content
 
 
+@scenario(profile="writer", level="core", catches=["remembers-every-path"])
+def test_passing_names_leave_nothing(node, cycles):
+    """Keys that come and go, each in a directory with a new name, do not add up."""
+    paths = {f"key-{n}": f"dir-{n:05}/key-{n:05}" for n in range(cycles.most + 2)}
+    data = Volume("secret", {"key-0": b"value"}, items=paths, optional=True)
+    pod = node.run(data.at("/data"))
+    pod.update(data, {"key-1": b"value"})
+
+    for cycle in cycles.leaving_nothing():
+        pod.update(data, {f"key-{cycle + 1}": b"value"})
+        assert pod.files("/data") == {paths[f"key-{cycle + 1}"]: b"value"}
+
+
 @scenario(
     profile="writer", level="core", catches=["keeps-previous-generation", "leaves-payload-in-tmp"]
 )

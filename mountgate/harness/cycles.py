@@ -23,6 +23,11 @@ class Cycles:
     def __iter__(self) -> Iterator[int]:
         return self._from(1)
 
+    @property
+    def most(self) -> int:
+        """The last number that `leaving_nothing` can come to."""
+        return self.count + sum(_FURTHER_CYCLES)
+
     def at_least(self, count: int) -> "Cycles":
         """Make at least so many cycles, whatever --cycles says."""
         self.count = max(self.count, count)

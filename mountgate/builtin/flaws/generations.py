@@ -169,6 +169,16 @@ class KeepsOrphanedGenerations(Writer):
         return [self.replaced] if self.replaced else []
 
 
+class RemembersEveryPath(Writer):
+    """Keeps an index of the paths that it has written, and never takes one out."""
+
+    def write(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> None:
+        index = volume / "..index"
+        known = index.read_text().split("\0") if index.exists() else []
+        super().write(volume, payload, mount_points)
+        index.write_text("\0".join(sorted({*known, *payload.files})))
+
+
 class ReusesStagingDirectory(Writer):
     """Stages under a fixed name, and does not empty what a killed writer has left there."""
 
