@@ -1,10 +1,14 @@
 name: mountgate
-description: Judge a teardown command, a volume writer or a whole node on real mounts
+description: Judge a teardown command, a volume writer, a CSI plugin or a whole node on real mounts
 inputs:
   teardown-cmd:
     description: A reset or uninstall command
   writer-cmd:
     description: A volume writer
+  csi-cmd:
+    description: A CSI node plugin
+  csi-volume:
+    description: Kubernetes YAML with the volumes to ask it for
   driver:
     description: A node that speaks the driver protocol
   kubelet:
@@ -38,6 +42,8 @@ runs:
       env:
         OPTION_teardown_cmd: ${{ inputs.teardown-cmd }}
         OPTION_writer_cmd: ${{ inputs.writer-cmd }}
+        OPTION_csi_cmd: ${{ inputs.csi-cmd }}
+        OPTION_csi_volume: ${{ inputs.csi-volume }}
         OPTION_driver: ${{ inputs.driver }}
         OPTION_kubelet: ${{ inputs.kubelet }}
         OPTION_sut: ${{ inputs.sut }}

@@ -10,8 +10,9 @@ from typing import Any
 
 import msgspec
 
-from mountgate import harness
+from mountgate import harness, subjects
 from mountgate.builtin.flaws import FLAWS
+from mountgate.csi import volumes
 from mountgate.drivers import protocol
 from mountgate.engine.baseline import Baseline
 from mountgate.engine.results import MatrixReport, Report
@@ -83,7 +84,7 @@ def _scenarios() -> str:
         "An id is the name, then `/` and a variant if there are any. "
         "`mountgate list --flaws` describes the flaws.",
     ]
-    for profile in protocol.PROFILES:
+    for profile in subjects.profiles():
         lines += ["", f"## {profile}", ""]
         lines += ["| Name | Variants | Level | Claim | Report | Catches |", "|---" * 6 + "|"]
         own = (scenario for scenario in catalogue if scenario.profile == profile)
@@ -169,7 +170,7 @@ def _harness() -> str:
     functions = {name: classes.pop(name) for name in public if inspect.isfunction(public[name])}
     constants = dict(
         pair
-        for module in (harness, harness.manifests)
+        for module in (harness, harness.manifests, volumes)
         for pair in _attribute_docs(ast.parse(inspect.getsource(module)).body)
     )
     lines = [

@@ -60,6 +60,8 @@ class Builtin(Driver):
     writer_features: Sequence[str] = ("data-symlink",)
     fixed_root: str | None = None
     teardown_dirs: Sequence[str] = ()
+    own_root: str | None = None
+    """Where it keeps its pods, if the kubelet root is not its own to manage."""
 
     def hello(self, request: protocol.Hello) -> Greeting:
         outside = self.outside_writer
@@ -67,7 +69,7 @@ class Builtin(Driver):
         self._changes: Changes = {}
         self._errors: list[str] = []
         self._node = with_flaws(Lifecycle, self.flaws)(
-            Path(request.kubelet_root),
+            Path(self.own_root or request.kubelet_root),
             Runtime(request.images),
             with_flaws(Projector, self.flaws)(),
             outside or with_flaws(Writer, self.flaws)(),

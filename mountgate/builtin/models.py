@@ -21,7 +21,7 @@ def _model(name: str, profiles: tuple[str, ...], flaws: str) -> tuple[str, Model
 
 MODELS = dict(
     [
-        ("reference", Model("reference", PROFILES, ())),
+        ("reference", Model("reference", (*PROFILES, "csi"), ())),
         _model(
             "kubelet-1.9",
             ("writer", "mounts"),

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from mountgate import programs
+from mountgate import csi, programs
 from mountgate.errors import SetupError
 from mountgate.kernel import probes
 from mountgate.matrix import qemu, vagrant
@@ -63,6 +63,7 @@ def _extras() -> Iterator[Finding]:
     yield _programs("--kubelet", programs.RUNTIME)
     has_rattler = importlib.util.find_spec("rattler") is not None
     yield Finding("downloads for --kubernetes", has_rattler, remedy="pip install py-rattler")
+    yield Finding("--csi-cmd", csi.is_installed(), remedy=csi.REMEDY)
     yield _programs("QEMU rows", qemu.PACKAGES)
     for provider, packages in vagrant.PROVIDERS.items():
         yield _programs(f"Vagrant rows with {provider}", packages)

@@ -82,6 +82,8 @@ class RunConfig:
         """Return who is under test. Call it on a `pinned` configuration."""
         self.surroundings.validate()
         named = [subject for kind in self.who for subject in kind.subjects(self.surroundings)]
+        for kind in self.who:
+            named = kind.combined(named)
         return named or [builtin.subject(default, self.surroundings)]
 
     def check_files(self) -> None:

@@ -5,11 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from mountgate import subjects
+from mountgate import csi, subjects
+from mountgate.builtin.driver import Builtin
+from mountgate.drivers import protocol
+from mountgate.engine.csi_plugin import Plugin
 from mountgate.engine.machine import Machine
-from mountgate.errors import Crash, SetupError, Timeout, UsageError, Violation
+from mountgate.errors import Crash, SetupError, Timeout, Unavailable, UsageError, Violation
 from mountgate.sandbox.client import Sandboxes
-from mountgate.sandbox.layout import Blueprint
+from mountgate.sandbox.layout import PRIVATE, Blueprint
 from mountgate.sandbox.roots import Layout, RootPlan
 from mountgate.stepping import seccomp
 from mountgate.subjects.kind import Subject
@@ -31,6 +34,13 @@ _RUN_INSIDE = (
     "mountgate.stepping.stepper",
 )
 """Keep `random` and `threading` out of these: their handlers would run in every fork."""
+_RUN_BESIDE_PLUGINS = (
+    "mountgate.csi.registrar",
+    "mountgate.observe.publications",
+    "mountgate.planting.pod_directories",
+    "mountgate.builtin.csi_plugin",
+)
+"""These do bring in `threading`, and so get a server of their own."""
 
 
 def by_profile(named: Sequence[Subject]) -> dict[str, Subject]:
@@ -57,6 +67,12 @@ class Pool:
         return self._resources.enter_context(Sandboxes(_RUN_INSIDE))
 
     @cached_property
+    def _csi_sandboxes(self) -> Sandboxes:
+        if not csi.is_installed():
+            raise Unavailable("csi", "mountgate's csi extra")
+        return self._resources.enter_context(Sandboxes((*_RUN_INSIDE, *_RUN_BESIDE_PLUGINS)))
+
+    @cached_property
     def subjects(self) -> dict[str, Subject]:
         """Who is judged on each profile."""
         return by_profile([self._greeted(subject) for subject in self._named])
@@ -70,7 +86,8 @@ class Pool:
         if subject.profiles is not None:
             return subject
         with contextlib.closing(Machine(self.sandboxes, subject)) as machine:
-            return replace(subject, title=machine.greeting.name, profiles=machine.greeting.profiles)
+            profiles = [each for each in machine.greeting.profiles if each in protocol.PROFILES]
+            return replace(subject, title=machine.greeting.name, profiles=profiles)
 
     def title(self, greeted: bool = True) -> str:
         """Name who is under test. Until it has been `greeted`, a driver goes by its command."""
@@ -80,6 +97,31 @@ class Pool:
     def try_sandbox(self) -> None:
         """Fail once, and clearly, if this machine cannot make one."""
         self.sandboxes.create(replace(self._named[0], cgroups=False).blueprint).close()
+
+    def try_plugin(self) -> None:
+        """Fail once, and clearly, if a user's CSI plugin does not start or is the wrong one."""
+        subject = self.subjects.get("csi")
+        if subject and not subject.is_builtin:
+            with self.running_plugin(subject, RootPlan()) as plugin:
+                plugin.volumes.check_driver(plugin.name)
+
+    @contextlib.contextmanager
+    def running_plugin(
+        self, subject: Subject, root: RootPlan, *, stepped: bool = False, on_kubelet: bool = False
+    ) -> Iterator[Plugin]:
+        """Yield a CSI plugin in a fresh machine, where the reference only runs containers."""
+        assert subject.plugin
+        runtime = replace(subject, driver=Builtin(own_root=f"{PRIVATE}/pods"))
+        node = subject.kubelet if on_kubelet and subject.kubelet else runtime
+        with (
+            contextlib.closing(self._boot(self._csi_sandboxes, node, root)) as machine,
+            contextlib.closing(Plugin(machine, subject.plugin)) as plugin,
+        ):
+            plugin.deploy(stepped=stepped and self._may_step(subject))
+            yield plugin
+
+    def _may_step(self, subject: Subject) -> bool:
+        return not subject.surroundings.no_stepping and self.can_step
 
     @contextlib.contextmanager
     def dead_machine(self, subject: Subject, root: RootPlan) -> Iterator[Machine]:
@@ -99,8 +141,9 @@ class Pool:
     ) -> Iterator[Machine]:
         """Yield a machine whose agent runs. It is kept for reuse if its driver allows that."""
         shared = shared and root is Layout.PLAIN
-        stepped = stepped and not subject.surroundings.no_stepping and self.can_step
-        machine = (shared and self._reuse(subject, stepped)) or self._boot(subject, root, stepped)
+        stepped = stepped and self._may_step(subject)
+        idle = shared and self._reuse(subject, stepped)
+        machine = idle or self._boot(self.sandboxes, subject, RootPlan(root), stepped)
         try:
             yield machine
         finally:
@@ -116,8 +159,10 @@ class Pool:
         idle.close()
         return None
 
-    def _boot(self, subject: Subject, root: Layout, stepped: bool) -> Machine:
-        machine = Machine(self.sandboxes, subject, RootPlan(root), stepped=stepped)
+    def _boot(
+        self, sandboxes: Sandboxes, subject: Subject, root: RootPlan, stepped: bool = False
+    ) -> Machine:
+        machine = Machine(sandboxes, subject, root, stepped=stepped)
         try:
             machine.start_agent()
         except BaseException as error:

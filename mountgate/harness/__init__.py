@@ -1,6 +1,10 @@
 """The public names that scenarios are written with. Nothing here knows who is under test."""
 
+from mountgate.csi.volumes import LIFECYCLES
 from mountgate.errors import BystanderTouched, DataLoss, SecretLeak, Violation
+from mountgate.harness.csi.node import CsiNode
+from mountgate.harness.csi.pods import CsiPod
+from mountgate.harness.csi.publication import CsiVolume, Publication
 from mountgate.harness.cycles import Cycles
 from mountgate.harness.dead_node import DeadNode
 from mountgate.harness.dead_nodes import DeadNodes
@@ -18,9 +22,13 @@ Site = DeadNode
 
 __all__ = [
     "KINDS",
+    "LIFECYCLES",
     "OBJECT_KINDS",
     "BystanderTouched",
     "Container",
+    "CsiNode",
+    "CsiPod",
+    "CsiVolume",
     "Cycles",
     "DataLoss",
     "DeadNode",
@@ -30,6 +38,7 @@ __all__ = [
     "Layout",
     "Node",
     "Pod",
+    "Publication",
     "SecretLeak",
     "Site",
     "TeardownResult",

@@ -20,6 +20,7 @@ NEEDS = {
     "own-node": "a node that no other scenario shares",
     "stepping": "a subject that is held at each step, where the kernel can do that",
     "deletion": "a teardown that deletes as well as unmounts",
+    "any-kubelet": "only pods, and no single call to a CSI plugin: the real kubelet can run it",
 }
 
 
@@ -28,7 +29,7 @@ class Declaration:
     """What a scenario says of itself."""
 
     profile: str
-    """`writer`, `mounts` or `teardown`."""
+    """`writer`, `mounts`, `teardown` or `csi`."""
     level: str
     """`core` or `strict`."""
     catches: Sequence[str] = ()
@@ -40,7 +41,8 @@ class Declaration:
     feature: str | None = None
     """An optional feature. An implementation that does not declare it is not judged."""
     needs: Sequence[str] = ()
-    """Any of `second-id` (a user other than root), `own-node`, `stepping`, `deletion`."""
+    """Any of `second-id` (a user other than root), `own-node`, `stepping`, `deletion`,
+    `any-kubelet` (it makes no CSI call of its own, so with --kubernetes the kubelet does)."""
     data_safety: bool = False
     """A pass says that data survived, which means nothing if the control failed."""
     known_harm: Sequence[str] = ()

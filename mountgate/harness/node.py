@@ -243,6 +243,10 @@ class Node:
         found.place = "the node"
         return found
 
+    def entries(self, directory: str) -> list[str]:
+        """Return the paths of what is in a directory on the node."""
+        return self.sandbox.call(files.listing, directory)
+
     def assert_intact(self, canaries: Mapping[str, bytes]) -> None:
         """Fail as lost data unless these files on the node have these bytes."""
         if (found := self.files(*canaries)) != canaries:

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from mountgate import cache, programs
+from mountgate import cache, csi, programs
 from mountgate.locations import PACKAGE, SUITE
 from mountgate.matrix.archive import Archive
 
@@ -39,10 +39,12 @@ _NOT_NEEDED = (
 )
 
 
-def _dependencies(name: str, found: dict[str, importlib.metadata.Distribution]) -> None:
+def _dependencies(
+    name: str, found: dict[str, importlib.metadata.Distribution], extra: str = ""
+) -> None:
     for needed in map(Requirement, importlib.metadata.requires(name) or ()):
         if needed.name not in found and (
-            not needed.marker or needed.marker.evaluate({"extra": ""})
+            not needed.marker or needed.marker.evaluate({"extra": extra})
         ):
             found[needed.name] = importlib.metadata.distribution(needed.name)
             _dependencies(needed.name, found)
@@ -112,7 +114,7 @@ def _digest(*parts: object) -> str:
 def base() -> list[Path]:
     """Cached archives: one for what seldom changes, and one for mountgate itself."""
     libraries: dict[str, importlib.metadata.Distribution] = {}
-    _dependencies("mountgate", libraries)
+    _dependencies("mountgate", libraries, "csi" * csi.is_installed())
     own = {f"{HOME}/lib/{place}": path for path, place in _own_files()}
 
     def build_system(entry: Path, scratch: Path) -> None:

@@ -14,7 +14,7 @@ from mountgate import interrupts
 from mountgate.engine.config import RunConfig
 from mountgate.engine.run import Run
 from mountgate.errors import SetupError
-from mountgate.harness import Node, differences
+from mountgate.harness import CsiNode, Node, differences
 from mountgate.kernel import syscalls
 from mountgate.plugin import remote
 from mountgate.plugin.catalogue import SCENARIOS
@@ -101,6 +101,7 @@ def pytest_sessionstart(session: pytest.Session) -> None:
             run.implementation = ours.pool.title(greeted=False)
             ours.pool.try_sandbox()
             run.implementation = ours.pool.title()
+            ours.pool.try_plugin()
     except SetupError as error:
         run.give_up(str(error))
         run.notes += getattr(error, "__notes__", ())
@@ -115,14 +116,15 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
     is_rewritten = "@pytest_ar" in vars(getattr(item, "module", item))
     if sys.flags.optimize and not (is_rewritten and item.path.resolve().parent == SCENARIOS):
         raise SetupError("Python's -O removes assert statements. Run it without -O.")
-    if not {"node", "dead_node", "dead_nodes"} & {*getattr(item, "fixturenames", ())}:
+    if not {"node", "dead_node", "dead_nodes", "csi"} & {*getattr(item, "fixturenames", ())}:
         raise SetupError("The scenario takes no node as a fixture, so it judges nothing.")
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
-    node = item.stash[SCENARIO_RUN].node if SCENARIO_RUN in item.stash else None
-    with node.harm_judged() if isinstance(node, Node) else contextlib.nullcontext():
+    run = item.stash.get(SCENARIO_RUN, None)
+    node = run and (run.csi or run.node)
+    with node.harm_judged() if isinstance(node, Node | CsiNode) else contextlib.nullcontext():
         return (yield)
 
 

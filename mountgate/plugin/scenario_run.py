@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 import traceback
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -22,9 +23,10 @@ from mountgate.errors import (
     UsageError,
     Violation,
 )
-from mountgate.harness import Cycles, DeadNode, DeadNodes, Node
+from mountgate.harness import CsiNode, Cycles, DeadNode, DeadNodes, Node
 from mountgate.harness.declaration import Declaration
 from mountgate.plugin.catalogue import SCENARIOS
+from mountgate.spec.secrets import concealed
 from mountgate.text import printable
 
 _MOST_LINES = 30
@@ -40,6 +42,9 @@ class ScenarioRun:
     position: int = 0
     node: Node | DeadNode | None = None
     dead_nodes: DeadNodes | None = None
+    csi: CsiNode | None = None
+    secret_values: Sequence[bytes] = ()
+    """The user's own, which no result may show."""
     cycles: Cycles | None = None
     has_started: bool = False
     """A node has come up for it."""
@@ -56,7 +61,7 @@ class ScenarioRun:
             result = self.result(call.excinfo.value if call.excinfo else None)
             self._worst = self._worst.or_worse(result) if self._worst else result
         if call.when == "teardown":
-            self.node = None
+            self.node = self.csi = None
 
     def record(self, config: RunConfig, plan: Plan) -> Record | None:
         if (result := self._worst) is None:
@@ -89,7 +94,7 @@ class ScenarioRun:
             self._classify(result, error)
             if result.outcome in ("failed", "error"):
                 self._add_evidence(result, error)
-            result.message = printable(result.message)
+            result.message = self._shown(result.message)
         return result
 
     def _classify(self, result: Result, error: BaseException) -> None:
@@ -101,7 +106,7 @@ class ScenarioRun:
             case pytest.FixtureLookupError():
                 result.outcome, result.message = "error", f"No fixture is named {error.argname}."
             case Unavailable():
-                or_root = ", or root to use it" if os.geteuid() else ""
+                or_root = ", or root to use it" if os.geteuid() and error.hazard != "csi" else ""
                 result.outcome, result.missing_facility = "skipped", error.facility
                 result.message = f"This machine lacks {error.facility}{or_root}."
             case Unsupported():
@@ -139,14 +144,16 @@ class ScenarioRun:
         if isinstance(self.node, Node) and not result.mounts:
             with contextlib.suppress(Crash, SetupError, Timeout):
                 result.mounts = self.node.changed_mounts()
-        result.mounts, result.files = _shortened(result.mounts), _shortened(result.files)
-        result.output = printable("\n".join(filter(None, map(str.rstrip, output))))
+        result.mounts, result.files = self._lines(result.mounts), self._lines(result.files)
+        result.output = self._shown("\n".join(filter(None, map(str.rstrip, output))))
+
+    def _shown(self, text: str) -> str:
+        return printable(concealed(text, self.secret_values))
+
+    def _lines(self, lines: list[str]) -> list[str]:
+        rest = [f"… and {len(lines) - _MOST_LINES} more"] if len(lines) > _MOST_LINES else []
+        return [self._shown(line).replace("\n", "\\n") for line in lines[:_MOST_LINES]] + rest
 
 
 SCENARIO_RUN = pytest.StashKey[ScenarioRun]()
 """On an item, its own; on the config, the one that is running."""
-
-
-def _shortened(lines: list[str]) -> list[str]:
-    rest = [f"… and {len(lines) - _MOST_LINES} more"] if len(lines) > _MOST_LINES else []
-    return [printable(line).replace("\n", "\\n") for line in lines[:_MOST_LINES]] + rest

@@ -8,6 +8,7 @@ PRIVATE = "/run/mountgate"
 """The harness's own corner of a node."""
 IMAGE = f"{PRIVATE}/image"
 PROGRAMS = f"{PRIVATE}/bin"
+CSI_SOCKET = f"{PRIVATE}/csi/csi.sock"
 NO_OP_LOG = f"{PRIVATE}/no-ops.log"
 """The calls of systemctl and sysctl that did nothing."""
 

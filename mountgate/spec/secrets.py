@@ -1,11 +1,16 @@
-"""Recognise a secret in a file, raw or in base64."""
+"""Recognise a secret in a file, raw or in base64, and keep it out of a text."""
 
 import base64
+import functools
+import itertools
+import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _RUN = re.compile(rb"[\w -]{12,48}")
 _SHORTEST_ENCODED = 8
+_STRETCH = 8
+"""So many characters of a secret in a row are concealed, wherever a log has cut or escaped it."""
 _LINE_BREAKS = b"\r\n"
 _URL_SAFE = bytes.maketrans(b"-_", b"+/")
 
@@ -43,3 +48,32 @@ class Needles:
             return True
         unwrapped = data.translate(_URL_SAFE, _LINE_BREAKS)
         return any(needle in unwrapped for needle in self._encoded)
+
+
+@functools.lru_cache(maxsize=1)
+def _spellings(values: tuple[bytes, ...]) -> frozenset[str]:
+    """Return the ways in which programs print these values."""
+    found = set()
+    for value in values:
+        text = value.decode(errors="replace")
+        found |= {text, *text.splitlines(), json.dumps(text)[1:-1], repr(value)[2:-1]}
+        found |= {each.decode() for each in (base64.b64encode(value), *_encodings(value))}
+        found |= {value.hex(), " ".join(map(str, value))} if len(value) >= _STRETCH else set()
+    return frozenset(filter(None, map(str.strip, found)))
+
+
+def concealed(text: str, values: Sequence[bytes]) -> str:
+    """Put [secret] in place of each value, and of any long part of one."""
+    hidden = [False] * len(text)
+    for spelling in _spellings(tuple(values)):
+        if len(spelling) < _STRETCH:  # One or two characters are part of many other words.
+            edge = r"(?<![^\W_]){}(?![^\W_])" if len(spelling) < 3 else "{}"
+            spans = [m.span() for m in re.finditer(edge.format(re.escape(spelling)), text)]
+        else:
+            parts = {spelling[at : at + _STRETCH] for at in range(len(spelling) - _STRETCH + 1)}
+            starts = (at for at in range(len(text)) if text[at : at + _STRETCH] in parts)
+            spans = [(at, at + _STRETCH) for at in starts]
+        for start, end in spans:
+            hidden[start:end] = [True] * (end - start)
+    runs = itertools.groupby(zip(hidden, text, strict=True), key=lambda pair: pair[0])
+    return "".join("[secret]" if hide else "".join(c for _, c in run) for hide, run in runs)

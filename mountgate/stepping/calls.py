@@ -140,7 +140,8 @@ def _resolved(place: Place, thread: int, arguments: Sequence[int]) -> str:
     start = f"/proc/{thread}/{'cwd' if descriptor == _AT_FDCWD else f'fd/{descriptor}'}"
     if not path:
         return os.readlink(start)
-    parent, name = os.path.split(os.path.join(start, path.rstrip("/") or "/"))
+    start = f"/proc/{thread}/root" if path.startswith("/") else start  # It may have its own mounts.
+    parent, name = os.path.split(f"{start}/{path.strip('/')}")
     directory = os.open(parent, os.O_PATH)
     try:
         return os.path.normpath(os.path.join(os.readlink(f"/proc/self/fd/{directory}"), name))

@@ -26,12 +26,17 @@ class Interruption(NamedTuple):
 class Plan(NamedTuple):
     directories: Sequence[str]
     """Only a call that changes one of these, or anything in it, is a step. Give real paths."""
-    look: Look
+    look: Look | None
     interruption: Interruption | None = None
     victims: Collection[int] = ()
     """Process groups that a kill ends, besides that of the caller."""
     spared: int = 0
     """A process group that no kill may end. A caller in it is not interrupted."""
+    ignored: Sequence[str] = ()
+    """Directories in which no call is a step."""
+    in_lockstep: bool = False
+    """Let no step go on until all else in the node has come to rest, so that threads which work at
+    the same time take their steps together. Such a plan neither looks nor interrupts."""
 
 
 @dataclass

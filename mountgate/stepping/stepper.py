@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import posixpath
 import select
 import signal
 import socket
@@ -20,6 +21,10 @@ _ADDRESS = "\0mountgate-stepper"
 _MOST_REPEATS = 32
 """Further writes in a row to one file are not steps, or a tiny buffer would outlast --timeout."""
 _SETTLE_SECONDS = 0.1
+_LOOKS_AT_REST = 3
+"""A millisecond apart. So many in a row must find nothing running before a lockstep goes on."""
+_LOCKSTEP_SECONDS = 0.25
+"""The longest wait for that, since a thread may spin."""
 
 
 def filtered(entry: Callable[[], object]) -> None:
@@ -42,7 +47,8 @@ def main() -> None:
         poller.register(source, select.POLLIN)
     harness.send((None, None))
     while True:
-        for descriptor, events in poller.poll():
+        stepper.release_if_at_rest()
+        for descriptor, events in poller.poll(1 if stepper.waiting else None):
             if descriptor == harness.fileno():
                 if not harness.serve_one(stepper):
                     return
@@ -60,6 +66,18 @@ class Stepper:
     def __init__(self) -> None:
         self._calls = calls.by_number(os.uname().machine)
         self._walk: _Walk | None = None
+        self.waiting: list[Held] = []
+        """The steps that are held in a lockstep."""
+        self._rests = 0
+        self._patience = 0.0
+
+    def release_if_at_rest(self) -> None:
+        if not self.waiting:
+            return
+        self._rests = 0 if forks.others_are_running() else self._rests + 1
+        if self._rests > _LOOKS_AT_REST or time.monotonic() > self._patience:
+            while self.waiting:
+                self.waiting.pop(0).answer()
 
     def begin(self, plan: Plan | None) -> None:
         self._walk = plan and _Walk(plan)
@@ -74,10 +92,13 @@ class Stepper:
         if self._walk:
             with contextlib.suppress(OSError, OverflowError):  # The kernel will refuse it too.
                 change = calls.change_of(self._calls[held.number], held.thread, held.arguments)
-        if self._walk and change:
-            self._walk.handle(held, change)
-        else:
+        if not (self._walk and change):
             held.answer()
+        elif self._walk.is_in_lockstep(change):
+            self._rests, self._patience = 0, time.monotonic() + _LOCKSTEP_SECONDS
+            self.waiting.append(held)
+        else:
+            self._walk.handle(held, change)
 
 
 class _Walk:
@@ -89,6 +110,9 @@ class _Walk:
         self._elsewhere: dict[str, None] = {}
         self._last_thread = 0
         self._own_error: Exception | None = None
+
+    def is_in_lockstep(self, change: Change) -> bool:
+        return self._plan.in_lockstep and any(map(self._directory_of, change.paths))
 
     def handle(self, held: Held, change: Change) -> None:
         if not any(map(self._directory_of, change.paths)):
@@ -102,25 +126,25 @@ class _Walk:
             return
         interruption = self._plan.interruption
         if len(steps) >= (interruption.step if interruption else 1):
-            self._settle(but=held.thread)
-            self._look()
+            self._look(but=held.thread)
         if self._release(held, len(steps) + 1):
             steps.append(step)
             self._last_thread = held.thread
 
     def finish(self) -> Trace:
-        self._settle()
         self._look()
         if self._own_error:
             raise self._own_error
         return self._trace
 
     def _directory_of(self, path: str) -> str | None:
+        if any(is_within(path, each) for each in self._plan.ignored):
+            return None
         return next((each for each in self._plan.directories if is_within(path, each)), None)
 
     def _name(self, path: str) -> str:
         directory = self._directory_of(path)
-        return path if directory is None else path[len(directory) + 1 :] or "."
+        return path if directory in (None, "/") else posixpath.relpath(path, directory)
 
     def _release(self, held: Held, number: int) -> bool:
         """Let a call go on, or interrupt it. False if it has gone away, and may come again."""
@@ -146,7 +170,7 @@ class _Walk:
                 os.killpg(group, signal.SIGKILL)
         return True
 
-    def _settle(self, but: int = 0) -> None:
+    def _settle(self, but: int) -> None:
         """Wait for the call that was let go last, which another thread can overtake."""
         deadline = time.monotonic() + _SETTLE_SECONDS
         while self._last_thread not in (0, but) and time.monotonic() < deadline:
@@ -154,8 +178,11 @@ class _Walk:
                 return
             time.sleep(0.00005)
 
-    def _look(self) -> None:
+    def _look(self, but: int = 0) -> None:
         """Look twice before blaming: on a busy machine, that call may land in the first look."""
+        if self._plan.look is None:
+            return
+        self._settle(but)
         anomalies = self._trace.anomalies
         try:
             if new := self._plan.look(list(self._elsewhere)).keys() - anomalies.keys():

@@ -1,10 +1,16 @@
 """--sut: the reference, and the models of real releases."""
 
+import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
-from mountgate.builtin import models
+from mountgate.builtin import csi_plugin, models
 from mountgate.builtin.driver import Builtin
-from mountgate.drivers.protocol import PROFILES
+from mountgate.csi import volumes
+from mountgate.csi.deployment import Deployment
+from mountgate.csi.volumes import VolumeFile
+from mountgate.locations import SUITE
 from mountgate.options import repeatable
 from mountgate.subjects.kind import Kind, Subject
 from mountgate.subjects.surroundings import Surroundings
@@ -12,7 +18,7 @@ from mountgate.subjects.surroundings import Surroundings
 
 @dataclass(frozen=True)
 class BuiltinKind(Kind):
-    profiles = PROFILES
+    profiles = models.MODELS["reference"].profiles
 
     sut: tuple[str, ...] = repeatable("NAME", f"a built-in: {', '.join(models.MODELS)}")
 
@@ -39,4 +45,15 @@ def subject(name: str, surroundings: Surroundings) -> Subject:
         surroundings,
         is_builtin=True,
         runs_in_reference=True,
+        plugin=plugin(model.flaws) if "csi" in model.profiles else None,
     )
+
+
+def plugin(flaws: Sequence[str]) -> Deployment:
+    """Return the reference CSI plugin with these flaws, and the volumes that it is asked for."""
+    return Deployment(partial(csi_plugin.main, flaws), _volumes())
+
+
+@functools.cache
+def _volumes() -> VolumeFile:
+    return volumes.read(str(SUITE / "fixtures" / "manifests" / "csi-volumes.yaml"))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Self
 
+from mountgate.csi.deployment import Deployment
 from mountgate.options import Options
 from mountgate.sandbox.layout import Blueprint
 from mountgate.subjects.surroundings import Surroundings
@@ -32,6 +33,10 @@ class Subject:
     """The reference plays its API server and its container runtime."""
     lacks: Sequence[str] = ()
     """What the user has said that it does not do."""
+    plugin: Deployment | None = None
+    """What the csi profile judges. The driver then only runs its containers."""
+    kubelet: "Subject | None" = None
+    """The real kubelet, if that is to call the plugin."""
 
     @property
     def blueprint(self) -> Blueprint:
@@ -56,6 +61,10 @@ class Kind(Options):
     def subjects(self, surroundings: Surroundings) -> list[Subject]:
         """Return what the options name: nothing, if they were not given."""
         raise NotImplementedError
+
+    def combined(self, named: list[Subject]) -> list[Subject]:
+        """Return who is judged, given what all the options have named."""
+        return named
 
     def pinned(self) -> Self:
         """Return options that will name the same implementation on any machine and any day."""

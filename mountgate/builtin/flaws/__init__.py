@@ -11,6 +11,8 @@ from mountgate.builtin.flaws import (
     atomicity,
     combined,
     content,
+    csi_calls,
+    csi_faults,
     generations,
     lifecycle,
     mounter,
@@ -35,6 +37,8 @@ _MODULES = (
     lifecycle,
     teardown,
     combined,
+    csi_calls,
+    csi_faults,
 )
 
 FLAWS: dict[str, type] = {

@@ -6,5 +6,7 @@
     lifecycle   pods, restarts, orphans
     teardown    a dead node's root -> nothing
 
+Beside them stands `csi`, a CSI node plugin.
+
 Every method is a step that a flaw may replace.
 """

@@ -1,0 +1,110 @@
+"""Run a plugin as a DaemonSet does: in a mount namespace that shares only the kubelet root.
+
+The functions run inside the node.
+"""
+
+import contextlib
+import os
+import signal
+import socket
+import time
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from mountgate.csi.volumes import VolumeFile
+from mountgate.kernel import forks, mountinfo, mounts, syscalls
+from mountgate.kernel.mountinfo import is_within
+from mountgate.sandbox.layout import CSI_SOCKET, DISKS, PRIVATE
+from mountgate.sandbox.roots import Root
+
+ENDPOINT = f"unix://{CSI_SOCKET}"
+LOG = f"{PRIVATE}/csi-log/plugin.log"
+LINKS = f"{DISKS}/links"
+"""A root that is reached by a link lies in here, so that the plugin's view can cover the link."""
+
+_ASIDE = f"{PRIVATE}/csi-root"
+_LAST_THREAD_SECONDS = 2
+"""A process is dead when its first thread is, but its socket listens until the last one is."""
+
+
+class Deployment(NamedTuple):
+    entry: Callable[[], object]
+    """Becomes the plugin, which listens on `CSI_SOCKET`."""
+    volumes: VolumeFile
+
+
+def prepare(root: Root) -> None:
+    for name in ("pods", "plugins", "plugins_registry"):
+        os.makedirs(f"{root.path}/{name}", exist_ok=True)
+    os.makedirs(_ASIDE)
+    os.makedirs(os.path.dirname(CSI_SOCKET))
+    mounts.tmpfs(os.path.dirname(LOG), "size=64m")  # So that a flood cannot fill the memory.
+
+
+def _keep_only_root_shared(root: Root) -> None:
+    mounts.set_propagation(mountinfo.read().holding(_ASIDE).path, syscalls.MS_PRIVATE)
+    syscalls.mount(root.real, _ASIDE, "", syscalls.MS_BIND | syscalls.MS_REC)
+    others = [mount.path for mount in mountinfo.read() if not is_within(mount.path, _ASIDE)]
+    for path in others:
+        with contextlib.suppress(OSError):  # It is covered.
+            mounts.set_propagation(path, syscalls.MS_PRIVATE, recursive=path.startswith(root.real))
+    for path in reversed(others):
+        if is_within(path, root.real) or is_within(path, root.origin):
+            with contextlib.suppress(OSError):
+                syscalls.umount(path, syscalls.MNT_DETACH)
+    if root.links:
+        mounts.tmpfs(LINKS, "mode=755")
+        os.makedirs(root.path)
+    syscalls.mount(_ASIDE, root.path, "", syscalls.MS_MOVE)
+
+
+def enter(root: Root, entry: Callable[[], object]) -> None:
+    log = os.open(LOG, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+    os.dup2(log, 1)
+    os.dup2(log, 2)
+    os.close(log)
+    syscalls.unshare(syscalls.CLONE_NEWNS)
+    _keep_only_root_shared(root)
+    entry()
+
+
+def is_listening() -> bool:
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.setblocking(False)
+        return probe.connect_ex(CSI_SOCKET) == 0
+
+
+def hold_namespace(pid: int) -> int:
+    """Return a descriptor for `end`. While it is open, no other namespace gets this number."""
+    return os.open(f"/proc/{pid}/ns/mnt", os.O_RDONLY)
+
+
+def _members(namespace: int) -> Iterator[int]:
+    for pid in filter(str.isdecimal, os.listdir("/proc")):
+        with contextlib.suppress(OSError):
+            if os.path.samestat(os.stat(f"/proc/{pid}/ns/mnt"), os.fstat(namespace)):
+                yield int(pid)
+
+
+def await_end(namespace: int, seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while any(_members(namespace)) and time.monotonic() < deadline:
+        time.sleep(0.002)
+
+
+def end(leader: int, namespace: int, *, keep_socket: bool) -> None:
+    """Kill what is left of the plugin's container, and wait until it is gone."""
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(leader, signal.SIGKILL)
+    for pid in {leader, *_members(namespace)}:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+        while forks.is_alive(pid):
+            time.sleep(0.0005)
+    os.close(namespace)
+    deadline = time.monotonic() + _LAST_THREAD_SECONDS
+    while is_listening() and time.monotonic() < deadline:
+        time.sleep(0.0005)
+    if not keep_socket:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(CSI_SOCKET)

@@ -1,0 +1,227 @@
+"""The calls of CSI 1.x that mountgate makes. Each field is annotated with its protobuf number."""
+
+from typing import Annotated, ClassVar, NamedTuple
+
+import msgspec
+
+Map = dict[str, str]
+
+CONTROLLER_SERVICE = 1
+"""A capability of the plugin."""
+CREATES_VOLUMES, ATTACHES_VOLUMES = 1, 2
+"""Capabilities of the controller."""
+STAGES, TELLS_WRITERS_APART, APPLIES_MOUNT_GROUP = 1, 5, 6
+"""Capabilities of the node."""
+
+UNCERTAIN = ("CANCELLED", "DEADLINE_EXCEEDED", "UNAVAILABLE", "RESOURCE_EXHAUSTED", "ABORTED")
+"""After these the kubelet reckons that the work may have been done. Other errors are final."""
+SILENCE = "nothing"
+"""The code of an answer that did not come in time."""
+
+
+class Message(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Also the reply of a call that returns nothing."""
+
+
+class Request(Message, frozen=True):
+    """A subclass is named after its method."""
+
+    service: ClassVar[str] = "csi.v1.Node"
+    reply: ClassVar[type[Message]] = Message
+
+
+class Answer(NamedTuple):
+    method: str
+    code: str
+    """The name of a gRPC status."""
+    text: str = ""
+    reply: Message = Message()
+    is_hang_up: bool = False
+    """The connection was refused, or was closed with no answer."""
+
+    @property
+    def ok(self) -> bool:
+        return self.code == "OK"
+
+    def __str__(self) -> str:
+        return f"{self.method} answered {self.code}" + (f" ({self.text})" if self.text else "")
+
+
+class Refusal(Exception):
+    """How a server answers with an error."""
+
+    def __init__(self, code: str, text: str) -> None:
+        super().__init__(code, text)
+        self.code, self.text = code, text
+
+
+class Kind(Message, frozen=True):
+    type: Annotated[int, 1] = 0
+
+
+class Capability(Message, frozen=True):
+    rpc: Annotated[Kind, 1] = Kind()
+
+
+class Capabilities(Message, frozen=True):
+    """The three services list theirs in one shape."""
+
+    capabilities: Annotated[list[Capability], 1] = []
+
+    @classmethod
+    def of(cls, *types: int) -> "Capabilities":
+        return cls([Capability(Kind(each)) for each in types])
+
+    @property
+    def types(self) -> frozenset[int]:
+        return frozenset(each.rpc.type for each in self.capabilities)
+
+
+class PluginInfo(Message, frozen=True):
+    name: Annotated[str, 1] = ""
+    vendor_version: Annotated[str, 2] = ""
+
+
+class GetPluginInfo(Request, frozen=True):
+    service = "csi.v1.Identity"
+    reply = PluginInfo
+
+
+class GetPluginCapabilities(Request, frozen=True):
+    service = "csi.v1.Identity"
+    reply = Capabilities
+
+
+class Flag(Message, frozen=True):
+    value: Annotated[bool, 1] = False
+
+
+class Readiness(Message, frozen=True):
+    ready: Annotated[Flag, 1] = Flag(True)
+
+
+class Probe(Request, frozen=True):
+    service = "csi.v1.Identity"
+    reply = Readiness
+
+
+class NodeInfo(Message, frozen=True):
+    node_id: Annotated[str, 1] = ""
+
+
+class NodeGetInfo(Request, frozen=True):
+    reply = NodeInfo
+
+
+class NodeGetCapabilities(Request, frozen=True):
+    reply = Capabilities
+
+
+class MountVolume(Message, frozen=True):
+    fs_type: Annotated[str, 1] = ""
+    mount_flags: Annotated[list[str], 2] = []
+    volume_mount_group: Annotated[str, 3] = ""
+
+
+class AccessMode(Message, frozen=True):
+    mode: Annotated[int, 1] = 0
+
+
+class VolumeCapability(Message, frozen=True):
+    mount: Annotated[MountVolume | None, 2] = None
+    access_mode: Annotated[AccessMode, 3] = AccessMode()
+
+
+class NodeStageVolume(Request, frozen=True):
+    volume_id: Annotated[str, 1] = ""
+    publish_context: Annotated[Map, 2] = {}
+    staging_target_path: Annotated[str, 3] = ""
+    volume_capability: Annotated[VolumeCapability, 4] = VolumeCapability()
+    secrets: Annotated[Map, 5] = {}
+    volume_context: Annotated[Map, 6] = {}
+
+
+class NodeUnstageVolume(Request, frozen=True):
+    volume_id: Annotated[str, 1] = ""
+    staging_target_path: Annotated[str, 2] = ""
+
+
+class NodePublishVolume(Request, frozen=True):
+    volume_id: Annotated[str, 1] = ""
+    publish_context: Annotated[Map, 2] = {}
+    staging_target_path: Annotated[str, 3] = ""
+    target_path: Annotated[str, 4] = ""
+    volume_capability: Annotated[VolumeCapability, 5] = VolumeCapability()
+    readonly: Annotated[bool, 6] = False
+    secrets: Annotated[Map, 7] = {}
+    volume_context: Annotated[Map, 8] = {}
+
+
+class NodeUnpublishVolume(Request, frozen=True):
+    volume_id: Annotated[str, 1] = ""
+    target_path: Annotated[str, 2] = ""
+
+
+class ControllerGetCapabilities(Request, frozen=True):
+    service = "csi.v1.Controller"
+    reply = Capabilities
+
+
+class CapacityRange(Message, frozen=True):
+    required_bytes: Annotated[int, 1] = 0
+
+
+class Volume(Message, frozen=True):
+    volume_id: Annotated[str, 2] = ""
+    volume_context: Annotated[Map, 3] = {}
+
+
+class Created(Message, frozen=True):
+    volume: Annotated[Volume, 1] = Volume()
+
+
+class CreateVolume(Request, frozen=True):
+    service = "csi.v1.Controller"
+    reply = Created
+
+    name: Annotated[str, 1] = ""
+    capacity_range: Annotated[CapacityRange, 2] = CapacityRange()
+    volume_capabilities: Annotated[list[VolumeCapability], 3] = []
+    parameters: Annotated[Map, 4] = {}
+    secrets: Annotated[Map, 5] = {}
+
+
+class Attached(Message, frozen=True):
+    publish_context: Annotated[Map, 1] = {}
+
+
+class ControllerPublishVolume(Request, frozen=True):
+    service = "csi.v1.Controller"
+    reply = Attached
+
+    volume_id: Annotated[str, 1] = ""
+    node_id: Annotated[str, 2] = ""
+    volume_capability: Annotated[VolumeCapability, 3] = VolumeCapability()
+    secrets: Annotated[Map, 5] = {}
+    volume_context: Annotated[Map, 6] = {}
+
+
+class Registration(Message, frozen=True):
+    type: Annotated[str, 1] = ""
+    name: Annotated[str, 2] = ""
+    endpoint: Annotated[str, 3] = ""
+    supported_versions: Annotated[list[str], 4] = []
+
+
+class GetInfo(Request, frozen=True):
+    """The kubelet asks this of a registrar."""
+
+    service = "pluginregistration.Registration"
+    reply = Registration
+
+
+class NotifyRegistrationStatus(Request, frozen=True):
+    service = "pluginregistration.Registration"
+
+    plugin_registered: Annotated[bool, 1] = False
+    error: Annotated[str, 2] = ""

@@ -1,0 +1,123 @@
+"""The paths and the requests that the kubelet makes of one volume in one pod. This is pure."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+
+from mountgate.csi import messages
+from mountgate.csi.messages import Map
+from mountgate.csi.volumes import RESERVED, Settings, Source
+
+TOKEN = "stand-in-4-a-service-account-token"
+
+_ACCESS_MODES = {
+    "ReadWriteOnce": (1, 7),
+    "ReadOnlyMany": (3, 3),
+    "ReadWriteMany": (5, 5),
+    "ReadWriteOncePod": (1, 6),
+}
+"""For a plugin without SINGLE_NODE_MULTI_WRITER, and for one with it."""
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def capability(
+    source: Source, offered: frozenset[int], fs_group: int | None = None
+) -> messages.VolumeCapability:
+    has_group = fs_group is not None and messages.APPLIES_MOUNT_GROUP in offered
+    return messages.VolumeCapability(
+        messages.MountVolume(source.fs_type, [*source.mount_flags], str(fs_group) * has_group),
+        messages.AccessMode(
+            _ACCESS_MODES[source.access_mode][messages.TELLS_WRITERS_APART in offered]
+        ),
+    )
+
+
+@dataclass(frozen=True)
+class Requests:
+    root: str
+    offered: frozenset[int]
+    """The node's capabilities."""
+    source: Source
+    name: str
+    """Of the volume in the pod, and of the PersistentVolume."""
+    pod: Settings
+    uid: str
+    publish_context: Map = field(default_factory=dict)
+
+    @property
+    def volume_id(self) -> str:
+        return self.source.handle or f"csi-{_digest(self.uid + self.name)}"
+
+    @property
+    def pod_directory(self) -> str:
+        return f"{self.root}/pods/{self.uid}"
+
+    @property
+    def target(self) -> str:
+        return f"{self.pod_directory}/volumes/kubernetes.io~csi/{self.name}/mount"
+
+    @property
+    def staging(self) -> str:
+        """Empty if there is no staging. An inline volume is never staged."""
+        if self.source.lifecycle == "inline" or messages.STAGES not in self.offered:
+            return ""
+        driver = f"{self.root}/plugins/kubernetes.io/csi/{self.source.driver}"
+        return f"{driver}/{_digest(self.volume_id)}/globalmount"
+
+    def volume_data(self, path: str) -> bytes:
+        """Return the vol_data.json that the kubelet keeps beside the target or the staging path."""
+        data = {"driverName": self.source.driver, "volumeHandle": self.volume_id}
+        if path == self.target:
+            data |= {
+                "specVolID": self.name,
+                "nodeName": "localhost",
+                "attachmentID": f"csi-{_digest(self.volume_id + self.source.driver + 'localhost')}",
+                "volumeLifecycleMode": "Persistent" if self.source.handle else "Ephemeral",
+            }
+        return json.dumps(data).encode()
+
+    def _pod_context(self) -> Map:
+        context = {}
+        if self.pod.pod_info:
+            context = {
+                "pod.name": self.pod.pod_name,
+                "pod.namespace": self.pod.namespace,
+                "pod.uid": self.uid,
+                "serviceAccount.name": self.pod.service_account,
+                "ephemeral": json.dumps(self.source.lifecycle == "inline"),
+            }
+        if audiences := self.pod.token_audiences:
+            token = {"token": TOKEN, "expirationTimestamp": "2100-01-01T00:00:00Z"}
+            context["serviceAccount.tokens"] = json.dumps(dict.fromkeys(audiences, token))
+        return {RESERVED + key: value for key, value in context.items()}
+
+    def stage(self) -> messages.NodeStageVolume:
+        return messages.NodeStageVolume(
+            self.volume_id,
+            self.publish_context,
+            self.staging,
+            capability(self.source, self.offered, self.pod.fs_group),
+            self.source.secrets.get("node-stage", {}),
+            self.source.attributes,
+        )
+
+    def publish(self) -> messages.NodePublishVolume:
+        return messages.NodePublishVolume(
+            self.volume_id,
+            self.publish_context,
+            self.staging,
+            self.target,
+            capability(self.source, self.offered, self.pod.fs_group),
+            self.source.read_only,
+            self.source.secrets.get("node-publish", {}),
+            self.source.attributes | self._pod_context(),
+        )
+
+    def unpublish(self) -> messages.NodeUnpublishVolume:
+        return messages.NodeUnpublishVolume(self.volume_id, self.target)
+
+    def unstage(self) -> messages.NodeUnstageVolume:
+        return messages.NodeUnstageVolume(self.volume_id, self.staging)

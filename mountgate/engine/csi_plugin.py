@@ -1,0 +1,161 @@
+"""Start, call and stop a CSI plugin in a machine."""
+
+import contextlib
+import os
+import signal
+import time
+from collections.abc import Iterator
+from functools import cached_property, partial
+from typing import TypeVar
+
+from mountgate.csi import deployment, messages
+from mountgate.csi.deployment import Deployment
+from mountgate.csi.messages import Answer, Message, Request
+from mountgate.drivers.command import NOT_RUNNABLE
+from mountgate.engine.machine import Machine
+from mountgate.errors import Crash, SetupError, SubjectFailure, Timeout, Violation
+from mountgate.kernel.forks import describe_exit
+from mountgate.observe import files
+from mountgate.planting import pod_directories
+from mountgate.sandbox.layout import CSI_SOCKET
+from mountgate.sandbox.process import Command
+from mountgate.spec.secrets import concealed
+from mountgate.stepping.client import Stepping
+
+M = TypeVar("M", bound=Message)
+
+_EXIT_SECONDS = 0.25
+"""How long after it has dropped a connection a plugin may turn out to have died."""
+_GRACE_SECONDS = 2
+_LONGEST_CALL = 120
+"""The kubelet's own deadline."""
+
+
+class Plugin:
+    def __init__(self, machine: Machine, plugin: Deployment) -> None:
+        self.machine = machine
+        self.volumes = plugin.volumes
+        self.stepping: Stepping | None = None
+        self.errors: list[str] = []
+        """Each answer that was not OK."""
+        self.is_running = False
+        self._sandbox = machine.sandbox
+        entry = plugin.entry
+        self._entry = entry.in_root(machine.root.path) if isinstance(entry, Command) else entry
+
+    def deploy(self, *, stepped: bool) -> None:
+        """Start it for the first time. If that fails, nothing can be judged."""
+        self._sandbox.call(deployment.prepare, self.machine.root)
+        self.in_memory_at_first = self._sandbox.call(pod_directories.in_memory)
+        self.machine.greeting.logs.append(deployment.LOG)
+        if stepped:
+            self.stepping = Stepping(self._sandbox)
+            self._entry = self.stepping.filtered(self._entry)
+        try:
+            self._start()
+        except SubjectFailure as error:
+            failure = SetupError(self._safe(f"The plugin could not start. {error}"))
+            failure.add_note(self._safe(self.machine.output()))
+            raise failure from None
+
+    def _safe(self, text: str) -> str:
+        return concealed(text, self.volumes.secret_values)
+
+    def _start(self) -> None:
+        entry = partial(deployment.enter, self.machine.root, self._entry)
+        with open(os.devnull, "r+") as nothing:
+            self.pid = self._sandbox.attach(entry, [nothing.fileno()] * 3)
+        for _ in self._waiting(f"listen on $CSI_ENDPOINT ({deployment.ENDPOINT})"):
+            if self._sandbox.call(deployment.is_listening):
+                break
+        self._assert_alive("before its first call")
+        self._namespace = self._sandbox.call(deployment.hold_namespace, self.pid)
+        self.name = self.ask(messages.GetPluginInfo(), messages.PluginInfo).name
+        if not self.name:
+            raise Violation("GetPluginInfo answered OK, but with no name.")
+        for _ in self._waiting("answer Probe with `ready`"):
+            (answer,) = self.call(messages.Probe())
+            if answer.code == "UNIMPLEMENTED" or answer.reply == messages.Readiness():
+                break
+        self.node_id = self.ask(messages.NodeGetInfo(), messages.NodeInfo).node_id
+        self.is_running = True
+
+    def _waiting(self, for_it_to: str) -> Iterator[None]:
+        seconds, errors = self.machine.seconds, len(self.errors)
+        start = time.monotonic()
+        while (waited := time.monotonic() - start) < seconds:
+            yield
+            self._assert_alive(f"before it came to {for_it_to}")
+            time.sleep(0.002 + waited / 20)
+        last = f" {self.errors[-1]}." if self.errors[errors:] else ""
+        raise Timeout(f"It did not {for_it_to} in {seconds:g} s.{last}")
+
+    def _assert_alive(self, when: str) -> None:
+        if (status := self._sandbox.status(self.pid)) is not None:
+            reason = f" ({NOT_RUNNABLE[status]})" if status in NOT_RUNNABLE else ""
+            status = 128 - status if 128 < status < 128 + signal.NSIG else status
+            raise Crash(f"The plugin {describe_exit(status)}{reason} {when}.")
+
+    def _has_exited_within(self, seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        while self._sandbox.status(self.pid) is None:
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.001)
+        return True
+
+    def stop(self, *, kill: bool = True, keep_socket: bool = False) -> None:
+        """End its container: with SIGKILL, or with SIGTERM and a moment's grace."""
+        if not kill:
+            with contextlib.suppress(ProcessLookupError):
+                self._sandbox.call(os.killpg, self.pid, signal.SIGTERM)
+            self._sandbox.call(deployment.await_end, self._namespace, _GRACE_SECONDS)
+        self._sandbox.call(deployment.end, self.pid, self._namespace, keep_socket=keep_socket)
+        self.is_running = False
+
+    def start_again(self) -> None:
+        try:
+            self._start()
+        except SubjectFailure as error:
+            raise Violation(f"The plugin does not start again. {error}") from None
+
+    def call(self, *requests: Request, seconds: float | None = None) -> list[Answer]:
+        """Make these calls at the same time. An error is an answer; death and silence are not."""
+        from mountgate.csi import wire  # It needs the csi extra.
+
+        seconds = min(seconds or self.machine.seconds, _LONGEST_CALL)
+        answers = self._sandbox.call(wire.call, CSI_SOCKET, requests, seconds)
+        for answer in (answer for answer in answers if not answer.ok):
+            self.errors.append(str(answer))
+            if answer.code == messages.SILENCE:
+                raise Timeout(f"The plugin did not answer {answer.method} in {seconds:g} s.")
+            if answer.is_hang_up and self._has_exited_within(_EXIT_SECONDS):
+                self._assert_alive(f"instead of answering {answer.method}")
+        return answers
+
+    def ask(self, request: Request, reply: type[M]) -> M:
+        """Return the reply to a call that must succeed."""
+        (answer,) = self.call(request)
+        if not answer.ok or not isinstance(answer.reply, reply):
+            raise Violation(f"{answer}.")
+        return answer.reply
+
+    def node_capabilities(self) -> frozenset[int]:
+        return self.ask(messages.NodeGetCapabilities(), messages.Capabilities).types
+
+    @cached_property
+    def controller_capabilities(self) -> frozenset[int]:
+        """Empty if it has no controller. The kubelet never asks, so an error is no failure."""
+        with contextlib.suppress(Violation):
+            services = self.ask(messages.GetPluginCapabilities(), messages.Capabilities)
+            if messages.CONTROLLER_SERVICE in services.types:
+                return self.ask(messages.ControllerGetCapabilities(), messages.Capabilities).types
+        return frozenset()
+
+    def log(self) -> str:
+        """Return the end of what it has printed."""
+        return self._sandbox.call(files.tail, deployment.LOG)
+
+    def close(self) -> None:
+        if self.stepping:
+            self.stepping.close()

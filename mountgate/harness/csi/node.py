@@ -1,0 +1,296 @@
+"""A node with a CSI plugin running in it."""
+
+import contextlib
+import itertools
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from mountgate.csi import messages, requests
+from mountgate.csi.messages import Answer, Request
+from mountgate.csi.requests import Requests
+from mountgate.engine.csi_plugin import Plugin
+from mountgate.errors import Unsupported, Violation
+from mountgate.harness.csi import steps
+from mountgate.harness.csi.harm import Harm
+from mountgate.harness.csi.pods import Caller, CsiPod, RealKubelet
+from mountgate.harness.csi.publication import Call, CsiVolume, Publication, Refused, retried
+from mountgate.harness.node import Node
+from mountgate.kernel import mountinfo, mounts
+from mountgate.kernel.mountinfo import MountTable
+from mountgate.planting import pod_directories, users
+from mountgate.stepping.plan import Fault
+
+if TYPE_CHECKING:
+    from mountgate.harness.csi.example import Example
+
+_MOST_ERRORS = 5
+
+
+class CsiNode:
+    """A node with a CSI plugin running in it: the `csi` fixture."""
+
+    def __init__(self, plugin: Plugin, example: "Example", *, on_kubelet: bool = False) -> None:
+        self.node = Node(plugin.machine)
+        """The node itself, with its files and mounts."""
+        self.plugin = plugin
+        """Its `call(*requests)` makes any of `mountgate.csi.messages`; `log()` is its output."""
+        self.example = example
+        """What a clean publish has shown: `files`, `is_writable`, `is_staged`, `is_in_memory`."""
+        self.volumes: list[CsiVolume] = []
+        self.publications: list[Publication] = []
+        self.circumstance = ""
+        self.is_republished = False
+        self.harm = Harm(self)
+        self._numbers = itertools.count(1)
+        self._offered = plugin.node_capabilities()
+        self._on_kubelet = on_kubelet
+        self._kubelet = RealKubelet(self) if on_kubelet else Caller(self)
+        if not on_kubelet:  # The real kubelet would take it for an orphan.
+            self.harm.plant_neighbour()
+
+    def require(self, condition: object, what: str) -> None:
+        """End the scenario as unsupported, for lack of `what`, unless the condition holds."""
+        if not condition:
+            raise Unsupported(f"It needs {what}.", what)
+
+    def require_writable(self) -> None:
+        """Do so unless pods can write to the plugin's volumes."""
+        self.require(self.example.is_writable, "a writable volume")
+
+    @contextlib.contextmanager
+    def unless_refused(self, what: str) -> Iterator[None]:
+        """Do so if the plugin keeps refusing a call in the block."""
+        try:
+            yield
+        except Refused as refusal:
+            raise Unsupported(str(refusal), what) from None
+
+    def offers(self, capability: int) -> bool:
+        """Tell whether NodeGetCapabilities lists this one."""
+        return capability in self._offered
+
+    def volume(self, name: str = "", **changes: Any) -> CsiVolume:
+        """Return a new volume, or the static one, with these fields of its source changed."""
+        source = replace(self.example.source, **changes)
+        for same in (each for each in self.volumes if source.handle and each.source == source):
+            return same
+        volume = CsiVolume(source, name or f"volume-{len(self.volumes) + 1}")
+        self.harm.note_secrets([text for each in source.secrets.values() for text in each.values()])
+        if source.lifecycle == "persistent":
+            self._provide(volume)
+        self.volumes.append(volume)
+        return volume
+
+    def distinct_volumes(self, count: int) -> list[CsiVolume]:
+        """Return new volumes. With only a static one, the scenario is unsupported."""
+        self.require(not self.example.source.handle, "a second volume")
+        return self.some_volumes(count)
+
+    def some_volumes(self, count: int) -> list[CsiVolume]:
+        """Return new volumes, or the static one so many times."""
+        return [self.volume() for _ in range(count)]
+
+    def volume_with_secret(
+        self, value: str, name: str = "", *, in_every_key: bool = False
+    ) -> CsiVolume:
+        """Return a volume whose node secrets have one more key, or this value in every key."""
+        secrets = dict(self.example.source.secrets)
+        for use in ("node-stage", "node-publish"):
+            given = secrets.get(use, {})
+            given = dict.fromkeys(given, value) if in_every_key else given
+            secrets[use] = {"password": value} | given | {"mountgate": value}
+        return self.volume(name, secrets=secrets)
+
+    def _ask(self, request: Request) -> messages.Message:
+        return retried(lambda: self.plugin.call(request)[0]).reply
+
+    def _provide(self, volume: CsiVolume) -> None:
+        """Do what the provisioner and the attacher do."""
+        source = volume.source
+        capability = requests.capability(source, self._offered)
+        if not source.handle:
+            name = f"pvc-00000000-0000-4000-9000-{len(self.volumes) + 1:012}"
+            size, secrets = (
+                messages.CapacityRange(source.capacity),
+                source.secrets.get("provisioner"),
+            )
+            created = self._ask(
+                messages.CreateVolume(name, size, [capability], source.parameters, secrets or {})
+            )
+            if not isinstance(created, messages.Created) or not created.volume.volume_id:
+                raise Refused(Answer("CreateVolume", "OK", "but with no volume id"))
+            handle, attributes = created.volume.volume_id, created.volume.volume_context
+            source = volume.source = replace(source, handle=handle, attributes=attributes)
+        attaches = messages.ATTACHES_VOLUMES in self.plugin.controller_capabilities
+        if attaches and self.plugin.volumes.settings.attach:
+            secrets = source.secrets.get("controller-publish", {})
+            attached = self._ask(
+                messages.ControllerPublishVolume(
+                    source.handle, self.plugin.node_id, capability, secrets, source.attributes
+                )
+            )
+            assert isinstance(attached, messages.Attached)
+            volume.is_attached, volume.publish_context = True, attached.publish_context
+
+    def use(
+        self,
+        volume: CsiVolume,
+        *,
+        read_only: bool = False,
+        fs_group: int | None = None,
+        beside: Publication | None = None,
+    ) -> Publication:
+        """Give a volume to a new pod, or to the pod of another publication. No call is made yet."""
+        if beside:
+            pod, uid = beside.requests.pod, beside.requests.uid
+        else:
+            number, pod = next(self._numbers), self.plugin.volumes.settings
+            pod = replace(pod, pod_name=pod.pod_name + f"-{number}" * (number > 1))
+            pod = pod if fs_group is None else replace(pod, fs_group=fs_group)
+            uid = f"00000000-0000-4000-8000-{number:012}"
+        source = replace(volume.source, read_only=read_only or volume.source.read_only)
+        root, context = self.node.root.path, volume.publish_context
+        made = Requests(root, self._offered, source, volume.name, pod, uid, context)
+        if not self._on_kubelet:
+            self.harm.plant(f"{made.pod_directory}/volumes/kubernetes.io~empty-dir/cache/file")
+        self.publications.append(Publication(self, volume, made))
+        return self.publications[-1]
+
+    def users_of(self, volume: CsiVolume) -> list[Publication]:
+        """Return the publications of a volume that the kubelet would still unpublish."""
+        return [use for use in self.publications if use.volume is volume and use.published != "no"]
+
+    def run(
+        self,
+        use: Publication,
+        *,
+        sub_paths: dict[str, str] | None = None,
+        nested: str | None = None,
+        user: int | None = None,
+    ) -> CsiPod:
+        """Start a pod, with subPaths by their mount points, and an emptyDir on a `nested` path."""
+        with use.unless_second_pod_is_refused():
+            pod = self._kubelet.start(use, sub_paths or {}, nested, user)
+        pod.assert_sees_volume()
+        return pod
+
+    def _pods(self) -> list[CsiPod]:
+        return [pod for pod in self.node.pods if isinstance(pod, CsiPod)]
+
+    def republishing(self) -> "CsiNode":
+        """Have the CSIDriver require republishing. Say so before the first pod, for `sync`."""
+        self.is_republished = True
+        return self
+
+    def sync(self) -> None:
+        """Republish the volume of each pod. Each must still see it, on the same mount."""
+        self._kubelet.sync(self._pods())
+        for pod in self._pods():
+            pod.assert_sees_volume()
+
+    def delete(self, pod: CsiPod) -> None:
+        """Delete a pod. Its volume must be gone, and those of the other pods must stay."""
+        self._kubelet.delete(pod)
+        for other in self._pods():
+            other.assert_sees_volume()
+
+    def restart_plugin(self, *, kill: bool = True, keep_socket: bool = False) -> None:
+        """Replace the plugin's container. Its old socket is removed, unless that is to stay."""
+        self.plugin.stop(kill=kill, keep_socket=keep_socket)
+        self.plugin.start_again()
+
+    def reboot(self) -> None:
+        """Lose the plugin, its mounts and its files in memory, and start it again. Disks stay."""
+        self.plugin.stop()
+        for use in self.publications:
+            for path in filter(None, (use.real_target, use.real_staging)):
+                self.node.sandbox.call(pod_directories.unmount_all, path)
+            if self.example.is_in_memory or not use.volume.source.handle:
+                use.data.clear()
+            use.published = use.volume.staged = "uncertain"
+        self.node.sandbox.call(pod_directories.forget, self.plugin.in_memory_at_first)
+        self.plugin.start_again()
+
+    @contextlib.contextmanager
+    def busy(self, path: str) -> Iterator[None]:
+        """Have a process on the node work in a directory, inside the block. It must survive."""
+        pid = self.node.sandbox.call(users.hold, path, "working-directory")
+        yield
+        self.harm.assert_alive(pid)
+        self.node.sandbox.call(users.end, [pid])
+
+    def unmount(self, path: str) -> None:
+        """Unmount a path on the node, behind the plugin's back."""
+        self.node.sandbox.call(pod_directories.unmount_all, path)
+
+    def mount_again(self, path: str) -> None:
+        """Bind a mount onto itself."""
+        self.node.sandbox.call(mounts.bind, path, path)
+
+    @contextlib.contextmanager
+    def mounted_inside(self, use: Publication) -> Iterator[None]:
+        """Have another disk's data mounted in the target, inside the block. It must survive."""
+        self.harm.plant(f"{self.node.scratch}/data/file")
+        call = self.node.sandbox.call
+        inner = call(pod_directories.mount_inside, use.real_target, self.node.scratch)
+        self.require(inner, "a volume that has room for a mount point")
+        yield
+        self.unmount(inner or "")
+        with contextlib.suppress(OSError):
+            call(os.rmdir, f"{use.real_target}/inner")
+
+    def own_mounts(self) -> MountTable:
+        """Return the plugin's own mount table. A remount shows only there."""
+        return self.node.sandbox.call(mountinfo.read, self.plugin.pid)
+
+    def options(self, use: Publication) -> set[str]:
+        """Return the options, such as `ro`, that a target has for the node or for the plugin."""
+        views = [use.assert_mounted(), *self.own_mounts().stack(use.target)[-1:]]
+        return {option for view in views for option in (*view.options, *view.super_options)}
+
+    def at_once(self, call: Call, uses: list[Publication]) -> None:
+        """Make a call for each at the same time. With stepping, they take their steps together."""
+        steps.at_once(self, call, uses)
+
+    def interrupted(
+        self, volume: CsiVolume, call: steps.Stepped, fault: Fault, *, read_only: bool = False
+    ) -> Iterator[Publication]:
+        """For each step of a call, yield a new pod's publication in which it has met the fault."""
+        return steps.interrupted(self, volume, call, fault, read_only)
+
+    def assert_readable_throughout(self, pod: CsiPod, work: Callable[[], object]) -> None:
+        """Fail if at any step of the plugin's, during this work, the pod's files are unreadable."""
+        steps.assert_readable_throughout(pod, work)
+
+    def copies_of(self, *values: bytes) -> list[str]:
+        """Return the files that hold one of these, on the node or in the plugin's own mounts."""
+        return self.harm.copies_of(values)
+
+    def assert_secrets_are_kept(self) -> None:
+        """Fail if a secret is now on a disk, in the plugin's log or in an error message."""
+        self.harm.assert_secrets_are_kept()
+
+    def assert_keeps_data(self, volume: CsiVolume) -> None:
+        """Fail unless a pod still finds what others have written to a persistent volume."""
+        if not volume.data:
+            return
+        if mounted := [use for use in self.users_of(volume) if use.mounts()]:
+            mounted[0].assert_published()
+        elif not self._on_kubelet:
+            self.use(volume).set_up().tear_down()
+
+    @contextlib.contextmanager
+    def harm_judged(self) -> Iterator[None]:
+        """Look for lost data, stray secrets and touched neighbours. Every scenario runs in one."""
+        try:
+            with self.harm.judged():
+                yield
+        except Violation as failure:
+            failure.args = (self.circumstance + str(failure),)
+            raise
+        finally:
+            self.node.refusals += self.plugin.errors[-_MOST_ERRORS:]
+        if self.example.fault:
+            raise self.example.fault

@@ -1,0 +1,117 @@
+"""Interrupt a plugin's call at each of its steps, or hold several calls side by side."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Literal
+
+from mountgate.csi.messages import Answer
+from mountgate.errors import Crash, Unavailable, Violation
+from mountgate.harness.csi.publication import Call, CsiVolume, Publication, retried
+from mountgate.observe import publications
+from mountgate.sandbox.layout import PRIVATE
+from mountgate.stepping.client import Stepping
+from mountgate.stepping.plan import Fault, Interruption, Look, Plan, Trace
+
+if TYPE_CHECKING:
+    from mountgate.harness.csi.node import CsiNode
+    from mountgate.harness.csi.pods import CsiPod
+
+Stepped = Call | Literal["republish"]
+
+_MOST_STEPS = 48
+"""Of a longer call, the first and the last third of this many are taken, and some between."""
+_PLAN = Plan(["/"], None, ignored=(PRIVATE, "/proc", "/dev/null", "/dev/tty"))
+
+
+def _chosen(steps: int) -> list[int]:
+    if steps <= _MOST_STEPS:
+        return list(range(1, steps + 1))
+    third = _MOST_STEPS // 3
+    between = (third + (steps - 2 * third) * n // third for n in range(1, third + 1))
+    return [*range(1, third + 1), *between, *range(steps - third + 1, steps + 1)]
+
+
+def _stepping(csi: "CsiNode") -> Stepping:
+    if csi.plugin.stepping is None:
+        raise Unavailable("stepping", "stepping")
+    csi.node.method = "stepping"
+    return csi.plugin.stepping
+
+
+def _brought_to(call: Stepped, use: Publication) -> Callable[[], Answer]:
+    if call == "publish" and use.staging:
+        retried(use.stage)
+    if call in ("republish", "unpublish", "unstage"):
+        use.set_up()
+    if call == "unstage":
+        use.withdraw()
+    work: Callable[[], Answer] = getattr(use, call.removeprefix("re"))
+    return work
+
+
+def _traced(
+    csi: "CsiNode", work: Callable[[], object], interruption: Interruption | None, look: Look | None
+) -> Trace:
+    """A plugin that dies of an injected fault is started again, as its container would be."""
+    stepping, has_died = _stepping(csi), False
+    stepping.begin(_PLAN._replace(look=look, interruption=interruption, victims=[csi.plugin.pid]))
+    try:
+        work()
+    except Crash:
+        has_died = True
+        if not (trace := stepping.end()).interruption:
+            raise
+    else:
+        trace = stepping.end()
+    if trace.interruption and (has_died or trace.interruption.fault == "kill"):
+        csi.plugin.stop()
+    return trace
+
+
+def _shortened(text: str, use: Publication) -> str:
+    text = text.replace(use.staging, "STAGING") if use.staging else text
+    return text.replace(use.target, "TARGET").replace(use.requests.volume_id, "ID")
+
+
+def interrupted(
+    csi: "CsiNode", volume: CsiVolume, call: Stepped, fault: Fault, read_only: bool
+) -> Iterator[Publication]:
+    clean = csi.use(volume, read_only=read_only)
+    steps = _traced(csi, partial(retried, _brought_to(call, clean)), None, None).steps
+    clean.tear_down()
+    for step in _chosen(len(steps)):
+        use = csi.use(volume, read_only=read_only)
+        csi.plugin.errors.clear()
+        trace = _traced(csi, _brought_to(call, use), Interruption(fault, step), None)
+        if what := _shortened(trace.describe_interruption(), use):
+            csi.circumstance = f"After {what} of {call}: "
+        if not csi.plugin.is_running:
+            csi.plugin.start_again()
+        yield use
+        csi.assert_keeps_data(volume)
+        csi.harm.assert_secrets_are_kept()
+        csi.circumstance = ""
+
+
+def assert_readable_throughout(pod: "CsiPod", work: Callable[[], object]) -> None:
+    csi, use = pod.publication.csi, pod.publication
+    before = pod.look(publications.named, pod.path, use.names)
+    trace = _traced(csi, work, None, partial(publications.unreadable, pod.pid, pod.path, before))
+    if trace.anomalies:
+        raise Violation(_shortened(trace.sentence("lost"), use))
+
+
+def at_once(csi: "CsiNode", call: Call, uses: list[Publication]) -> None:
+    for use in uses:
+        if call == "publish" and use.staging and use.volume.staged != "yes":
+            retried(use.stage)
+    requests = [use.request_for(call) for use in uses]
+    with contextlib.ExitStack() as stack:
+        csi.node.method = "racing"
+        if csi.plugin.stepping:
+            _stepping(csi).begin(_PLAN._replace(in_lockstep=True))
+            stack.callback(csi.plugin.stepping.end)
+        answers = csi.plugin.call(*requests)
+    for use, answer in sorted(zip(uses, answers, strict=True), key=lambda pair: not pair[1].ok):
+        use.note(call, answer)

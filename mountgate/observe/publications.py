@@ -1,0 +1,101 @@
+"""Look at what a CSI plugin has published, and at where it keeps things. This runs in the node."""
+
+import contextlib
+import hashlib
+import os
+from collections import deque
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from mountgate.kernel import mountinfo
+from mountgate.kernel.mountinfo import Mount, is_within
+from mountgate.observe import container, files
+from mountgate.spec.secrets import Needles
+
+_MOST_FILES = 200
+_MOST_ENTRIES = 2000
+_IN_MEMORY = ("tmpfs", "ramfs")
+
+
+class Content(NamedTuple):
+    """A file without its bytes, which may be the user's secrets."""
+
+    size: int
+    digest: bytes
+
+
+Contents = dict[str, Content]
+
+
+def content_of(data: bytes) -> Content:
+    return Content(len(data), hashlib.sha256(data).digest())
+
+
+def _paths(volume: str) -> Iterator[str]:
+    """Yield a volume's files, shallowest first. A writer's own `..` names are left out."""
+    real, pending = os.path.realpath(volume), deque([volume])
+    for _ in range(_MOST_ENTRIES):
+        if not pending:
+            return
+        if not is_within(os.path.realpath(path := pending.popleft()), real):
+            continue
+        if os.path.isdir(path):
+            names = sorted(name for name in os.listdir(path) if not name.startswith(".."))
+            pending += (f"{path}/{name}" for name in names)
+        else:
+            yield path
+
+
+def named(volume: str, names: Collection[str]) -> Contents:
+    """Return those of these files that can be read. A socket or a device counts by its name."""
+    found = {name: files.content(f"{volume}/{name}") for name in names}
+    return {
+        name: content_of(data if isinstance(data, bytes) else name.encode())
+        for name, data in found.items()
+        if isinstance(data, bytes) or data == files.NotAFile("a special file")
+    }
+
+
+def contents(volume: str, also: Collection[str] = ()) -> Contents:
+    """Return the first files of a volume, and those that are named."""
+    first = (path[len(volume) + 1 :] for path in _paths(volume))
+    return named(volume, {*also, *(n for n, _ in zip(first, range(_MOST_FILES), strict=False))})
+
+
+def unreadable(pid: int, volume: str, before: Contents, _: Sequence[str]) -> dict[str, str]:
+    """Say, at a step, which file a container can no longer read."""
+    now = container.look(pid, lambda: named(volume, before), as_root=True)
+    for name, old in before.items():
+        if name not in now or (old.size and not now[name].size):
+            return {"lost": f"{volume}/{name} is {'empty' if name in now else 'missing'}"}
+    return {}
+
+
+def filesystem_of(target: str, root: str) -> str | None:
+    """Return where the node has mounted the disk that a target's data lies on."""
+    table = mountinfo.read()
+    device = table.holding(target).device
+    disks = (m for m in table if m.device == device and m.root == "/")
+    return next((disk.path for disk in disks if not is_within(disk.path, root)), None)
+
+
+def is_memory(mount: Mount) -> bool:
+    """Tell memory from a disk. In a node, / is a tmpfs and the other disks are ramfs."""
+    is_disk = mount.device == mountinfo.read().holding("/").device or mount.source == "disk"
+    return mount.fstype in _IN_MEMORY and not is_disk
+
+
+def on_disk(paths: Sequence[str]) -> list[str]:
+    table = mountinfo.read()
+    return [path for path in paths if not is_memory(table.holding(path))]
+
+
+def in_own_mounts(pid: int, needles: Needles) -> list[str]:
+    """Return the files with a needle in the memory filesystems that only this process mounts."""
+    shared, found = {mount.device for mount in mountinfo.read()}, []
+    with contextlib.suppress(OSError):  # It has died, and its mounts with it.
+        for mount in mountinfo.read(pid):
+            if mount.fstype in _IN_MEMORY and mount.device not in shared:
+                top = f"/proc/{pid}/root"
+                found += [p.removeprefix(top) for p in files.containing(top + mount.path, needles)]
+    return found

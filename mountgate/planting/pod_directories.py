@@ -1,0 +1,59 @@
+"""Do to a CSI volume's directories what the kubelet does, and what befalls them on real nodes."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Collection
+
+from mountgate.kernel import mountinfo, mounts, syscalls
+from mountgate.kernel.mountinfo import is_within
+from mountgate.observe import files
+from mountgate.sandbox.layout import PRIVATE
+
+VOLUME_DATA = "vol_data.json"
+
+_MEMORY = ("/run", "/dev/shm")
+
+
+def prepare(path: str, volume_data: bytes, *, with_path: bool = False) -> None:
+    """Make the parent of a target or a staging path, with the kubelet's record in it."""
+    os.makedirs(path if with_path else os.path.dirname(path), 0o750, exist_ok=True)
+    with open(f"{os.path.dirname(path)}/{VOLUME_DATA}", "wb") as file:
+        file.write(volume_data)
+
+
+def remove(path: str) -> None:
+    """Undo `prepare`, once nothing is mounted there."""
+    with contextlib.suppress(FileNotFoundError):
+        shutil.rmtree(os.path.dirname(path))
+
+
+def mount_inside(target: str, disk: str) -> str | None:
+    """Bind a disk's `data` directory, or the `file` in it, somewhere in a volume. Returns where."""
+    with contextlib.suppress(OSError):
+        mounts.bind(f"{disk}/data", inner := f"{target}/inner")
+        return inner
+    for path in sorted(files.listing(target)):  # The volume is read-only.
+        if not os.path.islink(path):
+            mounts.bind(f"{disk}/data" if os.path.isdir(path) else f"{disk}/data/file", path)
+            return path
+    return None
+
+
+def unmount_all(directory: str) -> None:
+    """Unmount a directory and all beneath it, behind the plugin's back."""
+    while left := [mount.path for mount in mountinfo.read() if is_within(mount.path, directory)]:
+        syscalls.umount(min(left, key=len), syscalls.MNT_DETACH)
+
+
+def in_memory() -> set[str]:
+    """Return the files and directories that a reboot would take."""
+    points = {mount.path for mount in mountinfo.read()}
+    return {path for top in _MEMORY for path in files.inventory(top, {PRIVATE, *points})}
+
+
+def forget(kept: Collection[str]) -> None:
+    """Empty /run and /dev/shm, as a reboot does, but for what was there before the plugin."""
+    for path in sorted(in_memory() - {*kept}, reverse=True):
+        with contextlib.suppress(OSError):
+            (os.rmdir if os.path.isdir(path) and not os.path.islink(path) else os.unlink)(path)

@@ -1,0 +1,248 @@
+"""The calls that a kubelet repeats, makes at the same time, or makes when it has lost track."""
+
+import posixpath
+from dataclasses import replace
+
+from mountgate.harness import LIFECYCLES, Layout, Violation, case, scenario, variants
+
+CORE = {"profile": "csi", "level": "core"}
+STRICT = {"profile": "csi", "level": "strict"}
+
+
+@scenario(**CORE, catches=["stacks-mounts"])
+@variants(lifecycle=["persistent"])
+def test_stage_is_repeatable(csi, lifecycle):
+    """A restarted kubelet stages a volume that is in use again, and that changes nothing."""
+    csi.require(csi.example.is_staged, "staging")
+    use = csi.use(csi.volume()).set_up().write_data()
+    before = csi.node.mounts()
+
+    use.volume.staged = "uncertain"
+    use.set_up().republish()
+
+    assert len(csi.node.mounts()) == len(before), "The second NodeStageVolume has added a mount."
+    use.tear_down()
+
+
+@scenario(**CORE, catches=["fails-when-not-mounted"])
+@variants(lifecycle=LIFECYCLES)
+def test_clean_up_is_repeatable(csi, lifecycle):
+    """Unpublish and unstage say OK to work that is done. An inline volume may be NOT_FOUND."""
+    use = csi.use(csi.volume()).set_up().write_data()
+    use.tear_down()
+
+    use.doubt().tear_down()
+
+
+@scenario(
+    **STRICT,
+    evidence="It retries NOT_FOUND for ever, but the specification asks for both that and OK.",
+    report="kubernetes/kubernetes#90752",
+    catches=["forgets-unpublished-volumes"],
+)
+@variants(lifecycle=["inline"])
+def test_second_unpublish_says_ok(csi, lifecycle):
+    """Unpublishing an inline volume again is OK, although the volume no longer exists."""
+    use = csi.use(csi.volume()).set_up()
+    use.tear_down()
+
+    assert (answer := use.unpublish()).ok, f"The second {answer}."
+
+
+@scenario(**CORE, catches=["fails-when-not-mounted"])
+@variants(lifecycle=LIFECYCLES)
+def test_unpublish_needs_no_publish(csi, lifecycle):
+    """Undoing a publish that timed out before it arrived succeeds, and harms no other pod."""
+    volume = csi.volume()
+    other = csi.use(volume).set_up().write_data()
+
+    csi.use(volume).doubt().withdraw()
+
+    other.assert_published()
+
+
+@scenario(**CORE, catches=["keeps-scratch-mounted"])
+@variants(lifecycle=LIFECYCLES)
+def test_pods_leave_no_mounts(csi, cycles, lifecycle):
+    """The plugin does not gain a mount for each pod that has come and gone."""
+    volume = csi.volume()
+    csi.use(volume).set_up().tear_down()
+    before = csi.own_mounts()
+
+    for _ in cycles.at_least(3):
+        csi.use(volume).set_up().tear_down()
+
+    if len(now := csi.own_mounts()) - len(before) >= cycles.count:
+        raise Violation(
+            f"The plugin has {len(now) - len(before)} more mounts after {cycles.count} pods.",
+            mounts=[f"+ {mount}" for mount in now if mount not in tuple(before)],
+        )
+
+
+@scenario(**CORE, catches=["cleans-pod-directory", "unpublishes-every-target"])
+@variants(lifecycle=LIFECYCLES)
+def test_volumes_of_one_pod_go_one_by_one(csi, lifecycle):
+    """Unpublishing one of a pod's volumes leaves its others, of this plugin and of any kind."""
+    one, other = csi.distinct_volumes(2)
+    first = csi.use(one).set_up().write_data()
+    second = csi.use(other, beside=first).set_up().write_data()
+
+    first.tear_down()
+
+    second.assert_published()
+    second.tear_down()
+
+
+@scenario(**CORE, catches=["shares-one-directory"])
+@variants(lifecycle=["persistent"])
+def test_volumes_are_separate(csi, lifecycle):
+    """What a pod writes to one persistent volume is not in another."""
+    csi.require_writable()
+    first, second = (csi.use(volume).set_up().write_data() for volume in csi.distinct_volumes(2))
+
+    strays = csi.node.files(*(f"{second.real_target}/{name}" for name in first.data))
+
+    assert not strays, "A file that was written to one volume is in another."
+
+
+@scenario(**CORE, catches=["trusts-its-records"])
+@variants(lifecycle=LIFECYCLES)
+def test_volume_returns_after_a_reboot(csi, lifecycle):
+    """When the mounts are gone and the disk has stayed, OK still means mounted, filled or gone."""
+    kept, deleted = (csi.use(volume).set_up().write_data() for volume in csi.some_volumes(2))
+
+    csi.reboot()
+
+    kept.set_up()
+    deleted.tear_down()
+    kept.assert_published()
+    kept.tear_down()
+
+
+@scenario(**CORE, needs=["stepping"], catches=["shares-current-target"])
+@variants(lifecycle=LIFECYCLES)
+def test_volumes_are_served_at_once(csi, lifecycle):
+    """Volumes that are published at the same time, and then unpublished, are not mixed up."""
+    volumes = csi.distinct_volumes(3)
+    for volume in volumes:
+        csi.use(volume).set_up().write_data().tear_down()
+    uses = [csi.use(volume) for volume in volumes]
+
+    csi.at_once("publish", uses)
+    for use in uses:
+        use.set_up()
+    csi.at_once("unpublish", uses)
+    for use in uses:
+        use.tear_down()
+
+
+@scenario(
+    **STRICT,
+    needs=["stepping"],
+    evidence="It makes one call for a volume at a time, unless it has timed out or restarted.",
+    catches=["checks-then-mounts"],
+)
+@variants(lifecycle=LIFECYCLES)
+def test_one_target_is_served_at_once(csi, lifecycle):
+    """Three publishes of one target at the same time mount it once. Some may be ABORTED."""
+    volume = csi.volume()
+    alone = csi.use(volume).set_up().write_data()
+    height = len(alone.mounts())
+    alone.tear_down()
+    use = csi.use(volume)
+
+    csi.at_once("publish", [use] * 3)
+
+    use.set_up().assert_at_most(height)
+    csi.at_once("unpublish", [use] * 3)
+    use.tear_down()
+
+
+def _spoiled(source):
+    """Yield requests that a plugin may refuse, each at another point of its work."""
+    yield replace(source, fs_type="no-such-type")
+    yield replace(source, attributes={})
+    yield replace(source, secrets={})
+    yield replace(source, read_only=not source.read_only)
+    for key in sorted(source.attributes)[:8]:
+        yield replace(source, attributes=source.attributes | {key: "no-such-thing"})
+    if source.handle:
+        yield replace(source, mount_flags=("no-such-flag",))
+        yield replace(source, handle=f"{source.handle}0")
+
+
+@scenario(**CORE, catches=["validates-after-mounting"])
+@variants(lifecycle=LIFECYCLES)
+def test_refused_publish_leaves_nothing(csi, lifecycle):
+    """After a final error the kubelet never unpublishes, so no mount and no file may be left."""
+    volume = csi.volume()
+    csi.use(volume).set_up().write_data().withdraw()
+    refusals = 0
+
+    for source in _spoiled(volume.source):
+        use = csi.use(volume)
+        use.requests = replace(use.requests, source=source)
+        if use.publish().ok:
+            use.assert_mounted()
+        if use.published == "no":
+            refusals += 1
+            use.withdraw()
+        else:
+            use.abandon()
+
+    csi.require(refusals, "a request that the plugin refuses")
+
+
+@scenario(**CORE, catches=["stacks-mounts"])
+@variants(
+    lifecycle=LIFECYCLES,
+    root=[
+        Layout.MOUNT,
+        Layout.BIND,
+        Layout.SELF_BIND,
+        Layout.LINK,
+        case(
+            Layout.SPACED,
+            level="strict",
+            evidence="It does not cope with a space in its root's path itself.",
+            catches=["misses-escaped-targets"],
+        ),
+    ],
+)
+def test_any_root_will_do(csi, lifecycle, root):
+    """Publish, republish and unpublish work however the kubelet root is laid out."""
+    use = csi.use(csi.volume()).set_up().write_data()
+
+    use.republish()
+    use.tear_down()
+
+
+@scenario(
+    **STRICT,
+    evidence="It removes an empty target itself.",
+    report="kubernetes-csi/csi-test#336",
+    catches=["keeps-target"],
+)
+@variants(lifecycle=LIFECYCLES)
+def test_target_is_removed(csi, lifecycle):
+    """Unpublish deletes the target path, as the specification demands."""
+    use = csi.use(csi.volume()).set_up()
+
+    use.until_ok(use.unpublish)
+
+    left = csi.node.entries(posixpath.dirname(use.real_target))
+    assert use.real_target not in left, (
+        "NodeUnpublishVolume said OK, but the target is still there."
+    )
+
+
+@scenario(
+    **STRICT,
+    evidence="A socket that is left over is the plugin's own business.",
+    catches=["trips-over-old-socket"],
+)
+def test_old_socket_is_replaced(csi):
+    """A plugin that was killed starts again, although its socket is still there."""
+    csi.restart_plugin(keep_socket=True)
+
+    csi.use(csi.volume()).set_up()

@@ -1,0 +1,106 @@
+"""A CSI plugin that is killed, or whose system call fails, at each step of each call."""
+
+from mountgate.harness import LIFECYCLES, case, scenario, variants
+
+STEPPED = {
+    "profile": "csi",
+    "level": "strict",
+    "needs": ["stepping"],
+    "evidence": "The fault is injected.",
+}
+FAULTS = ["kill", "EIO"]
+
+
+def _used_once(csi):
+    """Return a volume that has data to lose, and how many mounts one publish puts on a target."""
+    use = csi.use(csi.volume()).set_up().write_data()
+    height = len(use.mounts())
+    use.tear_down()
+    return use.volume, height
+
+
+@scenario(**STEPPED, catches=["trusts-its-records"])
+@variants(lifecycle=["persistent"], call=["stage", "unstage"], fault=FAULTS)
+def test_staging_recovers(csi, lifecycle, call, fault):
+    """After a fault at any step of stage or unstage, OK means that the volume is there, or gone."""
+    csi.require(csi.example.is_staged, "staging")
+    volume, _ = _used_once(csi)
+
+    for use in csi.interrupted(volume, call, fault):
+        if call == "stage":
+            use.set_up()
+        use.tear_down()
+
+
+@scenario(**STEPPED, catches=["trusts-its-records"])
+@variants(
+    lifecycle={
+        "inline": case(
+            "inline",
+            catches=["trusts-its-records", "fills-after-mounting"],
+            report="kubernetes-sigs/secrets-store-csi-driver#1051",
+        ),
+        "persistent": "persistent",
+    },
+    fault=FAULTS,
+)
+def test_publish_recovers(csi, lifecycle, fault):
+    """After a fault at any step of publish, OK means mounted once and filled, until unpublish."""
+    volume, height = _used_once(csi)
+
+    for use in csi.interrupted(volume, "publish", fault):
+        use.set_up().assert_at_most(height)
+        use.tear_down()
+
+
+@scenario(**STEPPED, catches=["protects-after-mounting"])
+@variants(lifecycle=LIFECYCLES)
+def test_readonly_recovers(csi, lifecycle):
+    """After a failure at any step of a `readonly` publish, OK still means read-only."""
+    volume, _ = _used_once(csi)
+    clean = csi.use(volume, read_only=True).set_up()
+    csi.require("ro" in csi.options(clean), "a read-only target")
+    clean.tear_down()
+
+    for use in csi.interrupted(volume, "publish", "ENOSPC", read_only=True):
+        assert "ro" in csi.options(use.set_up()), "The plugin said OK, and the target is writable."
+        use.tear_down()
+
+
+@scenario(**STEPPED, catches=["records-after-mounting"])
+@variants(lifecycle=LIFECYCLES, fault=FAULTS)
+def test_abandoned_publish_leaves_nothing(csi, lifecycle, fault):
+    """If the pod is deleted after a fault at any step of publish, nothing is left."""
+    volume, _ = _used_once(csi)
+
+    for use in csi.interrupted(volume, "publish", fault):
+        use.tear_down()
+
+
+@scenario(**STEPPED, catches=["trusts-its-records"])
+@variants(lifecycle=LIFECYCLES, fault=FAULTS)
+def test_unpublish_recovers(csi, lifecycle, fault):
+    """After a fault at any step of unpublish, OK means gone, and no data is lost."""
+    volume, _ = _used_once(csi)
+
+    for use in csi.interrupted(volume, "unpublish", fault):
+        use.tear_down()
+
+
+@scenario(**STEPPED, catches=["rewrites-on-republish"])
+@variants(lifecycle=["inline"])
+def test_republish_hides_no_file(csi, lifecycle):
+    """At every step of a republish, a running container can read each of its files."""
+    pod = csi.run(csi.use(csi.volume()))
+
+    csi.assert_readable_throughout(pod, pod.publication.republish)
+
+
+@scenario(**STEPPED, catches=["rewrites-on-republish"])
+@variants(lifecycle=["inline"], fault=FAULTS)
+def test_republish_recovers(csi, lifecycle, fault):
+    """A fault at any step of a republish costs a running pod neither its mount nor its files."""
+    for use in csi.interrupted(csi.volume(), "republish", fault):
+        use.assert_published()
+        use.republish()
+        use.tear_down()

@@ -1,0 +1,146 @@
+"""What pods see of a CSI plugin's volumes. With --kubernetes, the real kubelet makes the calls."""
+
+from mountgate.csi.messages import APPLIES_MOUNT_GROUP
+from mountgate.harness import LIFECYCLES, case, scenario, variants
+
+POD = {"profile": "csi", "level": "core", "needs": ["any-kubelet"]}
+
+
+@scenario(**POD, catches=["says-ok-without-mounting", "leaves-lock-file"])
+@variants(lifecycle=LIFECYCLES)
+def test_volume_comes_and_goes_with_its_pod(csi, lifecycle):
+    """A pod finds its volume mounted and filled, and once it is deleted nothing is left."""
+    pod = csi.run(csi.use(csi.volume()))
+    pod.publication.write_data()
+    pod.assert_sees_volume()
+
+    csi.delete(pod)
+
+
+@scenario(**POD, catches=["deletes-data-on-unstage"])
+@variants(lifecycle=["persistent"])
+def test_data_outlives_its_pod(csi, lifecycle):
+    """What one pod writes to a persistent volume, the next pod finds."""
+    csi.require_writable()
+    volume = csi.volume()
+
+    for _ in range(2):
+        pod = csi.run(csi.use(volume))
+        pod.publication.write_data()
+        csi.delete(pod)
+
+
+@scenario(**POD)
+@variants(
+    lifecycle={
+        "inline": case("inline", catches=["stacks-mounts", "remounts-on-republish"]),
+        "persistent": case("persistent", catches=["stacks-mounts"]),
+    }
+)
+def test_republish_keeps_the_containers_view(csi, cycles, lifecycle):
+    """Publishing again adds no mount, and a running container keeps its files and its subPath."""
+    sub_paths = {"/one-file": min(csi.example.files)} if csi.example.files else {}
+    pod = csi.republishing().run(csi.use(csi.volume()), sub_paths=sub_paths)
+    pod.publication.write_data()
+
+    for _ in cycles:
+        csi.sync()
+        assert pod.read(*sub_paths).keys() == sub_paths.keys(), "The subPath's file is gone."
+
+    csi.delete(pod)
+
+
+@scenario(**POD, catches=["prunes-on-republish"])
+@variants(lifecycle=LIFECYCLES)
+def test_republish_keeps_nested_mounts(csi, cycles, lifecycle):
+    """A volume mounted inside a CSI volume, and a subPath directory, survive republishing."""
+    csi.require_writable()
+    use = csi.use(csi.volume())
+    pod = csi.republishing().run(use, nested="/data/cache", sub_paths={"/logs": "logs"})
+    assert pod.try_creating("/data/cache/file") == pod.try_creating("/logs/file") == "accepted"
+    written = pod.read("/data/cache/file", "/logs/file")
+
+    for _ in cycles:
+        csi.sync()
+        assert pod.read(*written) == written
+
+    csi.delete(pod)
+
+
+@scenario(**POD, catches=["skips-read-only-volumes"])
+@variants(lifecycle=LIFECYCLES)
+def test_read_only_volume_is_whole(csi, lifecycle):
+    """A pod that may only read finds all that any other pod finds, and cannot write."""
+    volume = csi.volume()
+    writer = csi.run(csi.use(volume))
+    writer.publication.write_data()
+    csi.delete(writer)
+
+    reader = csi.run(csi.use(volume, read_only=True))
+
+    assert reader.try_creating("/data/mine") == "EROFS"
+    csi.delete(reader)
+
+
+@scenario(**POD, catches=["protects-staging"])
+@variants(lifecycle=["persistent"])
+def test_reader_does_not_stop_a_writer(csi, lifecycle):
+    """A read-only publish leaves the volume writable for the pods before it and after it."""
+    csi.require_writable()
+    volume = csi.volume()
+    earlier = csi.run(csi.use(volume))
+    reader = csi.run(csi.use(volume, read_only=True))
+    later = csi.run(csi.use(volume))
+
+    for writer in (earlier, later):
+        assert (outcome := writer.try_creating("/data/mine")) == "accepted", (
+            f"A writer gets {outcome}."
+        )
+        writer.publication.write_data()
+    reader.assert_sees_volume()
+
+
+@scenario(**POD, catches=["unpublishes-every-target"])
+@variants(lifecycle=LIFECYCLES)
+def test_two_pods_leave_one_by_one(csi, lifecycle):
+    """Deleting one of two pods with the same volume leaves the other's mount and files."""
+    volume = csi.volume()
+    first, second = csi.run(csi.use(volume)), csi.run(csi.use(volume))
+    for pod in (first, second):
+        pod.publication.write_data()
+
+    csi.delete(first)
+    third = csi.run(csi.use(volume))
+    csi.delete(third)
+    csi.delete(second)
+
+
+@scenario(**POD, catches=["remembers-mounts-in-memory"])
+@variants(
+    lifecycle=LIFECYCLES,
+    kill={"killed": True, "upgraded": case(False, catches=["unmounts-on-shutdown"])},
+)
+def test_pods_outlive_the_plugin(csi, lifecycle, kill):
+    """A new plugin process republishes and unpublishes what the one before it has published."""
+    kept, deleted = (csi.republishing().run(csi.use(volume)) for volume in csi.some_volumes(2))
+    kept.publication.write_data()
+
+    csi.restart_plugin(kill=kill)
+
+    csi.delete(deleted)
+    csi.sync()
+    csi.delete(kept)
+
+
+@scenario(profile="csi", level="core", needs=["second-id"], catches=["ignores-mount-group"])
+@variants(lifecycle=LIFECYCLES)
+def test_mount_group_grants_access(csi, lifecycle):
+    """A plugin that takes fsGroup over from the kubelet lets that group read and write."""
+    csi.require(csi.offers(APPLIES_MOUNT_GROUP), "VOLUME_MOUNT_GROUP")
+
+    pod = csi.run(csi.use(csi.volume(), fs_group=2000), user=1000)
+
+    if csi.example.is_writable:
+        assert (outcome := pod.try_creating("/data/mine")) == "accepted", (
+            f"The group gets {outcome}."
+        )
