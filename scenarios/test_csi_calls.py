@@ -1,4 +1,4 @@
-"""The calls that a kubelet repeats, makes at the same time, or makes when it has lost track."""
+"""The calls that a kubelet repeats, or makes when it has lost track."""
 
 import posixpath
 from dataclasses import replace
@@ -90,7 +90,8 @@ def test_volumes_of_one_pod_go_one_by_one(csi, lifecycle):
     first.tear_down()
 
     second.assert_published()
-    second.tear_down()
+    second.withdraw()
+    csi.use(other).set_up().tear_down()
 
 
 @scenario(**CORE, catches=["shares-one-directory"])
@@ -117,45 +118,6 @@ def test_volume_returns_after_a_reboot(csi, lifecycle):
     deleted.tear_down()
     kept.assert_published()
     kept.tear_down()
-
-
-@scenario(**CORE, needs=["stepping"], catches=["shares-current-target"])
-@variants(lifecycle=LIFECYCLES)
-def test_volumes_are_served_at_once(csi, lifecycle):
-    """Volumes that are published at the same time, and then unpublished, are not mixed up."""
-    volumes = csi.distinct_volumes(3)
-    for volume in volumes:
-        csi.use(volume).set_up().write_data().tear_down()
-    uses = [csi.use(volume) for volume in volumes]
-
-    csi.at_once("publish", uses)
-    for use in uses:
-        use.set_up()
-    csi.at_once("unpublish", uses)
-    for use in uses:
-        use.tear_down()
-
-
-@scenario(
-    **STRICT,
-    needs=["stepping"],
-    evidence="It makes one call for a volume at a time, unless it has timed out or restarted.",
-    catches=["checks-then-mounts"],
-)
-@variants(lifecycle=LIFECYCLES)
-def test_one_target_is_served_at_once(csi, lifecycle):
-    """Three publishes of one target at the same time mount it once. Some may be ABORTED."""
-    volume = csi.volume()
-    alone = csi.use(volume).set_up().write_data()
-    height = len(alone.mounts())
-    alone.tear_down()
-    use = csi.use(volume)
-
-    csi.at_once("publish", [use] * 3)
-
-    use.set_up().assert_at_most(height)
-    csi.at_once("unpublish", [use] * 3)
-    use.tear_down()
 
 
 def _spoiled(source):
@@ -211,8 +173,10 @@ def test_refused_publish_leaves_nothing(csi, lifecycle):
 )
 def test_any_root_will_do(csi, lifecycle, root):
     """Publish, republish and unpublish work however the kubelet root is laid out."""
-    use = csi.use(csi.volume()).set_up().write_data()
+    volume = csi.volume()
+    csi.use(volume).set_up().write_data().tear_down()
 
+    use = csi.use(volume).set_up()
     use.republish()
     use.tear_down()
 

@@ -1,5 +1,8 @@
 """A CSI plugin that is killed, or whose system call fails, at each step of each call."""
 
+import contextlib
+
+from mountgate.errors import Unsupported
 from mountgate.harness import LIFECYCLES, case, scenario, variants
 
 STEPPED = {
@@ -90,10 +93,13 @@ def test_unpublish_recovers(csi, lifecycle, fault):
 @scenario(**STEPPED, catches=["rewrites-on-republish"])
 @variants(lifecycle=["inline"])
 def test_republish_hides_no_file(csi, lifecycle):
-    """At every step of a republish, a running container can read each of its files."""
-    pod = csi.run(csi.use(csi.volume()))
+    """At every step of a republish, with the same secrets or new ones, each file can be read."""
+    use = csi.use(csi.volume()).set_up()
+    csi.assert_readable_throughout(use, use.republish)
 
-    csi.assert_readable_throughout(pod, pod.publication.republish)
+    with contextlib.suppress(Unsupported), csi.unless_refused("taking a further secret"):
+        use = csi.use(csi.volume_with_secret("secret-1-before-it-is-rotated")).attempt_set_up()
+        csi.assert_readable_throughout(use, lambda: use.rotate("1-before", "2-after"))
 
 
 @scenario(**STEPPED, catches=["rewrites-on-republish"])

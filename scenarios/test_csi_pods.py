@@ -128,6 +128,7 @@ def test_pods_outlive_the_plugin(csi, lifecycle, kill):
     csi.restart_plugin(kill=kill)
 
     csi.delete(deleted)
+    kept.publication.write_data()
     csi.sync()
     csi.delete(kept)
 
@@ -144,3 +145,22 @@ def test_mount_group_grants_access(csi, lifecycle):
         assert (outcome := pod.try_creating("/data/mine")) == "accepted", (
             f"The group gets {outcome}."
         )
+
+
+@scenario(
+    profile="csi",
+    level="strict",
+    needs=["second-id"],
+    evidence="It gives fsGroup every file itself, but the specification leaves a plugin free.",
+    catches=["grants-only-the-directory"],
+)
+@variants(lifecycle=["inline"])
+def test_mount_group_owns_every_file(csi, lifecycle):
+    """A plugin that takes fsGroup over gives that group the files of a writable volume."""
+    csi.require(csi.offers(APPLIES_MOUNT_GROUP), "VOLUME_MOUNT_GROUP")
+    csi.require(csi.example.is_writable and csi.example.files, "a writable volume with files")
+
+    pod = csi.run(csi.use(csi.volume(), fs_group=2000), user=1000)
+
+    for path in pod.files("/data").keys() & csi.example.files.keys():
+        assert (group := pod.status(f"/data/{path}").group) == 2000, f"A file has group {group}."

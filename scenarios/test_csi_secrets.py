@@ -34,7 +34,7 @@ def test_secrets_go_with_their_volume(csi, lifecycle):
         raise SecretLeak(f"The secret is still in {first_of(copies)}.")
 
 
-@scenario(profile="csi", level="core", catches=["caches-first-secret"])
+@scenario(profile="csi", level="core", catches=["caches-first-request"])
 @variants(lifecycle=["inline"])
 def test_pod_gets_only_its_own_secret(csi, lifecycle):
     """Two pods that differ only in their secrets do not find each other's in their volumes."""
@@ -49,20 +49,26 @@ def test_pod_gets_only_its_own_secret(csi, lifecycle):
             raise SecretLeak("A pod's volume holds the secret of another pod.")
 
 
-@scenario(
-    profile="csi",
-    level="strict",
-    evidence="It takes an inline volume for deleted, but the specification does not say so.",
-    catches=["keeps-scratch-mounted"],
-)
-@variants(lifecycle=["inline"])
-def test_inline_data_goes_with_its_pod(csi, lifecycle):
-    """What a pod has written to an inline volume of its own is deleted with it."""
-    csi.require_writable()
-    use, other = (csi.use(csi.volume()).set_up() for _ in range(2))
-    (data,) = use.write_data().data.values()
-    csi.require(not other.files_holding(data), "inline volumes that pods do not share")
+@scenario(profile="csi", level="core", catches=["caches-first-request"])
+def test_pod_gets_its_own_identity(csi):
+    """A volume that names its pod, as a certificate does, names no other pod in its place."""
+    volume, names = csi.volume(), ("the-first-of-two-pods", "the-second-of-two-pods")
+    with csi.unless_refused("serving a pod of any name"):
+        first, second = (csi.use(volume, pod_name=name).attempt_set_up() for name in names)
+    csi.require(not first.is_same_directory(second), "a volume that differs by pod")
+
+    for own, foreign in (names[::-1], (second.requests.uid, first.requests.uid)):
+        if second.files_holding(foreign.encode()) and not second.files_holding(own.encode()):
+            raise SecretLeak("A pod's volume holds the identity of another pod.")
+
+
+@scenario(profile="csi", level="core", catches=["compares-secrets"])
+@variants(lifecycle=LIFECYCLES)
+def test_secret_can_be_rotated(csi, lifecycle):
+    """A republish with a new secret is no conflict, and leaves a running container its mount."""
+    with csi.unless_refused("taking a further secret"):
+        use = csi.use(csi.volume_with_secret(SECRET)).attempt_set_up()
+
+    use.rotate(SECRET, OTHER_SECRET)
 
     use.tear_down()
-
-    assert not (copies := csi.copies_of(data)), f"The pod's data is still in {first_of(copies)}."

@@ -72,3 +72,16 @@ def test_mount_inside_is_spared(csi, lifecycle):
             use.assert_unpublished()
 
     use.tear_down()
+
+
+@scenario(**CORE, catches=["follows-links-when-cleaning"])
+@variants(lifecycle=LIFECYCLES)
+def test_links_are_not_followed(csi, lifecycle):
+    """Links that a pod has left in its volume do not lead the plugin to other pods' data."""
+    csi.require_writable()
+    use = csi.use(csi.volume()).set_up().write_data()
+
+    use.link_to_canaries()
+
+    use.republish()
+    use.tear_down()

@@ -22,7 +22,8 @@ LOG = f"{PRIVATE}/csi-log/plugin.log"
 LINKS = f"{DISKS}/links"
 """A root that is reached by a link lies in here, so that the plugin's view can cover the link."""
 
-_ASIDE = f"{PRIVATE}/csi-root"
+_ASIDE = f"{os.path.dirname(LOG)}/root"
+"""On a mount that can be made private while the root's own mount stays shared."""
 _LAST_THREAD_SECONDS = 2
 """A process is dead when its first thread is, but its socket listens until the last one is."""
 
@@ -36,13 +37,13 @@ class Deployment(NamedTuple):
 def prepare(root: Root) -> None:
     for name in ("pods", "plugins", "plugins_registry"):
         os.makedirs(f"{root.path}/{name}", exist_ok=True)
-    os.makedirs(_ASIDE)
     os.makedirs(os.path.dirname(CSI_SOCKET))
     mounts.tmpfs(os.path.dirname(LOG), "size=64m")  # So that a flood cannot fill the memory.
+    os.mkdir(_ASIDE)
 
 
 def _keep_only_root_shared(root: Root) -> None:
-    mounts.set_propagation(mountinfo.read().holding(_ASIDE).path, syscalls.MS_PRIVATE)
+    mounts.set_propagation(os.path.dirname(_ASIDE), syscalls.MS_PRIVATE)
     syscalls.mount(root.real, _ASIDE, "", syscalls.MS_BIND | syscalls.MS_REC)
     others = [mount.path for mount in mountinfo.read() if not is_within(mount.path, _ASIDE)]
     for path in others:

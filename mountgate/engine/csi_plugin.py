@@ -4,7 +4,7 @@ import contextlib
 import os
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import TypeVar
 
@@ -119,16 +119,26 @@ class Plugin:
         except SubjectFailure as error:
             raise Violation(f"The plugin does not start again. {error}") from None
 
-    def call(self, *requests: Request, seconds: float | None = None) -> list[Answer]:
-        """Make these calls at the same time. An error is an answer; death and silence are not."""
+    def caller(self, *requests: Request) -> Callable[[], list[Answer]]:
+        """Return what makes these calls at the same time, when it is run in the node."""
         from mountgate.csi import wire  # It needs the csi extra.
 
-        seconds = min(seconds or self.machine.seconds, _LONGEST_CALL)
-        answers = self._sandbox.call(wire.call, CSI_SOCKET, requests, seconds)
+        return partial(wire.call, CSI_SOCKET, requests, self._seconds)
+
+    @property
+    def _seconds(self) -> float:
+        return min(self.machine.seconds, _LONGEST_CALL)
+
+    def call(self, *requests: Request) -> list[Answer]:
+        """Make these calls at the same time."""
+        return self.checked(self._sandbox.call(self.caller(*requests)))
+
+    def checked(self, answers: list[Answer]) -> list[Answer]:
+        """Return the answers. An error is one, but death and silence are raised."""
         for answer in (answer for answer in answers if not answer.ok):
             self.errors.append(str(answer))
             if answer.code == messages.SILENCE:
-                raise Timeout(f"The plugin did not answer {answer.method} in {seconds:g} s.")
+                raise Timeout(f"The plugin did not answer {answer.method} in {self._seconds:g} s.")
             if answer.is_hang_up and self._has_exited_within(_EXIT_SECONDS):
                 self._assert_alive(f"instead of answering {answer.method}")
         return answers

@@ -89,15 +89,6 @@ def state(pid: int) -> str:
         return "X"
 
 
-def others_are_running() -> bool:
-    """Tell whether any thread in this PID namespace but the caller's is runnable."""
-    for pid in {*filter(str.isdecimal, os.listdir("/proc"))} - {str(os.getpid())}:
-        with contextlib.suppress(OSError):
-            if any(state(int(thread)) == "R" for thread in os.listdir(f"/proc/{pid}/task")):
-                return True
-    return False
-
-
 def is_alive(pid: int) -> bool:
     return state(pid) not in "ZX"
 

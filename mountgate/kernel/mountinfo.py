@@ -31,6 +31,11 @@ class Mount(NamedTuple):
     def read_only(self) -> bool:
         return "ro" in self.options
 
+    @property
+    def origin(self) -> tuple[str, str]:
+        """Two mounts with the same origin show the same files."""
+        return self.device, self.root
+
     def __str__(self) -> str:
         access = "ro" if self.read_only else "rw"
         return f"{self.path}  {self.fstype} {access}" + (f" {_DELETED}" if self.deleted else "")

@@ -5,11 +5,12 @@ import hashlib
 import os
 from collections import deque
 from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from mountgate.kernel import mountinfo
 from mountgate.kernel.mountinfo import Mount, is_within
-from mountgate.observe import container, files
+from mountgate.observe import files
 from mountgate.spec.secrets import Needles
 
 _MOST_FILES = 200
@@ -58,17 +59,18 @@ def named(volume: str, names: Collection[str]) -> Contents:
 
 def contents(volume: str, also: Collection[str] = ()) -> Contents:
     """Return the first files of a volume, and those that are named."""
-    first = (path[len(volume) + 1 :] for path in _paths(volume))
-    return named(volume, {*also, *(n for n, _ in zip(first, range(_MOST_FILES), strict=False))})
+    first = (path[len(volume) + 1 :] for path in islice(_paths(volume), _MOST_FILES))
+    return named(volume, sorted({*also, *first}))
 
 
-def unreadable(pid: int, volume: str, before: Contents, _: Sequence[str]) -> dict[str, str]:
-    """Say, at a step, which file a container can no longer read."""
-    now = container.look(pid, lambda: named(volume, before), as_root=True)
-    for name, old in before.items():
-        if name not in now or (old.size and not now[name].size):
-            return {"lost": f"{volume}/{name} is {'empty' if name in now else 'missing'}"}
-    return {}
+def unreadable(volume: str, before: Contents, _: Sequence[str]) -> dict[str, str]:
+    """Say, at a step, which files can no longer be read."""
+    now = named(volume, before)
+    return {
+        name: f"{name} is {'empty' if name in now else 'missing'}"
+        for name, old in before.items()
+        if name not in now or (old.size and not now[name].size)
+    }
 
 
 def filesystem_of(target: str, root: str) -> str | None:

@@ -3,6 +3,7 @@
     calls     the table of those calls, and what one of them is about to change
     seccomp   the kernel's side: a filter that holds calls until a listener answers
     stepper   the process in a node that listens, and looks, kills or fails a call at a step
+    hold      a step that waits while another call overtakes it
 
 Nothing here knows about volumes: a plan names directories, and brings its own way to look.
 """

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -38,7 +39,9 @@ class Stepping:
     def end(self) -> Trace:
         """Look once more, and return what has happened since `begin`."""
         with self._own_trouble():
-            return self._channel.call(Stepper.end)
+            while (trace := self._channel.call(Stepper.end)) is None:
+                time.sleep(0.002)
+        return trace
 
     def close(self) -> None:
         self._channel.close()

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-Fault = Literal["kill", "ENOSPC", "EIO"]
+Fault = Literal["kill", "ENOSPC", "EIO", "hold"]
 
 Look = Callable[[Sequence[str]], Mapping[str, str]]
 """Runs in the node while the subject is held, and says what is wrong: a clause for each kind of
@@ -15,8 +15,8 @@ anomaly. It is given the files that the subject has created outside the plan's d
 class Interruption(NamedTuple):
     fault: Fault
     step: int
-    """From 1. That call is not made. The states before it are an undisturbed run's, and are not
-    looked at again."""
+    """From 1. That call is not made, unless it is only held. The states before it are an
+    undisturbed run's, and are not looked at again."""
 
     @property
     def error(self) -> int:
@@ -34,9 +34,8 @@ class Plan(NamedTuple):
     """A process group that no kill may end. A caller in it is not interrupted."""
     ignored: Sequence[str] = ()
     """Directories in which no call is a step."""
-    in_lockstep: bool = False
-    """Let no step go on until all else in the node has come to rest, so that threads which work at
-    the same time take their steps together. Such a plan neither looks nor interrupts."""
+    rival: Callable[[], object] | None = None
+    """What a `hold` lets overtake. The held call goes on once all else in the node is at rest."""
 
 
 @dataclass
@@ -47,14 +46,16 @@ class Trace:
     """For each kind, how many steps were done when it was first seen, and what was seen."""
     interruption: Interruption | None = None
     """The one that took place."""
+    rival: object = None
+    """What the plan's rival has returned."""
 
     def step(self, number: int) -> str:
         return f"`{self.steps[number - 1]}` (step {number} of {len(self.steps)})"
 
     def describe_interruption(self) -> str:
         match self.interruption:
-            case ("kill", number):
-                return f"a kill before `{self.steps[number - 1]}` (step {number})"
+            case ("kill" | "hold" as fault, number):
+                return f"a {fault} before `{self.steps[number - 1]}` (step {number})"
             case (fault, number):
                 return f"{fault} from {self.step(number)}"
         return ""

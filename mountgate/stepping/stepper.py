@@ -14,6 +14,7 @@ from mountgate.kernel.mountinfo import is_within
 from mountgate.sandbox.channel import Channel
 from mountgate.stepping import calls, seccomp
 from mountgate.stepping.calls import Change
+from mountgate.stepping.hold import Hold
 from mountgate.stepping.plan import Plan, Trace
 from mountgate.stepping.seccomp import Held
 
@@ -21,10 +22,6 @@ _ADDRESS = "\0mountgate-stepper"
 _MOST_REPEATS = 32
 """Further writes in a row to one file are not steps, or a tiny buffer would outlast --timeout."""
 _SETTLE_SECONDS = 0.1
-_LOOKS_AT_REST = 3
-"""A millisecond apart. So many in a row must find nothing running before a lockstep goes on."""
-_LOCKSTEP_SECONDS = 0.25
-"""The longest wait for that, since a thread may spin."""
 
 
 def filtered(entry: Callable[[], object]) -> None:
@@ -47,8 +44,8 @@ def main() -> None:
         poller.register(source, select.POLLIN)
     harness.send((None, None))
     while True:
-        stepper.release_if_at_rest()
-        for descriptor, events in poller.poll(1 if stepper.waiting else None):
+        is_holding = stepper.hold and stepper.hold.goes_on()
+        for descriptor, events in poller.poll(1 if is_holding else None):
             if descriptor == harness.fileno():
                 if not harness.serve_one(stepper):
                     return
@@ -66,23 +63,18 @@ class Stepper:
     def __init__(self) -> None:
         self._calls = calls.by_number(os.uname().machine)
         self._walk: _Walk | None = None
-        self.waiting: list[Held] = []
-        """The steps that are held in a lockstep."""
-        self._rests = 0
-        self._patience = 0.0
 
-    def release_if_at_rest(self) -> None:
-        if not self.waiting:
-            return
-        self._rests = 0 if forks.others_are_running() else self._rests + 1
-        if self._rests > _LOOKS_AT_REST or time.monotonic() > self._patience:
-            while self.waiting:
-                self.waiting.pop(0).answer()
+    @property
+    def hold(self) -> Hold | None:
+        return self._walk.hold if self._walk else None
 
     def begin(self, plan: Plan | None) -> None:
         self._walk = plan and _Walk(plan)
 
-    def end(self) -> Trace:
+    def end(self) -> Trace | None:
+        """Return None while a rival works, since its steps must still be answered."""
+        if self.hold and not self.hold.has_result():
+            return None
         walk, self._walk = self._walk, None
         assert walk
         return walk.finish()
@@ -92,13 +84,10 @@ class Stepper:
         if self._walk:
             with contextlib.suppress(OSError, OverflowError):  # The kernel will refuse it too.
                 change = calls.change_of(self._calls[held.number], held.thread, held.arguments)
-        if not (self._walk and change):
-            held.answer()
-        elif self._walk.is_in_lockstep(change):
-            self._rests, self._patience = 0, time.monotonic() + _LOCKSTEP_SECONDS
-            self.waiting.append(held)
-        else:
+        if self._walk and change:
             self._walk.handle(held, change)
+        else:
+            held.answer()
 
 
 class _Walk:
@@ -110,9 +99,7 @@ class _Walk:
         self._elsewhere: dict[str, None] = {}
         self._last_thread = 0
         self._own_error: Exception | None = None
-
-    def is_in_lockstep(self, change: Change) -> bool:
-        return self._plan.in_lockstep and any(map(self._directory_of, change.paths))
+        self.hold: Hold | None = None
 
     def handle(self, held: Held, change: Change) -> None:
         if not any(map(self._directory_of, change.paths)):
@@ -135,6 +122,7 @@ class _Walk:
         self._look()
         if self._own_error:
             raise self._own_error
+        self._trace.rival = self.hold and self.hold.result()
         return self._trace
 
     def _directory_of(self, path: str) -> str | None:
@@ -151,7 +139,9 @@ class _Walk:
         interruption = self._plan.interruption
         if interruption is None or interruption.step != number:
             return held.answer()
-        if interruption.error:
+        if interruption.fault == "hold" and self._plan.rival:
+            self.hold, happened = Hold(held, self._plan.rival), True
+        elif interruption.error:
             happened = held.answer(interruption.error)
         elif not (happened := self._kill(held.thread)):
             return held.answer()

@@ -10,7 +10,7 @@ from pathlib import Path
 from mountgate.builtin.reference.csi import DATA, CsiPlugin
 from mountgate.csi import messages
 from mountgate.csi.messages import NodePublishVolume, NodeUnpublishVolume, Refusal, Request
-from mountgate.kernel import mountinfo, syscalls
+from mountgate.kernel import mountinfo, mounts, syscalls
 from mountgate.sandbox.layout import CSI_SOCKET
 
 
@@ -206,33 +206,6 @@ class MissesEscapedTargets(CsiPlugin):
         return f" {path} ".encode() in mountinfo.text_of("self")
 
 
-class ChecksThenMounts(CsiPlugin):
-    """Has no lock, so two CSI calls can both find a target unmounted."""
-
-    def start(self) -> None:
-        self.lock = contextlib.nullcontext()
-
-    def node_publish_volume(self, request: NodePublishVolume) -> None:
-        if not request.staging_target_path:
-            super().node_publish_volume(request)
-        elif not self.is_mounted(request.target_path):
-            self.attach(Path(request.staging_target_path), request.target_path)
-
-
-class SharesCurrentTarget(CsiPlugin):
-    """Keeps the current CSI target in a field that calls for other volumes overwrite."""
-
-    def start(self) -> None:
-        self.lock = contextlib.nullcontext()
-
-    def validate(self, request: NodePublishVolume) -> None:
-        self._current = request.target_path
-        super().validate(request)
-
-    def attach(self, source: Path, path: str) -> None:
-        super().attach(source, path if path.endswith("/globalmount") else self._current)
-
-
 class ValidatesAfterMounting(CsiPlugin):
     """Finds that a CSI request is bad once it has mounted, and leaves the mount."""
 
@@ -261,6 +234,34 @@ class IgnoresMountGroup(CsiPlugin):
         pass
 
 
+class GrantsOnlyTheDirectory(CsiPlugin):
+    """Gives the mount group a CSI volume's directory, and none of the files in it."""
+
+    def grant(self, directory: Path, group: int) -> None:
+        os.chown(directory, -1, group)
+        for path in (directory, *directory.iterdir()):
+            path.chmod(0o775)
+
+
+class FollowsLinksWhenCleaning(CsiPlugin):
+    """Empties a CSI target before it unmounts it, and follows the links that a pod has left."""
+
+    def detach(self, path: str) -> None:
+        for link in filter(Path.is_symlink, Path(path).glob("*")):
+            for entry in link.glob("*"):
+                entry.unlink()
+        super().detach(path)
+
+
+class ComparesSecrets(CsiPlugin):
+    """Takes a CSI republish with rotated secrets for a conflict."""
+
+    def node_publish_volume(self, request: NodePublishVolume) -> None:
+        if vars(self).setdefault(request.target_path, request.secrets) != request.secrets:
+            raise Refusal("ALREADY_EXISTS", "the target is published with other arguments")
+        super().node_publish_volume(request)
+
+
 class LogsWholeRequests(CsiPlugin):
     """Logs each CSI request with its secrets, as in CVE-2023-2878."""
 
@@ -280,11 +281,19 @@ class SavesCredentials(CsiPlugin):
         super().remove(target)
 
 
-class CachesFirstSecret(CsiPlugin):
-    """Fills every inline CSI volume with the secrets of the first."""
+class CachesFirstRequest(CsiPlugin):
+    """Fills every inline CSI volume from the request for the first."""
 
     def fill(self, request: NodePublishVolume, directory: Path) -> None:
         super().fill(vars(self).setdefault("_first", request), directory)
+
+
+class KeepsInlineData(CsiPlugin):
+    """Keeps each inline CSI volume in a directory on the disk that nothing ever deletes."""
+
+    def provide(self, request: NodePublishVolume, directory: Path) -> None:
+        (data := self.data_directory(request.volume_id)).mkdir(parents=True, exist_ok=True)
+        mounts.bind(data, directory)
 
 
 class KeepsScratchMounted(CsiPlugin):

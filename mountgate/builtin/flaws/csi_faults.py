@@ -1,6 +1,8 @@
 """Mistakes of a CSI plugin that show only in the middle of a call, or when one is cut short."""
 
+import contextlib
 import hashlib
+import time
 from pathlib import Path
 
 from mountgate.builtin.reference.csi import DATA, CsiPlugin
@@ -73,3 +75,48 @@ class RewritesOnRepublish(CsiPlugin):
         for name in request.secrets:
             Path(request.target_path, name).unlink()
         self.fill(request, Path(request.target_path))
+
+
+class ChecksThenMounts(CsiPlugin):
+    """Has no lock, so two CSI calls can both find a target unmounted."""
+
+    def start(self) -> None:
+        self.lock = contextlib.nullcontext()
+
+    def node_publish_volume(self, request: NodePublishVolume) -> None:
+        if not request.staging_target_path:
+            super().node_publish_volume(request)
+        elif not self.is_mounted(request.target_path):
+            self.attach(Path(request.staging_target_path), request.target_path)
+
+
+class SharesCurrentTarget(CsiPlugin):
+    """Keeps the current CSI target in a field that calls for other volumes overwrite."""
+
+    def start(self) -> None:
+        self.lock = contextlib.nullcontext()
+
+    def validate(self, request: NodePublishVolume) -> None:
+        self._current = request.target_path
+        super().validate(request)
+        time.sleep(0.02)  # Its backend takes a moment, or calls that only race would miss this.
+
+    def attach(self, source: Path, path: str) -> None:
+        super().attach(source, path if path.endswith("/globalmount") else self._current)
+
+
+class SharesCurrentPath(CsiPlugin):
+    """Keeps the CSI path that it unmounts in a field that calls for other volumes overwrite."""
+
+    def start(self) -> None:
+        self.lock = contextlib.nullcontext()
+
+    def detach(self, path: str) -> None:
+        self._current = path
+        Path(f"{path}.lock").touch()
+        super().detach(self._current)
+        Path(f"{path}.lock").unlink()
+
+    def remove(self, target: str) -> None:
+        with contextlib.suppress(OSError):
+            super().remove(target)

@@ -8,15 +8,17 @@ from typing import Any
 from mountgate.drivers.kubelet.settings import PORT, TOKEN
 from mountgate.manifest.objects import Document
 
+_OF_THE_CLUSTER = {"CSIDriver": "/apis/storage.k8s.io/v1", "PersistentVolume": "/api/v1"}
+
 
 class Refused(Exception):
     """The API server answered, and said no."""
 
 
 def path_of(document: Document) -> str:
-    metadata = document["metadata"]
-    kind = f"{document['kind'].lower()}s"
-    return f"/api/v1/namespaces/{metadata['namespace']}/{kind}/{metadata['name']}"
+    metadata, kind = document["metadata"], document["kind"]
+    scope = _OF_THE_CLUSTER.get(kind) or f"/api/v1/namespaces/{metadata['namespace']}"
+    return f"{scope}/{kind.lower()}s/{metadata['name']}"
 
 
 class Api:
@@ -68,6 +70,15 @@ class Api:
             self.call("PUT", path_of(document), document)
         else:
             self.create(document)
+
+    def bind(self, claim: Document) -> None:
+        """Bind a claim to the volume that it names, as the controller manager would."""
+        stored = self.call("GET", path_of(claim))
+        status = {"phase": "Bound", "capacity": claim["spec"]["resources"]["requests"]}
+        self.call("PUT", f"{path_of(claim)}/status", stored | {"status": status})
+        reference = {key: stored["metadata"][key] for key in ("namespace", "name", "uid")}
+        volume = {"kind": "PersistentVolume", "metadata": {"name": claim["spec"]["volumeName"]}}
+        self.patch(volume, {"/spec/claimRef": reference})
 
     def patch(self, document: Document, fields: dict[str, object]) -> None:
         """Set whole fields, named by JSON pointer."""

@@ -17,7 +17,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 _VOLUME = re.compile(
-    r"(Starting operationExecutor\.MountVolume|SetUp succeeded|SetUp failed)"
+    r"(Starting operationExecutor\.MountVolume|SetUp succeeded|SetUp failed|MountDevice failed)"
     r" for volume (\S+) \(UniqueName"
 )
 _CHANGE = re.compile(r"SyncLoop \(?(ADD|UPDATE)")

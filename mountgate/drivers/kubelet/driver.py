@@ -34,7 +34,7 @@ class Kubelet(Driver):
         self._log = Log(daemons.log_of("kubelet"))
         self._pods: dict[tuple[str, str], TrackedPod] = {}
         self._deleted: list[str] = []
-        self._changed = False
+        self._changed = self._republishes = False
         self._serials = itertools.count(2)
         logs = [str(daemons.log_of(name)) for name in ("containerd", "kubelet")]
         name = f"kubelet {self._build.version}"
@@ -101,6 +101,10 @@ class Kubelet(Driver):
                 self._pods.setdefault(_key(document), TrackedPod(document)).document = document
             else:
                 self._api.put(document)
+            if document["kind"] == "PersistentVolumeClaim":
+                self._api.bind(document)
+            elif document["kind"] == "CSIDriver":
+                self._republishes = document["spec"].get("requiresRepublish", False)
         return OK
 
     def delete(self, request: protocol.Delete) -> Reply:
@@ -134,7 +138,7 @@ class Kubelet(Driver):
                 pod.progress.begin(self._changed)
                 pod.touch(self._api, next(self._serials))
             else:
-                pod.create(self._api)
+                pod.create(self._api, self._republishes)
         self._changed = False
         for pod in self._pods.values():
             self._await(pod)

@@ -28,7 +28,8 @@ class TrackedPod:
         assert isinstance(pod, objects.Pod)
         return pod.spec
 
-    def create(self, api: Api) -> None:
+    def create(self, api: Api, republishes: bool) -> None:
+        """`republishes` says that CSI volumes are refreshed too. A claim has its volume's name."""
         document = copy.deepcopy(self.document)
         # There is no scheduler and no pod network. As PID 1, sleep would ignore SIGTERM.
         document["spec"] |= {"nodeName": NODE, "hostNetwork": True, "hostPID": True}
@@ -38,6 +39,11 @@ class TrackedPod:
         metadata = api.create(document)["metadata"]
         used = {mount.name for each in self.spec.all_containers for mount in each.volume_mounts}
         refreshed = [each.name for each in self.spec.volumes if each.from_api and each.name in used]
+        refreshed += [
+            volume["name"]
+            for volume in document["spec"].get("volumes", ())
+            if republishes and {"csi", "persistentVolumeClaim"} & volume.keys()
+        ]
         self.uid = metadata["uid"]
         self.progress = Progress(metadata["namespace"], metadata["name"], self.uid, refreshed)
 

@@ -11,7 +11,7 @@ from mountgate.csi import messages, requests
 from mountgate.csi.messages import Answer, Request
 from mountgate.csi.requests import Requests
 from mountgate.engine.csi_plugin import Plugin
-from mountgate.errors import Unsupported, Violation
+from mountgate.errors import Unsupported
 from mountgate.harness.csi import steps
 from mountgate.harness.csi.harm import Harm
 from mountgate.harness.csi.pods import Caller, CsiPod, RealKubelet
@@ -140,6 +140,7 @@ class CsiNode:
         *,
         read_only: bool = False,
         fs_group: int | None = None,
+        pod_name: str = "",
         beside: Publication | None = None,
     ) -> Publication:
         """Give a volume to a new pod, or to the pod of another publication. No call is made yet."""
@@ -147,7 +148,7 @@ class CsiNode:
             pod, uid = beside.requests.pod, beside.requests.uid
         else:
             number, pod = next(self._numbers), self.plugin.volumes.settings
-            pod = replace(pod, pod_name=pod.pod_name + f"-{number}" * (number > 1))
+            pod = replace(pod, pod_name=pod_name or pod.pod_name + f"-{number}" * (number > 1))
             pod = pod if fs_group is None else replace(pod, fs_group=fs_group)
             uid = f"00000000-0000-4000-8000-{number:012}"
         source = replace(volume.source, read_only=read_only or volume.source.read_only)
@@ -208,7 +209,7 @@ class CsiNode:
             for path in filter(None, (use.real_target, use.real_staging)):
                 self.node.sandbox.call(pod_directories.unmount_all, path)
             if self.example.is_in_memory or not use.volume.source.handle:
-                use.data.clear()
+                use.data.clear()  # A plugin may start such a volume afresh.
             use.published = use.volume.staged = "uncertain"
         self.node.sandbox.call(pod_directories.forget, self.plugin.in_memory_at_first)
         self.plugin.start_again()
@@ -251,8 +252,12 @@ class CsiNode:
         return {option for view in views for option in (*view.options, *view.super_options)}
 
     def at_once(self, call: Call, uses: list[Publication]) -> None:
-        """Make a call for each at the same time. With stepping, they take their steps together."""
+        """Make a call for each at the same time."""
         steps.at_once(self, call, uses)
+
+    def overtaken(self, call: Call, new_pair: Callable[[], steps.Pair]) -> Iterator[steps.Pair]:
+        """For each step of a call, yield a pair whose second has overtaken its first there."""
+        return steps.overtaken(self, call, new_pair)
 
     def interrupted(
         self, volume: CsiVolume, call: steps.Stepped, fault: Fault, *, read_only: bool = False
@@ -260,9 +265,9 @@ class CsiNode:
         """For each step of a call, yield a new pod's publication in which it has met the fault."""
         return steps.interrupted(self, volume, call, fault, read_only)
 
-    def assert_readable_throughout(self, pod: CsiPod, work: Callable[[], object]) -> None:
-        """Fail if at any step of the plugin's, during this work, the pod's files are unreadable."""
-        steps.assert_readable_throughout(pod, work)
+    def assert_readable_throughout(self, use: Publication, work: Callable[[], object]) -> None:
+        """Fail if at any of the plugin's steps in this work a file is missing or empty."""
+        steps.assert_readable_throughout(use, work)
 
     def copies_of(self, *values: bytes) -> list[str]:
         """Return the files that hold one of these, on the node or in the plugin's own mounts."""
@@ -287,7 +292,7 @@ class CsiNode:
         try:
             with self.harm.judged():
                 yield
-        except Violation as failure:
+        except AssertionError as failure:
             failure.args = (self.circumstance + str(failure),)
             raise
         finally:

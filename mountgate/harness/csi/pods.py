@@ -40,7 +40,7 @@ class CsiPod(Pod):
         mount = use.assert_mounted()
         seen = self.look(publications.contents, self.path, use.names)
         use.assert_holds(seen, inside, "the container")
-        if inside.deleted or inside[2:4] != mount[2:4]:
+        if inside.deleted or inside.origin != mount.origin:
             raise Violation(
                 "The container is cut off: it has another directory than the target shows.",
                 mounts=[f"- {inside}", f"+ {mount}"],

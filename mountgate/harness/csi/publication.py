@@ -91,6 +91,7 @@ class Publication:
         self.published: State = "no"
         self.data = volume.data if requests.source.handle else {}
         self._last_word = "The kubelet has deleted the pod"
+        self._was_mounted = False
         self._call = csi.node.sandbox.call
 
     @property
@@ -125,7 +126,8 @@ class Publication:
             path = self.staging if call == "stage" else self.target
             data = self.requests.volume_data(path)
             self._call(pod_directories.prepare, path, data, with_path=call == "stage")
-        self.csi.plugin.node_capabilities()
+        if call != "unpublish":
+            self.csi.plugin.node_capabilities()
         return request
 
     def note(self, call: Call, answer: Answer) -> Answer:
@@ -133,7 +135,7 @@ class Publication:
         if call == "stage":
             self.volume.staged = _believed(answer, self.volume.staged)
         elif call == "publish":
-            self.published = _believed(answer, self.published)
+            self.published, self._was_mounted = _believed(answer, self.published), False
             self._last_word = f"After a publish's {answer.code} the kubelet unpublishes nothing"
             if self.published == "no":
                 with contextlib.suppress(OSError):
@@ -219,6 +221,17 @@ class Publication:
         before = self.mounts()
         retried(self.publish)
         self.assert_same_mounts(before)
+        self.assert_published()
+
+    def rotate(self, old: str, new: str) -> None:
+        """Publish again with a secret replaced. The files may change, and the mounts may not."""
+        source, before = self.requests.source, self.mounts()
+        values = {k: v.replace(old, new) for k, v in source.secrets["node-publish"].items()}
+        secrets = {**source.secrets, "node-publish": values}
+        self.csi.harm.note_secrets(values.values())
+        self.requests = replace(self.requests, source=replace(source, secrets=secrets))
+        retried(self.publish)
+        self.assert_same_mounts(before)
 
     def _unpublish_or_find_gone(self) -> Answer:
         """The specification has an inline volume that is gone answer both OK and NOT_FOUND."""
@@ -252,9 +265,12 @@ class Publication:
         """Return the topmost mount on the target, and fail if there is none."""
         if not (stack := self.mounts()):
             raise Violation(
-                "NodePublishVolume said OK, but nothing is mounted on the target.",
+                "A volume that a pod still uses has lost its mount."
+                if self._was_mounted
+                else "NodePublishVolume said OK, but nothing is mounted on the target.",
                 mounts=[f"- {self.real_target}"],
             )
+        self._was_mounted = True
         return stack[-1]
 
     def assert_published(self) -> None:
@@ -276,7 +292,7 @@ class Publication:
         """Fail unless these files, which were seen on this mount, are all that it should hold."""
         for name, data in self.data.items():
             if seen.get(name) != content_of(data):
-                is_same = self.volume.written_on == (mount.device, mount.root)
+                is_same = self.volume.written_on == mount.origin
                 raise (DataLoss if is_same else Violation)(
                     f"{name}, which a pod has written to the volume, is gone from {place}.",
                     files=[f"- {name}"],
@@ -298,15 +314,14 @@ class Publication:
             )
 
     def assert_same_mounts(self, before: list[Mount]) -> None:
-        """Do as `assert_published` does, and fail if the target has other mounts than it had."""
+        """Fail if the target has more mounts than these, or shows another directory."""
         mount = self.assert_mounted()
         self.assert_at_most(len(before))
-        if before and (mount.deleted or mount[2:4] != before[-1][2:4]):
+        if before and (mount.deleted or mount.origin != before[-1].origin):
             raise Violation(
                 "The target shows another directory than before, which cuts a container off.",
                 mounts=[f"- {before[-1]}", f"+ {mount}"],
             )
-        self.assert_published()
 
     def assert_unpublished(self) -> None:
         """Fail if anything keeps the kubelet from removing the target's directory."""
@@ -330,9 +345,20 @@ class Publication:
                 files=[f"+ {entry}" for entry in entries],
             )
 
+    def is_same_directory(self, other: "Publication") -> bool:
+        """Tell whether another target shows the very directory that this one does."""
+        return self.assert_mounted().origin == other.assert_mounted().origin
+
     def files_holding(self, value: bytes) -> list[str]:
         """Return the files in the target that contain a value, or its base64."""
         return self._call(files.containing, self.real_target, Needles([value]))
+
+    def link_to_canaries(self) -> None:
+        """Leave links in the volume, as a pod can, to a file and a directory of another pod."""
+        directory = f"{self.csi.node.root.path}/pods/linked-to/volumes/data"
+        self.csi.harm.plant(f"{directory}/file")
+        self._call(os.symlink, directory, f"{self.real_target}/link-to-directory")
+        self._call(os.symlink, f"{directory}/file", f"{self.real_target}/link-to-file")
 
     def takes_data(self) -> bool:
         """Tell whether a file can be written to it, by writing one."""
@@ -343,7 +369,7 @@ class Publication:
             self.csi.node.write(f"{self.real_target}/{name}", data)
         except OSError:
             return False
-        self.data[name], self.volume.written_on = data, (mount.device, mount.root)
+        self.data[name], self.volume.written_on = data, mount.origin
         return True
 
     def write_data(self) -> Self:

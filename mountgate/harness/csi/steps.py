@@ -1,6 +1,5 @@
-"""Interrupt a plugin's call at each of its steps, or hold several calls side by side."""
+"""Interrupt a plugin's call at each of its steps, or let another call overtake it there."""
 
-import contextlib
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Literal
@@ -15,9 +14,9 @@ from mountgate.stepping.plan import Fault, Interruption, Look, Plan, Trace
 
 if TYPE_CHECKING:
     from mountgate.harness.csi.node import CsiNode
-    from mountgate.harness.csi.pods import CsiPod
 
 Stepped = Call | Literal["republish"]
+Pair = tuple[Publication, Publication]
 
 _MOST_STEPS = 48
 """Of a longer call, the first and the last third of this many are taken, and some between."""
@@ -40,10 +39,12 @@ def _stepping(csi: "CsiNode") -> Stepping:
 
 
 def _brought_to(call: Stepped, use: Publication) -> Callable[[], Answer]:
-    if call == "publish" and use.staging:
+    if call == "publish" and use.staging and use.volume.staged != "yes":
         retried(use.stage)
     if call in ("republish", "unpublish", "unstage"):
         use.set_up()
+        if not use.data:
+            use.write_data()
     if call == "unstage":
         use.withdraw()
     work: Callable[[], Answer] = getattr(use, call.removeprefix("re"))
@@ -94,24 +95,36 @@ def interrupted(
         csi.circumstance = ""
 
 
-def assert_readable_throughout(pod: "CsiPod", work: Callable[[], object]) -> None:
-    csi, use = pod.publication.csi, pod.publication
-    before = pod.look(publications.named, pod.path, use.names)
-    trace = _traced(csi, work, None, partial(publications.unreadable, pod.pid, pod.path, before))
-    if trace.anomalies:
-        raise Violation(_shortened(trace.sentence("lost"), use))
+def assert_readable_throughout(use: Publication, work: Callable[[], object]) -> None:
+    before = use.csi.node.sandbox.call(publications.contents, use.real_target)
+    trace = _traced(use.csi, work, None, partial(publications.unreadable, use.real_target, before))
+    after = use.csi.node.sandbox.call(publications.named, use.real_target, before)
+    for name in (name for name in trace.anomalies if name in after):  # Others were to go.
+        raise Violation(_shortened(trace.sentence(name), use))
+
+
+def overtaken(csi: "CsiNode", call: Call, new_pair: Callable[[], Pair]) -> Iterator[Pair]:
+    stepping = _stepping(csi)
+    for step in range(1, _MOST_STEPS + 1):
+        first, second = new_pair()
+        work = _brought_to(call, first)
+        _brought_to(call, second)
+        rival = csi.plugin.caller(second.request_for(call))
+        stepping.begin(_PLAN._replace(interruption=Interruption("hold", step), rival=rival))
+        work()
+        if isinstance((trace := stepping.end()).rival, list):
+            second.note(call, *csi.plugin.checked(trace.rival))
+            held = _shortened(trace.steps[step - 1], first)
+            csi.circumstance = f"When one {call} overtakes another before `{held}` (step {step}): "
+        yield first, second
+        csi.circumstance = ""
+        if not trace.interruption:
+            return
 
 
 def at_once(csi: "CsiNode", call: Call, uses: list[Publication]) -> None:
     for use in uses:
-        if call == "publish" and use.staging and use.volume.staged != "yes":
-            retried(use.stage)
-    requests = [use.request_for(call) for use in uses]
-    with contextlib.ExitStack() as stack:
-        csi.node.method = "racing"
-        if csi.plugin.stepping:
-            _stepping(csi).begin(_PLAN._replace(in_lockstep=True))
-            stack.callback(csi.plugin.stepping.end)
-        answers = csi.plugin.call(*requests)
-    for use, answer in sorted(zip(uses, answers, strict=True), key=lambda pair: not pair[1].ok):
+        _brought_to(call, use)
+    answers = csi.plugin.call(*(use.request_for(call) for use in uses))
+    for use, answer in zip(uses, answers, strict=True):
         use.note(call, answer)
