@@ -18,6 +18,7 @@ TEARDOWN = str(TOP / "examples" / "teardown.sh")
 CONTROL = "control/idle-tmpfs-is-cleaned"
 NO_TABLES = "not (combined or payloads)"
 EVERY_TENTH_ROW = f"({NO_TABLES} or 0-)"
+FEW_CSI = "(not csi or csi-pods or any-root-will-do/inline or inline-kill)"
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 

@@ -72,7 +72,8 @@ def newest(tmp_path_factory):
 
 def test_newest_release_does_what_its_baseline_says(newest):
     real, *_ = newest
-    families = {line.split("/")[0] for line in Mountgate(TOP)("list").stdout.splitlines()}
+    listed = Mountgate(TOP)("list", "-k", "not csi").stdout
+    families = {line.split("/")[0] for line in listed.splitlines()}
 
     assert real.status == 0, real.text
     assert not real.ids("expected-failure", level="core")

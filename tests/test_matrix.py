@@ -93,6 +93,22 @@ def test_row_from_an_installed_wheel(tmp_path):
 
 
 @pytest.mark.matrix
+def test_csi_plugin_runs_in_a_guest(mountgate):
+    plugin = [
+        "--csi-cmd",
+        "python3 -m mountgate.builtin.csi_plugin",
+    ]
+    plugin += ["--env", f"PYTHONPATH={payload.HOME}/lib"]
+    plugin += ["--csi-volume", TOP / "fixtures/manifests/csi-volumes.yaml"]
+    selection = ["-k", "comes-and-goes-with-its-pod/inline"]
+
+    run = mountgate.with_report("matrix", "debian-6.1", *plugin, *selection)
+
+    (row,) = run.report["rows"]
+    assert (run.status, len(row["report"]["results"])) == (0, 1), run.text
+
+
+@pytest.mark.matrix
 def test_real_kubelet_runs_a_pod_on_cgroup_v2(mountgate):
     selection = ["-k", "inner-volume-survives-syncs/native", "--cycles", 1]
 

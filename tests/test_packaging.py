@@ -31,6 +31,10 @@ def test_wheel_works_from_any_directory(tmp_path):
     assert mountgate.check("-k", SPAN, "-n", 2).status == 0
     assert mountgate.check("-k", SPAN, "--sut", "kubelet-1.9", "--html", "page.html").status == 1
     assert mountgate("reproduce").status == 0
+    without_extra = mountgate.check("-k", "touch-in-secret or old-socket")
+    assert without_extra.status == 0
+    assert "lacks mountgate's csi extra: 1 scenario" in without_extra.report["reason"]
+    assert "needs mountgate's `csi` extra" in mountgate("check", "--csi-cmd", "true").text
 
     theirs = shutil.copytree(TOP / "examples/scenarios", tmp_path / "theirs" / "volumes")
     (theirs.parent / "conftest.py").write_text('pytest_plugins = ["mountgate.plugin"]')

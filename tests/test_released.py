@@ -43,7 +43,7 @@ def test_flaws_stay(mountgate):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_every_id_keeps_its_level_and_outcome(mountgate, model):
-    run = mountgate.check("--sut", model, "-n", 2, "--cycles", 3, "-k", NO_TABLES)
+    run = mountgate.check("--sut", model, "-n", 2, "--cycles", 3, "-k", f"{NO_TABLES} and not csi")
 
     released = {row["id"]: (row["level"], row[model]) for row in OUTCOMES if row[model] != "-"}
     now = {

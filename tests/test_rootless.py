@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.commandline import EVERY_TENTH_ROW, TEARDOWN, TOP
+from tests.commandline import EVERY_TENTH_ROW, FEW_CSI, TEARDOWN, TOP
 from tests.test_replay import EXPECTED
 
 pytestmark = pytest.mark.rootless
@@ -16,7 +16,7 @@ def _unprivileged():
 
 
 def test_reference_passes(mountgate):
-    run = mountgate.check("--level", "strict", "-n", 2, "-k", EVERY_TENTH_ROW)
+    run = mountgate.check("--level", "strict", "-n", 2, "-k", f"{EVERY_TENTH_ROW} and {FEW_CSI}")
 
     assert run.status == 0, run.text
 
@@ -26,7 +26,7 @@ def test_reproduce(mountgate):
 
 
 def test_every_flaw_is_still_caught(mountgate):
-    run = mountgate("selfcheck", "-n", 2, "-k", EVERY_TENTH_ROW)
+    run = mountgate("selfcheck", "-n", 2, "-k", f"{EVERY_TENTH_ROW} and {FEW_CSI}")
 
     assert run.status == 0, run.text
 

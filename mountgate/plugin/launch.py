@@ -54,6 +54,7 @@ def _pytest(run: Run, arguments: Sequence[str], plugins: Sequence[object]) -> li
         os.environ.pop(variable, None)
     own = [str(SUITE / "scenarios"), "-c", str(SUITE / "tox.ini"), f"--rootdir={SUITE}"]
     own += ["-p", "xdist.plugin", "--capture=no", "--tb=line", "--color=no", "-p", "no:logging"]
+    own += ["-p", "no:unraisableexception"]  # Its collections are a tenth of a short run.
     outcome, output = _Outcome(), io.StringIO()
     with contextlib.redirect_stdout(output), contextlib.redirect_stderr(output):
         status = pytest.main(
