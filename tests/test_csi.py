@@ -310,3 +310,40 @@ def test_wrong_usage(mountgate, options, cause):
 
     assert run.status == 2
     assert cause in run.stderr
+
+
+def test_provider_may_start_late_and_log_much(mountgate, tmp_path):
+    provider = """
+        sleep 2; mkfifo /run/asked /run/answered; touch /run/ready
+        while read _ </run/asked; do head -c 40000 /dev/zero; echo >/run/answered; done
+    """
+    command = variant(
+        tmp_path,
+        """
+        def fill(self, request, directory):
+            os.stat("/run/ready")
+            Path("/run/asked").write_text("\\n")
+            Path("/run/answered").read_text()
+        """,
+    )
+    run = judged(mountgate, command, "--setup-cmd", f"({provider}) &", select="no-mounts/inline")
+
+    assert (run.status, len(run.ids("passed"))) == (0, 1), run.text
+
+
+def test_volume_is_attached_if_the_plugin_attaches(mountgate, tmp_path):
+    command = variant(
+        tmp_path,
+        """
+        def controller_get_capabilities(self, request):
+            return messages.Capabilities.of(messages.CREATES_VOLUMES, messages.ATTACHES_VOLUMES)
+        def controller_publish_volume(self, request):
+            return messages.Attached({"device": request.node_id})
+        def validate(self, request):
+            if request.publish_context != {"device": "localhost"}:
+                raise Refusal("FAILED_PRECONDITION", "it is not attached")
+        """,
+    )
+    run = mountgate.check("--csi-cmd", command, "-k", "comes-and-goes-with-its-pod/persistent")
+
+    assert (run.status, len(run.ids("passed"))) == (0, 1), run.text

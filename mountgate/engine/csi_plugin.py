@@ -16,7 +16,6 @@ from mountgate.engine.machine import Machine
 from mountgate.errors import Crash, SetupError, SubjectFailure, Timeout, Violation
 from mountgate.kernel.forks import describe_exit
 from mountgate.observe import files
-from mountgate.planting import pod_directories
 from mountgate.sandbox.layout import CSI_SOCKET
 from mountgate.sandbox.process import Command
 from mountgate.spec.secrets import concealed
@@ -46,7 +45,6 @@ class Plugin:
     def deploy(self, *, stepped: bool) -> None:
         """Start it for the first time. If that fails, nothing can be judged."""
         self._sandbox.call(deployment.prepare, self.machine.root)
-        self.in_memory_at_first = self._sandbox.call(pod_directories.in_memory)
         self.machine.greeting.logs.append(deployment.LOG)
         if stepped:
             self.stepping = Stepping(self._sandbox)
@@ -135,6 +133,8 @@ class Plugin:
 
     def checked(self, answers: list[Answer]) -> list[Answer]:
         """Return the answers. An error is one, but death and silence are raised."""
+        if stubs := self.machine.setup_process:
+            stubs.catch_up()  # Or a provider that logs would block on a full pipe.
         for answer in (answer for answer in answers if not answer.ok):
             self.errors.append(str(answer))
             if answer.code == messages.SILENCE:

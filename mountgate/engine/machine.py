@@ -14,7 +14,7 @@ from mountgate.observe import files
 from mountgate.sandbox import image, roots
 from mountgate.sandbox.client import Sandbox, Sandboxes
 from mountgate.sandbox.layout import IMAGE, NO_OP_LOG
-from mountgate.sandbox.process import Command
+from mountgate.sandbox.process import Command, Process
 from mountgate.sandbox.roots import Layout, RootPlan
 from mountgate.stepping.client import Stepping
 from mountgate.subjects.kind import Subject
@@ -37,6 +37,8 @@ class Machine:
         self.agent: int | None = None
         """The process group that writes volumes, if the driver names it."""
         self.setup_mounts: set[Mount] = set()
+        self.setup_process: Process | None = None
+        """The last --setup-cmd. A daemon that it has left may still write to its output."""
         self.pins: list[str] = []
         self.stepping: Stepping | None = None
         self.public_values: dict[bytes, None] = {}
@@ -78,7 +80,7 @@ class Machine:
             return
         setup = self.surroundings.command(line)
         before = {*self.sandbox.call(mountinfo.read)}
-        process = self.sandbox.spawn(setup, talks=False)
+        process = self.setup_process = self.sandbox.spawn(setup, talks=False)
         try:
             status = process.wait(self.timeout)
             failure = forks.describe_exit(status) if status else None

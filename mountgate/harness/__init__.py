@@ -4,7 +4,9 @@ from mountgate.csi.volumes import LIFECYCLES
 from mountgate.errors import BystanderTouched, DataLoss, SecretLeak, Violation
 from mountgate.harness.csi.node import CsiNode
 from mountgate.harness.csi.pods import CsiPod
-from mountgate.harness.csi.publication import CsiVolume, Publication
+from mountgate.harness.csi.publication import Publication
+from mountgate.harness.csi.target import Target
+from mountgate.harness.csi.volume import CsiVolume
 from mountgate.harness.cycles import Cycles
 from mountgate.harness.dead_node import DeadNode
 from mountgate.harness.dead_nodes import DeadNodes
@@ -41,6 +43,7 @@ __all__ = [
     "Publication",
     "SecretLeak",
     "Site",
+    "Target",
     "TeardownResult",
     "Updates",
     "Violation",

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import shutil
-from collections.abc import Collection
 
 from mountgate.kernel import mountinfo, mounts, syscalls
 from mountgate.kernel.mountinfo import is_within
@@ -46,14 +45,10 @@ def unmount_all(directory: str) -> None:
         syscalls.umount(min(left, key=len), syscalls.MNT_DETACH)
 
 
-def in_memory() -> set[str]:
-    """Return the files and directories that a reboot would take."""
-    points = {mount.path for mount in mountinfo.read()}
-    return {path for top in _MEMORY for path in files.inventory(top, {PRIVATE, *points})}
-
-
-def forget(kept: Collection[str]) -> None:
-    """Empty /run and /dev/shm, as a reboot does, but for what was there before the plugin."""
-    for path in sorted(in_memory() - {*kept}, reverse=True):
+def forget(since: int) -> None:
+    """Remove from /run and /dev/shm, as a reboot would, the files written since a time in ns."""
+    points = {PRIVATE, *(mount.path for mount in mountinfo.read())}
+    for path in (path for top in _MEMORY for path in files.inventory(top, points)):
         with contextlib.suppress(OSError):
-            (os.rmdir if os.path.isdir(path) and not os.path.islink(path) else os.unlink)(path)
+            if os.path.isfile(path) and os.lstat(path).st_ctime_ns >= since:
+                os.unlink(path)

@@ -5,7 +5,7 @@ import functools
 import itertools
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 _RUN = re.compile(rb"[\w -]{12,48}")
 _SHORTEST_ENCODED = 8
@@ -50,30 +50,36 @@ class Needles:
         return any(needle in unwrapped for needle in self._encoded)
 
 
+def _spellings(value: bytes) -> Iterator[str]:
+    """Yield the ways in which programs print a value."""
+    text = value.decode(errors="replace")
+    yield from (text, *text.splitlines(), json.dumps(text)[1:-1], repr(value)[2:-1])
+    yield from (each.decode() for each in (base64.b64encode(value), *_encodings(value)))
+    if len(value) >= _STRETCH:
+        yield from (value[:4096].hex(), " ".join(map(str, value[:4096])))
+
+
 @functools.lru_cache(maxsize=1)
-def _spellings(values: tuple[bytes, ...]) -> frozenset[str]:
-    """Return the ways in which programs print these values."""
-    found = set()
-    for value in values:
-        text = value.decode(errors="replace")
-        found |= {text, *text.splitlines(), json.dumps(text)[1:-1], repr(value)[2:-1]}
-        found |= {each.decode() for each in (base64.b64encode(value), *_encodings(value))}
-        found |= {value.hex(), " ".join(map(str, value))} if len(value) >= _STRETCH else set()
-    return frozenset(filter(None, map(str.strip, found)))
+def _telling_parts(values: tuple[bytes, ...]) -> frozenset[str]:
+    """Return each stretch of each spelling, and the whole of a spelling that is shorter."""
+    spellings = {spelling.strip() for value in values for spelling in _spellings(value)} - {""}
+    return frozenset(
+        spelling[at : at + _STRETCH]
+        for spelling in spellings
+        for at in range(max(1, len(spelling) - _STRETCH + 1))
+    )
 
 
 def concealed(text: str, values: Sequence[bytes]) -> str:
     """Put [secret] in place of each value, and of any long part of one."""
+    if not (parts := _telling_parts(tuple(values))):
+        return text
     hidden = [False] * len(text)
-    for spelling in _spellings(tuple(values)):
-        if len(spelling) < _STRETCH:  # One or two characters are part of many other words.
-            edge = r"(?<![^\W_]){}(?![^\W_])" if len(spelling) < 3 else "{}"
-            spans = [m.span() for m in re.finditer(edge.format(re.escape(spelling)), text)]
-        else:
-            parts = {spelling[at : at + _STRETCH] for at in range(len(spelling) - _STRETCH + 1)}
-            starts = (at for at in range(len(text)) if text[at : at + _STRETCH] in parts)
-            spans = [(at, at + _STRETCH) for at in starts]
-        for start, end in spans:
-            hidden[start:end] = [True] * (end - start)
+    for start, size in itertools.product(range(len(text)), range(1, _STRETCH + 1)):
+        if text[start : (end := start + size)] in parts and end <= len(text):
+            # One or two characters are part of many other words.
+            is_inside = text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()
+            if size > 2 or not is_inside:
+                hidden[start:end] = [True] * size
     runs = itertools.groupby(zip(hidden, text, strict=True), key=lambda pair: pair[0])
     return "".join("[secret]" if hide else "".join(c for _, c in run) for hide, run in runs)

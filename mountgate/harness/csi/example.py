@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 from mountgate.csi import messages
 from mountgate.csi.volumes import LIFECYCLES, Lifecycle, Source
 from mountgate.errors import SetupError, SubjectFailure, Unsupported, Violation
-from mountgate.harness.csi.publication import Publication, Refused
+from mountgate.harness.csi.publication import Publication
+from mountgate.harness.csi.retries import Refused
 from mountgate.observe import publications
 from mountgate.observe.publications import Content, Contents
 from mountgate.sandbox.layout import DISKS

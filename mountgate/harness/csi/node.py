@@ -3,19 +3,20 @@
 import contextlib
 import itertools
 import os
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from mountgate.csi import messages, requests
-from mountgate.csi.messages import Answer, Request
 from mountgate.csi.requests import Requests
 from mountgate.engine.csi_plugin import Plugin
 from mountgate.errors import Unsupported
 from mountgate.harness.csi import steps
 from mountgate.harness.csi.harm import Harm
 from mountgate.harness.csi.pods import Caller, CsiPod, RealKubelet
-from mountgate.harness.csi.publication import Call, CsiVolume, Publication, Refused, retried
+from mountgate.harness.csi.publication import Call, Publication
+from mountgate.harness.csi.retries import Refused
+from mountgate.harness.csi.volume import CsiVolume
 from mountgate.harness.node import Node
 from mountgate.kernel import mountinfo, mounts
 from mountgate.kernel.mountinfo import MountTable
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
     from mountgate.harness.csi.example import Example
 
 _MOST_ERRORS = 5
+_STUB_SECONDS = 3
+"""For so long, a refusal may only mean that a provider of --setup-cmd is still starting."""
 
 
 class CsiNode:
@@ -43,6 +46,9 @@ class CsiNode:
         self.circumstance = ""
         self.is_republished = False
         self.harm = Harm(self)
+        has_stubs = plugin.machine.surroundings.setup_cmd is not None
+        self.stubs_are_up = time.monotonic() + _STUB_SECONDS * has_stubs
+        self._started = time.time_ns()
         self._numbers = itertools.count(1)
         self._offered = plugin.node_capabilities()
         self._on_kubelet = on_kubelet
@@ -79,7 +85,7 @@ class CsiNode:
         volume = CsiVolume(source, name or f"volume-{len(self.volumes) + 1}")
         self.harm.note_secrets([text for each in source.secrets.values() for text in each.values()])
         if source.lifecycle == "persistent":
-            self._provide(volume)
+            volume.provide(self.plugin, self._offered, number=len(self.volumes) + 1)
         self.volumes.append(volume)
         return volume
 
@@ -102,37 +108,6 @@ class CsiNode:
             given = dict.fromkeys(given, value) if in_every_key else given
             secrets[use] = {"password": value} | given | {"mountgate": value}
         return self.volume(name, secrets=secrets)
-
-    def _ask(self, request: Request) -> messages.Message:
-        return retried(lambda: self.plugin.call(request)[0]).reply
-
-    def _provide(self, volume: CsiVolume) -> None:
-        """Do what the provisioner and the attacher do."""
-        source = volume.source
-        capability = requests.capability(source, self._offered)
-        if not source.handle:
-            name = f"pvc-00000000-0000-4000-9000-{len(self.volumes) + 1:012}"
-            size, secrets = (
-                messages.CapacityRange(source.capacity),
-                source.secrets.get("provisioner"),
-            )
-            created = self._ask(
-                messages.CreateVolume(name, size, [capability], source.parameters, secrets or {})
-            )
-            if not isinstance(created, messages.Created) or not created.volume.volume_id:
-                raise Refused(Answer("CreateVolume", "OK", "but with no volume id"))
-            handle, attributes = created.volume.volume_id, created.volume.volume_context
-            source = volume.source = replace(source, handle=handle, attributes=attributes)
-        attaches = messages.ATTACHES_VOLUMES in self.plugin.controller_capabilities
-        if attaches and self.plugin.volumes.settings.attach:
-            secrets = source.secrets.get("controller-publish", {})
-            attached = self._ask(
-                messages.ControllerPublishVolume(
-                    source.handle, self.plugin.node_id, capability, secrets, source.attributes
-                )
-            )
-            assert isinstance(attached, messages.Attached)
-            volume.is_attached, volume.publish_context = True, attached.publish_context
 
     def use(
         self,
@@ -211,7 +186,7 @@ class CsiNode:
             if self.example.is_in_memory or not use.volume.source.handle:
                 use.data.clear()  # A plugin may start such a volume afresh.
             use.published = use.volume.staged = "uncertain"
-        self.node.sandbox.call(pod_directories.forget, self.plugin.in_memory_at_first)
+        self.node.sandbox.call(pod_directories.forget, self._started)
         self.plugin.start_again()
 
     @contextlib.contextmanager

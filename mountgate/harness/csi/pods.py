@@ -11,7 +11,8 @@ from mountgate.csi.messages import Answer
 from mountgate.errors import SetupError, Violation
 from mountgate.harness import manifests
 from mountgate.harness.csi import objects
-from mountgate.harness.csi.publication import Publication, Refused
+from mountgate.harness.csi.publication import Publication
+from mountgate.harness.csi.retries import Refused
 from mountgate.harness.manifests import Volume, VolumeMount
 from mountgate.harness.pod import Pod
 from mountgate.manifest.objects import Document

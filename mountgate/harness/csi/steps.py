@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Literal
 
 from mountgate.csi.messages import Answer
 from mountgate.errors import Crash, Unavailable, Violation
-from mountgate.harness.csi.publication import Call, CsiVolume, Publication, retried
+from mountgate.harness.csi.publication import Call, Publication
+from mountgate.harness.csi.retries import retried
+from mountgate.harness.csi.volume import CsiVolume
 from mountgate.observe import publications
 from mountgate.sandbox.layout import PRIVATE
 from mountgate.stepping.client import Stepping
