@@ -17,10 +17,12 @@ def test_volume_comes_and_goes_with_its_pod(csi, lifecycle):
     csi.delete(pod)
 
 
-@scenario(**POD, catches=["deletes-data-on-unstage"])
+@scenario(**POD, catches=["deletes-data-on-unstage", "is-always-read-only"])
 @variants(lifecycle=["persistent"])
 def test_data_outlives_its_pod(csi, lifecycle):
-    """What one pod writes to a persistent volume, the next pod finds."""
+    """A pod can write to a volume that was created for it, and the next pod finds the data."""
+    if not (csi.example.source.handle or csi.example.source.read_only):
+        assert csi.example.is_writable, "A new volume that was published writable takes no file."
     csi.require_writable()
     volume = csi.volume()
 

@@ -347,3 +347,18 @@ def test_volume_is_attached_if_the_plugin_attaches(mountgate, tmp_path):
     run = mountgate.check("--csi-cmd", command, "-k", "comes-and-goes-with-its-pod/persistent")
 
     assert (run.status, len(run.ids("passed"))) == (0, 1), run.text
+
+
+def test_unsupported_ending_hides_no_harm(mountgate, tmp_path):
+    command = variant(
+        tmp_path,
+        """
+        def validate(self, request):
+            if "mountgate" in request.secrets:
+                raise Refusal("INVALID_ARGUMENT", f"unknown key in {request.secrets}")
+        """,
+    )
+    run = judged(mountgate, command, select="secrets-go-with-their-volume")
+
+    assert run.status == 1
+    assert "A secret is in an error message" in run.stdout

@@ -162,6 +162,7 @@ class _Reader:
 
     def _provisioned(self, storage_class: Fields) -> Source:
         claim = next(iter(self._all("PersistentVolumeClaim")), Fields(storage_class.place))
+        access_mode = _access_mode(claim.section("spec"))
         parameters: Map = _field(storage_class, "parameters", Map, {})
         secrets = {}
         for use in _SECRET_USES:
@@ -176,7 +177,8 @@ class _Reader:
             secrets=secrets,
             fs_type=parameters.get(f"{RESERVED}fstype", ""),
             mount_flags=_field(storage_class, "mountOptions", tuple[str, ...], ()),
-            access_mode=_access_mode(claim.section("spec")),
+            access_mode=access_mode,
+            read_only=access_mode == "ReadOnlyMany",
             capacity=_bytes(claim.section("spec", "resources", "requests"), "storage"),
         )
 

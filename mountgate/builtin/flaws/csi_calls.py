@@ -87,6 +87,13 @@ class ProtectsStaging(CsiPlugin):
         super().provide(request, directory)
 
 
+class IsAlwaysReadOnly(CsiPlugin):
+    """Mounts every CSI volume read-only."""
+
+    def flags(self, request: NodePublishVolume) -> int:
+        return super().flags(request) | syscalls.MS_RDONLY
+
+
 class SkipsReadOnlyVolumes(CsiPlugin):
     """Leaves a read-only CSI volume empty."""
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from mountgate.csi import deployment
 from mountgate.csi.requests import TOKEN
-from mountgate.errors import BystanderTouched, SecretLeak, SubjectFailure, Violation
+from mountgate.errors import BystanderTouched, SecretLeak, SubjectFailure, Unsupported, Violation
 from mountgate.kernel import forks, mountinfo, mounts
 from mountgate.observe import publications, written
 from mountgate.sandbox.layout import DISKS
@@ -99,16 +99,16 @@ class Harm:
             except Violation as finding:
                 if finding.harm or not has_failed:
                     yield finding
-            except SubjectFailure:
+            except (SubjectFailure, Unsupported):
                 if not has_failed:
                     raise
 
     @contextlib.contextmanager
     def judged(self) -> Iterator[None]:
-        """Fail after the block if there is harm, so that no other failure hides that."""
+        """Fail after the block if there is harm, so that no other ending hides that."""
         try:
             yield
-        except AssertionError as failure:
+        except (AssertionError, Unsupported) as failure:
             own = failure if isinstance(failure, Violation) else None
             new = [f for f in self._findings(True) if not (own and {*f.harm} <= {*own.harm})]
             if new:
