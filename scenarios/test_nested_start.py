@@ -101,3 +101,21 @@ def test_through_image_link(node, cycles):
     for _ in cycles:
         assert pod.files("/run/app") == {"key": b"outer", "more/key": b"inner"}
         node.sync()
+
+
+@scenario(
+    profile="mounts",
+    level="strict",
+    catches=["keeps-mount-point-type"],
+    evidence="The directory that it made for the absent key stays in the key's way.",
+)
+@variants(outer=["emptyDir", "configMap"])
+def test_mount_point_changes_type(node, outer):
+    """A container restarts although the optional key that it mounts in a volume has come since."""
+    optional = Volume("secret", {}, name="inner", optional=True)
+    pod = node.run(Volume(outer, {}).at("/data"), optional.at("/data/more", sub_path="d"))
+
+    pod.update(optional, {"d": b"value"})
+    pod.restart()
+
+    assert pod.files("/data") == {"more": b"value"}

@@ -2,7 +2,7 @@
 
 import os
 
-from mountgate.harness import KINDS, Volume, config_map, manifest, scenario, variants
+from mountgate.harness import KINDS, Volume, config_map, manifest, objects, scenario, variants
 from mountgate.sandbox import image
 
 REPORT = "kubernetes/kubernetes#50345"
@@ -191,3 +191,39 @@ def test_absent_key_is_not_hidden_later(node, cycles, kind):
         assert pod.files("/data") == data.content
     pod.restart()
     assert pod.files("/app") == {"late": data.content["late"]}
+
+
+@scenario(
+    profile="mounts",
+    level="strict",
+    catches=["trips-over-removed-key"],
+    evidence="It binds on the file that it made for the key, and so fails to prepare the subPath.",
+)
+def test_restart_after_optional_key_is_removed(node):
+    """A container restarts although the optional key that its subPath names has been removed."""
+    data = Volume("configMap", {"key": b"value", "other": b"x"}, optional=True)
+    pod = node.run(data.at("/app/key", sub_path="key"))
+
+    pod.update(data, {"other": b"x"})
+    pod.restart()
+
+    assert pod.read("/app/key") != {"/app/key": b"value"}, "The removed key is still shown."
+
+
+@scenario(profile="mounts", level="core", feature="subpath-expr", catches=["ignores-subpath-expr"])
+def test_expression_is_expanded(node):
+    """Each pod gets the directory that its subPathExpr names, from its own variables."""
+    node.write(f"{node.scratch}/theirs", b"not for any pod")
+    logs = Volume("hostPath", host_path=node.scratch).at("/logs", subPathExpr="$(APP)/$(POD)")
+    variables = [
+        {"name": "APP", "value": "web"},
+        {"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}},
+    ]
+
+    for name in ("first", "second"):
+        (document,) = objects(logs, name=name)
+        document["spec"]["containers"][0]["env"] = variables
+        pod = node.start([document])
+        assert pod.files("/logs") == {}
+        pod.try_creating("/logs/mine")
+        assert node.files(path := f"{node.scratch}/web/{name}/mine"), f"{path} is missing."

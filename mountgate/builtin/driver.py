@@ -11,6 +11,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from mountgate.builtin.flaws import with_flaws
+from mountgate.builtin.reference.backing import Backing
 from mountgate.builtin.reference.lifecycle import Lifecycle
 from mountgate.builtin.reference.mounter import Mounter
 from mountgate.builtin.reference.payload import Cluster, Refusal
@@ -72,11 +73,12 @@ class Builtin(Driver):
             Path(self.own_root or request.kubelet_root),
             Runtime(request.images),
             with_flaws(Projector, self.flaws)(),
+            with_flaws(Backing, self.flaws)(),
             outside or with_flaws(Writer, self.flaws)(),
             with_flaws(Mounter, self.flaws)(),
         )
         live = ["live-subpath"] if not outside and self._node.mounter.has_live_subpath() else []
-        features = [*self.writer_features, *live]
+        features = [*self.writer_features, *live, *(() if outside else protocol.FIELD_FEATURES)]
         return Greeting(protocol.VERSION, self.name, list(self.profiles), features)
 
     def start_node(self, request: protocol.StartNode) -> Reply:

@@ -44,6 +44,8 @@ MODELS = dict(
             applies-fs-group-after-staging
             tears-down-on-failure mount-points-are-directories
             ignores-image-links protects-too-early binds-subpath-in-volume
+            trips-over-removed-key keeps-mount-point-type keeps-propagated-mounts
+            remount-drops-flags deletes-through-empty-dir
             keeps-escapes unmounts-in-table-order fails-on-any-unmount-error
             ignores-deletion-errors unmounts-through-shared-binds""",
         ),

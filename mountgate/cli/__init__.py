@@ -20,6 +20,7 @@ EXIT_STATUS = "exit status: 0 accepted, 1 rejected, 2 wrong usage or input, 3 in
 _COMMANDS = {
     "reproduce": "show five reported bugs, each on its model beside the reference",
     "check": "judge an implementation",
+    "explore": "search for failures that no scenario shows",
     "matrix": "judge it on other kernels, under QEMU or Vagrant",
     "replay": "mount the volumes of your own manifests, and say what will break",
     "shell": "run one scenario to its failure or end, and open a shell in its node",

@@ -11,7 +11,15 @@ from mountgate.manifest.objects import Document
 
 VERSION = 1
 PROFILES = ("writer", "mounts", "teardown")
-FEATURES = ("data-symlink", "live-subpath")
+FIELD_FEATURES = (
+    "memory-empty-dir",
+    "mount-propagation",
+    "recursive-read-only",
+    "subpath-expr",
+    "tokens",
+)
+"""Each stands for fields of a pod that only a driver which declares it is sent."""
+FEATURES = ("data-symlink", "live-subpath", *FIELD_FEATURES)
 
 Pid = Annotated[int, msgspec.Meta(ge=1)]
 

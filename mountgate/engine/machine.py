@@ -43,6 +43,7 @@ class Machine:
         self.stepping: Stepping | None = None
         self.public_values: dict[bytes, None] = {}
         """What it has been sent in objects other than Secrets, and so may keep anywhere."""
+        self._is_stopped = False
         self._first_pods: set[str] | None = None
         self._namespaces = itertools.count(1)
         self.sandbox: Sandbox = sandboxes.create(subject.blueprint)
@@ -97,9 +98,11 @@ class Machine:
     def start_agent(self) -> None:
         if not (reply := self.driver.request(protocol.StartNode())).ok:
             raise Violation(f"The node agent did not start: {reply.error}")
+        self._is_stopped = False
         self.agent = reply.pid and self.checked_pid(reply.pid, "start-node")
 
     def stop_agent(self, kill: bool) -> None:
+        self._is_stopped = True
         if not (reply := self.driver.request(protocol.StopNode(kill))).ok:
             raise Violation(f"The node agent did not stop: {reply.error}")
 
@@ -118,7 +121,7 @@ class Machine:
 
     def reset(self) -> bool:
         """Make ready for another scenario, if the driver allows that."""
-        if not self.greeting.reusable or self.driver.broken:
+        if not self.greeting.reusable or self.driver.broken or self._is_stopped:
             return False
         self.sandbox.release_all_but(self.driver.process)
         self.driver.seconds, self.driver.process.log = self.timeout, b""

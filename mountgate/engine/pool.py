@@ -25,10 +25,13 @@ _RUN_INSIDE = (
     "mountgate.observe.listeners",
     "mountgate.observe.open_files",
     "mountgate.observe.processes",
+    "mountgate.observe.sights",
     "mountgate.observe.snapshot",
     "mountgate.observe.states",
     "mountgate.observe.written",
+    "mountgate.planting.host_paths",
     "mountgate.planting.node",
+    "mountgate.planting.orphans",
     "mountgate.sandbox.faults",
     "mountgate.sandbox.tripwire",
     "mountgate.stepping.stepper",
@@ -37,7 +40,6 @@ _RUN_INSIDE = (
 _RUN_BESIDE_PLUGINS = (
     "mountgate.csi.registrar",
     "mountgate.observe.publications",
-    "mountgate.planting.pod_directories",
     "mountgate.builtin.csi_plugin",
 )
 """These do bring in `threading`, and so get a server of their own."""

@@ -7,15 +7,25 @@ from mountgate.harness.csi.pods import CsiPod
 from mountgate.harness.csi.publication import Publication
 from mountgate.harness.csi.target import Target
 from mountgate.harness.csi.volume import CsiVolume
+from mountgate.harness.csi.walk import CsiWalk
 from mountgate.harness.cycles import Cycles
 from mountgate.harness.dead_node import DeadNode
 from mountgate.harness.dead_nodes import DeadNodes
 from mountgate.harness.declaration import Declaration, case, scenario, variants
-from mountgate.harness.manifests import KINDS, OBJECT_KINDS, Volume, config_map, manifest, secret
+from mountgate.harness.manifests import (
+    KINDS,
+    OBJECT_KINDS,
+    Volume,
+    config_map,
+    manifest,
+    objects,
+    secret,
+)
 from mountgate.harness.node import Node
 from mountgate.harness.pod import Container, Pod
 from mountgate.harness.teardown_result import TeardownResult
 from mountgate.harness.updates import Updates
+from mountgate.harness.walk import Walk
 from mountgate.sandbox.roots import Layout
 from mountgate.sandbox.tripwire import Kill
 
@@ -31,6 +41,7 @@ __all__ = [
     "CsiNode",
     "CsiPod",
     "CsiVolume",
+    "CsiWalk",
     "Cycles",
     "DataLoss",
     "DeadNode",
@@ -48,9 +59,11 @@ __all__ = [
     "Updates",
     "Violation",
     "Volume",
+    "Walk",
     "case",
     "config_map",
     "manifest",
+    "objects",
     "scenario",
     "secret",
     "variants",

@@ -77,14 +77,15 @@ class Volume:
     """The name of its Secret or ConfigMap, if that is not its own."""
     host_path: str = ""
     """The directory behind a hostPath."""
+    fields: Document = field(default_factory=dict)
+    """Further fields of its source, such as an emptyDir's `medium` or a hostPath's `type`."""
 
     def at(
-        self, path: str, sub_path: str | None = None, read_only: bool | None = None
+        self, path: str, sub_path: str | None = None, read_only: bool | None = None, **fields: str
     ) -> "VolumeMount":
-        """Mount it on a path in the container."""
-        return VolumeMount(
-            self, _given(name=self.name, mountPath=path, subPath=sub_path, readOnly=read_only)
-        )
+        """Mount it on a path in the container, with any further fields of a volumeMount."""
+        mount = _given(name=self.name, mountPath=path, subPath=sub_path, readOnly=read_only)
+        return VolumeMount(self, mount | fields)
 
     def objects(self) -> list[Document]:
         """Return the Secret or ConfigMap that fills it, if there is one."""
@@ -128,7 +129,7 @@ class Volume:
                 source = {"path": self.host_path, "type": "Directory"}
             case _:
                 source = {}
-        return {"name": self.name, self.kind: source}
+        return {"name": self.name, self.kind: source | self.fields}
 
 
 class VolumeMount(NamedTuple):
@@ -142,6 +143,21 @@ def volumes_of(uses: Sequence[VolumeMount]) -> list[Volume]:
     return list({use.volume.name: use.volume for use in uses}.values())
 
 
+def container(name: str, mounts: list[Document]) -> Document:
+    """The API server lets only a privileged container have a Bidirectional mount."""
+    shares = any(mount.get("mountPropagation") == "Bidirectional" for mount in mounts)
+    security = {"securityContext": {"privileged": True}} if shares else {}
+    return {"name": name, "volumeMounts": mounts} | security
+
+
+def objects(
+    *uses: VolumeMount, user: int | None = None, fs_group: int | None = None, name: str = "app"
+) -> list[Document]:
+    """Build a pod with one container that has these mounts, after the objects that fill them."""
+    sources = [document for volume in volumes_of(uses) for document in volume.objects()]
+    return [*sources, pod(name, uses, user, fs_group)]
+
+
 def pod(name: str, uses: Sequence[VolumeMount], user: int | None, fs_group: int | None) -> Document:
     volumes = volumes_of(uses)
     annotations = {key: text for volume in volumes for key, text in volume.annotations().items()}
@@ -151,7 +167,7 @@ def pod(name: str, uses: Sequence[VolumeMount], user: int | None, fs_group: int 
         "metadata": {"name": name, "annotations": annotations},
         "spec": {
             "securityContext": _given(runAsUser=user, runAsGroup=user, fsGroup=fs_group),
-            "containers": [{"name": "main", "volumeMounts": [use.mount for use in uses]}],
+            "containers": [container("main", [use.mount for use in uses])],
             "volumes": [volume.spec() for volume in volumes],
         },
     }

@@ -1,6 +1,7 @@
 """A sandbox with an implementation running in it."""
 
 import contextlib
+import itertools
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -31,16 +32,20 @@ from mountgate.kernel import mountinfo, probes
 from mountgate.kernel.mountinfo import Mount, MountTable, is_within
 from mountgate.manifest.objects import Document
 from mountgate.observe import files, processes
+from mountgate.planting import host_paths, pod_directories, users
 from mountgate.sandbox import faults, image, tripwire
 from mountgate.sandbox.layout import DISKS, PRIVATE
 from mountgate.sandbox.process import Command
 from mountgate.sandbox.tripwire import Kill
+from mountgate.spec import features
 from mountgate.spec.secrets import Needles
 from mountgate.stepping.plan import Interruption, Look, Plan, Trace
 from mountgate.text import first_of
 
 _DIGITS = 16
 """The bytes that counters and times may gain."""
+_RETRIES = 3
+"""After a kill, a first sync may do no more than clear away what it finds."""
 
 
 class Node:
@@ -62,6 +67,7 @@ class Node:
         """What the implementation said of each sync that failed. Evidence, never a verdict."""
         self.emulated = False
         self.method: Method | None = None
+        self.plantings = itertools.count()
         self._secrets = Secrets(self)
         self._inherited: set[str] = set()
         """On a reused machine, what earlier scenarios' pods had left. It may go at any time."""
@@ -96,6 +102,8 @@ class Node:
             security = document.get("spec", {}).get("securityContext") or {}
             if security.get("fsGroup") is not None and "fs-group" in self.machine.subject.lacks:
                 raise Unsupported("It is judged --without fs-group.", "fs-group")
+            if lacking := sorted(features.needed_by(document) - self.features):
+                raise Unsupported(f"It does not declare {lacking[0]}.", lacking[0])
             self._secrets.note(document)
         self.request(protocol.Apply(documents))
 
@@ -132,10 +140,7 @@ class Node:
         name: str = "app",
     ) -> Pod:
         """Submit a pod with one container that has these mounts."""
-        objects = [
-            document for volume in manifests.volumes_of(uses) for document in volume.objects()
-        ]
-        return self.submit([*objects, manifests.pod(name, uses, user, fs_group)])
+        return self.submit(manifests.objects(*uses, user=user, fs_group=fs_group, name=name))
 
     def run(
         self,
@@ -155,8 +160,36 @@ class Node:
         self.machine.start_agent()
         self.sync()
 
+    def reboot(self) -> None:
+        """Lose the agent, the containers and every mount under the root, and sync. Disks stay."""
+        running = [container for container in self._containers() if container.is_running()]
+        self.machine.unpin()
+        with self.stopped(kill=True):
+            self.sandbox.call(users.kill, [container.pid for container in running])
+            self.sandbox.call(pod_directories.unmount_all, self.root.real, itself=False)
+        for container in running:
+            container.expect_new_process()
+
+    def submit_until_killed(self, objects: Sequence[Document], step: int) -> tuple[Pod, str]:
+        """Do as `submit` does, but kill the agent at a step under the root, and sync again.
+
+        Also returns the words for that step, which are empty if the set-up had fewer.
+        """
+        self.apply(*objects)
+        trace = self.sync_in_steps([f"{self.root.real}/pods"], None, Interruption("kill", step))
+        (document,) = (each for each in objects if each["kind"] == "Pod")
+        self.pods.append(pod := Pod(self, document))
+        for _ in range(_RETRIES):
+            self.sync()
+            if all(container.is_running() for container in pod.containers.values()):
+                break
+        return pod, trace.describe_interruption()
+
     def sync_in_steps(
-        self, directories: Sequence[str], look: Look, interruption: Interruption | None = None
+        self,
+        directories: Sequence[str],
+        look: Look | None,
+        interruption: Interruption | None = None,
     ) -> Trace:
         """Sync, and [look at every state](writers.md#stepping) of these directories on the way.
 
@@ -165,7 +198,8 @@ class Node:
         if (stepping := self.machine.stepping) is None:
             self.sync()
             self.method = "before-and-after"
-            return Trace(anomalies={k: (0, v) for k, v in self.sandbox.call(look, ()).items()})
+            seen = self.sandbox.call(look, ()) if look else {}
+            return Trace(anomalies={kind: (0, words) for kind, words in seen.items()})
         agent, driver = self.machine.agent, self.machine.driver.process.pid
         is_kill = interruption is not None and interruption.fault == "kill"
         stepping.begin(Plan(directories, look, interruption, [agent or driver], driver))
@@ -236,6 +270,10 @@ class Node:
     def write(self, path: str, data: bytes) -> None:
         """Write a file on the node, with the directories above it."""
         self.sandbox.call(faults.write_files, {path: data})
+
+    def mount_disk(self, path: str, flags: int = 0) -> None:
+        """Mount a filesystem on the node. It holds one file, `theirs`."""
+        self.sandbox.call(host_paths.disk, path, flags)
 
     def files(self, *paths: str) -> files.Files:
         """Return those of these files on the node that exist, by absolute path."""

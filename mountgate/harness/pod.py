@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self, TypeVar
 
 from mountgate.drivers import protocol
 from mountgate.errors import ProtocolError, Violation
-from mountgate.harness import differences
+from mountgate.harness import differences, orphans
 from mountgate.harness.listeners import Readers, Watcher
 from mountgate.harness.manifests import Volume
 from mountgate.kernel import forks, mountinfo
@@ -18,6 +18,7 @@ from mountgate.manifest.objects import Document
 from mountgate.observe import container, files
 from mountgate.observe.files import Files, Status
 from mountgate.observe.listeners import Reader
+from mountgate.spec.hazards import Hazards
 
 if TYPE_CHECKING:
     from testinfra.host import Host
@@ -79,6 +80,12 @@ class Container:
         if self.is_running() and self._pid == old:
             raise Violation(f"Container {self.name} was not restarted: it is the same process.")
 
+    def expect_new_process(self) -> None:
+        """Forget the process that was last seen. If the node has not replaced it, ask for that."""
+        self._pid = None
+        if not self.is_running():
+            self.node.request(protocol.RestartContainer(*self.address))
+
     def _observe(self, work: Callable[[], T]) -> T:
         try:
             return self.node.sandbox.call(work)
@@ -91,15 +98,23 @@ class Container:
         """Call a function of `observe` in the container's root, as the container's user."""
         return self._observe(partial(container.look, self.pid, partial(function, *args)))
 
+    def observe(self, function: Callable[..., T], *args: object) -> T:
+        """Call a function of `observe` in the node, with the container's PID first."""
+        return self._observe(partial(function, self.pid, *args))
+
     def mounts(self) -> MountTable:
         """Return its mount table. `path in table` asks whether a path is a mount point."""
-        return mountinfo.parse(self._observe(partial(mountinfo.text_of, self.pid)))
+        return mountinfo.parse(self.observe(mountinfo.text_of))
 
     def changed_mounts(self) -> list[str]:
         """Return how its mounts differ from when it was first seen, as lines."""
         with contextlib.suppress(Violation):
             return differences.of_mounts(self._first_mounts, self.mounts()) if self._pid else []
         return []
+
+    def accept_mounts(self) -> None:
+        """Compare its mounts with those that it has now, from here on."""
+        self._first_mounts = self.mounts() if self._pid else MountTable()
 
     def lost_mount_points(self) -> set[str]:
         """Return the paths that have lost their mount since it was first seen."""
@@ -130,6 +145,10 @@ class Container:
     def try_creating(self, path: str) -> str:
         """Try to create a file. Returns `accepted`, or the name of the errno."""
         return self.look(container.try_creating, path)
+
+    def mount_tmpfs(self, path: str) -> None:
+        """Mount a tmpfs that holds one file, `inner`, as a privileged container could."""
+        self.observe(container.mount_tmpfs, path)
 
     def assert_read_only(self, file: str, directory: str | None = None) -> None:
         """Fail unless every kind of write to the file, and in the directory, gets EROFS."""
@@ -173,7 +192,7 @@ class Container:
 
     def paths_on_node(self, mount_point: str) -> list[str]:
         """Return where the node shows what is mounted here, by the kernel's word alone."""
-        return self._observe(partial(container.on_node, self.pid, mount_point))
+        return self.observe(container.on_node, mount_point)
 
     @property
     def host(self) -> "Host":
@@ -215,6 +234,11 @@ class Pod(Container):
         self.node.pods.remove(self)
         self.node.delete(self.document)
 
+    def orphaned(self, *hazards: str) -> contextlib.AbstractContextManager[None]:
+        """Delete it while the agent is down, beside two orphans whose volume has these
+        [hazards](hazards.md#dead-nodes). Their data must outlast the block."""
+        return orphans.orphaned(self, Hazards.named(*hazards))
+
     def volume_path(self, name: str = "data") -> str:
         """Return where a volume is on the node. The kernel must agree that it is mounted."""
         namespace, pod, _ = self.address
@@ -233,18 +257,27 @@ class Pod(Container):
 
     def directory(self) -> str:
         """Return where the pod's state is: pods/UID, if it is laid out as a kubelet's."""
-        path, root = (
-            self.volume_path(self.document["spec"]["volumes"][0]["name"]),
-            self.node.root.real,
-        )
-        if not is_beneath(path, root):
+        return self._state_around(self.volume_path(self.document["spec"]["volumes"][0]["name"]))
+
+    def state_directory(self) -> str:
+        """Do as `directory` does for any pod, on the driver's word. Empty if there is none."""
+        for volume in (each for each in self.document["spec"]["volumes"] if "hostPath" not in each):
+            if path := self.node.request(
+                protocol.FindVolume(*self.address[:2], volume["name"])
+            ).path:
+                return self._state_around(self.node.sandbox.call(os.path.realpath, path))
+        return ""
+
+    def _state_around(self, path: str) -> str:
+        if not is_beneath(path, root := self.node.root.real):
             return path
         return posixpath.join(root, *posixpath.relpath(path, root).split("/")[:2])
 
     def assert_gone(self, directory: str) -> None:
         """Fail if a process, mount or entry is left of a pod that had its state there."""
         call = self.node.sandbox.call
-        left = MountTable(m for m in call(mountinfo.read) if mountinfo.is_within(m.path, directory))
+        table = call(mountinfo.read) if directory else ()
+        left = MountTable(mount for mount in table if mountinfo.is_within(mount.path, directory))
         if left or call(os.path.lexists, directory):
             raise Violation(
                 f"The deleted pod has left {'a mount' if left else 'its directory'} behind.",

@@ -34,6 +34,8 @@ class TeardownResult:
     """The command lines of the processes that it started, and that have outlived it."""
     bystanders: Mapping[int, str] = field(default_factory=dict)
     """The processes that had to live on, and what to call each."""
+    culprit: str = "The teardown"
+    """Whom a failure blames for lost or altered data."""
 
     @property
     def mounts_left(self) -> MountTable:
@@ -120,7 +122,7 @@ class TeardownResult:
         if lost:
             telling = next((path for path in lost if path.endswith("/rows.db")), lost[0])
             raise DataLoss(
-                f"The teardown destroyed {telling}, which was not its to delete.",
+                f"{self.culprit} destroyed {telling}, which was not its to delete.",
                 mounts=[f"+ {mount}" for mount in self.mounts_left],
                 files=[f"- {path}" for path in dict.fromkeys((telling, *lost))],
             )
@@ -134,7 +136,7 @@ class TeardownResult:
         }
         if changes:
             raise BystanderTouched(
-                f"The teardown altered {first_of([*changes])}, which was not its own.",
+                f"{self.culprit} altered {first_of([*changes])}, which was not its own.",
                 files=changes.values(),
             )
 

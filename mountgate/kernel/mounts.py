@@ -36,9 +36,9 @@ def make_mount_point(target: StrPath, *, directory: bool) -> None:
         os.close(os.open(target, os.O_CREAT | os.O_WRONLY, 0o644))
 
 
-def bind(source: StrPath, target: StrPath) -> None:
+def bind(source: StrPath, target: StrPath, *, recursive: bool = False) -> None:
     make_mount_point(target, directory=os.path.isdir(source))
-    syscalls.mount(source, target, "", MS_BIND)
+    syscalls.mount(source, target, "", MS_BIND | (MS_REC if recursive else 0))
 
 
 def make_read_only(target: StrPath) -> None:
@@ -54,7 +54,12 @@ def set_propagation(target: StrPath, kind: int, *, recursive: bool = False) -> N
 
 def switch_root(new_root: StrPath) -> None:
     """Make a mount the root of this namespace, and let go of every mount outside it."""
+    old_root = os.open("/", os.O_RDONLY)
     os.chdir(new_root)
     syscalls.pivot_root(".", ".")
+    os.fchdir(old_root)
+    os.close(old_root)
+    # Otherwise, whatever is still shared would be unmounted in the namespace that it came from.
+    set_propagation(".", syscalls.MS_PRIVATE, recursive=True)
     syscalls.umount(".", MNT_DETACH)
     os.chdir("/")

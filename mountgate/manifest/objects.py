@@ -66,7 +66,14 @@ class DownwardSource(_Fields, frozen=True):
     default_mode: Mode = 0o644
 
 
+class TokenSource(_Fields, frozen=True):
+    path: str = ""
+    audience: str = ""
+    expiration_seconds: int = 3600
+
+
 class Projection(_Fields, frozen=True):
+    service_account_token: TokenSource | None = None
     secret: ObjectSource | None = None
     config_map: ObjectSource | None = None
     downward_api: DownwardSource | None = msgspec.field(default=None, name="downwardAPI")
@@ -79,6 +86,7 @@ class ProjectedSource(_Fields, frozen=True):
 
 class EmptyDirSource(_Fields, frozen=True):
     medium: str = ""
+    size_limit: Quantity | None = None
 
 
 class HostPathSource(_Fields, frozen=True):
@@ -122,7 +130,20 @@ class VolumeMount(_Fields, frozen=True):
     name: str
     mount_path: str
     sub_path: str = ""
+    sub_path_expr: str = ""
     read_only: bool | None = None
+    recursive_read_only: str | None = None
+    mount_propagation: str | None = None
+
+
+class VariableSource(_Fields, frozen=True):
+    field_ref: FieldRef | None = None
+
+
+class Variable(_Fields, frozen=True):
+    name: Any = ""
+    value: Any = ""
+    value_from: VariableSource = VariableSource()
 
 
 class SecurityContext(_Fields, frozen=True):
@@ -141,6 +162,7 @@ class Container(_Fields, frozen=True):
     name: str
     image: str = ""
     command: list[str] = []
+    env: list[Variable] = []
     volume_mounts: list[VolumeMount] = []
     resources: Resources = Resources()
     security_context: SecurityContext = SecurityContext()

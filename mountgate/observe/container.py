@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from typing import NoReturn, TypeVar
 
-from mountgate.kernel import forks, mountinfo, syscalls
+from mountgate.kernel import forks, mountinfo, mounts, syscalls
 from mountgate.kernel.identity import Identity, root_of
 from mountgate.sandbox.process import Command
 
@@ -34,6 +34,15 @@ def look(pid: int, work: Callable[[], T], *, as_root: bool = False) -> T:
         return work()
 
     return forks.in_child(as_its_user)
+
+
+def mount_tmpfs(pid: int, path: str) -> None:
+    def inside() -> None:
+        enter(pid)
+        mounts.tmpfs(path)
+        _append(f"{path}/inner", os.O_CREAT)
+
+    forks.in_child(inside)
 
 
 def on_node(pid: int, path: str) -> list[str]:

@@ -5,7 +5,7 @@ import os
 import shutil
 
 from mountgate.kernel import mountinfo, mounts, syscalls
-from mountgate.kernel.mountinfo import is_within
+from mountgate.kernel.mountinfo import is_beneath, is_within
 from mountgate.observe import files
 from mountgate.sandbox.layout import PRIVATE
 
@@ -39,9 +39,10 @@ def mount_inside(target: str, disk: str) -> str | None:
     return None
 
 
-def unmount_all(directory: str) -> None:
-    """Unmount a directory and all beneath it, behind the plugin's back."""
-    while left := [mount.path for mount in mountinfo.read() if is_within(mount.path, directory)]:
+def unmount_all(directory: str, *, itself: bool = True) -> None:
+    """Unmount a directory and all beneath it, behind the implementation's back."""
+    selects = is_within if itself else is_beneath
+    while left := [mount.path for mount in mountinfo.read() if selects(mount.path, directory)]:
         syscalls.umount(min(left, key=len), syscalls.MNT_DETACH)
 
 

@@ -52,3 +52,11 @@ def end(pids: Iterable[int]) -> None:
         os.kill(pid, signal.SIGKILL)
         while os.path.exists(f"/proc/{pid}"):  # Until init has collected it.
             time.sleep(0.0005)
+
+
+def kill(pids: Iterable[int]) -> None:
+    """End processes of the implementation's, which it may never collect."""
+    for pid in filter(forks.is_alive, pids):
+        os.kill(pid, signal.SIGKILL)
+        while forks.is_alive(pid):
+            time.sleep(0.0005)

@@ -47,12 +47,14 @@ class _Outcome:
         self.error = excinfo.value
 
 
-def _pytest(run: Run, arguments: Sequence[str], plugins: Sequence[object]) -> list[Declaration]:
+def _pytest(
+    run: Run, arguments: Sequence[str], plugins: Sequence[object], file: str = ""
+) -> list[Declaration]:
     # The verdict must not depend on the user's other plugins or settings.
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     for variable in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTHONOPTIMIZE"):
         os.environ.pop(variable, None)
-    own = [str(SUITE / "scenarios"), "-c", str(SUITE / "tox.ini"), f"--rootdir={SUITE}"]
+    own = [str(SUITE / "scenarios" / file), "-c", str(SUITE / "tox.ini"), f"--rootdir={SUITE}"]
     own += ["-p", "xdist.plugin", "--capture=no", "--tb=line", "--color=no", "-p", "no:logging"]
     own += ["-p", "no:unraisableexception"]  # Its collections are a tenth of a short run.
     outcome, output = _Outcome(), io.StringIO()
@@ -73,6 +75,11 @@ def _pytest(run: Run, arguments: Sequence[str], plugins: Sequence[object]) -> li
 def execute(run: Run, workers: Workers, plugins: Sequence[object] = ()) -> None:
     """Run the scenarios, and add their results to `run`."""
     _pytest(run, workers.for_xdist(), plugins)
+
+
+def execute_family(run: Run, family: str) -> None:
+    """Do as `execute` does, but collect only one family, which is quicker."""
+    _pytest(run, (), (), f"test_{family.replace('-', '_')}.py")
 
 
 def catalogue(keyword: str = "", own: OwnScenarios | None = None) -> list[Declaration]:

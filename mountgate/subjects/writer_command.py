@@ -61,7 +61,9 @@ class CommandWriter(Writer):
 
     def write(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> None:
         request = {
-            "files": {path: file._asdict() for path, file in payload.files.items()},
+            "files": {
+                path: {"data": file.data, "mode": file.mode} for path, file in payload.files.items()
+            },
             "fsGroup": payload.fs_group,
             "mountPoints": sorted(mount_points),
         }

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from mountgate.builtin.flaws import (
     atomicity,
+    backing,
     combined,
     content,
     csi_calls,
@@ -34,6 +35,7 @@ _MODULES = (
     nesting,
     mounter,
     subpath,
+    backing,
     lifecycle,
     teardown,
     combined,

@@ -1,5 +1,6 @@
 """Mistakes in backing volumes, and in starting and removing pods."""
 
+import contextlib
 import os
 import shutil
 from collections.abc import Collection
@@ -9,15 +10,9 @@ from mountgate.builtin.reference.lifecycle import Lifecycle
 from mountgate.builtin.reference.mounter import Attachment
 from mountgate.builtin.reference.payload import Cluster, NodeVolume, Payload
 from mountgate.builtin.reference.teardown import Teardown
-from mountgate.kernel import mountinfo, mounts, syscalls
+from mountgate.builtin.reference.writer import DATA
+from mountgate.kernel import mountinfo, syscalls
 from mountgate.manifest.objects import Container, Pod, Volume
-
-
-class KeepsSecretsOnDisk(Lifecycle):
-    """Mounts no tmpfs."""
-
-    def in_memory(self, volume: Volume) -> bool:
-        return False
 
 
 class CachesPayloadsOnDisk(Lifecycle):
@@ -29,13 +24,6 @@ class CachesPayloadsOnDisk(Lifecycle):
         super().write(volume, payload, mount_points)
 
 
-class MountsTmpfsEverySync(Lifecycle):
-    """Does not notice that a volume is mounted already."""
-
-    def is_backed(self, volume: NodeVolume) -> bool:
-        return False
-
-
 class LogsInsideVolume(Lifecycle):
     """Appends a line to a private file in the volume at every sync."""
 
@@ -44,19 +32,6 @@ class LogsInsideVolume(Lifecycle):
         earlier = log.read_bytes() if log.exists() else b""
         super().write(volume, payload, mount_points)
         log.write_bytes(earlier + b"synced\n")
-
-
-class RemountsAfterRestart(Lifecycle):
-    """Remembers its mounts in memory only, and covers them after a restart (csi-lib#74)."""
-
-    def start(self) -> None:
-        self.mounted: set[Path] = set()
-        super().start()
-
-    def is_backed(self, volume: NodeVolume) -> bool:
-        known = volume.directory in self.mounted
-        self.mounted.add(volume.directory)
-        return known
 
 
 class RecreatesVolumesAtStart(Lifecycle):
@@ -96,15 +71,6 @@ class SharesVolumesBetweenPods(Lifecycle):
     def volume_directory(self, pod: Pod, volume: Volume) -> Path:
         own = super().volume_directory(pod, volume)
         return next(self.root.glob(f"pods/*/volumes/{own.parent.name}/{own.name}"), own)
-
-
-class BacksHostPathItself(Lifecycle):
-    """Mounts a tmpfs over a hostPath, as it does for its own volumes."""
-
-    def back(self, volume: NodeVolume, fs_group: int | None) -> None:
-        if volume.spec.host_path and not os.path.ismount(volume.directory):
-            mounts.tmpfs(volume.directory)
-        super().back(volume, fs_group)
 
 
 class ClearsEmptyDirOnRestart(Lifecycle):
@@ -183,3 +149,58 @@ class DeletesThroughBinds(Lifecycle):
         for path in sorted(filter(os.path.ismount, directory.rglob("*")), reverse=True):
             syscalls.umount(path)
         shutil.rmtree(directory)
+
+
+class StopsAtFirstOrphan(Lifecycle):
+    """Lets one pod that cannot be removed end the clean-up of all (kubernetes#29078)."""
+
+    def remove_pods(self, uids: list[str]) -> None:
+        for uid in uids:
+            super().remove_pods([uid])
+            if self.errors:
+                return
+
+
+class PrunesInsideOrphans(Lifecycle):
+    """Removes a pod's empty directories first, inside its volumes too (kubernetes#133399)."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        for parent, _, _ in os.walk(directory / "volumes", topdown=False):
+            with contextlib.suppress(OSError):
+                os.rmdir(parent)
+        super().remove_pod_directory(directory)
+
+
+class DeletesThroughEmptyDir(Lifecycle):
+    """Deletes an emptyDir without looking for mounts in it."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        for volume in directory.glob("volumes/kubernetes.io~empty-dir/*"):
+            shutil.rmtree(volume, ignore_errors=True)
+        super().remove_pod_directory(directory)
+
+
+class DeletesOrphansRegardless(Lifecycle):
+    """Deletes a pod's directory although one of its mounts has stayed."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        Teardown().unmount_all(directory.resolve())
+        shutil.rmtree(directory, ignore_errors=True)
+
+
+class TakesMountedForFilled(Lifecycle):
+    """Starts on a volume that it finds mounted but empty (secrets-store-csi-driver#2025)."""
+
+    def project(self, cluster: Cluster, pod: Pod, volume: NodeVolume) -> Payload:
+        if os.path.ismount(volume.directory) and not (volume.directory / DATA).exists():
+            return Payload({})
+        return super().project(cluster, pod, volume)
+
+
+class KeepsPropagatedMounts(Lifecycle):
+    """Leaves on the node what each start mounts inside a Bidirectional volume (moby#48305)."""
+
+    def propagating(
+        self, pod: Pod, container: Container
+    ) -> contextlib.AbstractContextManager[None]:
+        return contextlib.nullcontext()

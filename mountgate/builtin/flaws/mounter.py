@@ -1,9 +1,10 @@
-"""Mistakes about read-only mounts."""
+"""Mistakes about the flags of a mount: read-only, recursive and propagated."""
 
 from pathlib import Path
 
 from mountgate.builtin.reference.mounter import Attachment, Mounter
-from mountgate.kernel import mountinfo, syscalls
+from mountgate.kernel import mountinfo, mounts, syscalls
+from mountgate.manifest.objects import VolumeMount
 
 
 class MountsReadWrite(Mounter):
@@ -34,3 +35,39 @@ class ProtectsRecursively(Mounter):
     def protect(self, target: Path) -> None:
         for path in (target, *(Path(inner.path) for inner in mountinfo.read().beneath(target))):
             super().protect(path)
+
+
+class RemountDropsFlags(Mounter):
+    """Remounts read-only without nosuid, nodev and noexec, which clears them (runc#1247)."""
+
+    def protect(self, target: Path) -> None:
+        flags = syscalls.MS_REMOUNT | syscalls.MS_BIND | syscalls.MS_RDONLY
+        syscalls.mount("", target, "", flags)
+
+
+class LeavesOutSubmounts(Mounter):
+    """Binds a volume without the mounts beneath it."""
+
+    def bind(self, source: Path, target: Path) -> None:
+        mounts.bind(source, target)
+
+
+class IgnoresRecursiveReadOnly(Mounter):
+    """Leaves submounts writable under `recursiveReadOnly: Enabled`."""
+
+    def is_wholly_read_only(self, mount: VolumeMount) -> bool:
+        return False
+
+
+class IgnoresPropagation(Mounter):
+    """Makes every mount private, whatever mountPropagation says."""
+
+    def propagation(self, mount: VolumeMount) -> int:
+        return syscalls.MS_PRIVATE
+
+
+class SharesEveryMount(Mounter):
+    """Lets mounts pass both ways, whatever mountPropagation says."""
+
+    def propagation(self, mount: VolumeMount) -> int:
+        return syscalls.MS_SHARED

@@ -109,3 +109,10 @@ class IgnoresImageLinks(Mounter):
 
     def target(self, image: str, mount: VolumeMount) -> str:
         return posixpath.normpath(posixpath.join("/", mount.mount_path.lstrip("/")))
+
+
+class KeepsMountPointType(Mounter):
+    """Keeps a mount point although its optional key has come or gone, and it no longer fits."""
+
+    def retype(self, point: Path, is_directory: bool) -> None:
+        pass

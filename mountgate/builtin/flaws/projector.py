@@ -9,6 +9,7 @@ from mountgate.builtin.reference.payload import Cluster
 from mountgate.builtin.reference.projector import Projector
 from mountgate.manifest.objects import (
     ConfigMap,
+    Container,
     DownwardItem,
     Item,
     ObjectSource,
@@ -16,7 +17,9 @@ from mountgate.manifest.objects import (
     Projection,
     ResourceFieldRef,
     Secret,
+    TokenSource,
     Volume,
+    VolumeMount,
 )
 
 Found = Secret | ConfigMap | None
@@ -114,3 +117,41 @@ class FreezesPodMetadata(Projector):
 
     def field(self, pod: Pod, item: DownwardItem) -> str:
         return super().field(self.first_seen.setdefault(pod.metadata.uid, pod), item)
+
+
+class IgnoresSubpathExpr(Projector):
+    """Does not read subPathExpr, and so mounts the whole volume."""
+
+    def expanded(self, pod: Pod, container: Container, mount: VolumeMount) -> VolumeMount:
+        return mount
+
+
+class IgnoresAudience(Projector):
+    """Asks for every token with the API server's own audience."""
+
+    def token(self, pod: Pod, source: TokenSource) -> bytes:
+        return super().token(pod, replace(source, audience=""))
+
+
+@dataclass
+class CachesTokensByAudience(Projector):
+    """Gives a pod the token that it has fetched for another."""
+
+    cache: dict[str, bytes] = field(default_factory=dict)
+
+    def token(self, pod: Pod, source: TokenSource) -> bytes:
+        return self.cache.setdefault(source.audience, super().token(pod, source))
+
+
+class KeepsTokenForRoot(Projector):
+    """Makes a token private, and does not give it to the pod's user."""
+
+    def token_access(self, pod: Pod, mode: int) -> tuple[int, int]:
+        return 0o600, 0
+
+
+class LeavesTokenOpen(Projector):
+    """Gives a token the volume's defaultMode, although its user is known."""
+
+    def token_access(self, pod: Pod, mode: int) -> tuple[int, int]:
+        return mode, 0

@@ -113,3 +113,22 @@ class AbsentSubpathTakesTheName(BindsSubpathInVolume):
             if not each.is_whole and path.is_dir() and path == path.resolve():
                 points.setdefault(each.mount.name, {})[each.sub_path] = True
         return points
+
+
+class TripsOverRemovedKey(BindsSubpathInVolume):
+    """Keeps the file that it bound a key on, and cannot bind a directory there once it is gone."""
+
+    def sub_source(self, attachment: Attachment) -> Path:
+        source = super().sub_source(attachment)
+        mounts.make_mount_point(attachment.slot, directory=source.is_dir())
+        if attachment.slot.is_dir() != source.is_dir():
+            raise Refusal(f"failed to prepare subPath {attachment.sub_path}")
+        return source
+
+
+class CreatesSubpathForRoot(Mounter):
+    """Creates an absent subPath with mode 0755, whatever its volume has (kubernetes#41638)."""
+
+    def create(self, sub_path: Path, volume: Path) -> None:
+        sub_path.mkdir(parents=True)
+        sub_path.chmod(0o755)

@@ -1,6 +1,7 @@
-"""A node that passes every scenario, in five replaceable parts.
+"""A node that passes every scenario, in six replaceable parts.
 
     projector   objects -> payload
+    backing     volume -> an empty directory, a tmpfs or a path of the node's
     writer      payload -> directory
     mounter     volumes -> container
     lifecycle   pods, restarts, orphans

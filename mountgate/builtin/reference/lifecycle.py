@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from mountgate.builtin.reference import propagated
+from mountgate.builtin.reference.backing import Backing
 from mountgate.builtin.reference.mounter import Attachment, Mounter
 from mountgate.builtin.reference.paths import joined
 from mountgate.builtin.reference.payload import Cluster, NodeVolume, Payload, Refusal
@@ -13,10 +15,11 @@ from mountgate.builtin.reference.projector import Projector
 from mountgate.builtin.reference.runtime import Runtime
 from mountgate.builtin.reference.teardown import Teardown
 from mountgate.builtin.reference.writer import Writer
-from mountgate.kernel import mounts
+from mountgate.kernel import mounts, syscalls
 from mountgate.manifest.objects import Container, Pod, Volume
 
 _PLUGINS = {"configMap": "configmap", "downwardAPI": "downward-api", "emptyDir": "empty-dir"}
+_PROPAGATED = "propagated"
 
 
 class FailedWrite(Refusal):
@@ -28,6 +31,7 @@ class Lifecycle:
     root: Path
     runtime: Runtime
     projector: Projector
+    backing: Backing
     writer: Writer
     mounter: Mounter
     errors: list[str] = field(default_factory=list)
@@ -39,10 +43,7 @@ class Lifecycle:
         """One whole cycle. Returns what went wrong; a failure in one place stops no other."""
         self.errors = []
         pods = {pod.metadata.uid: pod for pod in cluster.values() if isinstance(pod, Pod)}
-        for uid in self.known_pods() - pods.keys():
-            with self.noting(f"pod {uid}"):
-                self.runtime.remove_pod(uid)
-                self.remove_pod_directory(self.pod_directory(uid))
+        self.remove_pods(sorted(self.known_pods() - pods.keys()))
         for pod in pods.values():
             with self.noting(f"pod {pod.metadata.name}"):
                 self.sync_pod(cluster, pod)
@@ -66,7 +67,15 @@ class Lifecycle:
     def pod_directory(self, uid: str) -> Path:
         return joined(self.root, "pods", uid)
 
+    def remove_pods(self, uids: list[str]) -> None:
+        for uid in uids:
+            with self.noting(f"pod {uid}"):
+                self.runtime.remove_pod(uid)
+                self.remove_pod_directory(self.pod_directory(uid))
+
     def remove_pod_directory(self, directory: Path) -> None:
+        for record in directory.glob(f"{_PROPAGATED}/*"):
+            propagated.take_back(record)
         Teardown().run(directory)
         directory.rmdir()
 
@@ -94,10 +103,10 @@ class Lifecycle:
                 self.mounter.refresh(pid, attachments[container.name])
             elif ready and container in pod.spec.init_containers:
                 if not self.runtime.has_completed(pod.metadata.uid, container.name):
-                    self.start_container(pod, container, attachments[container.name])
+                    self.launch(pod, container, attachments)
             elif ready:
                 with self.noting(f"container {container.name}"):
-                    self.start_container(pod, container, attachments[container.name])
+                    self.launch(pod, container, attachments)
 
     def attachments(
         self, pod: Pod, container: Container, volumes: dict[str, NodeVolume]
@@ -106,7 +115,7 @@ class Lifecycle:
         return [
             Attachment(
                 volumes[mount.name],
-                mount,
+                self.projector.expanded(pod, container, mount),
                 self.mounter.target(image, mount),
                 self.mounter.slot(directory, container.name, mount, index),
             )
@@ -126,7 +135,7 @@ class Lifecycle:
             with self.noting(f"volume {name}"):
                 if volume.spec.from_api:
                     volume.payload = self.project(cluster, pod, volume)
-                self.back(volume, pod.spec.security_context.fs_group)
+                self.backing.back(volume, pod.spec.security_context.fs_group)
                 backed.append(volume)
         # Whether a mount point is a file or a directory depends on another volume's payload.
         points: dict[str, dict[str, bool]] = {name: {} for name in volumes}
@@ -148,35 +157,6 @@ class Lifecycle:
     def project(self, cluster: Cluster, pod: Pod, volume: NodeVolume) -> Payload:
         return self.projector.project(cluster, pod, volume.spec)
 
-    def back(self, volume: NodeVolume, fs_group: int | None) -> None:
-        """Give the volume a directory, and a tmpfs if it may hold secrets."""
-        if host_path := volume.spec.host_path:
-            if host_path.type in ("", "DirectoryOrCreate", "FileOrCreate"):
-                mounts.make_mount_point(volume.directory, directory=host_path.type[:4] != "File")
-        elif not self.is_backed(volume):
-            volume.directory.mkdir(parents=True, exist_ok=True)
-            mode = 0o777
-            if self.in_memory(volume.spec):
-                mounts.tmpfs(volume.directory)
-                mode |= 0o1000
-            if fs_group is not None:
-                os.chown(volume.directory, -1, fs_group)
-                mode |= 0o2000
-            volume.directory.chmod(mode)
-
-    def is_backed(self, volume: NodeVolume) -> bool:
-        if not volume.directory.is_dir():
-            return False
-        if not self.in_memory(volume.spec):
-            return True
-        # os.path.ismount would resolve the whole path, in every sync.
-        return volume.directory.stat().st_dev != joined(volume.directory, "..").stat().st_dev
-
-    def in_memory(self, volume: Volume) -> bool:
-        if volume.from_api:
-            return volume.kind != "configMap"
-        return volume.empty_dir is not None and volume.empty_dir.medium == "Memory"
-
     def make_mount_points(self, volume: NodeVolume, points: dict[str, bool]) -> None:
         """Before the write, or a key of the same name would lead the mount into a generation."""
         for path, is_directory in sorted(points.items()):
@@ -185,10 +165,37 @@ class Lifecycle:
     def write(self, volume: NodeVolume, payload: Payload, mount_points: Collection[str]) -> None:
         self.writer.write(volume.directory, payload, mount_points)
 
+    def launch(
+        self, pod: Pod, container: Container, attachments: dict[str, list[Attachment]]
+    ) -> None:
+        """Start a container, on mount points of the types that its volumes now need."""
+        own = attachments[container.name]
+        others = [
+            self.mounter.mount_points(each)
+            for name, each in attachments.items()
+            if self.runtime.pid(pod.metadata.uid, name)
+        ]
+        volumes = {attachment.mount.name: attachment.volume for attachment in own}
+        for name, points in self.mounter.mount_points(own).items():
+            for path, is_directory in points.items():
+                is_in_use = any(path in each.get(name, ()) for each in others)
+                if not is_in_use and not volumes[name].spec.host_path:
+                    self.mounter.retype(volumes[name].directory.resolve() / path, is_directory)
+        self.start_container(pod, container, own)
+
     def start_container(
         self, pod: Pod, container: Container, attachments: list[Attachment]
     ) -> None:
         binds = self.mounter.plan(attachments)
+        shares = any(bind.propagation == syscalls.MS_SHARED for bind in binds)
         is_init = container in pod.spec.init_containers
         run = self.runtime.complete if is_init else self.runtime.start
-        run(pod, container, lambda rootfs: self.mounter.populate(rootfs, binds))
+        with self.propagating(pod, container) if shares else contextlib.nullcontext():
+            run(pod, container, lambda rootfs: self.mounter.populate(rootfs, binds), shares)
+
+    def propagating(
+        self, pod: Pod, container: Container
+    ) -> contextlib.AbstractContextManager[None]:
+        record = self.pod_directory(pod.metadata.uid) / _PROPAGATED / container.name
+        propagated.take_back(record)
+        return propagated.noted(record)

@@ -1,5 +1,6 @@
 """Mount a pod's volumes in a container."""
 
+import contextlib
 import posixpath
 from pathlib import Path
 from typing import NamedTuple
@@ -8,9 +9,11 @@ from mountgate.builtin.reference.copies import Copies, swap
 from mountgate.builtin.reference.paths import in_image, joined
 from mountgate.builtin.reference.payload import NodeVolume, Refusal
 from mountgate.builtin.reference.writer import directories_above
-from mountgate.kernel import mounts, probes
+from mountgate.kernel import mountinfo, mounts, probes, syscalls
 from mountgate.kernel.identity import resolve_in
 from mountgate.manifest.objects import VolumeMount
+
+_PROPAGATION = {"HostToContainer": syscalls.MS_SLAVE, "Bidirectional": syscalls.MS_SHARED}
 
 
 class Attachment(NamedTuple):
@@ -35,6 +38,9 @@ class Bind(NamedTuple):
     source: Path
     target: str
     read_only: bool
+    is_wholly_read_only: bool
+    """The mounts that come with the source are to be read-only too."""
+    propagation: int
 
 
 class Mounter:
@@ -54,18 +60,38 @@ class Mounter:
         points: dict[str, dict[str, bool]] = {}
         for inner in attachments:
             nearest = max(directories_above([inner.target]) & by_target.keys(), default="")
-            if (outer := by_target.get(nearest)) and outer.is_whole:
-                path = posixpath.relpath(inner.target, outer.target)
+            # The subPath of an API volume is a copy, in which each start makes its own points.
+            if (outer := by_target.get(nearest)) and (
+                outer.is_whole or not outer.volume.spec.from_api
+            ):
+                rest = posixpath.relpath(inner.target, outer.target)
+                path = posixpath.normpath(f"{outer.sub_path}/{rest}")
                 points.setdefault(outer.mount.name, {})[path] = self.needs_directory(inner)
         return points
 
     def needs_directory(self, inner: Attachment) -> bool:
         return not inner.volume.is_file(inner.sub_path)
 
+    def retype(self, point: Path, is_directory: bool) -> None:
+        """Replace an empty mount point of the other type: an optional key has come or gone."""
+        with contextlib.suppress(OSError):  # It is absent, or holds somebody's files.
+            if point == point.resolve() and point.is_dir() != is_directory:
+                if point.is_dir():
+                    point.rmdir()
+                elif not point.stat().st_size:
+                    point.unlink()
+                mounts.make_mount_point(point, directory=is_directory)
+
     def plan(self, attachments: list[Attachment]) -> list[Bind]:
         """Prepare a container's sources, on the node."""
         return [
-            Bind(self.source(attachment), attachment.target, self.is_read_only(attachment))
+            Bind(
+                self.source(attachment),
+                attachment.target,
+                self.is_read_only(attachment),
+                self.is_wholly_read_only(attachment.mount),
+                self.propagation(attachment.mount),
+            )
             for attachment in self.order(attachments)
         ]
 
@@ -74,6 +100,12 @@ class Mounter:
 
     def is_read_only(self, attachment: Attachment) -> bool:
         return attachment.volume.spec.from_api or bool(attachment.mount.read_only)
+
+    def is_wholly_read_only(self, mount: VolumeMount) -> bool:
+        return mount.recursive_read_only in ("Enabled", "IfPossible")
+
+    def propagation(self, mount: VolumeMount) -> int:
+        return _PROPAGATION.get(mount.mount_propagation or "", syscalls.MS_PRIVATE)
 
     def source(self, attachment: Attachment) -> Path:
         return attachment.volume.directory if attachment.is_whole else self.sub_source(attachment)
@@ -94,9 +126,12 @@ class Mounter:
         if not path.is_relative_to(volume):
             raise Refusal(f"subPath {attachment.sub_path} leads out of its volume")
         if not path.exists():
-            path.mkdir(parents=True)
-            path.chmod(volume.stat().st_mode)
+            self.create(path, volume)
         return path
+
+    def create(self, sub_path: Path, volume: Path) -> None:
+        sub_path.mkdir(parents=True)
+        sub_path.chmod(volume.stat().st_mode)
 
     def populate(self, rootfs: Path, binds: list[Bind]) -> None:
         """Mount, in the container's namespace. Read-only comes last: mount points need writes."""
@@ -107,8 +142,15 @@ class Mounter:
 
     def attach(self, rootfs: Path, bind: Bind) -> Path:
         target = Path(f"{rootfs}{resolve_in(str(rootfs), bind.target)}")
-        mounts.bind(bind.source, target)
+        self.bind(bind.source, target)
+        if bind.propagation != syscalls.MS_SHARED:  # A bind of a shared mount is its peer.
+            mounts.set_propagation(target, bind.propagation, recursive=True)
+        for inner in mountinfo.read().beneath(target) if bind.is_wholly_read_only else ():
+            mounts.make_read_only(inner.path)
         return target
+
+    def bind(self, source: Path, target: Path) -> None:
+        mounts.bind(source, target, recursive=True)
 
     def protect(self, target: Path) -> None:
         mounts.make_read_only(target)

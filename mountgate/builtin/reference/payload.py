@@ -17,6 +17,7 @@ class Refusal(Exception):
 class File(NamedTuple):
     data: bytes
     mode: int
+    owner: int = 0
 
 
 class Payload(NamedTuple):
@@ -42,4 +43,5 @@ class NodeVolume:
     def is_file(self, sub_path: str) -> bool:
         if self.payload is not None:
             return sub_path in self.payload.files
-        return (self.directory / sub_path).is_file()
+        path = self.directory / sub_path
+        return path.exists() and not path.is_dir()

@@ -1,14 +1,19 @@
 """Turn API objects into the payload of a volume."""
 
+import base64
 import json
 import math
 import posixpath
 import re
+import time
 from fractions import Fraction
+
+from msgspec.structs import replace
 
 from mountgate.builtin.reference.payload import Cluster, File, Payload, Refusal
 from mountgate.manifest.objects import (
     ConfigMap,
+    Container,
     DownwardItem,
     Item,
     ObjectSource,
@@ -17,9 +22,13 @@ from mountgate.manifest.objects import (
     Quantity,
     ResourceFieldRef,
     Secret,
+    TokenSource,
+    Variable,
     Volume,
+    VolumeMount,
 )
 
+_VARIABLE = r"\$\((\w+)\)"
 _SUFFIXES = {"": Fraction(1), "m": Fraction(1, 1000)}
 _SUFFIXES |= {suffix: Fraction(1000**power) for power, suffix in enumerate("kMGTPE", 1)}
 _SUFFIXES |= {f"{suffix}i": Fraction(1024**power) for power, suffix in enumerate("KMGTPE", 1)}
@@ -38,6 +47,9 @@ class Projector:
         for projection in self.projections(volume):
             for path, data, mode in self.entries(cluster, pod, projection):
                 files[posixpath.normpath(path)] = File(data, self.mode(volume, mode))
+            if token := projection.service_account_token:
+                access = self.token_access(pod, self.mode(volume, None))
+                files[posixpath.normpath(token.path)] = File(self.token(pod, token), *access)
         return Payload(files, pod.spec.security_context.fs_group)
 
     def projections(self, volume: Volume) -> list[Projection]:
@@ -81,6 +93,48 @@ class Projector:
     def tolerate_absence(self, source: ObjectSource, what: str) -> None:
         if not source.optional:
             raise Refusal(f"{what} not found")
+
+    def token(self, pod: Pod, source: TokenSource) -> bytes:
+        """Return an unsigned JWT, which is renewed when half of its time has passed."""
+        issued = int(time.time() - time.time() % (source.expiration_seconds // 2))
+        claims = {
+            "aud": [source.audience or "mountgate"],
+            "iat": issued,
+            "exp": issued + source.expiration_seconds,
+            "kubernetes.io": {"pod": {"name": pod.metadata.name, "uid": pod.metadata.uid}},
+        }
+        parts = (json.dumps(part).encode() for part in ({"alg": "none"}, claims))
+        return b"".join(base64.urlsafe_b64encode(part).rstrip(b"=") + b"." for part in parts)
+
+    def token_access(self, pod: Pod, mode: int) -> tuple[int, int]:
+        """Return a token's mode and owner. It is private wherever its readers are known."""
+        shared = pod.spec.security_context
+        own = (each.security_context.run_as_user for each in pod.spec.all_containers)
+        users = {shared.run_as_user if user is None else user for user in own}
+        owner = users.pop() if len(users) == 1 else None
+        return (mode, 0) if owner is None and shared.fs_group is None else (0o600, owner or 0)
+
+    def expanded(self, pod: Pod, container: Container, mount: VolumeMount) -> VolumeMount:
+        """Return the mount with the subPath that its subPathExpr stands for."""
+        if not mount.sub_path_expr:
+            return mount
+        values = {each.name: self.variable(pod, each) for each in container.env}
+
+        def value(reference: re.Match[str]) -> str:
+            if not values.get(reference[1]):
+                raise Refusal(f"subPathExpr: {reference[1]} has no value")
+            return values[reference[1]]
+
+        return replace(mount, sub_path=self.confined(re.sub(_VARIABLE, value, mount.sub_path_expr)))
+
+    def variable(self, pod: Pod, variable: Variable) -> str:
+        field = variable.value_from.field_ref
+        return self.field(pod, DownwardItem("", field)) if field else str(variable.value)
+
+    def confined(self, sub_path: str) -> str:
+        if sub_path.startswith("/") or ".." in sub_path.split("/"):
+            raise Refusal(f"subPath {sub_path} is not a path in its volume")
+        return sub_path
 
     def field(self, pod: Pod, item: DownwardItem) -> str:
         if item.resource_field_ref:

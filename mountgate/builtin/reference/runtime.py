@@ -14,6 +14,9 @@ from mountgate.manifest.objects import Container, Pod
 
 STATE = Path("/run/reference-runtime")
 
+Populate = Callable[[Path], None]
+"""Mounts a container's volumes under its root, in its own namespace."""
+
 
 def _identity(pod: Pod, container: Container) -> Identity:
     own, shared = container.security_context, pod.spec.security_context
@@ -60,15 +63,19 @@ class Runtime:
     def has_completed(self, uid: str, name: str) -> bool:
         return (STATE / uid / name).is_symlink()
 
-    def start(self, pod: Pod, container: Container, populate: Callable[[Path], None]) -> None:
-        """Start a container that idles. `populate` mounts its volumes, in its own namespace."""
-        self._record(pod, container, self._create(pod, container, populate, signal.pause))
+    def start(self, pod: Pod, container: Container, populate: Populate, shares: bool) -> None:
+        """Start a container that idles. If it `shares`, its mounts may reach the node."""
+        self._record(pod, container, self._create(pod, container, populate, shares, signal.pause))
 
-    def complete(self, pod: Pod, container: Container, populate: Callable[[Path], None]) -> None:
+    def complete(self, pod: Pod, container: Container, populate: Populate, shares: bool) -> None:
         """Run an init container's command to its end."""
         command = container.command
         pid = self._create(
-            pod, container, populate, lambda: os.execvpe(command[0], command, {"PATH": "/bin"})
+            pod,
+            container,
+            populate,
+            shares,
+            lambda: os.execvpe(command[0], command, {"PATH": "/bin"}),
         )
         if status := os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]):
             raise Refusal(f"it {forks.describe_exit(status)}")
@@ -91,20 +98,25 @@ class Runtime:
         self,
         pod: Pod,
         container: Container,
-        populate: Callable[[Path], None],
+        populate: Populate,
+        shares: bool,
         then: Callable[[], object],
     ) -> int:
         def set_up() -> None:
             os.setsid()
             os.dup2(2, 1)
             syscalls.unshare(syscalls.CLONE_NEWNS)
-            mounts.set_propagation("/", syscalls.MS_PRIVATE, recursive=True)
+            if shares:
+                mounts.set_propagation(STATE.parent, syscalls.MS_PRIVATE)
+            else:
+                mounts.set_propagation("/", syscalls.MS_SLAVE, recursive=True)
             rootfs = _make_rootfs(self.image(container))
             try:
                 populate(rootfs)
             except OSError as error:
                 path = str(error.filename).removeprefix(str(rootfs))
                 raise Refusal(f"mounting {path}: {error.strerror}") from None
+            mounts.set_propagation("/", syscalls.MS_PRIVATE)
             mounts.switch_root(rootfs)
             _identity(pod, container).assume()
 

@@ -105,6 +105,8 @@ class Writer:
         # Whoever could open it now could still read it after a chmod.
         with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as stored:
             stored.write(file.data)
+        if file.owner:
+            os.chown(path, file.owner, -1)
         self.set_access(path, self.mode(file, fs_group), fs_group)
 
     def mode(self, file: File, fs_group: int | None) -> int:

@@ -34,14 +34,18 @@ class Progress:
         """Why each volume's last refresh failed, if it did."""
         self.begin(changed=True)
 
-    def begin(self, changed: bool) -> None:
-        """Start to follow a new cycle. `changed` says that some object has, since the last."""
+    def begin(self, changed: bool, is_blocked: bool = False) -> None:
+        """Start to follow a new cycle. `changed` says that some object has, since the last.
+
+        A pod that waits for a volume `is_blocked`: it asks for nothing, and only that is retried.
+        """
         self._has_change = False
         # The kubelet retries a failed volume by itself, and may be too busy with it to ask anew.
         self._has_asked = bool(self._volumes) and self.failures.keys() == {*self._volumes}
+        self._has_asked |= is_blocked
         self._backing_off = set() if changed else set(self.failures)
         self._started: set[str] = set()
-        self._waiting = set(self._volumes)
+        self._waiting = {name for name in self._volumes if name in self.failures or not is_blocked}
         self.must_ask_again = False
         """A retry that began too early to count has ended, and taken the request with it."""
 

@@ -5,11 +5,13 @@ import hashlib
 import io
 import json
 import platform
+import re
 import subprocess
 import tarfile
 from collections.abc import Mapping
 from pathlib import Path
 
+from mountgate import programs
 from mountgate.drivers.kubelet.settings import STATE
 from mountgate.errors import SetupError
 from mountgate.sandbox import image
@@ -29,10 +31,18 @@ def ctr(environment: Mapping[str, str], *arguments: str) -> None:
         raise SetupError(f"ctr {' '.join(arguments)}: {done.stderr.strip()}")
 
 
+def major_version() -> int:
+    """Return 0 if there is no containerd. That is reported when the node starts."""
+    program = programs.find("containerd")
+    banner = subprocess.check_output([program, "--version"], text=True) if program else ""
+    match = re.search(r" v?(\d+)\.\d+", banner)
+    return int(match[1]) if match else 0
+
+
 def image_archive(busybox: str) -> Path:
     """The image in `docker save` format. It is the pods' pause image too."""
-    programs = [*(f"bin/{tool}" for tool in image.TOOLS), IDLE[0].lstrip("/")]
-    image.build(STATE / "rootfs", dict.fromkeys(programs, busybox))
+    names = [*(f"bin/{tool}" for tool in image.TOOLS), IDLE[0].lstrip("/")]
+    image.build(STATE / "rootfs", dict.fromkeys(names, busybox))
     layer = io.BytesIO()
     with tarfile.open(fileobj=layer, mode="w") as tar:
         tar.add(STATE / "rootfs", ".")

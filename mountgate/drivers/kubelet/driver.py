@@ -3,7 +3,7 @@
 import itertools
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from mountgate import programs
@@ -19,6 +19,15 @@ from mountgate.errors import SetupError
 from mountgate.kernel import mounts
 from mountgate.manifest.objects import Document
 from mountgate.sandbox import image
+
+_FEATURES = {
+    "data-symlink": 0,
+    "mount-propagation": 12,
+    "subpath-expr": 17,
+    "tokens": 20,
+    "memory-empty-dir": 22,
+}
+"""Each with the first minor version that has all of it."""
 
 
 class Kubelet(Driver):
@@ -39,8 +48,14 @@ class Kubelet(Driver):
         logs = [str(daemons.log_of(name)) for name in ("containerd", "kubelet")]
         name = f"kubelet {self._build.version}"
         return Greeting(
-            protocol.VERSION, name, ["writer", "mounts"], ["data-symlink"], reusable=True, logs=logs
+            protocol.VERSION, name, ["writer", "mounts"], self._features(), reusable=True, logs=logs
         )
+
+    def _features(self) -> list[str]:
+        found = [name for name, minor in _FEATURES.items() if self._build.minor >= minor]
+        if self._build.minor >= 31 and containerd.major_version() >= 2:
+            found.append("recursive-read-only")
+        return found
 
     def answer(self, request: protocol.Request) -> Reply | Greeting:
         if not isinstance(request, protocol.Hello):
@@ -132,16 +147,10 @@ class Kubelet(Driver):
         return OK
 
     def sync(self, request: protocol.Sync) -> Reply:
-        self._catch_up()
-        for pod in self._pods.values():
-            if pod.uid:
-                pod.progress.begin(self._changed)
-                pod.touch(self._api, next(self._serials))
-            else:
-                pod.create(self._api, self._republishes)
-        self._changed = False
-        for pod in self._pods.values():
-            self._await(pod)
+        blocked = [pod for pod in self._pods.values() if pod.is_blocked]
+        self._refresh(self._pods.values())
+        # While a pod waited for one volume, its others were not refreshed.
+        self._refresh([pod for pod in blocked if not pod.is_blocked])
         # A deleted pod's directory goes in one of these rounds, two seconds apart. Old kubelets
         # can take many more of them, so they get longer than a container collection's minute.
         last_round = self._log.housekeepings + (10 if self._build.minor >= 22 else 40)
@@ -152,6 +161,18 @@ class Kubelet(Driver):
         self._deleted.clear()
         errors = [error for pod in self._pods.values() for error in pod.progress.failures.values()]
         return Reply(ok=not errors, error="; ".join(errors))
+
+    def _refresh(self, pods: Collection[TrackedPod]) -> None:
+        self._catch_up()
+        for pod in pods:
+            if pod.uid:
+                pod.progress.begin(self._changed, pod.is_blocked)
+                pod.touch(self._api, next(self._serials))
+            else:
+                pod.create(self._api, self._republishes)
+        self._changed = False
+        for pod in pods:
+            self._await(pod)
 
     def _await(self, pod: TrackedPod) -> None:
         def is_done() -> bool:

@@ -28,6 +28,11 @@ class TrackedPod:
         assert isinstance(pod, objects.Pod)
         return pod.spec
 
+    @property
+    def is_blocked(self) -> bool:
+        """Whether it has not started, for lack of a volume."""
+        return bool(self.uid and self.progress.failures and not containerd.running(self.uid))
+
     def create(self, api: Api, republishes: bool) -> None:
         """`republishes` says that CSI volumes are refreshed too. A claim has its volume's name."""
         document = copy.deepcopy(self.document)
@@ -36,6 +41,10 @@ class TrackedPod:
         document["spec"] |= {"terminationGracePeriodSeconds": 1, "enableServiceLinks": False}
         for container in document["spec"]["containers"]:
             container["command"] = containerd.IDLE
+        if any(each.service_account_token for v in self.spec.volumes for each in v.projections):
+            account = {"name": "default", "namespace": document["metadata"]["namespace"]}
+            api.put({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": account})
+            document["spec"]["serviceAccountName"] = account["name"]
         metadata = api.create(document)["metadata"]
         used = {mount.name for each in self.spec.all_containers for mount in each.volume_mounts}
         refreshed = [each.name for each in self.spec.volumes if each.from_api and each.name in used]

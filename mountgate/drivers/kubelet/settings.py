@@ -74,6 +74,7 @@ def api_server(build: Build) -> list[str]:
         f"--token-auth-file={tokens}",
         f"--service-account-key-file={key}",
         *(issuer if build.minor >= 20 else []),
+        "--allow-privileged",  # For Bidirectional mounts. Such a container only sleeps.
         "--service-cluster-ip-range=10.0.0.0/24",
         # There is no default route, and no controller that would make service accounts.
         "--advertise-address=127.0.0.1",

@@ -185,7 +185,8 @@ class CsiNode:
                 self.node.sandbox.call(pod_directories.unmount_all, path)
             if self.example.is_in_memory or not use.volume.source.handle:
                 use.data.clear()  # A plugin may start such a volume afresh.
-            use.published = use.volume.staged = "uncertain"
+            if use.published != "no":
+                use.published = use.volume.staged = "uncertain"
         self.node.sandbox.call(pod_directories.forget, self._started)
         self.plugin.start_again()
 

@@ -157,8 +157,9 @@ class Target:
         """Leave links in the volume, as a pod can, to a file and a directory of another pod."""
         directory = f"{self.csi.node.root.path}/pods/linked-to/volumes/data"
         self.csi.harm.plant(f"{directory}/file")
-        self._call(os.symlink, directory, f"{self.real_target}/link-to-directory")
-        self._call(os.symlink, f"{directory}/file", f"{self.real_target}/link-to-file")
+        link = f"{self.real_target}/link-of-{self.requests.pod.pod_name}"
+        self._call(os.symlink, directory, f"{link}-to-directory")
+        self._call(os.symlink, f"{directory}/file", f"{link}-to-file")
 
     def takes_data(self) -> bool:
         """Tell whether a file can be written to it, by writing one."""

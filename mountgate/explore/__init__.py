@@ -1,0 +1,1 @@
+"""Search for failures that no scenario shows, and reduce each to a scenario of its own."""

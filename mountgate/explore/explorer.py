@@ -1,0 +1,219 @@
+"""Run searches by turns, and turn each failure into one finding."""
+
+import collections
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from mountgate.engine.baseline import Baseline
+from mountgate.engine.results import Result
+from mountgate.errors import Crash, SetupError, Timeout, Unavailable, Unsupported
+from mountgate.explore.cases import Case
+from mountgate.explore.catalogue import Catalogue
+from mountgate.explore.report import Effort, ExploreReport, Finding
+from mountgate.explore.scenario import Scenario
+from mountgate.explore.search import Failure, Search, Traits
+from mountgate.spec.secrets import concealed
+from mountgate.text import printable
+
+_MOST_FRUITLESS = 300
+"""After so many cases in a row that are old, or meet a known failure, a search has no more."""
+_MOST_ERRORS = 3
+_RECURRENCE_TRIES = 2
+_CAUSES = {Crash: "crash", Timeout: "timeout"}
+
+
+@dataclass
+class _Turn:
+    """One search, and what it has learned."""
+
+    search: Search
+    effort: Effort
+    cases: Iterator[Case]
+    avoided: list[Traits] = field(default_factory=list)
+    tried: set[int] = field(default_factory=set)
+    errors: int = 0
+
+    def next_case(self) -> Case | None:
+        for _ in range(_MOST_FRUITLESS):
+            case = self._steered(next(self.cases))
+            if case and (key := hash(repr(case))) not in self.tried:
+                self.tried.add(key)
+                return case
+        return None
+
+    def _steered(self, case: Case | None) -> Case | None:
+        """Take out of a case what would only lead to a known failure again."""
+
+        def known(case: Case) -> int:
+            traits = self.search.traits(case) if self.avoided else frozenset()
+            return sum(cause <= traits for cause in self.avoided)
+
+        while case and (met := known(case)):
+            case = next((each for each in self.search.smaller(case) if known(each) < met), None)
+        return case
+
+
+class Explorer:
+    def __init__(
+        self,
+        report: ExploreReport,
+        baseline: Baseline,
+        catalogue: Catalogue,
+        show: Callable[[str], None],
+    ) -> None:
+        """`show` is told what is being done. It is also where a stop may be raised."""
+        self.report = report
+        self.scenarios: dict[int, Scenario] = {}
+        """By the position of their findings."""
+        self._baseline, self._catalogue, self._show = baseline, catalogue, show
+        self._started = time.monotonic()
+
+    def run(self, searches: Sequence[Search], most_examples: int | None) -> None:
+        turns: collections.deque[_Turn] = collections.deque()
+        for search in searches:
+            self.report.efforts.append(effort := Effort(search.profile, search.examples))
+            try:
+                search.prepare()
+                turns.append(_Turn(search, effort, search.cases(self.report.seed)))
+            except (SetupError, Unavailable) as error:
+                effort.broken = self._shown(search, _reason(error))
+        examples = 0
+        while turns:
+            turn = turns.popleft()
+            for _ in range(turn.search.share):
+                if examples == most_examples:
+                    self.report.ending = "examples"
+                    return
+                if turn.effort.broken or (case := turn.next_case()) is None:
+                    break
+                examples += 1
+                self._examine(turn, case)
+            else:
+                turns.append(turn)
+
+    def _examine(self, turn: _Turn, case: Case) -> None:
+        effort = turn.effort
+        try:
+            failure = turn.search.attempt(case)
+        except (SetupError, Unavailable, Unsupported) as error:
+            self._show("")
+            reason = self._shown(turn.search, _reason(error))
+            effort.not_judged[reason] = effort.not_judged.get(reason, 0) + 1
+            turn.errors += isinstance(error, SetupError)
+            effort.broken = reason if turn.errors >= _MOST_ERRORS else ""
+            return
+        self._show("")
+        effort.judged, turn.errors = effort.judged + 1, 0
+        if failure:
+            self._investigate(turn, turn.search.relevant(case, failure), failure)
+
+    def _investigate(self, turn: _Turn, case: Case, failure: Failure) -> None:
+        """The finding is in the report from the start, and gets smaller while there is time."""
+        search, position = turn.search, len(self.report.findings)
+        finding = self._describe(position, search, case, failure)
+        if not self._is_catalogued(turn, case, position, only_listed=True):
+            case = self._shrunk(position, search, case, failure)
+            finding.is_shrunk = finding.recurs = self._recurs(search, case, failure)
+            if finding.recurs and not self._is_catalogued(turn, case, position):
+                turn.avoided.append(search.traits(case))
+        if any(earlier.id == finding.id for earlier in self.report.findings[:position]):
+            del self.report.findings[position]
+            self.scenarios.pop(position, None)
+
+    def _again(self, search: Search, case: Case, like: Failure, alone: bool) -> Failure | None:
+        try:
+            failure = search.attempt(case, alone=alone)
+        except (SetupError, Unavailable, Unsupported):
+            failure = None
+        self._show("shrinking a failure")
+        return failure if failure and failure.symptom == like.symptom else None
+
+    def _shrunk(self, position: int, search: Search, case: Case, failure: Failure) -> Case:
+        tried, skipped = set[str](), 0
+        while True:
+            # What did not help a moment ago is unlikely to now, so it is left for last.
+            candidates = [*enumerate(search.smaller(case))]
+            for skipped, candidate in candidates[skipped:] + candidates[:skipped]:  # noqa: B007, B020
+                if repr(candidate) not in tried:
+                    tried.add(repr(candidate))
+                    if again := self._again(search, candidate, failure, alone=False):
+                        case = search.relevant(candidate, again)
+                        self._describe(position, search, case, again)
+                        break
+            else:
+                return case
+
+    def _recurs(self, search: Search, case: Case, failure: Failure) -> bool:
+        return any(self._again(search, case, failure, True) for _ in range(_RECURRENCE_TRIES))
+
+    def _describe(self, position: int, search: Search, case: Case, failure: Failure) -> Finding:
+        findings, error = self.report.findings, failure.error
+        scenario = self.scenarios[position] = Scenario(search, case)
+        if position == len(findings):
+            seconds = round(time.monotonic() - self._started, 2)
+            findings.append(
+                Finding(id="", profile=search.profile, cause=[], message="", seconds=seconds)
+            )
+        finding = findings[position]
+        finding.id, finding.cause, finding.harm = scenario.id, scenario.cause, [*failure.harm]
+        finding.steps, finding.manifests = scenario.steps, scenario.manifests
+        finding.message = self._shown(search, str(error))
+        result = Result(id=finding.id, profile=search.profile, level="core", outcome="failed")
+        result.cause, result.harm = _CAUSES.get(type(error), "assertion"), finding.harm  # type: ignore[arg-type, assignment]
+        finding.is_expected = self._is_expected(result)
+        return finding
+
+    def _is_catalogued(
+        self, turn: _Turn, case: Case, position: int, *, only_listed: bool = False
+    ) -> bool:
+        """Name a scenario that the subject fails for some trait of the case, and avoid that trait.
+
+        One that the baseline lists is not worth shrinking for. If it was not what this case has
+        failed for, the search meets that failure again without it.
+        """
+        search, finding = turn.search, self.report.findings[position]
+        for traits, prefix in search.catalogued(search.traits(case)):
+            if only_listed and not any(id.startswith(prefix) for id in self._baseline.failures):
+                continue
+            cause = search.phrases_of(traits)
+            failures = self._catalogue.failures(prefix)
+            self._show("asking the catalogue")
+            for result in failures:
+                is_listed = result.id in self._baseline.failures
+                if is_listed and result.hazards and result.hazards != cause:
+                    continue  # The entry was made for another fault.
+                is_expected = self._is_expected(replace(result, harm=result.harm + finding.harm))
+                if only_listed and not is_expected:
+                    continue
+                turn.avoided.append(traits)
+                finding.id, finding.is_catalogued, finding.is_expected = (
+                    result.id,
+                    True,
+                    is_expected,
+                )
+                if only_listed:
+                    finding.cause, finding.message, finding.harm = (
+                        cause,
+                        result.message,
+                        result.harm,
+                    )
+                    finding.steps, finding.manifests = [], {}
+                    del self.scenarios[position]
+                return True
+        return False
+
+    def _is_expected(self, result: Result) -> bool:
+        return self._baseline.applied(result).outcome == "expected-failure"
+
+    def _shown(self, search: Search, text: str) -> str:
+        plugin = None if search.subject.is_builtin else search.subject.plugin
+        return printable(concealed(text, plugin.volumes.secret_values if plugin else ()))
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, Unavailable):
+        return f"This machine lacks {error.facility}."
+    return f"It lacks {error.feature}." if isinstance(error, Unsupported) else str(error)

@@ -1,0 +1,276 @@
+"""What a node may hold after a history of operations. Everything here is pure.
+
+An operation has the name and the arguments that it has on the harness's `Walk`. It raises
+`Undefined` if Kubernetes does not say what comes of it, or if it makes no sense at this point.
+"""
+
+import copy
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from mountgate.kernel.mountinfo import is_beneath, is_within
+from mountgate.spec import host, pods
+from mountgate.spec.payloads import Payload
+from mountgate.spec.pods import API_KINDS, Document, Mount, Undefined
+
+LABEL = "stage"
+_LONGEST_OUTAGE = 3
+"""Syncs for which a volume may be unavailable. A kubelet retries ever more rarely."""
+
+
+@dataclass
+class Store:
+    """What lies behind a volume. The pods that name one hostPath share it."""
+
+    volume: Document
+    versions: list[Payload] = field(default_factory=list)
+    """Every payload that an API volume has been asked to hold."""
+    oldest: int = 0
+    """The first of them that it may still show."""
+    is_available: bool = True
+    files: dict[str, bytes] = field(default_factory=dict)
+    """What any other volume holds."""
+    points: dict[str, set[tuple[str, bool]]] = field(default_factory=lambda: defaultdict(set))
+    """For each mount point in it, which containers have needed it, and whether as a file."""
+    sub_paths: set[str] = field(default_factory=set)
+
+    @property
+    def kind(self) -> str:
+        return pods.kind_of(self.volume)
+
+    @property
+    def source(self) -> Document:
+        return self.volume[self.kind]  # type: ignore[no-any-return]
+
+    @property
+    def is_api(self) -> bool:
+        return self.kind in API_KINDS
+
+    @property
+    def paths(self) -> Sequence[str]:
+        return [*(self.versions[-1] if self.versions else self.files)]
+
+    def is_hidden(self, path: str) -> bool:
+        """Tell whether a mount point has taken a path, in this container or in another."""
+        return any(is_within(path, point) for point in self.points)
+
+
+@dataclass
+class Container:
+    name: str
+    mounts: list[Mount]
+    starts: list[dict[str, int]] = field(default_factory=list)
+    """For each start so far, the version that each volume had. Until the first, it must not run."""
+    started_with_late_mount: bool = False
+
+
+@dataclass
+class Pod:
+    document: Document
+    stores: dict[str, Store]
+    containers: dict[str, Container]
+
+    @property
+    def security(self) -> Document:
+        return self.document["spec"].get("securityContext", {})  # type: ignore[no-any-return]
+
+    @property
+    def is_ready(self) -> bool:
+        return all(store.is_available for store in self.stores.values())
+
+    @property
+    def has_started(self) -> bool:
+        return any(container.starts for container in self.containers.values())
+
+
+def _require(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise Undefined(otherwise)
+
+
+class History:
+    def __init__(self) -> None:
+        self.objects: dict[tuple[str, str], Mapping[str, bytes]] = {}
+        self.pods: dict[str, Pod] = {}
+        self.every_pod: list[Pod] = []
+        """The deleted ones too."""
+        self.is_up = True
+        self.has_late_mount = False
+        self._host_paths: dict[str, Store] = {}
+        self._outage = self._writes = 0
+
+    def start(self, documents: Sequence[Document], killed_at: int = 0) -> None:
+        _require(self.is_up, "the agent is down")
+        (document,) = (each for each in documents if each["kind"] == "Pod")
+        for each in (each for each in documents if each is not document):
+            self.objects[each["kind"], each["metadata"]["name"]] = pods.content_of(each)
+        name, spec = document["metadata"]["name"], document["spec"]
+        _require(all(pod.document["metadata"]["name"] != name for pod in self.every_pod), "a twin")
+        containers = {
+            each["name"]: Container(each["name"], pods.mounts_of(each, document))
+            for each in spec["containers"]
+        }
+        stores = {volume["name"]: self._store(volume) for volume in spec["volumes"]}
+        self.pods[name] = Pod(copy.deepcopy(document), stores, containers)
+        self.every_pod.append(self.pods[name])
+        self._sync()
+        _require(not (killed_at and self._outage), "a kill in an outage")
+
+    def update(self, kind: str, name: str, content: Mapping[str, bytes] | None) -> None:
+        _require(content != self.objects.get((kind, name)), "it changes nothing")
+        if content is None:
+            del self.objects[kind, name]
+        else:
+            self.objects[kind, name] = content
+        self._sync()
+
+    def label(self, pod: str, value: str) -> None:
+        self._pod(pod).document["metadata"].setdefault("labels", {})[LABEL] = value
+        self._sync()
+
+    def write(self, pod: str, container: str, path: str) -> tuple[str, bytes, bool]:
+        """Return the new file's path and bytes, and whether the write must be accepted."""
+        state, mounts = self._pod(pod), self._running(pod, container).mounts
+        mount = next((mount for mount in mounts if mount.fields["mountPath"] == path), None)
+        if mount is None:
+            raise Undefined("nothing is mounted there")
+        store, self._writes = state.stores[mount.volume], self._writes + 1
+        was_file = any(mount.sub_path in version for version in store.versions)
+        _require(not was_file and "" not in store.files, "it may be a file")
+        _require(not (store.is_api and mount.sub_path), "a kubelet may have deleted the directory")
+        is_accepted = not (store.is_api or mount.read_only)
+        is_root = not state.security.get("runAsUser")
+        _require(is_root or store.kind == "emptyDir" or not is_accepted, "the node's modes decide")
+        file, data = f"{mount.path}/written-{self._writes}", b"written by the container"
+        if is_accepted:
+            store.files[mount.in_volume(file)] = data
+        return file, data, is_accepted
+
+    def restart(self, pod: str, container: str) -> None:
+        _require(self.is_up and self._pod(pod).is_ready, "a start may have to wait")
+        self._launch(self._pod(pod), self._running(pod, container))
+        self._sync()
+
+    def delete(self, pod: str) -> None:
+        self._pod(pod)
+        del self.pods[pod]
+        self._sync()
+
+    def idle(self) -> None:
+        _require(self.is_up and not self._outage, "syncs may have to wait")
+
+    def stop(self, kill: bool = False) -> None:
+        self.idle()
+        self.is_up = False
+
+    def resume(self) -> None:
+        _require(not self.is_up, "the agent is up")
+        self.is_up = True
+        self._sync()
+        self.idle()
+
+    def orphan(self, pod: str, *hazards: str) -> None:
+        self.idle()
+        self.delete(pod)
+
+    def reboot(self) -> None:
+        self.idle()
+        for pod in self.pods.values():
+            for store in pod.stores.values():
+                if store.source.get("medium") == "Memory":
+                    store.files.clear()
+            for container in pod.containers.values():
+                self._launch(pod, container)
+
+    def mount_on_node(self) -> None:
+        _require(not self.has_late_mount and host.DIRECTORY in self._host_paths, "nobody sees it")
+        self.has_late_mount = True
+
+    def _pod(self, name: str) -> Pod:
+        _require(name in self.pods, "there is no such pod")
+        return self.pods[name]
+
+    def _running(self, pod: str, name: str) -> Container:
+        containers = self._pod(pod).containers
+        _require(name in containers and containers[name].starts, "it does not run")
+        return containers[name]
+
+    def _store(self, volume: Document) -> Store:
+        if "hostPath" not in volume:
+            return Store(volume)
+        path, kind = volume["hostPath"]["path"], volume["hostPath"].get("type", "")
+        if (files := host.files_of(path, kind)) is None:
+            _require(path not in self._host_paths, "another volume may have created it")
+            return Store(volume, is_available=False)
+        _require(not self._outage, "a pod that waits may be waiting for it")
+        store = self._host_paths.setdefault(path, Store(volume, files=files))
+        _require(("" in files) == ("" in store.files), "it is created as two things")
+        return store
+
+    def _sync(self) -> None:
+        for pod in self.pods.values():
+            for store in (store for store in pod.stores.values() if store.is_api):
+                self._project(pod, store)
+        if not self.is_up:
+            return
+        for pod in self.pods.values():
+            self._note_points(pod)
+            if pod.is_ready and not pod.has_started:
+                for container in pod.containers.values():
+                    self._launch(pod, container)
+        for pod in self.pods.values():
+            for store in pod.stores.values():
+                _check_points(store)
+        self._outage = 0 if all(pod.is_ready for pod in self.pods.values()) else self._outage + 1
+        _require(self._outage <= _LONGEST_OUTAGE, "a retry may be minutes away")
+
+    def _project(self, pod: Pod, store: Store) -> None:
+        payload = pods.payload_of(store.volume, pod.document, self.objects)
+        store.is_available = payload is not None
+        if payload is None:
+            _require(pod.has_started or not store.versions, "it may start on what it once had")
+        elif [payload] != store.versions[-1:]:
+            store.versions.append(payload)
+        if store.is_available and self.is_up:
+            store.oldest = len(store.versions) - 1
+
+    def _note_points(self, pod: Pod) -> None:
+        for container in pod.containers.values():
+            user = f"{pod.document['metadata']['name']}/{container.name}"
+            for mount in container.mounts:
+                pod.stores[mount.volume].sub_paths |= {mount.sub_path} - {""}
+            for outer, inner in pods.nestings(container.mounts):
+                is_file = inner.sub_path in pod.stores[inner.volume].paths
+                pod.stores[outer.volume].points[outer.in_volume(inner.path)].add((user, is_file))
+
+    def _launch(self, pod: Pod, container: Container) -> None:
+        for mount in container.mounts:
+            is_in_file = "" in pod.stores[mount.volume].files or any(
+                is_beneath(mount.sub_path, path) for path in pod.stores[mount.volume].paths if path
+            )
+            _require(not (mount.sub_path and is_in_file), "a subPath lies in a file")
+        for outer, inner in pods.nestings(container.mounts):
+            paths, point = pod.stores[outer.volume].paths, outer.in_volume(inner.path)
+            _require(outer.sub_path not in paths, "a mount lies in a file")
+            is_shared = outer.fields.get("mountPropagation") == "Bidirectional"
+            _require(not is_shared, "the inner mount may reach the node")
+            if outer.sub_path:
+                is_file = inner.sub_path in pod.stores[inner.volume].paths
+                clashes = (
+                    any(is_beneath(path, point) for path in paths) if is_file else point in paths
+                )
+                _require(not clashes, "a mount point is of the other type")
+        container.starts.append({name: store.oldest for name, store in pod.stores.items()})
+        container.started_with_late_mount = self.has_late_mount
+
+
+def _check_points(store: Store) -> None:
+    for point, needs in store.points.items():
+        users, types = (set(each) for each in zip(*needs, strict=True))
+        may_change = len(users) == 1 and store.kind != "hostPath"
+        _require(len(types) == 1 or may_change, "a mount point must be both file and directory")
+        is_above = any(is_beneath(other, point) for other in store.points)
+        _require(not (True in types and is_above), "a mount point lies in a file")
+        _require(not any(is_beneath(point, path) for path in store.paths if path), "or in a key")
+    _require(not any(map(store.is_hidden, store.sub_paths)), "a subPath is a mount point")

@@ -1,0 +1,32 @@
+"""The node's own files, which a walk's hostPath volumes can name."""
+
+DIRECTORY = "/srv/data"
+FILE = "/srv/settings"
+SOCKET = "/srv/socket"
+"""Any other path in /srv does not exist at first."""
+
+SUBMOUNT = "disk"
+"""A mount in DIRECTORY, which is there before any pod."""
+LATE_MOUNT = "late"
+"""The one that `mount_on_node` makes there."""
+FLAGS = frozenset({"nosuid", "nodev", "noexec"})
+"""Those of the mount that DIRECTORY is."""
+
+NAME, DATA = "theirs", b"the node's own"
+"""The file in DIRECTORY and in each of its mounts."""
+NOT_DATA = b"a special file"
+
+_THERE = {
+    DIRECTORY: ("Directory", {NAME: DATA, f"{SUBMOUNT}/{NAME}": DATA}),
+    FILE: ("File", {"": DATA}),
+    SOCKET: ("Socket", {"": NOT_DATA}),
+}
+_CREATED: dict[str, dict[str, bytes]] = {"DirectoryOrCreate": {}, "FileOrCreate": {"": b""}}
+
+
+def files_of(path: str, kind: str) -> dict[str, bytes] | None:
+    """Return what a hostPath of this type shows, or None if its pod must not start."""
+    if path not in _THERE:
+        return dict(_CREATED[kind]) if kind in _CREATED else None
+    actual, files = _THERE[path]
+    return dict(files) if kind.removesuffix("OrCreate") in ("", actual) else None

@@ -1,0 +1,95 @@
+"""The node loses its memory: in a reboot, or when it is killed in a pod's first set-up."""
+
+import itertools
+
+from mountgate.errors import Unavailable, Unsupported
+from mountgate.harness import KINDS, DataLoss, SecretLeak, Volume, case, objects, scenario, variants
+
+REBOOT = {"profile": "mounts", "level": "core", "needs": ["own-node"], "patience": 4}
+MINE = {"mine": b"written by the container"}
+
+
+def assert_in_memory(pod, path):
+    if (fstype := pod.mounts().holding(path).fstype) != "tmpfs":
+        raise SecretLeak(f"After a reboot, {path} is on {fstype}, not on a tmpfs.")
+
+
+@scenario(**REBOOT, report="kubernetes/kubernetes#7958", catches=["trusts-ready-marker"])
+def test_volumes_return(node, cycles):
+    """After a reboot every API volume and subPath is filled, in memory if it was, and updated."""
+    volumes = [Volume(kind, {"key": b"before-the-reboot"}, name=kind.lower()) for kind in KINDS]
+    uses = [volume.at(f"/data/{volume.name}") for volume in volumes]
+    pod = node.run(*uses, volumes[0].at("/app/key", sub_path="key"))
+
+    node.reboot()
+
+    assert_in_memory(pod, "/data/secret")
+    assert_in_memory(pod, "/data/projected")
+    assert pod.files("/app") == volumes[0].content
+    for cycle in cycles:
+        assert pod.files("/data") == {f"{each.name}/key": each.content["key"] for each in volumes}
+        for volume in volumes:
+            pod.stage(volume, {"key": b"after-the-reboot-%d" % cycle})
+        node.sync()
+
+
+@scenario(**REBOOT, catches=["keeps-empty-dir-in-memory"])
+def test_empty_dir_stays(node):
+    """What a container has written to an emptyDir on the disk outlasts a reboot."""
+    pod = node.run(Volume("emptyDir").at("/data"))
+    assert pod.try_creating("/data/mine") == "accepted", "The emptyDir is not writable."
+
+    node.reboot()
+
+    if pod.files("/data") != MINE:
+        raise DataLoss("After a reboot, /data/mine is gone.", files=["- /data/mine"])
+
+
+@scenario(**REBOOT, feature="memory-empty-dir", catches=["trusts-ready-marker"])
+def test_memory_is_a_tmpfs_again(node):
+    """An emptyDir in memory comes back from a reboot as an empty tmpfs."""
+    pod = node.run(Volume("emptyDir", fields={"medium": "Memory"}).at("/data"))
+    pod.try_creating("/data/mine")
+
+    node.reboot()
+
+    assert pod.files("/data") == {}
+    assert pod.mounts().holding("/data").fstype == "tmpfs", "It is now on the disk."
+
+
+@scenario(
+    profile="mounts",
+    level="strict",
+    needs=["own-node", "stepping", "second-id"],
+    evidence="The fault is injected.",
+    patience=4,
+)
+@variants(
+    kind=[
+        case(
+            "secret",
+            report="kubernetes-sigs/secrets-store-csi-driver#2025",
+            catches=["takes-mounted-for-filled"],
+        ),
+        case("emptyDir", catches=["sets-mode-after-creating"]),
+    ]
+)
+def test_killed_set_up_is_finished(node, kind):
+    """Killed at any step of a pod's first set-up, the node starts it on a volume that is whole."""
+    if not node.machine.stepping:
+        raise Unavailable("stepping", "stepping")
+    data = Volume(kind, {"key": b"value"} if kind == "secret" else {})
+
+    for step in itertools.count(1):
+        manifest = objects(data.at("/data"), user=1000, name=f"app-{step}")
+        pod, kill = node.submit_until_killed(manifest, step)
+        if not kill:
+            break
+        assert pod.is_running(), f"After {kill}, the container does not start: {pod.refusal}"
+        assert pod.files("/data") == data.content, f"After {kill}, /data is not whole."
+        if kind == "emptyDir":
+            assert pod.try_creating("/data/mine") == "accepted", f"After {kill}, /data is closed."
+        pod.delete()
+        node.sync()
+    if step == 1:
+        raise Unsupported("No call under the root could be killed.", "an agent that can be killed")

@@ -1,0 +1,39 @@
+"""A projected service account token."""
+
+from mountgate.harness import SecretLeak, Volume, case, scenario, variants
+from mountgate.spec.pods import meaning
+
+CORE = {"profile": "mounts", "level": "core", "feature": "tokens"}
+
+
+def token(audience="vault"):
+    source = {"serviceAccountToken": {"path": "token", "audience": audience}}
+    return Volume("projected", fields={"sources": [source]}).at("/data")
+
+
+@scenario(**CORE, catches=["ignores-audience", "caches-tokens-by-audience"])
+def test_token_is_the_pods_own(node, cycles):
+    """Each pod's token names that pod and the audience that it has asked for."""
+    pods = {name: node.run(token(), name=name) for name in ("first", "second")}
+
+    for _ in cycles:
+        for name, pod in pods.items():
+            pod.status("/data/token")
+            says = meaning(pod.files("/data")["token"])
+            if name == "second" and b"first" in says:
+                raise SecretLeak("A pod has the token of another pod.")
+            assert says == f"a token of pod {name} for vault".encode(), "It is not that token."
+        node.sync()
+
+
+@scenario(**CORE, needs=["second-id"], catches=["keeps-token-for-root", "leaves-token-open"])
+@variants(fs_group={"user": None, "fs-group": case(2000, catches=["leaves-token-open"])})
+def test_token_is_for_its_user_alone(node, fs_group):
+    """The pod's user can read its token, and no other user but in its fsGroup can."""
+    pod = node.run(token(), user=1000, fs_group=fs_group)
+
+    status = pod.status("/data/token")
+    if status.mode & (0o004 if fs_group else 0o044):
+        raise SecretLeak(f"The token has mode {status.mode:04o}.")
+    assert status.group == (fs_group or 0), f"The token is in group {status.group}."
+    assert isinstance(pod.files("/data")["token"], bytes), "Its own user cannot read the token."
