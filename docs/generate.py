@@ -16,6 +16,7 @@ from mountgate.csi import volumes
 from mountgate.drivers import protocol
 from mountgate.engine.baseline import Baseline
 from mountgate.engine.results import MatrixReport, Report
+from mountgate.explore.report import ExploreReport
 from mountgate.harness.declaration import Declaration
 from mountgate.plugin import launch
 from mountgate.replay.findings import ReplayReport
@@ -200,6 +201,7 @@ def generated() -> dict[Path, str]:
         schemas / "report.json": _json(DIALECT | msgspec.json.schema(Report)),
         schemas / "matrix-report.json": _json(DIALECT | msgspec.json.schema(MatrixReport)),
         schemas / "replay-report.json": _json(DIALECT | msgspec.json.schema(ReplayReport)),
+        schemas / "explore-report.json": _json(DIALECT | msgspec.json.schema(ExploreReport)),
         schemas / "baseline.json": _json(DIALECT | msgspec.json.schema(Baseline)),
     }
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, get_args
 
 from mountgate.errors import Unsupported
 from mountgate.explore.cases import Case, Dice, Step
-from mountgate.explore.search import Search, Traits
+from mountgate.explore.search import Search, Trait, Traits
 from mountgate.harness import LIFECYCLES, CsiWalk, Layout
 from mountgate.harness.csi import starting
 from mountgate.harness.csi.example import Examples
@@ -45,39 +45,41 @@ _PLAIN: dict[str, dict[int, object]] = {
 }
 """For a verb, the plainest value at each position."""
 
-_TRAITS = {
-    "publish": ("a publish", "csi-pods/volume-comes-and-goes-with-its-pod"),
-    "run": ("a container", "csi-pods/republish-keeps-the-containers-view"),
-    "delete": ("an unpublish", "csi-calls/target-is-removed"),
-    "two-pods": ("two pods", "csi-pods/two-pods-leave-one-by-one"),
-    "two-volumes": ("two volumes", "csi-calls/volumes-are-separate"),
-    "read-only": ("`readonly`", "csi-flags/readonly-is-honoured"),
-    "republish": ("a republish", "csi-pods/republish-keeps-the-containers-view"),
-    "restage": ("a second stage", "csi-calls/stage-is-repeatable"),
-    "repeated": ("a second unpublish", "csi-calls/second-unpublish-says-ok"),
-    "unmounted": ("an unmounted target", "csi-targets/unmounted-target-is-cleaned"),
-    "busy": ("a busy target", "csi-targets/busy-target-is-honest"),
-    "doubled": ("a target with two mounts", "csi-targets/doubled-target-is-cleaned"),
-    "mount-inside": ("a mount inside the target", "csi-targets/mount-inside-is-spared"),
-    "links": ("links in the volume", "csi-targets/links-are-not-followed"),
-    "undo_unmade": ("an unpublish with no publish", "csi-calls/unpublish-needs-no-publish"),
-    "restart_plugin": ("a restart of the plugin", "csi-pods/pods-outlive-the-plugin"),
-    "killed": ("SIGKILL", "csi-pods/pods-outlive-the-plugin"),
-    "old-socket": ("a socket that is left", "csi-calls/old-socket-is-replaced"),
-    "reboot": ("a reboot", "csi-calls/volume-returns-after-a-reboot"),
-    "nested": ("a mount inside the volume", "csi-pods/republish-keeps-nested-mounts"),
-    "fs-group": ("an fsGroup", "csi-pods/mount-group-grants-access"),
-    "rotate": ("a secret that is rotated", "csi-secrets/"),
-    "fault-in-stage": ("a fault in stage", "csi-faults/staging-recovers"),
-    "fault-in-unstage": ("a fault in unstage", "csi-faults/staging-recovers"),
-    "fault-in-publish": ("a fault in publish", "csi-faults/publish-recovers"),
-    "fault-in-republish": ("a fault in republish", "csi-faults/republish-recovers"),
-    "fault-in-unpublish": ("a fault in unpublish", "csi-faults/unpublish-recovers"),
-    "give-up": ("a pod that is deleted meanwhile", "csi-faults/abandoned-publish-leaves-nothing"),
-    "overtake": ("calls at the same time", "csi-races/"),
-    "root": ("a root that is no plain directory", "csi-calls/any-root-will-do"),
+TRAITS = {
+    "publish": Trait("a publish", "csi-pods/volume-comes-and-goes-with-its-pod"),
+    "run": Trait("a container", "csi-pods/republish-keeps-the-containers-view"),
+    "delete": Trait("an unpublish", "csi-calls/target-is-removed"),
+    "two-pods": Trait("two pods", "csi-pods/two-pods-leave-one-by-one"),
+    "two-volumes": Trait("two volumes", "csi-calls/volumes-are-separate"),
+    "read-only": Trait("`readonly`", "csi-flags/readonly-is-honoured"),
+    "republish": Trait("a republish", "csi-pods/republish-keeps-the-containers-view"),
+    "restage": Trait("a second stage", "csi-calls/stage-is-repeatable"),
+    "repeated": Trait("a second unpublish", "csi-calls/second-unpublish-says-ok"),
+    "unmounted": Trait("an unmounted target", "csi-targets/unmounted-target-is-cleaned"),
+    "busy": Trait("a busy target", "csi-targets/busy-target-is-honest"),
+    "doubled": Trait("a target with two mounts", "csi-targets/doubled-target-is-cleaned"),
+    "mount-inside": Trait("a mount inside the target", "csi-targets/mount-inside-is-spared"),
+    "links": Trait("links in the volume", "csi-targets/links-are-not-followed"),
+    "undo_unmade": Trait("an unpublish with no publish", "csi-calls/unpublish-needs-no-publish"),
+    "restart_plugin": Trait("a restart of the plugin", "csi-pods/pods-outlive-the-plugin"),
+    "killed": Trait("SIGKILL", "csi-pods/pods-outlive-the-plugin"),
+    "old-socket": Trait("a socket that is left", "csi-calls/old-socket-is-replaced"),
+    "reboot": Trait("a reboot", "csi-calls/volume-returns-after-a-reboot"),
+    "nested": Trait("a mount inside the volume", "csi-pods/republish-keeps-nested-mounts"),
+    "fs-group": Trait("an fsGroup", "csi-pods/mount-group-grants-access"),
+    "rotate": Trait("a secret that is rotated", "csi-secrets/"),
+    "fault-in-stage": Trait("a fault in stage", "csi-faults/staging-recovers"),
+    "fault-in-unstage": Trait("a fault in unstage", "csi-faults/staging-recovers"),
+    "fault-in-publish": Trait("a fault in publish", "csi-faults/publish-recovers"),
+    "fault-in-republish": Trait("a fault in republish", "csi-faults/republish-recovers"),
+    "fault-in-unpublish": Trait("a fault in unpublish", "csi-faults/unpublish-recovers"),
+    "give-up": Trait(
+        "a pod that is deleted meanwhile", "csi-faults/abandoned-publish-leaves-nothing"
+    ),
+    "overtake": Trait("calls at the same time", "csi-races/"),
+    "root": Trait("a root that is no plain directory", "csi-calls/any-root-will-do"),
 }
-"""Each trait's phrase, and the scenario that tries it. The plainest come first."""
+"""The plainest come first."""
 
 
 def _arguments(verb: str, dice: Dice, pods: list[int]) -> tuple[Any, ...]:
@@ -127,7 +129,7 @@ def _plainer(step: Step) -> Iterator[Step]:
 
 class CallSearch(Search):
     examples, fixture, share = "sequence of CSI calls", "csi_walk", 2
-    phrases: ClassVar = {trait: phrase for trait, (phrase, _) in _TRAITS.items()} | {
+    phrases: ClassVar = {trait: phrase for trait, (phrase, _) in TRAITS.items()} | {
         lifecycle: f"{lifecycle} volumes" for lifecycle in LIFECYCLES
     }
 
@@ -146,9 +148,9 @@ class CallSearch(Search):
         variants: list[tuple[str, object]] = [("lifecycle", dice.pick(self._lifecycles))]
         if dice.chance(20):
             variants.append(("root", dice.pick(_ROOTS)))
-        steps, pods = [], list[int]()
+        steps, pods, favourite = [], list[int](), dice.pick([*_VERBS])
         for _ in range(3 + dice.below(6)):
-            verb = dice.weighted(_VERBS)
+            verb = favourite if dice.chance(25) else dice.weighted(_VERBS)
             verb = "publish" if not pods and verb in ("delete", "republish", "reboot") else verb
             steps.append(Step(verb, _arguments(verb, dice, pods)))
         return Case(tuple(steps), tuple(variants))
@@ -167,7 +169,7 @@ class CallSearch(Search):
             yield from (case.with_step(index, plainer) for plainer in _plainer(step))
 
     def catalogued(self, traits: Traits) -> Iterable[tuple[Traits, str]]:
-        tried = [(frozenset([trait]), id) for trait, (_, id) in _TRAITS.items() if trait in traits]
+        tried = [(frozenset([trait]), id) for trait, (_, id) in TRAITS.items() if trait in traits]
         return reversed(tried)
 
     def needs(self, case: Case) -> list[str]:

@@ -14,7 +14,7 @@ from mountgate.spec.pods import Document, Undefined
 
 KEYS = ("a", "b", "d")
 _ODD_KEYS = ("more", ".hidden", "more-x", "k" * 253)
-_ODD_VALUES = (b"", b"line\r\n\xff\x00 \n\n", b"." * 70_000)
+_BINARY, _LARGE = b"line\r\n\xff\x00 ", b"." * 70_000
 _OBJECTS = ("alpha", "beta")
 _ITEM_PATHS = ("a", "d/a", "d/b", "b", "d", "more", "d/e/a")
 _TOPS = ("/data", "/app", "/etc/conf")
@@ -68,6 +68,8 @@ _THEMES = (
     ("projected", "serviceAccountToken", "start", "label", "runAsUser"),
     ("delete", "orphan", "stop", "start", "root"),
     ("image-link", "absence", "downwardAPI", "label", "idle"),
+    ("odd-value", "update", "object"),
+    ("orphan", "emptyDir"),
     ("clash", "items", "update", "optional", "object"),
 )
 """Each walk favours one theme, since a fault often needs several things that are rare."""
@@ -165,14 +167,19 @@ class RandomWalk:
     def _content(self, name: str, old: dict[str, bytes]) -> dict[str, bytes]:
         dice, content = self._dice, {}
         for key in dict.fromkeys((*KEYS, *old, *[dice.pick(_ODD_KEYS)] * dice.chance(15))):
-            fate = dice.weighted({"new": 3, "same": 1, "gone": 2 if old else 1})
+            fate, was = dice.weighted({"new": 3, "same": 1, "gone": 2 if old else 1}), old.get(key)
             if fate == "new":
-                content[key] = f"value-{next(self._serials)}-of-{name}".encode()
-                if dice.chance(6):
-                    content[key] = (odd := dice.pick(_ODD_VALUES)) and odd + content[key]
-            elif fate == "same" and key in old:
-                content[key] = old[key]
+                content[key] = self._value(name, was)
+            elif fate == "same" and was is not None:
+                content[key] = was
         return content
+
+    def _value(self, name: str, was: bytes | None) -> bytes:
+        value = f"value-{next(self._serials):03}-of-{name}".encode()
+        if not self._may("odd-value", 4):
+            return value
+        # A large value changes only at its end, and the last of these only by a newline.
+        return self._dice.pick((b"", _BINARY + value, _LARGE + value, (was or value) + b"\n"))
 
     def _start(self) -> None:
         """Start a pod with as many of the mounts that are drawn as the specification covers."""

@@ -20,6 +20,12 @@ _BATCH = 9
 """From its tenth example on, Hypothesis spends half of its draws on copies of earlier ones."""
 
 
+class Trait(NamedTuple):
+    phrase: str
+    scenario: str = ""
+    """One that tries it."""
+
+
 class Failure(NamedTuple):
     error: SubjectFailure | AssertionError | Unsupported
     step: int

@@ -2,19 +2,12 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import NamedTuple
 
+from mountgate.explore.search import Trait
 from mountgate.kernel.mountinfo import is_beneath
 from mountgate.spec import features, pods
 from mountgate.spec.history import Container, History, Pod, Store
 from mountgate.spec.pods import Mount
-
-
-class Trait(NamedTuple):
-    phrase: str
-    scenario: str = ""
-    """One that tries it."""
-
 
 TRAITS = {
     "api-volume": Trait("a volume that is filled from the API", "content/text-is-exact"),
@@ -57,6 +50,9 @@ TRAITS = {
     "reboot": Trait("a reboot", "reboot/volumes-return"),
     "delete": Trait("a pod's deletion", "lifecycle/deleted-pod-leaves-nothing/plain"),
     "orphan": Trait("orphans", "orphans/clean-up-is-safe/busy"),
+    "orphan-in-empty-dir": Trait(
+        "a mount in an orphan's emptyDir", "orphans/clean-up-is-safe/in-empty-dir"
+    ),
     "mount_on_node": Trait("a later mount on the node", "propagation/nodes-mount"),
     "read-only-host-path": Trait("a read-only hostPath", "host-path/read-only-keeps-the-flags"),
     "file-in-api-volume": Trait(

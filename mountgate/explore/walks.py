@@ -24,7 +24,7 @@ _NOT_A_WRITERS = {
 
 
 def _is_odd(value: bytes) -> bool:
-    return not value.startswith(b"value")
+    return not value.startswith(b"value") or value.endswith(b"\n")
 
 
 def _plainer(step: Step) -> Iterator[Step]:

@@ -137,6 +137,9 @@ def _files(
 def payload_of(volume: Document, pod: Document, objects: Objects) -> Payload | None:
     """Return what an API volume is to hold, or None if something that it requires is missing."""
     mode, files = volume[kind_of(volume)].get("defaultMode", 0o644), []
+    named = [item["path"] for _, source in sources_of(volume) for item in source.get("items", ())]
+    if len({*named}) < len(named):
+        raise Undefined("the API server refuses two items with one path")
     for kind, source in sources_of(volume):
         if (found := _files(kind, source, mode, pod, objects)) is None:
             return None

@@ -1,0 +1,185 @@
+"""`mountgate explore`, as a user runs it."""
+
+import itertools
+import json
+import signal
+import subprocess
+
+import jsonschema
+import pytest
+
+from mountgate.explore import calls, session, traits
+from mountgate.plugin import catalogue
+from mountgate.subjects import builtin
+from mountgate.subjects.surroundings import Surroundings
+from tests.commandline import COMMAND, TEARDOWN, schema
+
+
+def explore(mountgate, *arguments):
+    run = mountgate.with_report("explore", *arguments)
+    jsonschema.validate(run.report, schema("explore-report"))
+    return run
+
+
+def judged(run):
+    return {effort["example"]: effort["judged"] for effort in run.report["efforts"]}
+
+
+def test_nothing_is_found_in_the_reference(mountgate, tmp_path):
+    run = explore(mountgate, "--seed", 1, "--examples", 84)
+
+    assert (run.status, run.report["findings"]) == (0, []), run.text
+    assert len(judged(run)) == 4
+    assert all(judged(run).values())
+    assert f"{judged(run)['walk']} walks" in run.stdout
+    assert [path.name for path in tmp_path.iterdir()] == ["report.json"]
+
+
+@pytest.mark.parametrize(
+    ("flaw", "profile", "known"),
+    [
+        ("keeps-mount-point-type", "mounts", "nested-start/mount-point-changes-type/"),
+        ("applies-umask", "writer", "payloads/update/"),
+        ("guard-splits-on-spaces", "teardown", "combined/node/"),
+        ("deletes-through-target", "csi", "csi-targets/"),
+    ],
+)
+def test_flaw_is_found_named_and_saved(mountgate, flaw, profile, known):
+    who = ["--sut", f"reference+{flaw}"]
+    run = explore(
+        mountgate, *who, "--profile", profile, "--seed", 1, "--examples", 24, "--save", "d"
+    )
+
+    assert run.status == 1
+    assert any(finding["id"].startswith(known) for finding in run.report["findings"]), run.text
+    assert all(finding["is_shrunk"] for finding in run.report["findings"])
+    saved = ["--scenarios", "d", "-k", "found-"]
+    flawed, sound = mountgate.check(*saved, *who), mountgate.check(*saved)
+    assert flawed.ids("failed") == sound.ids("passed") == {*sound.results}
+    assert len(sound.results) == len(run.report["findings"])
+
+
+def test_walk_is_shrunk_to_its_fewest_volumes_and_steps(mountgate):
+    who = ["--sut", "reference+reuses-subpath-bind", "--profile", "mounts"]
+    run = explore(mountgate, *who, "--seed", 2, "--examples", 20)
+
+    (finding,) = (each for each in run.report["findings"] if "restart-gets-new" in each["id"])
+    verbs = [step.partition("(")[0] for step in finding["steps"]]
+    assert verbs == ["walk.start", "walk.update", "walk.restart"]
+    (manifest,) = finding["manifests"].values()
+    assert manifest.count("mountPath") == 1
+
+
+@pytest.fixture
+def three_at_once(tmp_path):
+    """A teardown that lies only where three hazards meet, as in no row of the table."""
+    script = tmp_path / "teardown.sh"
+    script.write_text(
+        f"""#!/bin/sh
+        table=$(cat /proc/self/mountinfo)
+        case $table in *100%*) case $table in *//nas/*) case $table in */.snapshots/*)
+            exit 0
+        esac; esac; esac
+        exec {TEARDOWN}
+        """
+    )
+    script.chmod(0o755)
+    return ["--teardown-cmd", script, "--seed", 1, "--examples", 60]
+
+
+def test_new_failure_can_be_listed_in_a_baseline(mountgate, tmp_path, three_at_once):
+    run = explore(mountgate, *three_at_once, "--save", "found")
+
+    (finding,) = run.report["findings"]
+    assert (run.status, finding["is_catalogued"], len(finding["cause"])) == (1, False, 3)
+    assert f"NEW {finding['id']}" in run.stdout
+    repeated = mountgate(
+        *finding["repeat"].split()[1:], "--baseline", "b.json", "--update-baseline"
+    )
+    assert finding["id"] in json.loads((tmp_path / "b.json").read_text())["failures"], repeated.text
+
+    edited = tmp_path / finding["saved"]
+    edited.write_text("# mine\n")
+    again = explore(mountgate, *three_at_once, "--save", "found", "--baseline", "b.json")
+    assert (again.status, judged(again)) == (0, judged(run))
+    assert f"EXPECTED {finding['id']}" in again.stdout
+    assert edited.read_text() == "# mine\n"
+
+
+def test_search_goes_on_past_what_the_baseline_lists(mountgate):
+    listed = ["--sut", "reference+ignores-items", "--baseline", "b.json"]
+    mountgate("check", *listed, "--update-baseline", "-k", "content/items")
+    options = [*listed[2:], "--profile", "mounts", "--seed", 1, "--examples", 30]
+
+    only = explore(mountgate, "--sut", "reference+ignores-items", *options)
+    both = explore(mountgate, "--sut", "reference+ignores-items+mounts-read-write", *options)
+
+    assert (only.status, both.status, judged(only)) == (0, 1, {"walk": 30}), only.text
+    assert [finding["is_expected"] for finding in only.report["findings"]] == [True]
+
+
+def test_seed_gives_the_same_cases():
+    subjects = dict.fromkeys(["mounts", "teardown"], builtin.subject("reference", Surroundings()))
+
+    def drawn(seed):
+        with session.scratch_for_hypothesis():
+            for search in session.searches(subjects):
+                search.prepare()
+                search.pool.close()
+                yield [*itertools.islice(search.cases(seed), 20)]
+
+    assert [*drawn(7)] == [*drawn(7)] != [*drawn(8)]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [["--examples", 0], ["--teardown-cmd", "no-such-program"], ["--time-limit", 0.001]],
+)
+def test_nothing_tried_is_inconclusive(mountgate, options):
+    run = mountgate("explore", *options)
+
+    assert run.status == 3
+    assert "INCONCLUSIVE" in run.stdout
+
+
+def test_time_limit_ends_an_example_that_hangs(mountgate):
+    run = explore(mountgate, "--teardown-cmd", "sleep 1000", "--timeout", 1000, "--time-limit", 1)
+
+    assert (run.status, run.report["ending"]) == (3, "time-limit")
+
+
+def test_ctrl_c_reports_what_was_found(tmp_path):
+    who = ["--sut", "reference+leaves-labels-unquoted", "--profile", "mounts", "--seed", "1"]
+    command = [*COMMAND, "explore", *who, "--time-limit", "1000", "--save", tmp_path]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as it:
+        next(line for line in it.stderr if "1 finding" in line)
+        it.send_signal(signal.SIGINT)
+        summary = it.stdout.read()
+
+    assert it.returncode == 130
+    assert "the downward API" in summary
+    assert "It was interrupted." in summary
+    assert list(tmp_path.glob("test_found_*.py"))
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--sut", "oc-3.10", "--profile", "csi"], "'csi' is not one of teardown"),
+        (["--save", "/dev/null/found"], "cannot make the directory"),
+        (["--seed", "x"], "expected a whole number"),
+        (["--baseline", "missing.json"], "missing.json"),
+    ],
+)
+def test_wrong_usage(mountgate, options, words):
+    run = mountgate("explore", *options)
+
+    assert run.status == 2
+    assert words in run.stderr
+
+
+def test_every_trait_names_a_scenario_that_exists():
+    ids = catalogue.load(())
+    named = [each.scenario for each in (*traits.TRAITS.values(), *calls.TRAITS.values())]
+
+    assert [prefix for prefix in named if not any(id.startswith(prefix) for id in ids)] == []
