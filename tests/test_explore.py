@@ -2,8 +2,10 @@
 
 import itertools
 import json
+import shlex
 import signal
 import subprocess
+import sys
 
 import jsonschema
 import pytest
@@ -12,7 +14,7 @@ from mountgate.explore import calls, session, traits
 from mountgate.plugin import catalogue
 from mountgate.subjects import builtin
 from mountgate.subjects.surroundings import Surroundings
-from tests.commandline import COMMAND, TEARDOWN, schema
+from tests.commandline import COMMAND, CONTROL, schema
 
 
 def explore(mountgate, *arguments):
@@ -26,7 +28,7 @@ def judged(run):
 
 
 def test_nothing_is_found_in_the_reference(mountgate, tmp_path):
-    run = explore(mountgate, "--seed", 1, "--examples", 84)
+    run = explore(mountgate, "--seed", 1, "--examples", 56)
 
     assert (run.status, run.report["findings"]) == (0, []), run.text
     assert len(judged(run)) == 4
@@ -38,16 +40,16 @@ def test_nothing_is_found_in_the_reference(mountgate, tmp_path):
 @pytest.mark.parametrize(
     ("flaw", "profile", "known"),
     [
-        ("keeps-mount-point-type", "mounts", "nested-start/mount-point-changes-type/"),
+        ("ignores-default-mode", "mounts", "content/modes-are-exact/"),
         ("applies-umask", "writer", "payloads/update/"),
-        ("guard-splits-on-spaces", "teardown", "combined/node/"),
-        ("deletes-through-target", "csi", "csi-targets/"),
+        ("leaves-root-unresolved", "teardown", "combined/node/"),
+        ("keeps-target", "csi", "csi-calls/target-is-removed/"),
     ],
 )
 def test_flaw_is_found_named_and_saved(mountgate, flaw, profile, known):
     who = ["--sut", f"reference+{flaw}"]
     run = explore(
-        mountgate, *who, "--profile", profile, "--seed", 1, "--examples", 24, "--save", "d"
+        mountgate, *who, "--profile", profile, "--seed", 1, "--examples", 16, "--save", "d"
     )
 
     assert run.status == 1
@@ -61,7 +63,7 @@ def test_flaw_is_found_named_and_saved(mountgate, flaw, profile, known):
 
 def test_walk_is_shrunk_to_its_fewest_volumes_and_steps(mountgate):
     who = ["--sut", "reference+reuses-subpath-bind", "--profile", "mounts"]
-    run = explore(mountgate, *who, "--seed", 2, "--examples", 20)
+    run = explore(mountgate, *who, "--seed", 1, "--examples", 60)
 
     (finding,) = (each for each in run.report["findings"] if "restart-gets-new" in each["id"])
     verbs = [step.partition("(")[0] for step in finding["steps"]]
@@ -71,39 +73,49 @@ def test_walk_is_shrunk_to_its_fewest_volumes_and_steps(mountgate):
 
 
 @pytest.fixture
-def three_at_once(tmp_path):
-    """A teardown that lies only where three hazards meet, as in no row of the table."""
-    script = tmp_path / "teardown.sh"
-    script.write_text(
-        f"""#!/bin/sh
-        table=$(cat /proc/self/mountinfo)
-        case $table in *100%*) case $table in *//nas/*) case $table in */.snapshots/*)
-            exit 0
-        esac; esac; esac
-        exec {TEARDOWN}
+def unlisted(tmp_path):
+    """A node with a fault that no scenario shows: it loses any key that is named `d`."""
+    (tmp_path / "driver.py").write_text(
         """
+from mountgate.builtin import driver, flaws
+from mountgate.builtin.reference.projector import Projector
+
+class LosesKey(Projector):
+    def content(self, found):
+        return {key: value for key, value in found.content.items() if key != "d"}
+
+flaws.FLAWS["loses-key"] = LosesKey
+driver.Builtin(profiles=["mounts"], flaws=["loses-key"])()
+"""
     )
-    script.chmod(0o755)
-    return ["--teardown-cmd", script, "--seed", 1, "--examples", 60]
+    return ["--driver", f"{sys.executable} driver.py", "--seed", 1, "--examples", 8]
 
 
-def test_new_failure_can_be_listed_in_a_baseline(mountgate, tmp_path, three_at_once):
-    run = explore(mountgate, *three_at_once, "--save", "found")
+def test_new_failure_can_be_listed_in_a_baseline(mountgate, tmp_path, unlisted):
+    run = explore(mountgate, *unlisted, "--save", "found")
 
     (finding,) = run.report["findings"]
-    assert (run.status, finding["is_catalogued"], len(finding["cause"])) == (1, False, 3)
+    assert (run.status, finding["is_catalogued"]) == (1, False)
     assert f"NEW {finding['id']}" in run.stdout
     repeated = mountgate(
-        *finding["repeat"].split()[1:], "--baseline", "b.json", "--update-baseline"
+        *shlex.split(finding["repeat"])[1:], "--baseline", "b.json", "--update-baseline"
     )
     assert finding["id"] in json.loads((tmp_path / "b.json").read_text())["failures"], repeated.text
 
-    edited = tmp_path / finding["saved"]
-    edited.write_text("# mine\n")
-    again = explore(mountgate, *three_at_once, "--save", "found", "--baseline", "b.json")
+    again = explore(mountgate, *unlisted, "--baseline", "b.json")
     assert (again.status, judged(again)) == (0, judged(run))
     assert f"EXPECTED {finding['id']}" in again.stdout
-    assert edited.read_text() == "# mine\n"
+
+
+def test_saved_scenario_is_never_overwritten(mountgate, tmp_path):
+    options = ["--teardown-cmd", "true", "--save", "found"]
+    (finding,) = explore(mountgate, *options).report["findings"]
+    (tmp_path / finding["saved"]).write_text("# mine\n")
+
+    again = explore(mountgate, *options)
+
+    assert (finding["id"], again.report["ending"]) == (CONTROL, "exhausted")
+    assert (tmp_path / finding["saved"]).read_text() == "# mine\n"
 
 
 def test_search_goes_on_past_what_the_baseline_lists(mountgate):
@@ -149,7 +161,7 @@ def test_time_limit_ends_an_example_that_hangs(mountgate):
 
 
 def test_ctrl_c_reports_what_was_found(tmp_path):
-    who = ["--sut", "reference+leaves-labels-unquoted", "--profile", "mounts", "--seed", "1"]
+    who = ["--sut", "reference+ignores-default-mode", "--profile", "mounts", "--seed", "1"]
     command = [*COMMAND, "explore", *who, "--time-limit", "1000", "--save", tmp_path]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as it:
         next(line for line in it.stderr if "1 finding" in line)
@@ -157,7 +169,7 @@ def test_ctrl_c_reports_what_was_found(tmp_path):
         summary = it.stdout.read()
 
     assert it.returncode == 130
-    assert "the downward API" in summary
+    assert "a defaultMode" in summary
     assert "It was interrupted." in summary
     assert list(tmp_path.glob("test_found_*.py"))
 

@@ -4,6 +4,7 @@ import contextlib
 import os
 import random
 import signal
+import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -30,6 +31,7 @@ from mountgate.subjects.kind import Subject
 from mountgate.text import printable
 
 _DEFAULT_SECONDS = 60
+_RETRY_SECONDS = 0.05
 _SEARCHES: dict[str, list[type[Search]]] = {
     "mounts": [WalkSearch],
     "writer": [UpdateSearch, WalkSearch],
@@ -76,18 +78,31 @@ class _Stop:
 
     def __init__(self) -> None:
         self.ending: Ending | None = None
+        self._is_raised = False
 
     def check(self) -> None:
         if self.ending:
             raise KeyboardInterrupt
 
     def _on_signal(self, number: int, _: object) -> None:
-        if not self.ending:
-            self.ending = "time-limit" if number == signal.SIGALRM else "interrupted"
+        if not self._is_raised:
+            self._is_raised = True
+            self.ending = self.ending or (
+                "time-limit" if number == signal.SIGALRM else "interrupted"
+            )
             self.check()
+
+    def _on_swallowed(self, swallowed: "sys.UnraisableHookArgs") -> None:
+        """Python drops what is raised while it collects garbage, so the stop is tried again."""
+        if swallowed.exc_type is KeyboardInterrupt:
+            self._is_raised = False
+            signal.setitimer(signal.ITIMER_REAL, _RETRY_SECONDS)
+        else:
+            sys.__unraisablehook__(swallowed)
 
     @contextlib.contextmanager
     def armed(self, seconds: float) -> Iterator[None]:
+        sys.unraisablehook = self._on_swallowed
         for number in (signal.SIGALRM, signal.SIGINT):
             signal.signal(number, self._on_signal)
         try:
