@@ -21,6 +21,7 @@ HAZARDS = {
     "in-empty-dir": case(
         ("in-empty-dir", "same-disk"),
         level="strict",
+        report="kubernetes/kubernetes#136504",
         evidence="It deletes an emptyDir recursively, through whatever is mounted in it.",
         known_harm=["data-loss"],
         catches=["deletes-through-empty-dir"],
