@@ -47,3 +47,26 @@ def test_clean_up_is_safe(node, cycles, hazards):
         for _ in cycles:
             node.sync()
         pod.assert_gone(directory)
+
+
+@scenario(
+    profile="mounts",
+    level="strict",
+    needs=["own-node"],
+    patience=4,
+    report="kubernetes/kubernetes#135698",
+    catches=["forgets-host-path-subpaths"],
+    evidence="A hostPath has no directory in the pod, so nothing unmounts its subPath.",
+)
+def test_subpath_of_host_path_goes(node):
+    """A pod that is deleted while the agent is down leaves no subPath of a hostPath behind."""
+    node.write(file := f"{node.scratch}/logs/theirs", b"the node's own")
+    host = Volume("hostPath", host_path=node.scratch, name="host")
+    pod = node.run(Volume("emptyDir").at("/data"), host.at("/logs", sub_path="logs"))
+    directory = pod.directory()
+
+    with node.stopped():
+        pod.delete()
+
+    node.assert_intact({file: b"the node's own"})
+    pod.assert_gone(directory)

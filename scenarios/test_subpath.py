@@ -197,7 +197,7 @@ def test_absent_key_is_not_hidden_later(node, cycles, kind):
     profile="mounts",
     level="strict",
     catches=["trips-over-removed-key"],
-    evidence="It binds on the file that it made for the key, and so fails to prepare the subPath.",
+    evidence="It binds on the file that it made for the key, and so fails until its next sync.",
 )
 def test_restart_after_optional_key_is_removed(node):
     """A container restarts although the optional key that its subPath names has been removed."""
@@ -208,6 +208,23 @@ def test_restart_after_optional_key_is_removed(node):
     pod.restart()
 
     assert pod.read("/app/key") != {"/app/key": b"value"}, "The removed key is still shown."
+
+
+@scenario(
+    profile="mounts",
+    level="strict",
+    catches=["starts-on-stale-volumes"],
+    evidence="It refreshes no volume while the pod waits, and binds the key as it first was.",
+)
+def test_start_after_waiting_gets_new_bytes(node):
+    """A container that has waited for one volume starts with the current bytes of another."""
+    config, late = Volume("configMap", {"key": b"old"}), Volume("secret", None, name="late")
+    pod = node.offer(config.at("/app/key", sub_path="key"), late.at("/late"))
+
+    pod.update(config, {"key": b"new"})
+    pod.update(late, {"key": b"value"})
+
+    assert pod.files("/app") == {"key": b"new"}
 
 
 @scenario(profile="mounts", level="core", feature="subpath-expr", catches=["ignores-subpath-expr"])

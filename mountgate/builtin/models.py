@@ -45,6 +45,7 @@ MODELS = dict(
             tears-down-on-failure mount-points-are-directories
             ignores-image-links protects-too-early binds-subpath-in-volume
             trips-over-removed-key keeps-mount-point-type keeps-propagated-mounts
+            starts-on-stale-volumes forgets-host-path-subpaths
             remount-drops-flags deletes-through-empty-dir
             keeps-escapes unmounts-in-table-order fails-on-any-unmount-error
             ignores-deletion-errors unmounts-through-shared-binds""",

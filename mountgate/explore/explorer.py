@@ -108,46 +108,49 @@ class Explorer:
         self._show("")
         effort.judged, turn.errors = effort.judged + 1, 0
         if failure:
-            self._investigate(turn, turn.search.relevant(case, failure), failure)
+            relevant = turn.search.relevant(case, failure)
+            self._investigate(turn, relevant, failure, len(self.report.findings))
 
-    def _investigate(self, turn: _Turn, case: Case, failure: Failure) -> None:
+    def _investigate(self, turn: _Turn, case: Case, failure: Failure, position: int) -> None:
         """The finding is in the report from the start, and gets smaller while there is time."""
-        search, position = turn.search, len(self.report.findings)
+        search = turn.search
         finding = self._describe(position, search, case, failure)
         if not self._is_catalogued(turn, case, position, only_listed=True):
             case = self._shrunk(position, search, case, failure)
-            finding.is_shrunk = finding.recurs = self._recurs(search, case, failure)
+            tries = (self._attempt(search, case, alone=True) for _ in range(_RECURRENCE_TRIES))
+            again = next(filter(None, tries), None)
+            if again and again.harm and not failure.harm:  # The larger case had hidden it.
+                self._investigate(turn, search.relevant(case, again), again, position)
+                return
+            finding.is_shrunk = finding.recurs = bool(again and again.symptom == failure.symptom)
             if finding.recurs and not self._is_catalogued(turn, case, position):
                 turn.avoided.append(search.traits(case))
         if any(earlier.id == finding.id for earlier in self.report.findings[:position]):
             del self.report.findings[position]
             self.scenarios.pop(position, None)
 
-    def _again(self, search: Search, case: Case, like: Failure, alone: bool) -> Failure | None:
+    def _attempt(self, search: Search, case: Case, alone: bool = False) -> Failure | None:
         try:
             failure = search.attempt(case, alone=alone)
         except (SetupError, Unavailable, Unsupported):
             failure = None
         self._show("shrinking a failure")
-        return failure if failure and failure.symptom == like.symptom else None
+        return failure
 
     def _shrunk(self, position: int, search: Search, case: Case, failure: Failure) -> Case:
-        tried, skipped = set[str](), 0
+        tried, start = set[str](), 0
         while True:
             # What did not help a moment ago is unlikely to now, so it is left for last.
             candidates = [*enumerate(search.smaller(case))]
-            for skipped, candidate in candidates[skipped:] + candidates[:skipped]:  # noqa: B007, B020
-                if repr(candidate) not in tried:
-                    tried.add(repr(candidate))
-                    if again := self._again(search, candidate, failure, alone=False):
-                        case = search.relevant(candidate, again)
-                        self._describe(position, search, case, again)
-                        break
+            for index, candidate in candidates[start:] + candidates[:start]:
+                again = None if repr(candidate) in tried else self._attempt(search, candidate)
+                tried.add(repr(candidate))
+                if again and again.symptom == failure.symptom:
+                    case, start = search.relevant(candidate, again), index
+                    self._describe(position, search, case, again)
+                    break
             else:
                 return case
-
-    def _recurs(self, search: Search, case: Case, failure: Failure) -> bool:
-        return any(self._again(search, case, failure, True) for _ in range(_RECURRENCE_TRIES))
 
     def _describe(self, position: int, search: Search, case: Case, failure: Failure) -> Finding:
         findings, error = self.report.findings, failure.error

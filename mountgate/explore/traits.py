@@ -53,6 +53,9 @@ TRAITS = {
     "orphan-in-empty-dir": Trait(
         "a mount in an orphan's emptyDir", "orphans/clean-up-is-safe/in-empty-dir"
     ),
+    "orphaned-host-subpath": Trait(
+        "an orphan with a subPath of a hostPath", "orphans/subpath-of-host-path-goes"
+    ),
     "mount_on_node": Trait("a later mount on the node", "propagation/nodes-mount"),
     "read-only-host-path": Trait("a read-only hostPath", "host-path/read-only-keeps-the-flags"),
     "file-in-api-volume": Trait(
@@ -82,6 +85,10 @@ TRAITS = {
         "a key that comes after a subPath has named it",
         "subpath/absent-key-is-not-hidden-later/configmap",
     ),
+    "subpath-updated-while-waiting": Trait(
+        "an update under a subPath before the first start",
+        "subpath/start-after-waiting-gets-new-bytes",
+    ),
     "subpath-changes-type": Trait(
         "a restart after a subPath's key is removed",
         "subpath/restart-after-optional-key-is-removed",
@@ -102,7 +109,9 @@ def of_history(history: History) -> Iterator[str]:
         for container in pod.containers.values():
             yield from ["two-mounts"] * (len(container.mounts) > 1)
             for mount in container.mounts:
-                yield from _of_mount(pod.stores[mount.volume], container, mount)
+                yield from _of_mount(store := pod.stores[mount.volume], container, mount)
+                if pod.is_orphan and store.kind == "hostPath" and mount.sub_path:
+                    yield "orphaned-host-subpath"
             for outer, inner in pods.nestings(container.mounts):
                 yield from _of_nesting(pod, outer, inner)
 
@@ -126,10 +135,12 @@ def _of_mount(store: Store, container: Container, mount: Mount) -> Iterator[str]
         return
     if len({name in store.versions[start] for start in starts}) > 1:
         yield "subpath-changes-type"
+    yield from ["subpath-updated-while-waiting"] * (starts[0] > 0)
+    is_renewed = "serviceAccountToken" in features.fields_in(store.volume)
     for start in starts:
         then, *later = store.versions[start:]
         if any(is_beneath(path, name) for path in then):
-            yield from ["subpath-directory-updated"] * bool(later)
+            yield from ["subpath-directory-updated"] * (is_renewed or bool(later))
         elif name not in then and any(_top(path) == _top(name) for each in later for path in each):
             yield "absent-subpath-comes"
 

@@ -70,6 +70,8 @@ class Pod:
     document: Document
     stores: dict[str, Store]
     containers: dict[str, Container]
+    is_orphan: bool = False
+    """It was deleted while the agent was down."""
 
     @property
     def security(self) -> Document:
@@ -153,7 +155,7 @@ class History:
         self._sync()
 
     def delete(self, pod: str) -> None:
-        self._pod(pod)
+        self._pod(pod).is_orphan |= not self.is_up
         del self.pods[pod]
         self._sync()
 
@@ -172,6 +174,7 @@ class History:
 
     def orphan(self, pod: str, *hazards: str) -> None:
         self.idle()
+        self._pod(pod).is_orphan = True
         self.delete(pod)
 
     def reboot(self) -> None:

@@ -4,6 +4,8 @@ import contextlib
 import os
 import shutil
 from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from mountgate.builtin.reference.lifecycle import Lifecycle
@@ -54,6 +56,62 @@ class TearsDownOnFailure(Lifecycle):
                 syscalls.umount(volume.directory)
             shutil.rmtree(volume.directory)
             raise
+
+
+@dataclass
+class StartsOnStaleVolumes(Lifecycle):
+    """Does not refresh a volume while its pod waits for another, and starts containers on it."""
+
+    waiting: dict[str, dict[str, Payload]] = field(default_factory=dict)
+
+    def project(self, cluster: Cluster, pod: Pod, volume: NodeVolume) -> Payload:
+        stale = self.waiting.get(pod.metadata.uid, {}).get(volume.spec.name)
+        return super().project(cluster, pod, volume) if stale is None else stale
+
+    def sync_volumes(
+        self,
+        cluster: Cluster,
+        pod: Pod,
+        volumes: dict[str, NodeVolume],
+        containers: list[list[Attachment]],
+    ) -> bool:
+        self.refresh = partial(super().sync_volumes, cluster, pod, volumes, containers)
+        if not (is_ready := self.refresh()):
+            self.waiting[pod.metadata.uid] = {
+                name: each.payload for name, each in volumes.items() if each.payload is not None
+            }
+        return is_ready
+
+    def sync_pod(self, cluster: Cluster, pod: Pod) -> None:
+        super().sync_pod(cluster, pod)
+        uid = pod.metadata.uid
+        if uid in self.waiting and any(self.runtime.pid(uid, c.name) for c in pod.spec.containers):
+            del self.waiting[uid]
+            self.refresh()
+
+
+@dataclass
+class ForgetsHostPathSubpaths(Lifecycle):
+    """Finds an orphan's volumes by their directories, so a subPath of a hostPath stays for good."""
+
+    synced: set[str] = field(default_factory=set)
+
+    def sync_pod(self, cluster: Cluster, pod: Pod) -> None:
+        self.synced.add(pod.metadata.uid)
+        super().sync_pod(cluster, pod)
+
+    def start_container(
+        self, pod: Pod, container: Container, attachments: list[Attachment]
+    ) -> None:
+        if any(each.volume.spec.host_path and not each.is_whole for each in attachments):
+            (self.pod_directory(pod.metadata.uid) / "host-subpaths").mkdir(exist_ok=True)
+        super().start_container(pod, container, attachments)
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        if directory.name in self.synced or not (directory / "host-subpaths").exists():
+            super().remove_pod_directory(directory)
+        else:
+            Teardown().run(directory / "volumes")
 
 
 class NamesDirectoryAfterObject(Lifecycle):

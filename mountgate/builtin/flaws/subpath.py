@@ -116,12 +116,13 @@ class AbsentSubpathTakesTheName(BindsSubpathInVolume):
 
 
 class TripsOverRemovedKey(BindsSubpathInVolume):
-    """Keeps the file that it bound a key on, and cannot bind a directory there once it is gone."""
+    """Keeps the file that it bound a key on, and fails once to bind a directory there."""
 
     def sub_source(self, attachment: Attachment) -> Path:
         source = super().sub_source(attachment)
         mounts.make_mount_point(attachment.slot, directory=source.is_dir())
         if attachment.slot.is_dir() != source.is_dir():
+            (os.rmdir if attachment.slot.is_dir() else os.unlink)(attachment.slot)
             raise Refusal(f"failed to prepare subPath {attachment.sub_path}")
         return source
 

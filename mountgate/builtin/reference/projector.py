@@ -3,6 +3,7 @@
 import base64
 import json
 import math
+import os
 import posixpath
 import re
 import time
@@ -95,10 +96,11 @@ class Projector:
             raise Refusal(f"{what} not found")
 
     def token(self, pod: Pod, source: TokenSource) -> bytes:
-        """Return an unsigned JWT, which is renewed when half of its time has passed."""
+        """Return an unsigned JWT, which is renewed by a new agent, and after half of its time."""
         issued = int(time.time() - time.time() % (source.expiration_seconds // 2))
         claims = {
             "aud": [source.audience or "mountgate"],
+            "jti": str(os.getpid()),
             "iat": issued,
             "exp": issued + source.expiration_seconds,
             "kubernetes.io": {"pod": {"name": pod.metadata.name, "uid": pod.metadata.uid}},
