@@ -362,3 +362,24 @@ def test_unsupported_ending_hides_no_harm(mountgate, tmp_path):
 
     assert run.status == 1
     assert "A secret is in an error message" in run.stdout
+
+
+def test_restarted_plugin_sees_no_covered_copy_of_a_mount(mountgate, tmp_path):
+    """A root that is bound onto itself lists each mount twice, but not in a container."""
+    (tmp_path / "test_own.py").write_text(
+        """
+from mountgate.harness import Layout, scenario, variants
+
+@scenario(profile="csi", level="core")
+@variants(lifecycle=["persistent"], root=[Layout.SELF_BIND])
+def test_restart(csi, lifecycle, root):
+    "It unpublishes after a restart."
+    use = csi.use(csi.volume()).set_up()
+    csi.restart_plugin()
+    use.tear_down()
+"""
+    )
+
+    run = mountgate.check("--scenarios", ".", "-k", "own/restart")
+
+    assert (run.status, len(run.ids("passed"))) == (0, 1), run.text

@@ -22,7 +22,7 @@ LOG = f"{PRIVATE}/csi-log/plugin.log"
 LINKS = f"{DISKS}/links"
 """A root that is reached by a link lies in here, so that the plugin's view can cover the link."""
 
-_ASIDE = f"{os.path.dirname(LOG)}/root"
+_COPY = f"{os.path.dirname(LOG)}/root"
 """On a mount that can be made private while the root's own mount stays shared."""
 _LAST_THREAD_SECONDS = 2
 """A process is dead when its first thread is, but its socket listens until the last one is."""
@@ -39,24 +39,27 @@ def prepare(root: Root) -> None:
         os.makedirs(f"{root.path}/{name}", exist_ok=True)
     os.makedirs(os.path.dirname(CSI_SOCKET))
     mounts.tmpfs(os.path.dirname(LOG), "size=64m")  # So that a flood cannot fill the memory.
-    os.mkdir(_ASIDE)
+    os.mkdir(_COPY)
 
 
 def _keep_only_root_shared(root: Root) -> None:
-    mounts.set_propagation(os.path.dirname(_ASIDE), syscalls.MS_PRIVATE)
-    syscalls.mount(root.real, _ASIDE, "", syscalls.MS_BIND | syscalls.MS_REC)
-    others = [mount.path for mount in mountinfo.read() if not is_within(mount.path, _ASIDE)]
-    for path in others:
-        with contextlib.suppress(OSError):  # It is covered.
-            mounts.set_propagation(path, syscalls.MS_PRIVATE, recursive=path.startswith(root.real))
-    for path in reversed(others):
-        if is_within(path, root.real) or is_within(path, root.origin):
-            with contextlib.suppress(OSError):
-                syscalls.umount(path, syscalls.MNT_DETACH)
+    """Move to a private copy of the node's tree, with a shared bind of the root as a runtime's.
+
+    The copy's own mounts under the root go first. Covered, they would stay in the plugin's table.
+    """
+    directory = os.getcwd()
+    mounts.set_propagation(os.path.dirname(_COPY), syscalls.MS_PRIVATE)
+    mounts.bind("/", _COPY, recursive=True)
+    mounts.set_propagation(_COPY, syscalls.MS_PRIVATE, recursive=True)
+    for top in (_COPY + root.real, _COPY + root.origin):
+        while copies := [each.path for each in mountinfo.read() if is_within(each.path, top)]:
+            syscalls.umount(min(copies, key=len), syscalls.MNT_DETACH)
     if root.links:
-        mounts.tmpfs(LINKS, "mode=755")
-        os.makedirs(root.path)
-    syscalls.mount(_ASIDE, root.path, "", syscalls.MS_MOVE)
+        mounts.tmpfs(_COPY + LINKS, "mode=755")
+    mounts.bind(root.real, _COPY + (root.path if root.links else root.real), recursive=True)
+    mounts.set_propagation("/", syscalls.MS_PRIVATE)
+    mounts.switch_root(_COPY)
+    os.chdir(directory)
 
 
 def enter(root: Root, entry: Callable[[], object]) -> None:
