@@ -40,8 +40,8 @@ def test_nothing_is_found_in_the_reference(mountgate, tmp_path):
 @pytest.mark.parametrize(
     ("flaw", "profile", "known"),
     [
-        ("ignores-default-mode", "mounts", "content/modes-are-exact/"),
-        ("applies-umask", "writer", "payloads/update/"),
+        ("mounts-read-write", "mounts", "read-only/"),
+        ("opens-permissions-first", "writer", "payloads/update/"),
         ("leaves-root-unresolved", "teardown", "combined/node/"),
         ("keeps-target", "csi", "csi-calls/target-is-removed/"),
     ],
@@ -62,12 +62,12 @@ def test_flaw_is_found_named_and_saved(mountgate, flaw, profile, known):
 
 
 def test_walk_is_shrunk_to_its_fewest_volumes_and_steps(mountgate):
-    who = ["--sut", "reference+reuses-subpath-bind", "--profile", "mounts"]
-    run = explore(mountgate, *who, "--seed", 1, "--examples", 60)
+    who = ["--sut", "reference+never-refreshes-subpath", "--profile", "mounts"]
+    run = explore(mountgate, *who, "--seed", 1, "--examples", 40)
 
-    (finding,) = (each for each in run.report["findings"] if "restart-gets-new" in each["id"])
+    (finding,) = (each for each in run.report["findings"] if "live-file" in each["id"])
     verbs = [step.partition("(")[0] for step in finding["steps"]]
-    assert verbs == ["walk.start", "walk.update", "walk.restart"]
+    assert verbs == ["walk.start", "walk.update"]
     (manifest,) = finding["manifests"].values()
     assert manifest.count("mountPath") == 1
 
@@ -161,7 +161,7 @@ def test_time_limit_ends_an_example_that_hangs(mountgate):
 
 
 def test_ctrl_c_reports_what_was_found(tmp_path):
-    who = ["--sut", "reference+ignores-default-mode", "--profile", "mounts", "--seed", "1"]
+    who = ["--sut", "reference+mounts-read-write", "--profile", "mounts", "--seed", "1"]
     command = [*COMMAND, "explore", *who, "--time-limit", "1000", "--save", tmp_path]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as it:
         next(line for line in it.stderr if "1 finding" in line)
@@ -169,7 +169,7 @@ def test_ctrl_c_reports_what_was_found(tmp_path):
         summary = it.stdout.read()
 
     assert it.returncode == 130
-    assert "a defaultMode" in summary
+    assert "is writable" in summary
     assert "It was interrupted." in summary
     assert list(tmp_path.glob("test_found_*.py"))
 
@@ -192,6 +192,7 @@ def test_wrong_usage(mountgate, options, words):
 
 def test_every_trait_names_a_scenario_that_exists():
     ids = catalogue.load(())
-    named = [each.scenario for each in (*traits.TRAITS.values(), *calls.TRAITS.values())]
+    every = (*traits.TRAITS.values(), *calls.TRAITS.values())
+    named = [prefix for each in every for prefix in each.scenario.split()]
 
     assert [prefix for prefix in named if not any(id.startswith(prefix) for id in ids)] == []

@@ -23,7 +23,7 @@ _BATCH = 9
 class Trait(NamedTuple):
     phrase: str
     scenario: str = ""
-    """One that tries it."""
+    """How the ids of those that try it start, with spaces between several."""
 
 
 class Failure(NamedTuple):

@@ -10,7 +10,9 @@ from mountgate.spec.history import Container, History, Pod, Store
 from mountgate.spec.pods import Mount
 
 TRAITS = {
-    "api-volume": Trait("a volume that is filled from the API", "content/text-is-exact"),
+    "api-volume": Trait(
+        "a volume that is filled from the API", "content/text-is-exact read-only/touch-in-secret"
+    ),
     "secret": Trait("a secret", "backing/secret-is-only-in-memory/secret"),
     "projected": Trait("a projected volume", "sources/projected-sources-merge"),
     "downwardAPI": Trait("the downward API", "sources/downward-api-follows-metadata"),
@@ -31,7 +33,9 @@ TRAITS = {
     "readOnly": Trait("readOnly", "read-only/read-only-is-per-mount"),
     "recursiveReadOnly": Trait("recursiveReadOnly", "host-path/recursive-read-only"),
     "mountPropagation": Trait("mountPropagation", "propagation/nodes-mount-reaches-the-container"),
-    "subPath": Trait("a subPath", "subpath/file-and-directory"),
+    "subPath": Trait(
+        "a subPath", "subpath/file-and-directory subpath/live-file-gets-updates/secret"
+    ),
     "subPathExpr": Trait("a subPathExpr", "subpath/expression-is-expanded"),
     "nested": Trait("one mount inside another", "nested/inner-volume-survives-syncs"),
     "two-mounts": Trait("two mounts"),

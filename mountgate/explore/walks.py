@@ -111,7 +111,11 @@ class WalkSearch(Search):
 
     def catalogued(self, found: Traits) -> Iterable[tuple[Traits, str]]:
         tried = [(name, each.scenario) for name, each in traits.TRAITS.items() if name in found]
-        return [(frozenset([name]), scenario) for name, scenario in reversed(tried) if scenario]
+        return [
+            (frozenset([name]), scenario)
+            for name, ids in reversed(tried)
+            for scenario in ids.split()
+        ]
 
     def script(self, case: Case) -> Case:
         """Put the objects that exist before the first pod into its manifest."""

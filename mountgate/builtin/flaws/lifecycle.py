@@ -4,8 +4,7 @@ import contextlib
 import os
 import shutil
 from collections.abc import Collection
-from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from mountgate.builtin.reference.lifecycle import Lifecycle
@@ -58,11 +57,12 @@ class TearsDownOnFailure(Lifecycle):
             raise
 
 
-@dataclass
 class StartsOnStaleVolumes(Lifecycle):
     """Does not refresh a volume while its pod waits for another, and starts containers on it."""
 
-    waiting: dict[str, dict[str, Payload]] = field(default_factory=dict)
+    @cached_property
+    def waiting(self) -> dict[str, dict[str, Payload]]:
+        return {}
 
     def project(self, cluster: Cluster, pod: Pod, volume: NodeVolume) -> Payload:
         stale = self.waiting.get(pod.metadata.uid, {}).get(volume.spec.name)
@@ -90,11 +90,12 @@ class StartsOnStaleVolumes(Lifecycle):
             self.refresh()
 
 
-@dataclass
 class ForgetsHostPathSubpaths(Lifecycle):
     """Finds an orphan's volumes by their directories, so a subPath of a hostPath stays for good."""
 
-    synced: set[str] = field(default_factory=set)
+    @cached_property
+    def synced(self) -> set[str]:
+        return set()
 
     def sync_pod(self, cluster: Cluster, pod: Pod) -> None:
         self.synced.add(pod.metadata.uid)

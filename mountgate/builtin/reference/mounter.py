@@ -1,6 +1,7 @@
 """Mount a pod's volumes in a container."""
 
 import contextlib
+import os
 import posixpath
 from pathlib import Path
 from typing import NamedTuple
@@ -130,8 +131,14 @@ class Mounter:
         return path
 
     def create(self, sub_path: Path, volume: Path) -> None:
-        sub_path.mkdir(parents=True)
-        sub_path.chmod(volume.stat().st_mode)
+        """With its mode from the start, so that a kill cannot leave it closed."""
+        umask = os.umask(0)
+        try:
+            for path in reversed([sub_path, *sub_path.parents]):
+                if not path.exists():
+                    path.mkdir(volume.stat().st_mode)
+        finally:
+            os.umask(umask)
 
     def populate(self, rootfs: Path, binds: list[Bind]) -> None:
         """Mount, in the container's namespace. Read-only comes last: mount points need writes."""
