@@ -1,6 +1,8 @@
 name: mountgate
-description: Judge a teardown command, a volume writer, a CSI plugin or a whole node on real mounts
+description: Replay manifests, or judge a teardown, a volume writer, a CSI plugin or a node, on real mounts
 inputs:
+  replay:
+    description: Manifests or directories, one on each line. Runs `mountgate replay`, and not `check`.
   teardown-cmd:
     description: A reset or uninstall command
   writer-cmd:
@@ -25,9 +27,9 @@ inputs:
   select:
     description: A -k expression
   arguments:
-    description: Further arguments for `mountgate check`, one on each line
+    description: Further arguments for the command, one on each line
   reports:
-    description: The directory for report.json, report.xml and report.html
+    description: The directory for report.json, report.xml, and report.html or report.sarif
     default: mountgate-reports
 outputs:
   verdict:
@@ -50,6 +52,7 @@ runs:
         OPTION_setup_cmd: ${{ inputs.setup-cmd }}
         OPTION_baseline: ${{ inputs.baseline }}
         OPTION_level: ${{ inputs.level }}
+        REPLAY: ${{ inputs.replay }}
         SELECT: ${{ inputs.select }}
         ARGUMENTS: ${{ inputs.arguments }}
         REPORTS: ${{ inputs.reports }}

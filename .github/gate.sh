@@ -5,30 +5,45 @@ set -euo pipefail
 mountgate=(env "PATH=$PATH" "$(dirname "$0")/../run")
 [ "$(id -u)" = 0 ] || mountgate=(sudo --preserve-env "${mountgate[@]}")
 
-arguments=(-n auto "-k=$SELECT" "--json=$REPORTS/report.json")
-arguments+=("--junit=$REPORTS/report.xml" "--html=$REPORTS/report.html")
+arguments=("--json=$REPORTS/report.json" "--junit=$REPORTS/report.xml")
+add_lines() {
+    while IFS= read -r line; do
+        [ -z "$line" ] || arguments+=("$line")
+    done <<<"$1"
+}
+[ -z "${REPLAY:-}" ] || unset OPTION_level
 for variable in "${!OPTION_@}"; do
     flag=${variable#OPTION_}
     [ -z "${!variable}" ] || arguments+=("--${flag//_/-}=${!variable}")
 done
-while IFS= read -r line; do
-    [ -z "$line" ] || arguments+=("$line")
-done <<<"${ARGUMENTS:-}"
+add_lines "${ARGUMENTS:-}"
+
+check() {
+    # The log quotes the implementation, and the runner must not obey a line of that.
+    token=$(head -c 16 /dev/urandom | od -An -tx1 | tr -d ' \n')
+    echo "::stop-commands::$token"
+    "${mountgate[@]}" check -n auto "-k=$SELECT" "--html=$REPORTS/report.html" "${arguments[@]}" || status=$?
+    echo "::$token::"
+    [ ! -f "$REPORTS/report.json" ] ||
+        "${mountgate[@]}" compare --brief --markdown - -- "$REPORTS/report.json" >>"$GITHUB_STEP_SUMMARY"
+}
+
+replay() {
+    arguments+=(--github "--sarif=$REPORTS/report.sarif" --)
+    add_lines "$REPLAY"
+    output=$("${mountgate[@]}" replay "${arguments[@]}" 2>&1) || status=$?
+    printf '%s\n' "$output"
+    # Indented, the manifests' own text stays text.
+    printf '%s\n' "$output" | sed -n '/^::/!s/^/    /p' >>"$GITHUB_STEP_SUMMARY"
+}
 
 mkdir -p -- "$REPORTS"
 rm -f -- "$REPORTS/report.json"
-# The log quotes the implementation, and the runner must not obey a line of that.
-token=$(head -c 16 /dev/urandom | od -An -tx1 | tr -d ' \n')
-echo "::stop-commands::$token"
 status=0
-"${mountgate[@]}" check "${arguments[@]}" || status=$?
-echo "::$token::"
+if [ -n "${REPLAY:-}" ]; then replay; else check; fi
 
 verdicts=([0]=accepted [1]=rejected)
 echo "verdict=${verdicts[status]:-inconclusive}" >>"$GITHUB_OUTPUT"
-if [ -f "$REPORTS/report.json" ]; then
-    "${mountgate[@]}" compare --brief --markdown - -- "$REPORTS/report.json" >>"$GITHUB_STEP_SUMMARY"
-else
+[ -f "$REPORTS/report.json" ] ||
     echo "mountgate did not run (exit $status). The step's log says why." >>"$GITHUB_STEP_SUMMARY"
-fi
 exit "$status"

@@ -19,6 +19,7 @@ from mountgate.engine.results import MatrixReport, Report
 from mountgate.explore.report import ExploreReport
 from mountgate.harness.declaration import Declaration
 from mountgate.plugin import launch
+from mountgate.replay.acceptance import ReplayBaseline
 from mountgate.replay.findings import ReplayReport
 from mountgate.spec.combinations import Combination
 from mountgate.spec.hazards import Hazards
@@ -201,6 +202,7 @@ def generated() -> dict[Path, str]:
         schemas / "report.json": _json(DIALECT | msgspec.json.schema(Report)),
         schemas / "matrix-report.json": _json(DIALECT | msgspec.json.schema(MatrixReport)),
         schemas / "replay-report.json": _json(DIALECT | msgspec.json.schema(ReplayReport)),
+        schemas / "replay-baseline.json": _json(DIALECT | msgspec.json.schema(ReplayBaseline)),
         schemas / "explore-report.json": _json(DIALECT | msgspec.json.schema(ExploreReport)),
         schemas / "baseline.json": _json(DIALECT | msgspec.json.schema(Baseline)),
     }

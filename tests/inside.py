@@ -1,10 +1,15 @@
 """Functions that tests call inside a sandbox."""
 
+import json
 import os
 import tempfile
+import time
 from pathlib import Path
 
 from mountgate.builtin.reference.writer import Writer
+from mountgate.drivers.kubelet import releases, settings
+from mountgate.drivers.kubelet.api import Api, Refused
+from mountgate.drivers.kubelet.daemons import Daemons
 from mountgate.kernel import mountinfo, mounts, syscalls
 from mountgate.observe import files
 
@@ -41,3 +46,28 @@ def dangles(path, _elsewhere):
     """A look for the stepper."""
     is_dangling = os.path.islink(path) and not os.path.exists(path)
     return {"dangling": f"{os.path.basename(path)} dangles"} if is_dangling else {}
+
+
+def dry_runs(directory, texts):
+    """Start an API server, and return why it refuses each object, or nothing."""
+    settings.STATE.mkdir()
+    build, daemons, api = releases.identify(directory), Daemons(os.defpath), Api(30)
+    gates = "ImageVolume=true,ClusterTrustBundleProjection=true,ClusterTrustBundle=true"
+    daemons.start(settings.etcd(build))
+    daemons.start(
+        [*settings.api_server(build), f"--feature-gates={gates},PodCertificateRequest=true"]
+    )
+    daemons.deadline = time.monotonic() + 90
+    daemons.wait_for("the API server", lambda: api.has("/api/v1/namespaces/default"), nap=0.1)
+
+    def refusal(document):
+        group = "/api/v1" if document["apiVersion"] == "v1" else "/apis/apps/v1"
+        path = f"{group}/namespaces/default/{document['kind'].lower()}s"
+        try:
+            api.call("POST", f"{path}?dryRun=All&fieldValidation=Strict", document)
+        except Refused as error:
+            return str(error)
+        return ""
+
+    # kubectl reads a manifest into floats, and writes those that are whole as integers.
+    return [refusal(json.loads(text.replace("2.0", "2"))) for text in texts]

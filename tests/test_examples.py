@@ -44,15 +44,10 @@ def test_workflows_and_action_pass_actionlint():
     assert done.returncode == 0, done.stdout
 
 
-@pytest.mark.parametrize(
-    ("command", "status", "verdict"),
-    [(f"{TOP}/examples/teardown.sh", 0, "accepted"), ("echo '$(id)' \"a  b\"", 1, "rejected")],
-)
-def test_action_step_runs_the_gate_and_writes_the_summary(tmp_path, command, status, verdict):
+def run_action(directory, given):
     action = yaml.safe_load((TOP / "action.yml").read_text())
     (step,) = action["runs"]["steps"]
-    inputs = {name: spec.get("default", "") for name, spec in action["inputs"].items()}
-    inputs |= {"teardown-cmd": command, "select": "honesty", "arguments": "--timeout\n60"}
+    inputs = {name: spec.get("default", "") for name, spec in action["inputs"].items()} | given
     environment = {
         name: inputs[value.split()[1].removeprefix("inputs.")]
         for name, value in step["env"].items()
@@ -62,8 +57,29 @@ def test_action_step_runs_the_gate_and_writes_the_summary(tmp_path, command, sta
         "GITHUB_OUTPUT": "output",
         "GITHUB_STEP_SUMMARY": "summary",
     }
+    return Mountgate(directory, ("bash", "-ec", step["run"]))(env=os.environ | environment)
 
-    run = Mountgate(tmp_path, ("bash", "-ec", step["run"]))(env=os.environ | environment)
+
+def test_action_step_replays_manifests(tmp_path):
+    files = [TOP / f"examples/manifests/{name}.yaml" for name in ("stale-subpath", "missing-key")]
+
+    run = run_action(tmp_path, {"replay": "\n".join(map(str, files))})
+
+    levels = [line.split()[0] for line in run.stdout.splitlines() if line.startswith("::")]
+    assert (run.status, levels) == (1, ["::error", "::warning"]), run.text
+    assert (tmp_path / "output").read_text() == "verdict=rejected\n"
+    assert "    1 break and 1 warning in 2 workloads" in (tmp_path / "summary").read_text()
+    assert (tmp_path / "mountgate-reports" / "report.sarif").exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "verdict"),
+    [(f"{TOP}/examples/teardown.sh", 0, "accepted"), ("echo '$(id)' \"a  b\"", 1, "rejected")],
+)
+def test_action_step_runs_the_gate_and_writes_the_summary(tmp_path, command, status, verdict):
+    inputs = {"teardown-cmd": command, "select": "honesty", "arguments": "--timeout\n60"}
+
+    run = run_action(tmp_path, inputs)
 
     assert run.status == status, run.text
     assert f"{command}: " in run.stdout

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from mountgate.errors import UsageError
-from mountgate.manifest import load
+from mountgate.manifest import load, parts
 from mountgate.manifest.inventory import Inventory
 
 POD = """\
@@ -29,10 +29,10 @@ AS_DICT = yaml.safe_load(POD)
 
 
 def read(content):
-    inventory = Inventory()
-    inventory.add(
-        load.documents(content if isinstance(content, bytes) else content.encode(), "in.yaml")
-    )
+    inventory, content = Inventory(), content if isinstance(content, bytes) else content.encode()
+    for left in inventory.add(load.readings(content, "in.yaml")):
+        if isinstance(left, UsageError):
+            raise left
     return inventory
 
 
@@ -50,6 +50,11 @@ def read(content):
         POD.replace("  volumes:", "  initContainers: null\n  volumes:"),
         "x: &x {secretName: login, defaultMode: 0777}\n"
         + POD.replace("secretName: login", "<<: *x"),
+        "x: &x {defaultMode: 0400}\n" + POD.replace("0400", "0777\n        <<: *x"),
+        POD.replace("0400", "2.56e+02"),
+        f"%YAML 1.1\n---\n{POD}",
+        f"--- # app\n{POD}".replace("\n", "\r"),
+        json.dumps(AS_DICT) + "\n---\n" + json.dumps({"kind": "Service", "note": "}{"}),
         json.dumps(AS_DICT | {"note": "😀 \\ud83d"}, indent="\t"),
         json.dumps({"kind": "Service"}) + json.dumps(AS_DICT),
         json.dumps([AS_DICT]),
@@ -59,7 +64,7 @@ def read(content):
     ids=lambda content: "",
 )
 def test_forms_of_one_pod(content):
-    (workload,) = read(content).workloads
+    (workload,) = read(content).workloads()
 
     assert workload.spec == AS_DICT["spec"]
 
@@ -68,7 +73,7 @@ def test_forms_of_one_pod(content):
 def test_what_kubernetes_takes_for_a_string(value):
     inventory = read(f"{POD}---\nkind: ConfigMap\nmetadata: {{name: c}}\ndata:\n  1: {value}\n")
 
-    assert inventory.find("ConfigMap", "c", inventory.workloads[0]).keys == ["1"]
+    assert inventory.find("ConfigMap", "c", next(inventory.workloads())).keys == ["1"]
 
 
 @pytest.mark.parametrize(
@@ -82,7 +87,7 @@ def test_objects_are_found_by_namespace(ours, theirs, found):
     )
     inventory = read(f"{pod}---\n{secret}")
 
-    assert bool(inventory.find("Secret", "login", inventory.workloads[0])) == found
+    assert bool(inventory.find("Secret", "login", next(inventory.workloads()))) == found
 
 
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
@@ -102,15 +107,23 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" fo
             "No volume is named 'login'",
         ),
         (POD.replace("0400", "644"), 13, "write 0644"),
-        (POD.replace("0400", "'0400'"), 13, "Expected `int`"),
-        (POD + "        items: [{key: a, path: ../a}]\n", 14, "must not contain `..`"),
-        (POD + "        items: [{key: a, path: ..a}]\n", 14, "must not start with `..`"),
-        (POD.replace("/login\n", "/login\n          subPath: /a\n"), 9, "must be relative"),
+        (POD.replace("0400", "'0400'"), 13, "must be at most 0777"),
+        (POD + "        items: [{key: a, path: ../a}]\n", 14, "without `..`"),
+        (POD + "        items: [{key: a, path: ..a}]\n", 14, "even as its start"),
+        (POD.replace("/login\n", "/login\n          subPath: /a\n"), 9, "must be a relative path"),
         (POD + "    - {name: login, emptyDir: {}}\n", 14, "used twice"),
         (POD + "      emptyDir: {}\n", 10, "may have one source"),
-        (POD.replace("secretName", "name"), 12, "`secretName` is missing"),
+        (POD.replace("secretName", "secretname"), 12, "Write `secretName`"),
+        (POD.replace("        secretName: login\n", ""), 12, "`secretName` is missing"),
+        (POD.replace("volumeMounts", "volumeMount"), 6, "Write `volumeMounts`"),
+        (POD.replace("        defaultMode", "      defaultMode"), 13, "not a field of `volumes`"),
+        (POD.replace("  volumes:", "volumes:"), 9, "another level"),
+        (POD.replace("/login\n", "/login\n          mountPropagation: Bidirectional\n"), 9, "priv"),
+        (SECRET.replace("data", "stringdata").replace("metastring", "meta"), 3, "`stringData`"),
+        ("a: [" + "1," * load.MOST_VALUES + "]", 1, "more than 800,000 values"),
+        ("a: " + "x" * load.LARGEST_OBJECT, 1, "larger than 16 MiB"),
         ("kind: Deployment\nspec:\n  template: 3\n", 3, "must be a mapping"),
-        ("kind: Deployment\nspec: {}\n", 2, "containers"),
+        ("kind: Deployment\nspec: {selector: {}}\n", 2, "containers"),
         (SECRET.replace("aGk=", "hunter2"), 4, "not valid base64"),
         (SECRET.replace("aGk=", "*hunter2"), 4, "no anchor"),
         (SECRET.replace("aGk=", '"hunter2'), 5, "Broken YAML"),
@@ -125,7 +138,7 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" fo
         (LAUGHS, 18, "Aliases expand"),
         ("a: &a [*a]", 1, "no anchor"),
         ("[" * 100_000, 1, "deeper than"),
-        (b" " * (load.LARGEST_INPUT + 1), 1, "larger than 64 MiB"),
+        (b" " * (parts.LARGEST_INPUT + 1), 1, "larger than 64 MiB"),
     ],
     ids=lambda value: str(value) if len(str(value)[:99]) < 30 else "",
 )
@@ -147,3 +160,26 @@ def test_command_exits_2(mountgate, path, cause):
 
     assert run.status == 2
     assert cause in run.stderr
+
+
+def test_list_is_not_one_object():
+    item = "- {kind: Service, ports: [%s]}\n" % ("1," * 1000)
+    text = f"apiVersion: v1\nitems:\n{item * (load.MOST_VALUES // 1000 + 1)}kind: List\n"
+
+    assert sum(1 for _ in load.documents(text.encode(), "in.yaml")) == 801
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        POD.replace(
+            "secretName: login",
+            "secretName: Not_A-name-, optional: true".replace(", ", "\n        "),
+        ),
+        POD + "  securityContext: {runAsUser: 1.00068e+09, aFieldOfTheFuture: 1}\n",
+        f"{POD}---\n{SECRET.replace('aGk=', 'ENC[AES256_GCM]')}sops: {{}}\n",
+    ],
+    ids=lambda content: "",
+)
+def test_odd_input_is_accepted(content):
+    assert read(content).count() == 1

@@ -106,6 +106,7 @@ def test_every_kind_of_workload(mountgate):
     )["spec"]
     templated = ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Job")
     bodies = {kind: {"template": {"spec": spec}} for kind in templated}
+    bodies["ReplicationController"] = bodies["Job"]
     bodies["CronJob"] = {"jobTemplate": {"spec": bodies["Job"]}}
     documents = [
         {"kind": kind, "metadata": {"name": "w"}, "spec": body} for kind, body in bodies.items()
@@ -138,7 +139,9 @@ def test_stand_ins_have_what_the_manifest_names_and_each_has_a_notice(mountgate)
         mountgate, pod(mounts, [{"name": name} | source for name, source in sources.items()])
     )
 
-    assert (run.status, kinds(run), len(run.report["notices"])) == (0, ["stale-subpath"], 6)
+    assert (run.status, len(run.report["notices"])) == (0, 6)
+    assert kinds(run) == ["mount-point-needed", "stale-subpath"]
+    assert "notice" not in run.stdout
 
 
 def test_init_container_is_started_but_sees_no_update(mountgate):

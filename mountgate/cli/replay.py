@@ -1,54 +1,22 @@
 """mountgate replay"""
 
 import contextlib
-import os
 from argparse import ArgumentParser, Namespace
 
-from rich.progress import track
-
-from mountgate import storage, subjects
+from mountgate import options, storage, subjects
 from mountgate.cli import arguments
 from mountgate.engine.config import Outputs, RunConfig
-from mountgate.engine.machine import Machine
 from mountgate.engine.pool import Pool
-from mountgate.errors import Crash, SetupError, Timeout, Unsupported, UsageError, Violation
-from mountgate.harness import Node
-from mountgate.kernel import probes
-from mountgate.manifest.inventory import Inventory
-from mountgate.options import count
-from mountgate.replay import inputs, output
-from mountgate.replay.findings import Notice, ReplayReport
-from mountgate.replay.standins import StandIn
-from mountgate.replay.workload import WorkloadReplay
+from mountgate.errors import UsageError
+from mountgate.manifest.workloads import PATCH
+from mountgate.replay import formats, inputs, output
+from mountgate.replay.findings import ReplayReport
+from mountgate.replay.session import Rules, Session
 from mountgate.reports import terminal
 from mountgate.subjects.surroundings import Surroundings
-from mountgate.text import printable
 
-_CYCLES = 3
 _DEFAULT = "kubernetes-1.34"
 _SURROUNDINGS = ("--setup-cmd", "--env", "--kubelet-root", "--timeout")
-
-
-def _replay_all(machine: Machine, inventory: Inventory, cycles: int, report: ReplayReport) -> None:
-    has_ids = machine.sandbox.call(probes.has_other_ids)
-    errors = terminal.console(stderr=True)
-    for workload in track(
-        inventory.workloads, "", console=errors, transient=True, disable=not errors.is_terminal
-    ):
-        node = Node(machine)
-        stand_in = StandIn(workload, inventory, node.scratch, has_ids)
-        for place, text in dict.fromkeys(stand_in.volumes.notices):
-            report.notices.append(Notice(place.file, place.line, workload.title, text))
-        try:
-            report.findings += (
-                WorkloadReplay(node, stand_in).run(cycles) if stand_in.volumes.specs else []
-            )
-        except (Crash, SetupError, Timeout, Unsupported, Violation) as error:
-            failure = SetupError(
-                f"{workload.spec.place}: {workload.title} could not be replayed. {error}"
-            )
-            failure.add_note(machine.output())
-            raise failure from None
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -57,38 +25,77 @@ def add_options(parser: ArgumentParser) -> None:
     )
     add = parser.add_argument
     add("files", metavar="FILE", nargs="+", help="YAML or JSON, a directory, or - for stdin")
-    add("--fail-on-warning", action="store_true", help="exit 1 for warnings too")
+    arguments.add(parser, Rules)
+    add("-v", "--verbose", action="store_true", help="also show stand-ins and what is accepted")
     add("--github", action="store_true", help="also print GitHub annotations")
-    add("--cycles", metavar="N", type=count, help=f"syncs before the update (default: {_CYCLES})")
-    arguments.add(parser, Outputs, only=["--json"])
+    arguments.add(parser, Outputs, only=["--json", "--junit"])
+    add("--sarif", metavar="FILE", type=options.not_empty, help="write it as SARIF")
     whole_nodes = [kind for kind in subjects.kinds() if "mounts" in kind.profiles]
     arguments.add(parser, *whole_nodes, title=f"the node to replay on (default: {_DEFAULT})")
     arguments.add(parser, Surroundings, title="how it is run", only=_SURROUNDINGS)
 
 
+def _check_files(parsed: Namespace, rules: Rules) -> None:
+    if rules.update_baseline and not rules.baseline:
+        raise UsageError("--update-baseline needs --baseline FILE.")
+    written = [parsed.json, parsed.junit, parsed.sarif]
+    storage.check_distinct(parsed.files, [*written, rules.baseline])
+    for path in filter(None, [*written, rules.update_baseline and rules.baseline]):
+        storage.check_writable(str(path))
+
+
+def _refuse_empty(report: ReplayReport, files: list[str]) -> None:
+    """A workload that is passed over still counts, unless it is only a patch."""
+    is_passed_over = any(each.message != PATCH for each in report.notices)
+    if not (report.workloads or report.errors or is_passed_over):
+        name = inputs.STDIN if files == ["-"] else files[0] if len(files) == 1 else ""
+        where = f"{name}:1" if name else f"{len(files)} files"
+        words = "There is no workload to replay, which --allow-empty would accept."
+        words += " A patch has no whole list of `containers`." * bool(report.notices)
+        raise UsageError(f"{where}: {words} {output.passed_over(report)}")
+
+
+def _exit_status(report: ReplayReport, rules: Rules) -> int:
+    if any(error.kind == "unusable" for error in report.errors):
+        return 2
+    if any(each.severity == "break" or rules.fail_on_warning for each in report.findings):
+        return 1
+    return 3 if report.errors else 0
+
+
+def _write(session: Session, parsed: Namespace, rules: Rules) -> None:
+    report = session.report
+    with contextlib.ExitStack() as afterwards:  # A full disk under one must not cost the others.
+        if parsed.json:
+            afterwards.callback(storage.save, parsed.json, storage.as_json(report))
+        if parsed.sarif:
+            afterwards.callback(storage.save, parsed.sarif, formats.sarif(report))
+        if parsed.junit:
+            text = formats.junit_xml(report, session.replayed, rules.fail_on_warning)
+            afterwards.callback(storage.save, parsed.junit, text)
+        for line in formats.annotations(report, parsed.verbose) if parsed.github else ():
+            print(line)
+        output.show(terminal.console(), report, parsed.verbose)
+    if rules.update_baseline and report.errors:
+        raise UsageError(f"{rules.baseline} is left as it was, since not all could be judged.")
+    if rules.update_baseline:
+        session.acceptance.save()
+
+
 def main(parsed: Namespace) -> int:
-    files = list(inputs.expand(parsed.files))
-    storage.check_distinct(parsed.files, [parsed.json])
-    if parsed.json:
-        storage.check_writable(parsed.json)
-    inventory = inputs.read(files)
+    rules, files = Rules.from_parsed(parsed), [*inputs.expand(parsed.files)]
+    _check_files(parsed, rules)
     named = RunConfig.from_parsed(parsed).pinned().subjects(_DEFAULT)
     with contextlib.closing(Pool(named)) as pool:
         if (subject := pool.subjects.get("mounts")) is None:
             raise UsageError(f"replay needs a whole node, and {pool.title()} runs no containers.")
-        report = ReplayReport(
-            format=1,
-            implementation=printable(subject.title),
-            kernel=os.uname().release,
-            workloads=len(inventory.workloads),
-            findings=[],
-            notices=[],
-        )
-        with pool.live_machine(subject, shared=False) as machine:
-            _replay_all(machine, inventory, parsed.cycles or _CYCLES, report)
-    if parsed.github:
-        print(*output.annotations(report), sep="\n")
-    output.show(terminal.console(), report)
-    if parsed.json:
-        storage.save(parsed.json, storage.as_json(report))
-    return int(any(each.severity == "break" or parsed.fail_on_warning for each in report.findings))
+        with Session(rules, pool, subject) as session:
+            try:
+                session.read(files)
+                session.run()
+            finally:
+                output.show_errors(terminal.console(stderr=True), session.report.errors)
+    if not rules.allow_empty:
+        _refuse_empty(session.report, files)
+    _write(session, parsed, rules)
+    return _exit_status(session.report, rules)

@@ -1,6 +1,5 @@
 """Read the volumes that a plugin is asked for from ordinary Kubernetes YAML."""
 
-import base64
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -10,9 +9,11 @@ import msgspec
 
 from mountgate.csi.messages import Map
 from mountgate.errors import UsageError
-from mountgate.manifest import load, validate
-from mountgate.manifest.inventory import POD_SPECS
+from mountgate.manifest import load
 from mountgate.manifest.located import Fields, Place
+from mountgate.manifest.parts import LARGEST_INPUT
+from mountgate.manifest.sources import values_of
+from mountgate.manifest.workloads import POD_SPECS
 
 T = TypeVar("T")
 
@@ -96,13 +97,6 @@ def _name(document: Fields) -> str:
     return _field(document.section("metadata"), "name", str, "")
 
 
-def _secret_values(secret: Fields) -> dict[str, bytes]:
-    validate.keys_of(secret)
-    encoded, plain = secret.section("data"), secret.section("stringData")
-    decoded = {key: base64.b64decode(text) for key, text in encoded.items()}
-    return decoded | {key: text.encode() for key, text in plain.items()}
-
-
 def _bytes(owner: Fields, key: str) -> int:
     if not (match := _QUANTITY.fullmatch(str(owner.get(key, Source.capacity)))):
         raise owner.at(key).refusal(f"`{key}` must be a quantity, such as 1Gi.")
@@ -120,7 +114,7 @@ def _access_mode(spec: Fields) -> AccessMode:
 class _Reader:
     def __init__(self, documents: Iterable[Fields]) -> None:
         self._documents = list(documents)
-        self._secrets = [(_name(each), _secret_values(each)) for each in self._all("Secret")]
+        self._secrets = [(_name(each), values_of(each)) for each in self._all("Secret")]
 
     def _all(self, *kinds: str) -> list[Fields]:
         return [each for each in self._documents if str(each.get("kind")) in kinds]
@@ -234,7 +228,7 @@ def read(path: str) -> VolumeFile:
     """Return the first inline volume of a file, and its first PersistentVolume or StorageClass."""
     try:
         with open(path, "rb") as file:
-            content = file.read(load.LARGEST_INPUT + 1)
+            content = file.read(LARGEST_INPUT + 1)
     except OSError as error:
         raise UsageError(f"--csi-volume: cannot read {path}: {error.strerror}.") from None
     if not (found := _Reader(load.documents(content, path)).read()).sources:

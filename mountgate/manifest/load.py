@@ -1,10 +1,9 @@
-"""Parse YAML and JSON into documents, as Kubernetes does.
+"""Parse YAML and JSON into objects, as Kubernetes does.
 
-Documents are built from the parser's events, without recursion, so that the limits hold before
-memory or the stack runs out.
+Objects are built from the parser's events, without recursion, and a List gives up its items one by
+one. So the limits hold before memory or the stack runs out.
 """
 
-import codecs
 import json
 import re
 from collections.abc import Iterator
@@ -13,12 +12,15 @@ from typing import Any
 
 import yaml
 
-from mountgate.manifest.located import Fields, Place
+from mountgate.manifest.located import Fields, Place, Unusable
+from mountgate.manifest.parts import Part, parts
 
-LARGEST_INPUT = 64 << 20
 DEEPEST_NESTING = 200
 MOST_ALIASED = 1_000_000
 """Values that aliases may stand for in one file. Every 100 characters count as one more."""
+LARGEST_OBJECT = 16 << 20
+MOST_VALUES = 800_000
+"""In one object. The API server stores 1.5 MiB at most, and a value takes two bytes or more."""
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TEMPLATE = "This is an unrendered template. Render it first: helm template … | mountgate replay -"
@@ -33,43 +35,6 @@ _INTEGER = re.compile(
     r"[-+]?(0[xX][0-9a-fA-F]{1,16}|0[oO]?[0-7]{1,22}|0[bB][01]{1,64}|0|[1-9][0-9]{0,18})"
 )
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]{1,100}(\.[0-9]*)?)([eE][-+]?[0-9]{1,2})?")
-_SURROGATES = re.compile(r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\.")
-
-
-def _decoded(content: bytes, name: str) -> str:
-    if len(content) > LARGEST_INPUT:
-        raise Place(name, 1).refusal(f"The input is larger than {LARGEST_INPUT >> 20} MiB.")
-    encoding = "utf-8"
-    if content.startswith(codecs.BOM_UTF16_LE) or content[1:2] == b"\0":
-        encoding = "utf-16-le"
-    elif content.startswith((codecs.BOM_UTF16_BE, b"\0")):
-        encoding = "utf-16-be"
-    try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise Place(name, line).refusal("This is neither UTF-8 nor UTF-16 text.") from None
-    # Files that were joined with cat keep their marks.
-    return text.removeprefix("\ufeff").replace("\n\ufeff", "\n")
-
-
-def _parts(text: str) -> list[tuple[int, str]]:
-    """The text as YAML, with the lines before each part. JSON objects may follow each other."""
-    if not text.lstrip().startswith(("{", "[")):
-        return [(0, text)]
-    parts, start, line = [], 0, 0
-    try:
-        while first := re.compile(r"\S").search(text, start):
-            end = json.JSONDecoder().raw_decode(text, first.start())[1]
-            # JSON may indent with tabs and escape a character in two halves; YAML may do neither.
-            part = _SURROGATES.sub(
-                lambda m: json.loads(f'"{m[0]}"') if m[0][2:] else m[0], text[start:end]
-            )
-            parts.append((line, part.replace("\t", " ")))
-            start, line = end, line + text.count("\n", start, end)
-    except (ValueError, RecursionError):
-        return [(0, text)]
-    return parts
 
 
 def _scalar(event: yaml.ScalarEvent) -> object:
@@ -80,103 +45,167 @@ def _scalar(event: yaml.ScalarEvent) -> object:
         return text
     if text in _WORDS:
         return _WORDS[text]
-    if _INTEGER.fullmatch(digits := text.replace("_", "") if text[0] != "_" else text):
+    if text[0] not in "+-.0123456789":
+        return text
+    if _INTEGER.fullmatch(digits := text.replace("_", "")):
         return int(digits, 8 if re.fullmatch(r"[-+]?0[0-7]+", digits) else 0)
-    return float(digits) if _FLOAT.fullmatch(digits) else text
+    if not _FLOAT.fullmatch(digits):
+        return text
+    # On its way to the server it becomes JSON, where 1e+09 is spelt as a whole number.
+    return int(number) if (number := float(digits)).is_integer() else number
 
 
-@dataclass
+@dataclass(slots=True)
 class _Open:
     """A mapping or a list whose end has not come yet."""
 
     value: Fields | list[Any]
-    anchor: str | None = None
+    anchor: str | None
+    holds_objects: bool
+    """It is the list at the top of a document, or the `items` there."""
     size: int = 1
     key: tuple[str, Place] | None = None
-    merged: list[Fields] = field(default_factory=list)
+    merged: set[str] = field(default_factory=set)
+    overridden: set[str] = field(default_factory=set)
 
     def add(self, value: object, place: Place) -> None:
-        if isinstance(self.value, list):
-            self.value.append(value)
+        if isinstance(own := self.value, list):
+            own.append(value)
         elif self.key is None:
             if isinstance(value, Fields | list):
                 raise place.refusal(_TEMPLATE if isinstance(value, Fields) else "A key is a list.")
             self.key = (value if isinstance(value, str) else json.dumps(value), place)
         else:
             (key, place), self.key = self.key, None
-            sources = value if isinstance(value, list) else [value]
-            if key == "<<" and all(isinstance(source, Fields) for source in sources):
-                self.merged += sources  # type: ignore[arg-type]
+            if key == "<<" and self._merge(own, value if isinstance(value, list) else [value]):
                 return
-            self.value.places[key], self.value[key] = place, value
-            if value is None:
-                del self.value[key]
+            if key in own and key not in self.merged and own[key] and own[key] != value:
+                self.overridden.add(key)
+            _assign(own, key, value, place)
+
+    def _merge(self, own: Fields, sources: list[Any]) -> bool:
+        """Unlike in YAML's standard, a merge replaces the keys that stand before it."""
+        if not all(isinstance(source, Fields) for source in sources):
+            return False
+        for source in reversed(sources):
+            self.merged.update(source.places)
+            for key, place in source.places.items():
+                _assign(own, key, source.get(key), place)
+        return True
 
     def closed(self) -> object:
-        if isinstance(own := self.value, Fields):
-            for source in self.merged:
-                for key in [key for key in source.places if key not in own.places]:
-                    own.places[key] = source.places[key]
-                    own.update({key: source[key]} if key in source else {})
-        return own
+        if self.overridden and isinstance(self.value, Fields):
+            self.value.overridden = frozenset(self.overridden)
+        return self.value
 
 
-def _values(text: str, name: str, lines_before: int) -> Iterator[object]:
-    stack: list[_Open] = []
-    anchors: dict[str, tuple[object, int]] = {}
-    aliased = 0
-    for event in yaml.parse(text, _LOADER):
-        assert event.start_mark is not None
-        place, anchor = Place(name, lines_before + event.start_mark.line + 1), None
+def _assign(fields: Fields, key: str, value: object, place: Place) -> None:
+    fields.places[key], fields[key] = place, value
+    if value is None:
+        del fields[key]
+
+
+class _Builder:
+    """Builds the values of one part. It is also the stream that the parser reads."""
+
+    def __init__(self, part: Part, aliased: int) -> None:
+        self.aliased = aliased
+        self._part, self._place = part, part.start
+        self._stack: list[_Open] = []
+        self._anchors: dict[str, tuple[object, int]] = {}
+        self._position = self._values = self._bytes = 0
+        self._before_item = (0, 0, 0)
+
+    def read(self, count: int) -> bytes:
+        block = bytes(self._part.text[self._position : self._position + count])
+        self._position += len(block)
+        self._bytes += len(block)
+        if self._bytes > LARGEST_OBJECT:
+            raise self._place.refusal(f"One object is larger than {LARGEST_OBJECT >> 20} MiB.")
+        return block
+
+    def values(self) -> Iterator[object]:
+        stack, (file, first, template) = self._stack, self._part.start
+        for event in yaml.parse(self, _LOADER):  # type: ignore[arg-type]
+            assert event.start_mark is not None
+            if (line := first + event.start_mark.line) != self._place.line:
+                self._place = Place(file, line, template)
+            if (finished := self._take(event)) is None:
+                continue
+            value, size, anchor = finished
+            if anchor:
+                self._anchors[anchor] = value, size
+            if (count := self._values + 1) > MOST_VALUES:
+                raise self._place.refusal(f"One object has more than {MOST_VALUES:,} values.")
+            self._values = count
+            if not stack:
+                yield value
+            elif stack[-1].holds_objects and self._name_kind(value):
+                yield value
+                if len(self._anchors) == self._before_item[0]:
+                    _, self._values, self._bytes = self._before_item
+            else:
+                stack[-1].add(value, self._place)
+                stack[-1].size += size
+
+    def _take(self, event: yaml.Event) -> tuple[object, int, str | None] | None:
+        """Return the value that an event completes, with its size and its anchor."""
         if isinstance(event, yaml.ScalarEvent):
-            value, size, anchor = _scalar(event), 1 + len(event.value) // 100, event.anchor
-        elif isinstance(event, yaml.CollectionStartEvent):
-            if len(stack) == DEEPEST_NESTING:
-                raise place.refusal(_TOO_DEEP)
-            stack.append(
-                _Open(
-                    Fields(place) if isinstance(event, yaml.MappingStartEvent) else [], event.anchor
-                )
-            )
-            continue
+            return _scalar(event), 1 + len(event.value) // 100, event.anchor
+        if isinstance(event, yaml.CollectionStartEvent):
+            self._open(event)
         elif isinstance(event, yaml.CollectionEndEvent):
-            done = stack.pop()
-            value, size, anchor = done.closed(), done.size, done.anchor
+            done = self._stack.pop()
+            return done.closed(), done.size, done.anchor
         elif isinstance(event, yaml.AliasEvent):
-            if event.anchor not in anchors:
-                raise place.refusal(
-                    "An alias has no anchor before it. Quote a value that starts with *."
-                )
-            value, size = anchors[event.anchor]
-            if (aliased := aliased + size) > MOST_ALIASED:
-                raise place.refusal(f"Aliases expand to more than {MOST_ALIASED:,} values.")
-        else:
-            continue
-        if anchor:
-            anchors[anchor] = value, size
-        if stack:
-            stack[-1].add(value, place)
-            stack[-1].size += size
-        else:
-            yield value
+            if event.anchor not in self._anchors:
+                cause = "An alias has no anchor before it. Quote a value that starts with *."
+                raise self._place.refusal(cause)
+            value, size = self._anchors[event.anchor]
+            self.aliased += size
+            if self.aliased > MOST_ALIASED:
+                raise self._place.refusal(f"Aliases expand to more than {MOST_ALIASED:,} values.")
+            return value, size, None
+        return None
+
+    def _open(self, event: yaml.CollectionStartEvent) -> None:
+        stack, is_list = self._stack, isinstance(event, yaml.SequenceStartEvent)
+        if len(stack) == DEEPEST_NESTING:
+            raise self._place.refusal(_TOO_DEEP)
+        if stack and stack[-1].holds_objects:
+            self._before_item = len(self._anchors), self._values, self._bytes
+        is_at_top = not stack or (len(stack) == 1 and (stack[0].key or "-")[0] == "items")
+        value: Fields | list[Any] = [] if is_list else Fields(self._place)
+        stack.append(_Open(value, event.anchor, is_list and is_at_top and not event.anchor))
+
+    def _name_kind(self, item: object) -> bool:
+        """Tell whether an item's kind is known yet. That of a `PodList` need not be given."""
+        if isinstance(item, Fields) and isinstance(whole := self._stack[0].value, Fields):
+            _inherit(item, whole)
+        return isinstance(item, Fields) and "kind" in item
 
 
-def _syntax_error(error: yaml.YAMLError, text: str, name: str) -> Exception:
+def _inherit(item: Fields, whole: Fields) -> None:
+    if "kind" not in item and (typed := re.fullmatch(r"(\w+)List", str(whole.get("kind")))):
+        item.update(whole.only("apiVersion"), kind=typed[1])
+
+
+def _syntax_error(error: yaml.YAMLError, part: Part) -> Unusable:
     """The parser's own message quotes the line, which may hold a secret."""
-    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
-        line = error.problem_mark.line
-        start = error.context_mark.line if error.context_mark else line
-        context = f" ({error.context}, from line {start + 1})" if start != line else ""
-        cause = re.sub(
-            r"(found character|but found|but got) '.*?'", r"\1", f"{error.problem}{context}"
-        )
-        if "nesting depth" in cause:  # libyaml reads ahead, and may get there first.
-            return Place(name, line + 1).refusal(_TOO_DEEP)
-        if any("{{" in near for near in text.splitlines()[max(0, line - 1) : line + 1]):
-            return Place(name, line + 1).refusal(_TEMPLATE)
-        return Place(name, line + 1).refusal(f"Broken YAML: {cause}.")
-    line = text.encode().count(b"\n", 0, getattr(error, "position", 0))
-    return Place(name, line + 1).refusal("Broken YAML: control characters are not allowed.")
+    text, first = bytes(part.text), part.start.line
+    if not (isinstance(error, yaml.MarkedYAMLError) and error.problem_mark):
+        place = part.start._replace(line=first + text.count(b"\n", 0, vars(error).get("position")))
+        return place.refusal("Broken YAML: control characters are not allowed.")
+    line = error.problem_mark.line
+    start = error.context_mark.line if error.context_mark else line
+    context = f" ({error.context}, from line {first + start})" if start != line else ""
+    cause = re.sub(r"(found character|but found|but got) '.*?'", r"\1", f"{error.problem}{context}")
+    place = part.start._replace(line=first + line)
+    if "nesting depth" in cause:  # libyaml reads ahead, and may get there first.
+        return place.refusal(_TOO_DEEP)
+    if re.match(rb"(?:.*\n){%d}+(?:.*\n)?.*\{\{" % max(0, line - 1), text):
+        return place.refusal(_TEMPLATE)
+    return place.refusal(f"Broken YAML: {cause}.")
 
 
 def _objects(top: object) -> Iterator[Fields]:
@@ -185,23 +214,37 @@ def _objects(top: object) -> Iterator[Fields]:
         value = pending.pop()
         if isinstance(value, list):
             pending += reversed(value)
-        elif (
-            isinstance(value, Fields)
-            and str(value.get("kind")).endswith("List")
-            and "items" in value.places
-        ):
-            for item in value.entries("items"):
-                item.setdefault("kind", value["kind"].removesuffix("List"))
-            pending += reversed(value.entries("items"))
         elif isinstance(value, Fields):
-            yield value
+            if str(value.get("kind")).endswith("List") and "items" in value.places:
+                for item in (items := value.entries("items")):
+                    _inherit(item, value)
+                pending += reversed(items)
+            else:
+                yield value
+
+
+def readings(content: bytes, name: str) -> Iterator[Fields | Unusable]:
+    """Yield every mapping at the top of a file, with Lists opened, or why it cannot be read."""
+    pending, aliased = parts(content, name), 0
+    del content
+    try:
+        for part in pending:
+            builder = _Builder(part, aliased)
+            try:
+                for value in builder.values():
+                    yield from _objects(value)
+            except yaml.YAMLError as error:
+                yield _syntax_error(error, part)
+            except Unusable as refusal:
+                yield Unusable(refusal.place, refusal.cause)  # Its traceback holds the object.
+            aliased = builder.aliased
+    except Unusable as refusal:
+        yield refusal
 
 
 def documents(content: bytes, name: str) -> Iterator[Fields]:
-    """Every mapping at the top of a file, with Lists opened."""
-    for lines_before, text in _parts(_decoded(content, name)):
-        try:
-            for value in _values(text, name, lines_before):
-                yield from _objects(value)
-        except yaml.YAMLError as error:
-            raise _syntax_error(error, text, name) from None
+    """Do as `readings` does, but stop at the first that cannot be read."""
+    for reading in readings(content, name):
+        if isinstance(reading, Unusable):
+            raise reading
+        yield reading

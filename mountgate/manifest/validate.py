@@ -1,105 +1,125 @@
-"""What the API server would refuse, as far as volumes go."""
+"""Refuse a pod that the API server would refuse, as far as volumes go."""
 
-import base64
-import re
-from typing import Any, TypeVar
+from collections.abc import Collection, Iterator
 
-import msgspec
-
-from mountgate.manifest.located import Fields, Place
-from mountgate.manifest.objects import PodSpec
-
-T = TypeVar("T")
+from mountgate.manifest import shapes, volume_fields
+from mountgate.manifest.located import Fields
+from mountgate.manifest.shapes import ANYTHING, FLAG, TEXT, Partial, Shape, one_of, template_hint
+from mountgate.manifest.volume_fields import ID, LABEL, amount
 
 MOST_MOUNTS = 2000
 
-_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
-_OBJECT_NAME = r"(?=.{1,253}\Z)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*"
-_KEY = r"(?!\.\.|\.\Z)[-._a-zA-Z0-9]{1,253}"
-_FIELD = r"metadata\.(name|namespace|uid|(labels|annotations)(\['.+'\])?)"
-_LARGEST_OBJECT = 1 << 20
+WATCHED = (
+    *("containers", "initContainers", "volumes", "volumeClaimTemplates", "volumeMounts", "mounts"),
+    *("volumeDevices", "mountPath", "subPath", "subPathExpr", "readOnly", "mountPropagation"),
+    *("configMap", "secret", "secretName", "projected", "downwardAPI", "emptyDir", "hostPath"),
+    *("persistentVolumeClaim", "items", "fieldRef", "defaultMode", "securityContext", "fsGroup"),
+    *("fsGroupChangePolicy", "runAsUser", "runAsGroup", "supplementalGroups", "privileged"),
+)
+"""A field like one of these, where there is none such, is meant to bear on volumes."""
+
+_USER: dict[str, Shape] = {"runAsUser": ID, "runAsGroup": ID, "runAsNonRoot": FLAG}
+_GROUPS: dict[str, Shape] = {
+    "fsGroup": ID,
+    "fsGroupChangePolicy": one_of("Always", "OnRootMismatch"),
+    "supplementalGroups": [ID],
+    "supplementalGroupsPolicy": ANYTHING,
+}
+_CONTAINER = Partial(
+    {
+        "name!": LABEL,
+        "command": [TEXT],
+        "volumeMounts": [volume_fields.MOUNT],
+        "volumeDevices": [volume_fields.DEVICE],
+        "securityContext": Partial(_USER | {"privileged": FLAG}, WATCHED),
+    },
+    WATCHED,
+)
+_POD = Partial(
+    {
+        "containers!": [_CONTAINER],
+        "initContainers": [_CONTAINER],
+        "volumes": [volume_fields.VOLUME],
+        "securityContext": Partial(_USER | _GROUPS, WATCHED),
+    },
+    WATCHED,
+)
+_CLAIM_TEMPLATE = Partial(
+    {"metadata!": Partial({"name!": LABEL}, WATCHED), "spec!": volume_fields.CLAIM}, WATCHED
+)
+_CLAIMS = ("persistentVolumeClaim", "ephemeral")
+_DIVISORS = {
+    "cpu": ("1m", "1"),
+    "bytes": ("1", *(f"1{unit}" for unit in "kMGTPE"), *(f"1{unit}i" for unit in "KMGTPE")),
+}
+_OWN_PATHS = ("path", "credentialBundlePath", "keyPath", "certificateChainPath")
 
 
-def _hint(text: object) -> str:
-    return " Is this an unrendered template?" if re.search(r"\{\{|\$\{", str(text)) else ""
+def containers_of(spec: Fields) -> list[Fields]:
+    """Return them in the order in which they start."""
+    return [*spec.entries("initContainers"), *spec.entries("containers")]
 
 
-def _require(owner: Fields, key: str, pattern: str, what: str) -> None:
-    if key not in owner:
-        raise owner.place.refusal(f"`{key}` is missing.")
-    if not isinstance(value := owner[key], str) or not re.fullmatch(pattern, value):
-        raise owner.at(key).refusal(f"{str(value)[:80]!r} is not a valid {what}.{_hint(value)}")
+def kind_of(volume: Fields) -> str:
+    return next((key for key in volume if key != "name"), "emptyDir")
 
 
-def _typed(fields: Fields, kind: type[T]) -> T:
-    try:
-        return msgspec.convert(fields, kind)
-    except msgspec.ValidationError as error:
-        cause, _, path = str(error).partition(" - at `$")
-        place = fields.place
-        found: Any = fields
-        for key, index in re.findall(r"\.(\w+)|\[(\d+)\]", path):
-            place = found.at(key) if key else place
-            found = found[key or int(index)]
-            place = found.place if index and isinstance(found, Fields) else place
-        if "<= 511" in cause:
-            cause = "A mode is at most 0777. Without a leading 0 it is decimal: write 0644, or 420"
-        raise place.refusal(
-            f"{path.strip('.`') or 'spec'}: {cause}.{_hint(found) * isinstance(found, str)}"
-        ) from None
+def own_paths(source: Fields) -> list[str]:
+    """Return the files that a token, a trust bundle or a pod's certificate is written to."""
+    return [source[key] for key in _OWN_PATHS if source.get(key)]
 
 
-def _relative_path(owner: Fields, key: str, *, is_item: bool) -> None:
-    if not isinstance(path := owner.get(key, ""), str):
-        raise owner.at(key).refusal(f"`{key}` must be a string.")
-    parts = path.split("/")
-    faults = {
-        "is an unrendered template": "{{" in path,
-        "must be relative": path.startswith("/"),
-        "must not contain `..`": ".." in parts,
-        "must not contain NUL": "\0" in path,
-        "must name a file": is_item and not {*parts} - {"", "."},
-        "must not start with `..`": is_item and path.startswith(".."),
-        "is longer than 4096 bytes": len(path.encode()) > 4096,
-        "has a component of over 255 bytes": any(len(part.encode()) > 255 for part in parts),
-    }
-    for fault in (fault for fault, holds in faults.items() if holds):
-        raise owner.at(key).refusal(f"The {key} {path[:80]!r} {fault}.")
+def _only_one(fields: Fields, what: str) -> None:
+    if len(kinds := [key for key in fields if key != "name"]) > 1:
+        raise fields.place.refusal(f"{what} may have one source, and has {' and '.join(kinds)}.")
 
 
-def _projection(projection: Fields, secret_name: str) -> None:
-    for kind, name in {"secret": secret_name, "configMap": "name", "downwardAPI": ""}.items():
-        if kind not in projection:
-            continue
-        source = projection.section(kind)
-        if name:
-            _require(source, name, _OBJECT_NAME, f"{kind} name")
-        for item in source.entries("items"):
-            _relative_path(item, "path", is_item=True)
-            if name:
-                _require(item, "key", _KEY, "key")
-            elif "resourceFieldRef" not in item:
-                _require(item.section("fieldRef"), "fieldPath", _FIELD, "field for a volume")
+def _field_item(item: Fields) -> None:
+    if ("fieldRef" in item) == ("resourceFieldRef" in item):
+        raise item.place.refusal("An item must have either `fieldRef` or `resourceFieldRef`.")
+    reference = item.section("resourceFieldRef")
+    allowed = _DIVISORS["cpu" if reference.get("resource", "").endswith(".cpu") else "bytes"]
+    divisor = str(reference.get("divisor", 0))
+    if amount(divisor) and (amount(divisor) not in map(amount, allowed) or "e" in divisor):
+        raise reference.at("divisor").refusal(f"`divisor` must be one of {', '.join(allowed)}.")
+
+
+def _projected_paths(projection: Fields) -> Iterator[tuple[str, Fields]]:
+    for kind, source in projection.items():
+        yield from ((item["path"], item) for item in source.entries("items"))
+        if kind != "serviceAccountToken":  # The API server does not compare a token's.
+            yield from ((path, source) for path in own_paths(source))
+
+
+def _claim(spec: Fields) -> None:
+    if "ReadWriteOncePod" in (modes := {*spec.get("accessModes", ())}) and len(modes) > 1:
+        raise spec.at("accessModes").refusal("ReadWriteOncePod must be the only access mode.")
+
+
+def _source(holder: Fields) -> None:
+    source = holder.section(kind := kind_of(holder))
+    if (pair := volume_fields.ONE_OF.get(kind)) and sum(bool(source.get(key)) for key in pair) != 1:
+        raise source.place.refusal(f"`{kind}` must have either `{pair[0]}` or `{pair[1]}`.")
+    if kind == "podCertificate" and not own_paths(source):
+        raise source.place.refusal("`credentialBundlePath` or `keyPath` is missing.")
+    if source.get("targetWWNs") and "lun" not in source:
+        raise source.place.refusal("`lun` is missing.")
 
 
 def _volume(volume: Fields) -> None:
-    _require(volume, "name", _LABEL, "volume name")
-    if len(sources := [key for key in volume if key != "name"]) > 1:
-        raise volume.place.refusal(
-            f"Volume {volume['name']} may have one source, and has {' and '.join(sources)}."
-        )
-    _projection(volume, "secretName")
-    named: set[str] = set()
-    for projection in volume.section("projected").entries("sources"):
-        _projection(projection, "name")
-        for source in map(projection.section, projection):
-            for item in [source] if "path" in source else source.entries("items"):
-                _relative_path(item, "path", is_item=True)
-                if item["path"] in named:
-                    raise item.at("path").refusal(f"Two sources have the path {item['path']!r}.")
-                named.add(item["path"])
-    if ".." in volume.section("hostPath").get("path", "").split("/"):
-        raise volume.at("hostPath").refusal("A hostPath must not contain `..`.")
+    _only_one(volume, f"Volume {volume['name']}")
+    _claim(volume.section("ephemeral", "volumeClaimTemplate", "spec"))
+    projections, named = volume.section("projected").entries("sources"), set()
+    for projection in projections:
+        _only_one(projection, "An entry of `sources`")
+        for path, item in _projected_paths(projection):
+            if path in named:
+                raise item.at("path").refusal(f"Two sources have the path {path!r}.")
+            named.add(path)
+    for holder in (volume, *projections):
+        _source(holder)
+        for item in holder.section("downwardAPI").entries("items"):
+            _field_item(item)
 
 
 def _unique(entries: list[Fields], key: str, what: str) -> None:
@@ -110,72 +130,73 @@ def _unique(entries: list[Fields], key: str, what: str) -> None:
         seen.add(entry[key])
 
 
-def _mount(mount: Fields, volumes: list[str]) -> None:
-    if mount["name"] not in volumes:
-        known = f"The pod has {', '.join(volumes[:20])}" if volumes else "The pod has none"
-        raise mount.at("name").refusal(
-            f"No volume is named {mount['name']!r}. {known}.{_hint(mount['name'])}"
-        )
-    _require(mount, "mountPath", r"(?s)(?!.*\{\{)[^\0]{1,4096}", "mountPath")
+def _mount(mount: Fields, is_privileged: bool) -> None:
+    propagation = mount.get("mountPropagation", "None")
+    is_recursive = mount.get("recursiveReadOnly", "Disabled") != "Disabled"
     if mount.get("subPath") and mount.get("subPathExpr"):
         raise mount.place.refusal("A mount may have subPath or subPathExpr, not both.")
-    for key in ("subPath", "subPathExpr"):
-        _relative_path(mount, key, is_item=False)
+    if propagation == "Bidirectional" and not is_privileged:
+        raise mount.at("mountPropagation").refusal("Bidirectional needs a privileged container.")
+    if is_recursive and (propagation != "None" or not mount.get("readOnly")):
+        raise mount.at("recursiveReadOnly").refusal(
+            "`recursiveReadOnly` needs `readOnly: true`, and no mountPropagation."
+        )
 
 
-def pod_spec(spec: Fields, claims: list[str]) -> None:
-    """`claims` are the volumes that a StatefulSet adds."""
-    _typed(spec, PodSpec)
+def _container(container: Fields, kinds: dict[str, str]) -> None:
+    mounts, devices = container.entries("volumeMounts"), container.entries("volumeDevices")
+    for use in (*mounts, *devices):
+        if (name := use["name"]) not in kinds:
+            known = ", ".join([*kinds][:20]) or "none"
+            cause = f"No volume is named {name!r:.80}. The pod has {known}.{template_hint(name)}"
+            raise use.at("name").refusal(cause)
+    for mount in mounts:
+        _mount(mount, container.section("securityContext").get("privileged", False))
+    _unique(mounts, "mountPath", "mountPath")
+    _unique(devices, "name", "device")
+    _unique(devices, "devicePath", "devicePath")
+    names, paths = ({mount[key] for mount in mounts} for key in ("name", "mountPath"))
+    for device in devices:
+        if kinds[device["name"]] not in _CLAIMS:
+            raise device.place.refusal("Only a claim can be used in `volumeDevices`.")
+        if device["name"] in names or device["devicePath"] in paths:
+            raise device.place.refusal("A device may share no volume and no path with a mount.")
+
+
+def pod_spec(spec: Fields, claims: Collection[str]) -> None:
+    """`claims` are the volumes that a controller adds."""
+    shapes.check(spec, _POD, "spec", spec.place)
     for volume in (volumes := spec.entries("volumes")):
         _volume(volume)
     _unique(volumes, "name", "volume name")
-    names = [*(volume["name"] for volume in volumes), *claims]
-    containers = [*spec.entries("initContainers"), *spec.entries("containers")]
+    kinds = {volume["name"]: kind_of(volume) for volume in volumes}
+    kinds |= dict.fromkeys(claims, "persistentVolumeClaim")
+    containers = containers_of(spec)
     if sum(len(container.entries("volumeMounts")) for container in containers) > MOST_MOUNTS:
         raise spec.place.refusal(f"This pod has more than {MOST_MOUNTS} mounts.")
     for container in containers:
-        _require(container, "name", _LABEL, "container name")
-        for mount in container.entries("volumeMounts"):
-            _mount(mount, names)
-        _unique(container.entries("volumeMounts"), "mountPath", "mountPath")
+        _container(container, kinds)
     _unique(containers, "name", "container name")
 
 
-def _size(value: object, is_encoded: bool, key: str, place: Place) -> int:
-    if not isinstance(value, str):
-        raise place.refusal(f"The value of {key} must be a string. Quote it.")
-    try:
-        return len(
-            base64.b64decode(re.sub("[\r\n]", "", value), validate=True)
-            if is_encoded
-            else value.encode()
-        )
-    except ValueError:
-        hint = _hint(value) or " Plain text goes in a Secret's stringData, or a ConfigMap's data."
-        raise place.refusal(f"The value of {key} is not valid base64.{hint}") from None
+def pod_itself(spec: Fields) -> None:
+    """Refuse what only a template may leave to be filled in."""
+    for volume in spec.entries("volumes"):
+        if "image" in volume and not volume["image"].get("reference"):
+            raise volume.at("image").refusal("`reference` is missing.")
 
 
-def keys_of(source: Fields) -> list[str]:
-    """The keys of a Secret or a ConfigMap. Its values are checked here, and go no further."""
-    is_secret = source["kind"] == "Secret"
-    sections = (
-        {"data": True, "stringData": False} if is_secret else {"data": False, "binaryData": True}
-    )
-    sizes = {}
-    for section, is_encoded in sections.items():
-        values = source.section(section)
-        for key, place in values.places.items():
-            # What looks like a key in a secret may be a value that was indented wrongly.
-            if not re.fullmatch(_KEY, key):
-                raise place.refusal(
-                    "A key may have only letters, digits, `-`, `_` and `.`, and no `..` first."
-                )
-            sizes[key] = _size(values.get(key, ""), is_encoded, key, place)
-    if sum(sizes.values()) > _LARGEST_OBJECT:
-        raise source.place.refusal(f"The values of this {source['kind']} total more than 1 MiB.")
-    return list(sizes)
+def claim_template(template: Fields) -> None:
+    shapes.check(template, _CLAIM_TEMPLATE, "volumeClaimTemplates", template.place)
+    _claim(template["spec"])
 
 
-def claim_name(template: Fields) -> str:
-    _require(metadata := template.section("metadata"), "name", _LABEL, "volume name")
-    return str(metadata["name"])
+def way_to_pod(document: Fields, path: tuple[str, ...]) -> None:
+    """Refuse what is meant for the pod's spec, but stands at a level above it."""
+    name = document["kind"]
+    for depth, key in enumerate(path):
+        has_claims = depth == 1 and name == "spec" and document["kind"] == "StatefulSet"
+        own: dict[str, Shape] = {"volumeClaimTemplates": ANYTHING} if has_claims else {}
+        level = document.section(*path[:depth])
+        shapes.check(level, Partial(own, WATCHED), name, level.place)
+        name = key

@@ -1,112 +1,97 @@
-"""Why a thing that was observed happened, as far as the layout of the mounts can tell.
+"""Say why a thing that was observed happened, as far as the layout of the mounts can tell.
 
-Nothing here makes a finding. It only chooses the line to point at, and the advice.
+Nothing here decides that something is wrong. It only chooses the mount to blame, and the advice.
 """
 
 import posixpath
-from dataclasses import dataclass
-from pathlib import PurePosixPath
+from collections.abc import Iterator, Sequence
 
 from mountgate.kernel.mountinfo import is_beneath, is_within
-from mountgate.manifest.objects import Volume, VolumeMount
-from mountgate.replay import findings
-from mountgate.replay.findings import Advice
-from mountgate.replay.standins import Origin, real
+from mountgate.replay import advice
+from mountgate.replay.advice import Advice
+from mountgate.replay.findings import Fault
+from mountgate.replay.layout import Mount
+from mountgate.replay.paths import real
 
-Expected = list[tuple[str, bytes | None]]
-
-
-@dataclass
-class MountRequest:
-    """One mount of one container, and the files that it asks for before and after the update."""
-
-    mount: VolumeMount
-    volume: Volume
-    origin: Origin
-    old: Expected
-    new: Expected
-    whole: Expected
-    """All of its volume, whatever its subPath."""
-
-    @property
-    def path(self) -> str:
-        return self.mount.mount_path
-
-    @property
-    def has_sub_path(self) -> bool:
-        return posixpath.normpath(self.mount.sub_path) != "."
-
-    @property
-    def is_file(self) -> bool:
-        if host_path := self.volume.host_path:
-            return host_path.type == "File"
-        return [path for path, _ in self.old] == [self.path]
+_STAND_IN_IMAGE = ("/bin", "/etc/app", "/lib", "/lib64", "/usr", "/dev/null", "/var/run")
+FILLED_LATER = "That is so unless something fills the empty Secret first."
 
 
-def _between(advice: Advice, outer: MountRequest, inner: MountRequest) -> Advice:
-    return advice._replace(suggestion=advice.suggestion.format(outer=outer.path, inner=inner.path))
+def _between(remedy: Advice, outer: Mount, inner: Mount) -> Advice:
+    is_by_link = not is_beneath(inner.path, outer.path)
+    return remedy.on(outer=outer.path, inner=inner.path).unless(advice.IF_LINKED * is_by_link)
 
 
-def outer_of(inner: MountRequest, requests: list[MountRequest]) -> MountRequest | None:
-    around = (request for request in requests if is_beneath(real(inner.path), real(request.path)))
-    return max(around, key=lambda request: len(real(request.path)), default=None)
-
-
-def of_nesting(inner: MountRequest, requests: list[MountRequest]) -> Advice:
+def of_nesting(inner: Mount) -> Advice:
     """For a mount that could not be made, is covered, or is gone."""
-    if (outer := outer_of(inner, requests)) is None:
-        return findings.NODE_FAULT
-    if inner.origin.implicit:
-        advice = findings.OVER_IMPLICIT
+    if (outer := inner.container.outer(inner)) is None:
+        return advice.NODE_FAULT
+    if inner.is_implicit:
+        remedy = advice.OVER_IMPLICIT
     elif not is_beneath(inner.path, outer.path):
-        advice = findings.THROUGH_LINK
-    elif not outer.volume.from_api and outer.mount.read_only:
-        advice = findings.UNDER_READ_ONLY
+        remedy = advice.THROUGH_LINK
+    elif outer.is_file:
+        remedy = advice.INSIDE_FILE
+    elif not outer.volume.from_api and outer.is_read_only:
+        remedy = advice.UNDER_READ_ONLY
     elif outer.volume.from_api and inner.volume.from_api:
-        advice = findings.FILE_IN_VOLUME if inner.is_file else findings.NESTED
+        remedy = advice.FILE_IN_VOLUME if inner.is_file else advice.NESTED
     else:
-        advice = findings.NESTED_OTHER
-    return _between(advice, outer, inner)
+        remedy = advice.NESTED_OTHER
+    return _between(remedy, outer, inner)
 
 
-def of_absence(path: str, request: MountRequest, requests: list[MountRequest]) -> Advice:
+def of_absence(path: str, mount: Mount) -> Advice:
     """For a file that does not show what it should."""
-    inside = [other for other in requests if is_beneath(real(other.path), real(request.path))]
-    top = posixpath.join(request.path, posixpath.relpath(path, request.path).partition("/")[0])
-    for inner in inside:
-        if is_within(real(path), real(inner.path)):
-            return _between(findings.COVERED, request, inner)
-    for inner in inside:
-        if is_beneath(real(inner.path), real(top)):
-            return of_nesting(inner, requests)
-    if sum(other == path for other, _ in request.old) > 1:
-        return findings.COLLIDING
-    return of_nesting(request, requests)
+    if (holder := mount.container.holder(path)) and holder is not mount:
+        return _between(advice.COVERED, mount, holder)
+    if len(mount.volume.asked) > len(mount.volume.files) and not mount.container.outer(mount):
+        return advice.COLLIDING
+    top = real(posixpath.join(mount.path, posixpath.relpath(path, mount.path).partition("/")[0]))
+    beside = (inner for inner in mount.container.mounts if is_beneath(real(inner.path), top))
+    if inner := next(beside, None):
+        return of_nesting(inner)
+    return (
+        advice.COLLIDING if len(mount.volume.asked) > len(mount.volume.files) else of_nesting(mount)
+    )
 
 
-def of_unfilled_volume(requests: list[MountRequest]) -> tuple[MountRequest, Advice] | None:
-    """A mount whose volume cannot be filled. That keeps every container of its pod back."""
-    for request in requests:
-        paths = {PurePosixPath(path) for path, _ in request.whole}
-        if any(data is None for _, data in request.whole):
-            return request, findings.MISSING_KEY
-        if any(not paths.isdisjoint(path.parents) for path in paths):
-            return request, findings.COLLIDING
-    return None
+def of_unfilled_volume(mount: Mount) -> Iterator[Fault]:
+    """For a volume that cannot be filled. That keeps every container of its pod back."""
+    for file in mount.volume.asked:
+        if file.key not in (source := file.object).keys:
+            doubt = FILLED_LATER if source.kind == "Secret" and not source.keys else ""
+            reason = f"{source.title} has no key {file.key!r:.80}"
+            remedy, about = advice.MISSING_KEY.unless(doubt), file.key
+        elif file.path in mount.volume.directories:
+            reason = f"{file.path} is to be both a file and a directory"
+            remedy, about = advice.COLLIDING, file.path
+        else:
+            continue
+        yield mount.fault(
+            "cannot-start", f"The container cannot start: {reason}.", remedy, about=about
+        )
 
 
-def of_refusal(refusal: str, requests: list[MountRequest]) -> tuple[MountRequest, Advice]:
+def of_refusal(refusal: str, mounts: Sequence[Mount]) -> Mount:
     """For a container that the runtime did not start: the mount that is most likely to blame."""
-    nested = [request for request in requests if outer_of(request, requests)]
     # A runtime names either the mount or the first directory above it that it could not make.
-    named = [request for request in nested if real(request.path) in refusal]
-    suspects = named or [
-        request for request in nested if f"{_first_step(request, requests)}:" in refusal
-    ]
-    suspect = max(suspects, key=lambda request: len(request.path), default=(nested or requests)[0])
-    return suspect, of_nesting(suspect, requests)
+    nested = [mount for mount in mounts if mount.container.outer(mount)]
+    for suspects in (nested, mounts):
+        named = [mount for mount in suspects if real(mount.path) in refusal]
+        named = named or [mount for mount in suspects if f"{_first_step(mount)}:" in refusal]
+        if named:
+            return max(named, key=lambda mount: len(mount.path))
+    return (nested or mounts)[0]
 
 
-def _first_step(inner: MountRequest, requests: list[MountRequest]) -> str:
-    top = real((outer_of(inner, requests) or inner).path)
+def meets_stand_in_image(mount: Mount) -> bool:
+    """Tell whether the stand-in image may be in a mount's way, where the user's is not."""
+    return not mount.container.outer(mount) and any(
+        is_within(mount.path, top) for top in _STAND_IN_IMAGE
+    )
+
+
+def _first_step(inner: Mount) -> str:
+    top = real((inner.container.outer(inner) or inner).path)
     return posixpath.join(top, posixpath.relpath(real(inner.path), top).partition("/")[0])

@@ -1,25 +1,87 @@
-"""What replay reports, and how each kind is put into words."""
+"""What replay reports. schemas/replay-report.json is generated from it."""
 
 from typing import Literal, NamedTuple
 
 import msgspec
 
+from mountgate.manifest.located import Place
+from mountgate.replay.advice import Advice
+
 Severity = Literal["break", "warning"]
 
-_DOCUMENTATION = "https://kubernetes.io/docs/concepts/storage/volumes/"
+BREAKS = {
+    "cannot-start": "A container does not start, or not again after an update.",
+    "object-missing": "A Secret, a ConfigMap or a claim that a volume names is not there.",
+    "command-missing": "A mount covers the container's command, or lacks the script that it runs.",
+    "not-executable": "A mounted script cannot be run.",
+    "write-refused": "A command writes to a read-only mount.",
+    "mount-covered": "Two mounts have one path.",
+    "key-hidden": "Something else stands at a key's path.",
+    "key-missing": "A key or an item is not there.",
+    "subpath-absent": "A subPath names a key that the volume lacks.",
+    "subpath-emptied": "An update empties a subPath directory.",
+    "mount-vanishes": "A sync or an update removes a mount.",
+    "update-lost": "An update never arrives.",
+    "left-behind": "The pod's deletion leaves something.",
+}
+"""Each of these is a warning instead, where it depends on more than the input."""
+WARNINGS = {
+    "file-is-directory": "What is meant to be a file is a directory.",
+    "directory-is-file": "What is meant to be a directory is a file.",
+    "path-missing": "An argument or a variable names a file that its volume lacks.",
+    "mount-point-needed": "A mount needs a mount point in a read-only volume.",
+    "directory-hidden": "A read-only volume covers a directory such as /usr/bin or /root.",
+    "claim-twice": "Two volumes of a pod name one claim.",
+    "repeated-key": "A field is given twice, so that a value is lost.",
+    "subpath-literal": "A variable in `subPath` is not expanded.",
+    "unreadable": "The container's user cannot read a file.",
+    "stale-subpath": "A subPath file gets no updates.",
+    "read-only-ignored": "`readOnly: false` has no effect.",
+}
+KINDS = BREAKS | WARNINGS
+"""The worst come first."""
+
+
+class Fault(NamedTuple):
+    """One place where something is wrong. Those of one cause make one finding."""
+
+    kind: str
+    container: str
+    path: str
+    place: Place
+    message: str
+    advice: Advice
+    cause: str
+    """Most often a volume's name."""
+    about: str = ""
+    """What tells it from another at its path, such as a key."""
+
+    @property
+    def severity(self) -> Severity:
+        return "warning" if self.kind in WARNINGS or self.advice.doubt else "break"
 
 
 class Finding(msgspec.Struct, kw_only=True):
+    """One cause in one workload, told by the first of the `count` places that it shows in."""
+
     kind: str
     severity: Severity
     file: str
     line: int
+    template: str = ""
     workload: str
     container: str
     path: str
     message: str
     report: str
     suggestion: str
+    count: int = 1
+    others: list[str] = []
+    """The paths of some of the other places."""
+
+    @property
+    def rank(self) -> tuple[bool, int]:
+        return self.severity != "break", [*KINDS].index(self.kind)
 
 
 class Notice(msgspec.Struct):
@@ -27,6 +89,8 @@ class Notice(msgspec.Struct):
     line: int
     workload: str
     message: str
+    template: str = ""
+    kind: Literal["stand-in", "passed-over", "unusable", "not-judged"] = "stand-in"
 
 
 class ReplayReport(msgspec.Struct, kw_only=True):
@@ -36,59 +100,17 @@ class ReplayReport(msgspec.Struct, kw_only=True):
     workloads: int
     findings: list[Finding]
     notices: list[Notice]
+    accepted: list[Finding] = []
+    """By --ignore, an annotation or the baseline."""
+    errors: list[Notice] = []
+    """Documents that cannot be used, and workloads that the node could not replay."""
+    passed_over: dict[str, int] = {}
+    """How many objects of each kind have no pod and fill no volume."""
+    unlisted: int = 0
+    """Further notices and errors, which were too many to keep."""
+    outdated: int = 0
+    """Entries of the baseline that match nothing."""
 
 
-class Advice(NamedTuple):
-    """A cause: the public report that describes it, and a change that avoids it."""
-
-    issue: int
-    suggestion: str
-
-    @property
-    def report(self) -> str:
-        """Where no bug is involved, the documentation."""
-        return f"kubernetes/kubernetes#{self.issue}" if self.issue else _DOCUMENTATION
-
-
-WARNINGS = ("stale-subpath", "read-only-ignored", "unreadable")
-
-_PROJECT = (
-    "Mount one projected volume on {outer} with both sources, and give {inner} through `items`."
-)
-
-NESTED = Advice(57421, _PROJECT)
-FILE_IN_VOLUME = Advice(61545, _PROJECT)
-NESTED_OTHER = Advice(57421, "Mount {inner} outside {outer}.")
-COVERED = Advice(57421, "Give the key another path with `items`, or move the mount on {inner}.")
-COLLIDING = Advice(0, "Give one of the keys with this path another, with `items`.")
-UNDER_READ_ONLY = Advice(
-    121294, "Remove `readOnly: true` from {outer}, or mount {inner} outside it."
-)
-THROUGH_LINK = Advice(
-    65835, "Spell {outer} and {inner} the same way: both with /var/run, or both with /run."
-)
-OVER_IMPLICIT = Advice(
-    65835, "Kubernetes itself mounts {inner}. Mount your volume on a directory below {outer}."
-)
-MISSING_KEY = Advice(
-    0, "Add the key to its object, or set `optional: true` on the volume's source."
-)
-ABSENT_SUBPATH = Advice(
-    54514, "Make `subPath` name a key or an item's path, or add that key to the object."
-)
-SUBPATH_DIRECTORY = Advice(
-    126112, "Drop `subPath`, and mount a volume whose `items` have the paths that you want."
-)
-SUBPATH_FILE = Advice(
-    50345,
-    "Mount the volume as a directory, without `subPath`. "
-    "If its object is not to change, give that `immutable: true`.",
-)
-ALWAYS_READ_ONLY = Advice(
-    58719, "Remove `readOnly: false`. If the container must write here, mount an emptyDir."
-)
-NO_ACCESS = Advice(
-    57923,
-    "Set `fsGroup` in the pod's securityContext, or a mode that others can read, such as 0444.",
-)
-NODE_FAULT = Advice(0, "The node is at fault, not the manifest. Judge it with `mountgate check`.")
+def place_of(about: Finding | Notice) -> Place:
+    return Place(about.file, about.line, about.template)

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from mountgate.errors import UsageError
 from mountgate.manifest import load
-from mountgate.manifest.inventory import POD_SPECS, Inventory
+from mountgate.manifest.located import Fields, Place, Unusable
+from mountgate.manifest.parts import LARGEST_INPUT
 from mountgate.text import printable
 
 STDIN = "<stdin>"
@@ -30,17 +31,14 @@ def expand(paths: Sequence[str]) -> Iterator[str]:
             yield from (os.path.join(directory, name) for name in wanted)
 
 
-def read(files: Sequence[str]) -> Inventory:
-    inventory = Inventory()
-    names = [STDIN if path == "-" else path for path in dict.fromkeys(files)]
-    for name in names:
+def _content(name: str) -> bytes:
+    with open(0 if name is STDIN else name, "rb", closefd=name is not STDIN) as file:
+        return file.read(LARGEST_INPUT + 1)
+
+
+def read(files: Sequence[str]) -> Iterator[Fields | Unusable]:
+    for name in (STDIN if path == "-" else path for path in dict.fromkeys(files)):
         try:
-            with open(0 if name is STDIN else name, "rb", closefd=name is not STDIN) as file:
-                content = file.read(load.LARGEST_INPUT + 1)
+            yield from load.readings(_content(name), printable(name))
         except OSError as error:
-            raise UsageError(f"Cannot read {name}: {error.strerror}.") from None
-        inventory.add(load.documents(content, printable(name)))
-    if not inventory.workloads:
-        where = f"{names[0]}:1" if len(names) == 1 else f"{len(names)} files"
-        raise UsageError(f"{where}: There is no workload ({', '.join(POD_SPECS)}) to replay.")
-    return inventory
+            yield Place(printable(name), 1).refusal(f"Cannot read {name}: {error.strerror}.")

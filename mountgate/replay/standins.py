@@ -4,161 +4,162 @@ Nothing of the original is copied over but what shapes the volumes. So no comman
 or secret value can reach the node.
 """
 
-import re
-from collections import defaultdict
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+import posixpath
+from collections.abc import Collection, Iterator
 
+from mountgate.harness import config_map, secret
 from mountgate.kernel.mountinfo import is_within
-from mountgate.manifest import expected
-from mountgate.manifest.inventory import Inventory, Workload
-from mountgate.manifest.located import Fields, Place
+from mountgate.manifest.located import Place
 from mountgate.manifest.objects import Document
-from mountgate.replay.volumes import Notice, Volumes
-
-TOKEN = "/var/run/secrets/kubernetes.io/serviceaccount"
+from mountgate.replay.checks import mount_points
+from mountgate.replay.layout import Container, Layout, Mount
+from mountgate.replay.volumes import OBJECT_KINDS, Object, Projection, Volume
 
 _KERNEL = ("/dev", "/proc", "/sys")
 _FIRST_ID = 1000
 
 
-class Origin(NamedTuple):
-    """What is known of a mount besides what the node is told."""
-
-    place: Place
-    implicit: bool = False
-
-
-def real(path: str) -> str:
-    """Where a mount path lands, in an image whose /var/run links to /run, as most do."""
-    path = expected.normal(path)
-    return path.removeprefix("/var") if is_within(path, "/var/run") else path
+def is_left_out(mount: Mount) -> bool:
+    """Tell whether a mount cannot be stood in for."""
+    is_kernels = mount.volume.kind == "hostPath" and not mount.is_implicit
+    is_kernels = is_kernels and any(is_within(mount.path, top) for top in _KERNEL)
+    if mount.is_implicit and (outer := mount.container.outer(mount)):
+        return is_left_out(outer)
+    return is_kernels or (mount.sub_path is None and mount.volume.from_api)
 
 
-def _sub_path(mount: Fields, container: Fields) -> str:
-    values = {str(each.get("name")): each.get("value") for each in container.entries("env")}
+def notices(layout: Layout) -> Iterator[tuple[Place, str]]:
+    for volume, mounts in layout.uses.items():
+        if mounts[0].is_implicit:
+            continue
+        if not volume.from_api and volume.kind != "emptyDir":
+            yield volume.source.place, f"Volume {volume.name} ({volume.kind}) is a stand-in."
+        for each, place in ((each.object, each.place) for each in volume.projections):
+            if not each.source:
+                yield (
+                    place,
+                    f"{each.kind} {each.name} is not in the input, so it has stand-in content.",
+                )
+            elif each.kind not in (*OBJECT_KINDS.values(), "downwardAPI"):
+                yield place, f"The {each.kind} is a stand-in."
+        for mount in filter(is_left_out, mounts):
+            yield mount.place, f"The mount on {mount.path} is left out."
 
-    def substitute(variable: re.Match[str]) -> str:
-        value = values.get(variable[1])
-        return (
-            value
-            if isinstance(value, str) and re.fullmatch(r"\w[\w.-]{0,99}", value)
-            else variable[1]
-        )
 
-    return mount.get("subPath") or re.sub(r"\$\((\w+)\)", substitute, mount.get("subPathExpr", ""))
+def _name(original: Object) -> str:
+    """A reference may have a name that no object can."""
+    return f"object-{original.number}"
 
 
-def _located(value: Any, place: Place) -> Any:
-    if isinstance(value, dict):
-        fields = Fields(place)
-        fields.update({key: _located(inner, place) for key, inner in value.items()})
-        return fields
-    return [_located(inner, place) for inner in value] if isinstance(value, list) else value
+def _annotation(field: Object) -> str:
+    return f"mountgate.test/{field.number}"
+
+
+def _projection(projection: Projection) -> Document:
+    original = projection.object
+    items = [item.only("key", "path", "mode") for item in projection.items]
+    if original.kind == "downwardAPI":
+        reference = {"fieldPath": f"metadata.annotations['{_annotation(original)}']"}
+        (item,) = (item.only("path", "mode") | {"fieldRef": reference} for item in projection.items)
+        return {"downwardAPI": {"items": [item]}}
+    source = {"name": _name(original), "items": items, "optional": projection.is_optional}
+    return {"configMap" if original.kind == "ConfigMap" else "secret": source}
 
 
 class StandIn:
     def __init__(
-        self, workload: Workload, inventory: Inventory, scratch: str, has_ids: bool
+        self, layout: Layout, without: Collection[Mount], scratch: str, has_ids: bool
     ) -> None:
-        self.workload = workload
-        self.has_ids = has_ids
-        """Whether the node has users and groups other than root."""
-        self.volumes = Volumes(inventory, workload, scratch)
-        self.origins: dict[tuple[str, str], Origin] = {}
-        """By container and mount path."""
-        self.short_lived: set[str] = set()
-        """Init containers. Here they run beside the others, but they never see an update."""
-        self.security: dict[str, Document] = {}
-        """Each container's securityContext, over the pod's."""
-        self._gets_token = inventory.gets_token(workload)
+        """`has_ids` says that the node has users and groups other than root."""
+        self.layout, self.has_ids, self._scratch = layout, has_ids, scratch
+        self.mounts: dict[Container, list[Mount]] = {}
+        for mount in layout.mounts():
+            outer = mount.container.outer(mount) if mount.is_implicit else None
+            if mount not in without and outer not in without and not is_left_out(mount):
+                self.mounts.setdefault(mount.container, []).append(mount)
+        self._volumes = [*dict.fromkeys(m.volume for own in self.mounts.values() for m in own)]
+        self._objects = {each.object: None for v in self._volumes for each in v.projections}
+        self._prepared = {
+            outer.volume
+            for outer, _ in mount_points.needing_one(layout)
+            if mount_points.is_prepared(layout, outer)
+        }
         self._ids: dict[object, int] = {0: 0}
-        self._originals = {each["name"]: each for each in workload.spec.entries("volumes")}
-        for claim in workload.claims:
-            self._originals[claim] = self._invented(claim, "persistentVolumeClaim", {})
-        containers = (
-            self._container(container, is_init)
-            for is_init, key in ((True, "initContainers"), (False, "containers"))
-            for container in workload.spec.entries(key)
-        )
-        self._containers = [container for container in containers if container["volumeMounts"]]
-        sub_paths = defaultdict(list)
-        for mount in (mount for each in self._containers for mount in each["volumeMounts"]):
-            sub_paths[mount["name"]].append(mount["subPath"])
-        for name, named in sub_paths.items():
-            self.volumes.add(self._originals[name], named)
 
-    def user(self, container: str) -> int | str:
-        """As the manifest has it. runAsNonRoot alone leaves the choice to the image."""
-        security = self.security[container]
-        return security.get("runAsUser", "not root" if security.get("runAsNonRoot") else 0)  # type: ignore[no-any-return]
+    def _host_path(self, volume: Volume) -> str | None:
+        """What a claim or a host holds is unknown, and so is what an init container writes."""
+        is_known = volume.from_api or (volume.kind == "emptyDir" and volume not in self._prepared)
+        return None if is_known else f"{self._scratch}/{volume.name}"
 
-    def _invented(self, name: str, kind: str, source: Document) -> Fields:
-        return _located({"name": name, kind: source}, self.workload.spec.place)  # type: ignore[no-any-return]
+    def _is_file(self, volume: Volume) -> bool:
+        return volume.is_host_file and not any(each.sub_path for each in self.layout.uses[volume])
+
+    def host_entries(self) -> dict[str, bool]:
+        """Return what the node must have, with the mount points in it: True for a directory."""
+        entries = {
+            path: not self._is_file(v) for v in self._volumes if (path := self._host_path(v))
+        }
+        for inner in (mount for own in self.mounts.values() for mount in own):
+            outer = inner.container.outer(inner)
+            if outer and entries.get(top := self._host_path(outer.volume) or ""):
+                entries[posixpath.join(top, outer.in_volume(inner.path))] = not inner.is_file
+        return dict(sorted(entries.items()))
+
+    def _volume(self, volume: Volume) -> Document:
+        if path := self._host_path(volume):
+            return {
+                "hostPath": {"path": path, "type": "File" if self._is_file(volume) else "Directory"}
+            }
+        if volume.kind == "emptyDir":
+            return {"emptyDir": {}}
+        sources, mode = [*map(_projection, volume.projections)], volume.source.only("defaultMode")
+        if volume.kind == "projected":
+            return {"projected": {"sources": sources} | mode}
+        if volume.kind == "downwardAPI":
+            return {
+                "downwardAPI": {"items": [s["downwardAPI"]["items"][0] for s in sources]} | mode
+            }
+        source = sources[0][volume.kind] | mode
+        if volume.kind == "secret":
+            source["secretName"] = source.pop("name")
+        return {volume.kind: source}
 
     def _id(self, original: object) -> int:
-        """Small ids, which a user namespace has too. Only sameness and being root matter."""
+        """Return a small id, which a user namespace has too. Only sameness and root matter."""
         return self._ids.setdefault(original, _FIRST_ID + len(self._ids))
 
-    def _container(self, container: Fields, is_init: bool) -> Document:
-        name, mounts = container["name"], []
-        if is_init and container.get("restartPolicy") != "Always":
-            self.short_lived.add(name)
-        for mount in container.entries("volumeMounts"):
-            path = expected.normal(mount["mountPath"])
-            if "hostPath" in self._originals[mount["name"]] and any(
-                is_within(path, top) for top in _KERNEL
-            ):
-                self.volumes.notices.append(
-                    Notice(mount.place, f"The hostPath on {path} is left out.")
-                )
-            elif (name, path) not in self.origins:
-                own = {"mountPath": path, "subPath": _sub_path(mount, container)}
-                mounts.append(mount.only("name", "readOnly") | own)
-                self.origins[name, path] = Origin(mount.place)
-        mounts += self._implicit_mounts(name, [mount["mountPath"] for mount in mounts])
-        security = self.workload.spec.section("securityContext") | container.section(
-            "securityContext"
-        )
-        self.security[name] = security
-        ids = {
-            "runAsUser": self._id(self.user(name)),
-            "runAsGroup": self._id(security.get("runAsGroup", 0)),
-        }
-        return {
-            "name": name,
-            "volumeMounts": mounts,
-            "securityContext": ids if self.has_ids else {},
-        }
-
-    def _implicit_mounts(self, container: str, paths: list[str]) -> Iterator[Document]:
-        """What Kubernetes mounts unasked. It matters only where it lands inside another mount."""
-        token = {"sources": [{"serviceAccountToken": {"path": "token"}}]}
-        additions = {
-            "/etc/hosts": self._invented("kubelet-etc-hosts", "hostPath", {"type": "File"})
-        }
-        if self._gets_token:
-            additions[TOKEN] = self._invented("kube-api-access", "projected", token)
-        for target, volume in additions.items():
-            outer = max(
-                (path for path in paths if is_within(real(target), real(path))), key=len, default=""
-            )
-            if outer and real(outer) != real(target):
-                self._originals.setdefault(volume["name"], volume)
-                self.origins[container, target] = Origin(
-                    self.origins[container, outer].place, implicit=True
-                )
-                yield {"name": volume["name"], "mountPath": target, "subPath": ""}
+    def _container(self, container: Container) -> Document:
+        mounts = [
+            {"name": mount.volume.name, "mountPath": mount.path, "subPath": mount.sub_path or ""}
+            | mount.written.only("readOnly")
+            for mount in self.mounts[container]
+        ]
+        ids = {"runAsUser": container.user, "runAsGroup": container.security.get("runAsGroup", 0)}
+        security = {key: self._id(value) for key, value in ids.items() if self.has_ids}
+        return {"name": container.name, "volumeMounts": mounts, "securityContext": security}
 
     def pod(self, version: int) -> Document:
-        security, groups = self.workload.spec.section("securityContext"), Document()
+        security, groups = self.layout.workload.spec.section("securityContext"), Document()
         if self.has_ids:
             groups = {key: self._id(value) for key, value in security.only("fsGroup").items()}
-            groups["supplementalGroups"] = [*map(self._id, security.get("supplementalGroups", ()))]
+            groups["supplementalGroups"] = [
+                self._id(n or 0) for n in security.listed("supplementalGroups")
+            ]
         spec = {
-            "containers": self._containers,
-            "volumes": self.volumes.specs,
+            "containers": [*map(self._container, self.mounts)],
+            "volumes": [{"name": volume.name} | self._volume(volume) for volume in self._volumes],
             "securityContext": groups,
         }
-        metadata = {"name": "replayed", "annotations": self.volumes.annotations(version)}
+        fields = (each for each in self._objects if each.kind == "downwardAPI")
+        annotations = {_annotation(each): each.value("field", version).decode() for each in fields}
+        metadata = {"name": "replayed", "annotations": annotations}
         return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+
+    def objects(self, version: int) -> list[Document]:
+        return [
+            (config_map if each.kind == "ConfigMap" else secret)(
+                _name(each), {key: each.value(key, version) for key in each.keys}
+            )
+            for each in self._objects
+            if each.kind != "downwardAPI"
+        ]

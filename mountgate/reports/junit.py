@@ -1,6 +1,6 @@
 """Render JUnit XML. A failure is exactly what rejects, and an error what leaves the run open."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
@@ -40,15 +40,21 @@ def _suite(report: Report, name: str) -> Element:
     if needed and suite.find(f"testcase/{needed}") is None:
         case = SubElement(suite, "testcase", classname="mountgate", name="verdict")
         SubElement(case, needed, message=printable(report.reason))
-    suite.set("tests", str(len(suite.findall("testcase"))))
-    for counter, tag in _COUNTERS.items():
-        suite.set(counter, str(len(suite.findall(f"testcase/{tag}"))))
     return suite
 
 
-def render(reports: Sequence[Report], names: Sequence[str] = ()) -> str:
+def document(suites: Iterable[Element]) -> str:
+    """Count the cases of these suites, and return them as one file."""
     root = Element("testsuites", name="mountgate")
-    names = names or [report.implementation for report in reports]
-    root.extend(_suite(report, name) for report, name in zip(reports, names, strict=True))
+    for suite in suites:
+        suite.set("tests", str(len(suite.findall("testcase"))))
+        for counter, tag in _COUNTERS.items():
+            suite.set(counter, str(len(suite.findall(f"testcase/{tag}"))))
+        root.append(suite)
     ElementTree.indent(root)
     return ElementTree.tostring(root, encoding="utf-8", xml_declaration=True).decode() + "\n"  # type: ignore[no-any-return]
+
+
+def render(reports: Sequence[Report], names: Sequence[str] = ()) -> str:
+    names = names or [report.implementation for report in reports]
+    return document(_suite(report, name) for report, name in zip(reports, names, strict=True))

@@ -1,0 +1,1 @@
+"""Faults that are read from a manifest, since a stand-in could not show them."""
