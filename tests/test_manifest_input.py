@@ -162,6 +162,13 @@ def test_command_exits_2(mountgate, path, cause):
     assert cause in run.stderr
 
 
+def test_json_list_may_be_larger_than_one_object():
+    items = [{"kind": "Service", "note": "x" * 2000}] * (load.LARGEST_OBJECT // 1000)
+    text = json.dumps({"items": items, "kind": "List"})
+
+    assert sum(1 for _ in load.documents(text.encode(), "in.json")) == len(items)
+
+
 def test_list_is_not_one_object():
     item = "- {kind: Service, ports: [%s]}\n" % ("1," * 1000)
     text = f"apiVersion: v1\nitems:\n{item * (load.MOST_VALUES // 1000 + 1)}kind: List\n"

@@ -13,6 +13,7 @@ OBJECTS = r"""
 - {kind: ConfigMap, metadata: {name: billing-settings}, data: {a: a}}
 - {kind: ConfigMap, metadata: {name: elsewhere, namespace: other}, data: {a: a}}
 - {kind: Secret, metadata: {name: hook}}
+- {kind: Kustomization, configMapGenerator: [{name: generated}]}
 - {kind: Secret, metadata: {name: bot, annotations: {kubernetes.io/service-account.name: a}}, type: kubernetes.io/service-account-token}
 - {kind: PersistentVolumeClaim, metadata: {name: raw}, spec: {volumeMode: Block}}
 - {kind: Certificate, apiVersion: cert-manager.io/v1, metadata: {name: a}, spec: {secretName: billing}}
@@ -194,6 +195,7 @@ CASES = {
         "stale-subpath",
     ),
     "stale-with-reloader": (one(LIVE_FILE, annotations={"reloader.stakater.com/auto": "true"}), ""),
+    "stale-but-generated": (one("own /a subPath=a", own={"configMap": {"name": "generated"}}), ""),
     "stale-in-a-job": (one(LIVE_FILE, kind="Job"), ""),
     "ignored-by-annotation": (
         one(LIVE_FILE, annotations={"mountgate/ignore": "stale-subpath"}),

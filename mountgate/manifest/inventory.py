@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from mountgate.manifest import mentions, sources, workloads
-from mountgate.manifest.located import Fields, Unusable
+from mountgate.manifest.located import Fields, Place, Unusable
 from mountgate.manifest.shapes import likest
 from mountgate.manifest.sources import Source
 from mountgate.manifest.workloads import POD_SPECS, PassedOver, Workload
@@ -73,6 +73,7 @@ class Inventory(contextlib.AbstractContextManager["Inventory"]):
             self._store(document, document.peek("spec").get("volumeMode") == "Block")
         elif kind in ("Kustomization", "Component"):
             self._note_patches(document)
+            self._note_generators(document)
         named = (pair for pair in mentions.of(document) if len(pair[0]) <= 253)
         self._database.executemany("insert or ignore into mentions values (?, ?)", named)
         found = None
@@ -93,8 +94,13 @@ class Inventory(contextlib.AbstractContextManager["Inventory"]):
             raise
 
     def _store(self, document: Fields, content: object) -> None:
-        key = document["kind"], workloads.name_of(document), workloads.namespace_of(document)
-        row = *key, document.place.file, pickle.dumps(content)
+        name, namespace = workloads.name_of(document), workloads.namespace_of(document)
+        self._insert(document["kind"], name, namespace, document.place, content)
+
+    def _insert(
+        self, kind: str, name: str, namespace: str | None, place: Place, content: object
+    ) -> None:
+        row = kind, name, namespace, place.file, pickle.dumps(content)
         self._database.execute("insert into objects values (?, ?, ?, ?, ?)", row)
 
     def _note_patches(self, kustomization: Fields) -> None:
@@ -104,6 +110,15 @@ class Inventory(contextlib.AbstractContextManager["Inventory"]):
         files = (os.path.join(directory, name) for name in names if isinstance(name, str))
         rows = ([os.path.normpath(file)] for file in files)
         self._database.executemany("insert or ignore into patches values (?)", rows)
+
+    def _note_generators(self, kustomization: Fields) -> None:
+        for kind, key in (("ConfigMap", "configMapGenerator"), ("Secret", "secretGenerator")):
+            for generator in kustomization.mappings(key):
+                options = kustomization.peek("generatorOptions") | generator.peek("options")
+                source = Source(
+                    [], is_open=True, is_renamed=not options.get("disableNameSuffixHash")
+                )
+                self._insert(kind, str(generator.get("name")), None, generator.place, source)
 
     def _has(self, query: str, *arguments: object) -> bool:
         return self._database.execute(query, arguments).fetchone() is not None

@@ -142,11 +142,13 @@ class _Builder:
                 yield value
             elif stack[-1].holds_objects and self._name_kind(value):
                 yield value
-                if len(self._anchors) == self._before_item[0]:
+                if len(self._anchors) == self._before_item[0]:  # Nothing of it is kept.
                     _, self._values, self._bytes = self._before_item
             else:
                 stack[-1].add(value, self._place)
                 stack[-1].size += size
+            if len(stack) == 1 or (stack and stack[-1].holds_objects):
+                self._before_item = len(self._anchors), self._values, self._bytes
 
     def _take(self, event: yaml.Event) -> tuple[object, int, str | None] | None:
         """Return the value that an event completes, with its size and its anchor."""
@@ -172,8 +174,6 @@ class _Builder:
         stack, is_list = self._stack, isinstance(event, yaml.SequenceStartEvent)
         if len(stack) == DEEPEST_NESTING:
             raise self._place.refusal(_TOO_DEEP)
-        if stack and stack[-1].holds_objects:
-            self._before_item = len(self._anchors), self._values, self._bytes
         is_at_top = not stack or (len(stack) == 1 and (stack[0].key or "-")[0] == "items")
         value: Fields | list[Any] = [] if is_list else Fields(self._place)
         stack.append(_Open(value, event.anchor, is_list and is_at_top and not event.anchor))
@@ -233,6 +233,7 @@ def readings(content: bytes, name: str) -> Iterator[Fields | Unusable]:
             try:
                 for value in builder.values():
                     yield from _objects(value)
+                    del value  # Two of the largest would take too much memory.
             except yaml.YAMLError as error:
                 yield _syntax_error(error, part)
             except Unusable as refusal:

@@ -43,6 +43,8 @@ class Source(msgspec.Struct, frozen=True):
     immutable: bool = False
     is_open: bool = False
     """It may have further keys by the time that a pod starts."""
+    is_renamed: bool = False
+    """It gets another name whenever its content changes, which replaces the pods."""
     unrunnable: dict[str, str] = {}
     """For each key that the kernel would not run, why."""
     overridden: dict[str, Place] = {}
@@ -56,7 +58,8 @@ class Source(msgspec.Struct, frozen=True):
             return first
         keys = [*dict.fromkeys(key for each in variants for key in each.keys)]
         is_immutable = all(each.immutable for each in variants)
-        return cls(keys, is_immutable, any(each.is_open for each in variants))
+        is_open = any(each.is_open for each in variants)
+        return cls(keys, is_immutable, is_open, any(each.is_renamed for each in variants))
 
 
 def _value(value: object, is_encoded: bool, key: str, place: Place) -> bytes:
@@ -152,4 +155,4 @@ def read(document: Fields) -> Source:
     for section in map(document.section, names):
         overridden |= {key: section.at(key) for key in sorted(section.overridden)}
     is_open = is_token or any(map(_FILLED_LATER.search, marks))
-    return Source(keys, is_immutable, is_open, unrunnable, overridden)
+    return Source(keys, is_immutable, is_open, unrunnable=unrunnable, overridden=overridden)

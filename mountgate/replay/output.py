@@ -36,11 +36,9 @@ def _folded(notices: Iterable[Notice], most: int | None) -> Iterator[str]:
     alike: dict[tuple[str, str], list[Notice]] = {}
     for notice in notices:
         alike.setdefault((notice.file, notice.message), []).append(notice)
-    for first, *others in [*alike.values()][:most]:
-        named = first_of(
-            [*dict.fromkeys(each.workload or f"line {each.line}" for each in others)] or [""]
-        )
-        yield _line(first) + f" (Also {named}.)" * bool(others)
+    for same in [*alike.values()][:most]:
+        _, *others = dict.fromkeys(each.workload or f"line {each.line}" for each in same)
+        yield _line(same[0]) + (f" (Also {first_of(others)}.)" if others else "")
     if most and len(alike) > most:
         yield f"… and {len(alike) - most} more, which --json has"
 
