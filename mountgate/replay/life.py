@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from mountgate import harness
 from mountgate.errors import Violation
 from mountgate.kernel import mounts
+from mountgate.manifest.objects import Document
 from mountgate.replay import advice, causes
 from mountgate.replay.findings import Fault
 from mountgate.replay.layout import Container, Mount
@@ -42,21 +43,21 @@ class Life:
             else:
                 self.faults += self._of_first_refusal(container, running.refusal)
         lasting = {container: view for container, view in views.items() if container.is_lasting}
+        updated = stand_in.objects(1)
         if lasting and not self.blamed:
-            self._live(lasting, cycles)
+            self._live(lasting, cycles, updated)
         directories = node.pod_directories()
-        pod.delete()
-        node.delete(*stand_in.objects(1))
+        node.delete(pod.document, *updated)
         node.sync()
         self._look_for_remains(pod, directories)
 
-    def _live(self, views: dict[Container, View], cycles: int) -> None:
+    def _live(self, views: dict[Container, View], cycles: int, updated: list[Document]) -> None:
         node, stand_in = self._node, self._stand_in
         for cycle in range(1, cycles + 1):
             node.sync()
             for view in views.values():
                 self.faults += view.compare(f" after sync {cycle}")
-        node.apply(*stand_in.objects(1), stand_in.pod(1))
+        node.apply(*updated, stand_in.pod(1))
         node.sync()
         for container, view in views.items():
             self.faults += view.compare(" after an update", version=1)

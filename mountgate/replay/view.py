@@ -2,7 +2,7 @@
 
 import stat
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 
 from mountgate import harness
 from mountgate.manifest.workloads import Workload
@@ -39,7 +39,7 @@ class View:
         )
 
     def compare(self, when: str, version: int = 0, restarted: bool = False) -> Iterator[Fault]:
-        gone, seen = self.container.lost_mount_points(), self._look()
+        gone, seen = cache(self.container.lost_mount_points), self._look()
         for mount in [*self._mounts]:
             wrong = {
                 path: file
@@ -47,7 +47,7 @@ class View:
                 if seen.get(path) != file.object.value(file.key, version) and path not in self._told
             }
             is_emptied = version and mount.sub_path and not mount.is_file and wrong.keys() - seen
-            if gone & {mount.path, real(mount.path)}:
+            if (wrong or not mount.files) and gone() & {mount.path, real(mount.path)}:
                 message = f"The mount on {mount.path} is gone{when}."
                 yield mount.fault("mount-vanishes", message, causes.of_nesting(mount))
             elif mount.is_absent:

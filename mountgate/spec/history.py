@@ -243,9 +243,13 @@ class History:
             user = f"{pod.document['metadata']['name']}/{container.name}"
             for mount in container.mounts:
                 pod.stores[mount.volume].sub_paths |= {mount.sub_path} - {""}
+            types: dict[tuple[str, str], bool] = {}
             for outer, inner in pods.nestings(container.mounts):
                 is_file = inner.sub_path in pod.stores[inner.volume].paths
-                pod.stores[outer.volume].points[outer.in_volume(inner.path)].add((user, is_file))
+                point = outer.in_volume(inner.path)
+                is_alike = types.setdefault((outer.volume, point), is_file) == is_file
+                _require(is_alike, "a mount point must be both file and directory at once")
+                pod.stores[outer.volume].points[point].add((user, is_file))
 
     def _launch(self, pod: Pod, container: Container) -> None:
         for mount in container.mounts:
