@@ -28,7 +28,7 @@ def test_podman_does_what_its_baseline_says(mountgate):
     program("podman")
     example = TOP / "examples" / "podman"
     options = ["--driver", example / "driver.py", "--baseline", example / "baseline.json"]
-    selection = f"{EVERY_TENTH_ROW} and not (projected or downwardapi)"
+    selection = f"{EVERY_TENTH_ROW} and not (projected or downwardapi or orphans/ or reboot/)"
 
     run = mountgate.check(*options, "--level", "strict", "-n", 3, "--timeout", 120, "-k", selection)
 

@@ -41,7 +41,7 @@ def test_nothing_is_found_in_the_reference(mountgate, tmp_path):
     ("flaw", "profile", "known"),
     [
         ("mounts-read-write", "mounts", "read-only/"),
-        ("opens-permissions-first", "writer", "payloads/update/"),
+        ("unlinks-before-linking", "writer", "payloads/update/"),
         ("leaves-root-unresolved", "teardown", "combined/node/"),
         ("keeps-target", "csi", "csi-calls/target-is-removed/"),
     ],

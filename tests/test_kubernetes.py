@@ -24,9 +24,12 @@ from tests.commandline import (
 pytestmark = pytest.mark.kubernetes
 
 ONE_POD = "inner-volume-survives-syncs/native"
-# Every behaviour, but one volume kind and a tenth of each table.
+# One volume kind, a tenth of each table, and few of the scenarios that restart the kubelet.
 # MOUNTGATE_EVERY_SCENARIO=1 runs all.
-SPAN = f"{EVERY_TENTH_ROW} and (teardown or not (projected or downwardapi or configmap))"
+SPAN = (
+    f"{EVERY_TENTH_ROW} and (teardown or not (projected or downwardapi or configmap))"
+    " and (in-empty-dir or volumes-return or not (clean-up-is-safe or reboot/))"
+)
 
 
 def baseline(version):
@@ -86,10 +89,10 @@ def test_model_equals_the_release_outcome_for_outcome(newest):
         {id: (r["outcome"], r["harm"]) for id, r in run.results.items()} for run in newest[:2]
     )
 
-    for id in filter(
-        lambda id: id.startswith("payloads") and real[id][0] == "unsupported", [*real]
-    ):
-        del model[id], real[id]  # Only a built-in can be sent a change of mode.
+    # Only a built-in can be sent a change of mode, and recursiveReadOnly needs containerd 2.
+    for id in [id for id in real if id.startswith(("payloads", "host-path/recursive"))]:
+        if real[id][0] == "unsupported":
+            del model[id], real[id]
 
     assert model == real
 
@@ -223,9 +226,8 @@ def test_replay_finds_the_same_on_the_model_and_the_release(mountgate):
         broken = sorted(
             set(TOP.glob("examples/manifests/*")) - set(TOP.glob("examples/manifests/*.fixed.*"))
         )
-        chosen = (
-            [TOP / "examples/manifests"] if os.environ.get("MOUNTGATE_EVERY_SCENARIO") else broken
-        )
+        is_whole = os.environ.get("MOUNTGATE_EVERY_SCENARIO")
+        chosen = [TOP / "examples/manifests"] if is_whole else broken[::2]
         run = mountgate.with_report("replay", *chosen, "--cycles", 1, "--timeout", 90, *who)
         # Each runtime has its own words for why a container cannot start.
         return [

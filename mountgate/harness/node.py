@@ -183,6 +183,7 @@ class Node:
             self.sync()
             if all(container.is_running() for container in pod.containers.values()):
                 break
+            self.apply(*objects)  # A driver may otherwise answer with the failure that it knows.
         return pod, trace.describe_interruption()
 
     def sync_in_steps(

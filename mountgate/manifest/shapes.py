@@ -7,6 +7,7 @@ whose name ends in `!` must be given, and not be empty.
 import difflib
 import functools
 import re
+import unicodedata
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
@@ -63,7 +64,9 @@ def template_hint(text: object) -> str:
 def likest(word: str, known: Collection[str], likeness: float = _LIKENESS) -> str | None:
     """Return the known word that one is probably a misspelling of."""
     spellings = {each.lower(): each for each in known}
-    matches = difflib.get_close_matches(word.lower(), spellings, 1, likeness)
+    matches = difflib.get_close_matches(
+        unicodedata.normalize("NFKC", word).lower(), spellings, 1, likeness
+    )
     return spellings[matches[0]] if matches else None
 
 
