@@ -18,9 +18,10 @@ for variable in "${!OPTION_@}"; do
 done
 add_lines "${ARGUMENTS:-}"
 
+# The log quotes the implementation or the manifests, and the runner must not obey a line of that.
+token=$(head -c 16 /dev/urandom | od -An -tx1 | tr -d ' \n')
+
 check() {
-    # The log quotes the implementation, and the runner must not obey a line of that.
-    token=$(head -c 16 /dev/urandom | od -An -tx1 | tr -d ' \n')
     echo "::stop-commands::$token"
     "${mountgate[@]}" check -n auto "-k=$SELECT" "--html=$REPORTS/report.html" "${arguments[@]}" || status=$?
     echo "::$token::"
@@ -32,9 +33,11 @@ replay() {
     arguments+=(--github "--sarif=$REPORTS/report.sarif" --)
     add_lines "$REPLAY"
     output=$("${mountgate[@]}" replay "${arguments[@]}" 2>&1) || status=$?
-    printf '%s\n' "$output"
-    # Indented, the manifests' own text stays text.
-    printf '%s\n' "$output" | sed -n '/^::/!s/^/    /p' >>"$GITHUB_STEP_SUMMARY"
+    echo "::stop-commands::$token"
+    # Indented, it stays text in the summary's Markdown.
+    sed -n '/^::/!s/^/    /p' <<<"$output" | tee -a "$GITHUB_STEP_SUMMARY"
+    echo "::$token::"
+    sed -n '/^::/p' <<<"$output"
 }
 
 mkdir -p -- "$REPORTS"

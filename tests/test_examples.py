@@ -65,7 +65,7 @@ def test_action_step_replays_manifests(tmp_path):
 
     run = run_action(tmp_path, {"replay": "\n".join(map(str, files))})
 
-    levels = [line.split()[0] for line in run.stdout.splitlines() if line.startswith("::")]
+    levels = [line.split()[0] for line in run.stdout.splitlines()[-2:]]
     assert (run.status, levels) == (1, ["::error", "::warning"]), run.text
     assert (tmp_path / "output").read_text() == "verdict=rejected\n"
     assert "    1 break and 1 warning in 2 workloads" in (tmp_path / "summary").read_text()

@@ -105,6 +105,11 @@ CASES = {
         workload(container("work /srv", command=["/srv/web"]), init=[container("work /out")]),
         "",
     ),
+    "command-from-a-neighbour": (
+        workload(container("work /srv", command=["/srv/web"]), container("work /out")),
+        "",
+    ),
+    "write-beneath-host-path": (script("touch /h/run/a", "root /h readOnly=true"), ""),
     "command-on-claim": (one("claim /srv", command=["/srv/web"]), ""),
     "chown-of-config": (one("site /c", command=["chown", "1", "/c/run.sh"]), "WRITE-REFUSED"),
     "chown-above-config": (script("chown -R 1 /d", "claim /d", "site /d/c"), "WRITE-REFUSED"),

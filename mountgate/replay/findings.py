@@ -8,6 +8,7 @@ from mountgate.manifest.located import Place
 from mountgate.replay.advice import Advice
 
 Severity = Literal["break", "warning"]
+NoticeKind = Literal["stand-in", "passed-over", "unusable", "not-judged"]
 
 BREAKS = {
     "cannot-start": "A container does not start, or not again after an update.",
@@ -90,7 +91,7 @@ class Notice(msgspec.Struct):
     workload: str
     message: str
     template: str = ""
-    kind: Literal["stand-in", "passed-over", "unusable", "not-judged"] = "stand-in"
+    kind: NoticeKind = "stand-in"
 
 
 class ReplayReport(msgspec.Struct, kw_only=True):

@@ -148,7 +148,7 @@ class Layout:
             volume.expect(mount.sub_path for mount in mounts if mount.sub_path)
         count = 0
         for mount in self.mounts():
-            if (count := count + len(mount.files)) > MOST_FILES:
+            if (count := count + len(mount.volume.asked)) > MOST_FILES:
                 raise mount.place.refusal(f"This pod mounts more than {MOST_FILES:,} files.")
 
     def mounts(self) -> Iterator[Mount]:

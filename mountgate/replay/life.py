@@ -3,6 +3,7 @@
 import contextlib
 import re
 from collections.abc import Iterator
+from functools import cached_property
 
 from mountgate import harness
 from mountgate.errors import Violation
@@ -70,9 +71,13 @@ class Life:
                 words = "cannot start again after an update"
                 self.faults.append(_refused(mount, words, refusal, causes.of_nesting(mount)))
 
+    @cached_property
+    def _unfilled(self) -> dict[Mount, list[Fault]]:
+        every = (mount for own in self._stand_in.mounts.values() for mount in own)
+        return {mount: [*causes.of_unfilled_volume(mount)] for mount in every}
+
     def _of_first_refusal(self, container: Container, refusal: str) -> Iterator[Fault]:
-        every = self._stand_in.mounts
-        unfilled = {m: [*causes.of_unfilled_volume(m)] for own in every.values() for m in own}
+        every, unfilled = self._stand_in.mounts, self._unfilled
         if any(unfilled.values()):
             for mount in filter(unfilled.get, every[container]):
                 self.blamed.add(mount)

@@ -20,7 +20,7 @@ from mountgate.manifest.workloads import PATCH, PassedOver, Workload
 from mountgate.options import Options, option, repeatable, switch
 from mountgate.replay import acceptance, inputs
 from mountgate.replay.acceptance import Acceptance
-from mountgate.replay.findings import KINDS, Fault, Finding, Notice, ReplayReport
+from mountgate.replay.findings import KINDS, Fault, Finding, Notice, NoticeKind, ReplayReport
 from mountgate.replay.workload import Stage, WorkloadReplay
 from mountgate.reports import terminal
 from mountgate.subjects.kind import Subject
@@ -99,9 +99,9 @@ class Session(contextlib.ExitStack):
         self._has_ids = False
         self._failures = 0
 
-    def _note(self, kind: str, place: Place, title: str, message: str) -> None:
+    def _note(self, kind: NoticeKind, place: Place, title: str, message: str) -> None:
         listed = self.report.notices if kind in ("stand-in", "passed-over") else self.report.errors
-        notice = Notice(place.file, place.line, title, message, place.template, kind)  # type: ignore[arg-type]
+        notice = Notice(place.file, place.line, title, message, place.template, kind)
         if len(listed) < _MOST_LISTED:
             listed.append(notice)
         else:

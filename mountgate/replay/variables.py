@@ -8,7 +8,8 @@ from mountgate.manifest.workloads import Workload
 
 REFERENCE = re.compile(r"\$\$|\$\(([^)]*)\)")
 
-_LONGEST = 8192
+_MOST_EXPANDED = 1 << 20
+"""Characters, in all of a container's variables. Beyond that they count as unknown."""
 _OF_A_SERVICE = re.compile(r"\w+_(SERVICE_HOST|SERVICE_PORT|PORT)(_\w+)?")
 
 
@@ -21,6 +22,7 @@ class Variables:
         for section in ("labels", "annotations"):
             pairs = workload.metadata.peek(section).items()
             self._fields |= {f"metadata.{section}['{key}']": str(value) for key, value in pairs}
+        self._expanded = 0
         self._values: dict[str, str | None] = {}
         """None for a value that only the cluster knows."""
         for variable in container.mappings("env"):
@@ -57,6 +59,7 @@ class Variables:
     def expand(self, text: str) -> str | None:
         """Return None unless the input gives every value."""
         values = [self._values.get(name) for name in REFERENCE.findall(text) if name]
-        if None in values or len(text) + sum(len(value or "") for value in values) > _LONGEST:
+        self._expanded += sum(len(value or "") for value in values)
+        if None in values or (values and self._expanded > _MOST_EXPANDED):
             return None
         return REFERENCE.sub(lambda found: self._values[found[1]] or "" if found[1] else "$", text)

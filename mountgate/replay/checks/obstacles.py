@@ -56,7 +56,9 @@ def _of_covering(mount: Mount) -> Iterator[Fault]:
     last = mount.container.by_path[paths.real(mount.path)]
     if (last.volume, last.sub_path) != (mount.volume, mount.sub_path):
         both = f"{mount.written['mountPath']} and {last.written['mountPath']}"
-        message = f"{both} are one path, so volume {last.volume.name} hides {mount.volume.name}."
+        message = (
+            f"The paths {both} are one, so volume {last.volume.name} hides {mount.volume.name}."
+        )
         doubt = advice.IF_LINKED if last.path != mount.path else ""
         yield mount.fault("mount-covered", message, advice.SAME_PATH.unless(doubt))
 

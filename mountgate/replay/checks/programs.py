@@ -24,6 +24,13 @@ def _lacks(mount: Mount, path: str) -> bool:
     return not is_hidden_name and (not volume.open_ended or "/" in name or not name)
 
 
+def _stays_empty(layout: Layout, mount: Mount) -> bool:
+    """Tell whether nothing but its own container can write to an emptyDir."""
+    others = (each for each in layout.uses[mount.volume] if each.container is not mount.container)
+    is_written = layout.workload.is_custom or not all(each.is_read_only for each in others)
+    return mount.volume.kind == "emptyDir" and not is_written
+
+
 def _may_execute(container: Container, mode: int) -> bool:
     """The image may choose the group, and so the group's bit is enough."""
     bits = stat.S_IXGRP | stat.S_IXOTH | stat.S_IXUSR * (container.user == 0)
@@ -42,8 +49,7 @@ def _of_program(
     layout: Layout, mount: Mount, run: Run, path: str, is_script: bool
 ) -> Iterator[Fault]:
     volume, name = mount.volume, mount.in_volume(path)
-    is_empty = volume.kind == "emptyDir" and run.is_direct and run.role == "command"
-    is_empty = is_empty and not layout.earlier_writers(mount) and not layout.workload.is_custom
+    is_empty = run.is_direct and run.role == "command" and _stays_empty(layout, mount)
     if is_script and volume.from_api and name in volume.directories and run.name != "sh":
         return  # Some interpreters run a directory.
     if is_empty or _lacks(mount, path):
@@ -69,7 +75,9 @@ def _of_write(container: Container, run: Run, word: str) -> Iterator[Fault]:
     inner = (each for each in container.mounts if is_recursive and is_beneath(each.path, path))
     for mount in filter(None, (holder, *inner)):
         exists = mount.in_volume(path) in mount.volume.directories or not mount.volume.from_api
-        if not mount.is_read_only or (run.name == "mkdir" and exists) or path.startswith("/dev/"):
+        # Beneath a read-only hostPath, other filesystems and devices stay writable.
+        is_refused = mount.is_read_only and mount.volume.kind != "hostPath"
+        if not is_refused or (run.name == "mkdir" and exists):
             continue
         is_sure = (run.name in _ALWAYS_FAIL and "f" not in run.options) or word in run.redirections
         sure = run._replace(is_vital=run.is_vital and is_sure)
