@@ -59,9 +59,10 @@ def test_existing_file_is_kept(node, cycles):
     }
 )
 def test_wrong_type_stops_the_pod(node, wrong):
-    """A container does not start on a path that is not of its type, and nothing is made there."""
+    """A container starts on a path of its type. On another it does not, and nothing is made."""
     name, kind = wrong
     node.write(file := f"{node.scratch}/directory/file", THEIRS)
+    node.run(host_path(f"{node.scratch}/directory").at("/host"), name="right-type")
     path = f"/{node.namespace}"  # No other container on the node has a mount there.
 
     pod = node.offer(host_path(f"{node.scratch}/{name}", kind).at(path))

@@ -8,7 +8,7 @@ from tests import inside
 
 # Few names, so that paths often collide, change between file and directory, and meet mounts.
 PATHS = st.lists(st.sampled_from(["a", "b", ".c", "more"]), min_size=1, max_size=3).map("/".join)
-FILES = st.builds(File, st.binary(max_size=4), st.sampled_from([0o400, 0o644, 0o777]))
+FILES = st.builds(File, st.binary(max_size=4), st.sampled_from([0o400, 0o644, 0o777]), st.just(0))
 
 
 def within(path, other):

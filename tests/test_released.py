@@ -12,7 +12,7 @@ import pytest
 
 from mountgate import harness
 from mountgate.matrix import rows
-from tests.commandline import CONTROL, NO_TABLES, TOP
+from tests.commandline import CONTROL, TOP
 
 RELEASE = TOP / "tests" / "released" / "277d25a"
 INTERFACE = json.loads((RELEASE / "interface.json").read_text())
@@ -43,7 +43,9 @@ def test_flaws_stay(mountgate):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_every_id_keeps_its_level_and_outcome(mountgate, model):
-    run = mountgate.check("--sut", model, "-n", 2, "--cycles", 3, "-k", f"{NO_TABLES} and not csi")
+    families = " or ".join({row["id"].partition("/")[0] + "/" for row in OUTCOMES})
+    selection = f"({families}) and not csi"
+    run = mountgate.check("--sut", model, "-n", 2, "--cycles", 3, "-k", selection)
 
     released = {row["id"]: (row["level"], row[model]) for row in OUTCOMES if row[model] != "-"}
     now = {
