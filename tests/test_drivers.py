@@ -35,9 +35,7 @@ def test_real_traffic_fits_the_schema(mountgate):
     copy = 'while IFS= read -r l; do printf "%s\\n" "$l" >&2; printf "%s\\n" "$l"; done'
     code = "from mountgate.builtin.driver import *; Builtin(flaws=['stacks-subpath-binds'])()"
     flawed = shlex.join([sys.executable, "-c", code])
-    run = mountgate.check(
-        "--driver", f"{copy} | {flawed} | {copy}", "-k", "subpath/restarts-add-no-mounts"
-    )
+    run = mountgate.check("--driver", f"{copy} | {flawed} | {copy}", "-k", "container-restarts-add")
 
     (result,) = run.results.values()
     messages = [json.loads(line) for line in result["output"].splitlines()]
