@@ -85,11 +85,11 @@ def _write(session: Session, parsed: Namespace, rules: Rules) -> None:
 def main(parsed: Namespace) -> int:
     rules, files = Rules.from_parsed(parsed), [*inputs.expand(parsed.files)]
     _check_files(parsed, rules)
-    named = RunConfig.from_parsed(parsed).pinned().subjects(_DEFAULT)
-    with contextlib.closing(Pool(named)) as pool:
+    config = RunConfig.from_parsed(parsed).pinned()
+    with contextlib.closing(Pool(config.subjects(_DEFAULT))) as pool:
         if (subject := pool.subjects.get("mounts")) is None:
             raise UsageError(f"replay needs a whole node, and {pool.title()} runs no containers.")
-        with Session(rules, pool, subject) as session:
+        with Session(rules, pool, subject, is_known=not config.who) as session:
             try:
                 session.read(files)
                 session.run()

@@ -33,16 +33,17 @@ def progress(report: ExploreReport) -> Iterator[Callable[[str], None]]:
     """Yield a function to call with what is being done: a live line, or now and then a line."""
     console, started = terminal.console(sys.stderr), time.monotonic()
     live = Live(console=console, transient=True, redirect_stdout=False, redirect_stderr=False)
-    lines = 0
+    shown = (0, 0)
 
     def show(activity: str) -> None:
-        nonlocal lines
+        nonlocal shown
         seconds = time.monotonic() - started
         parts = [*map(_tried, report.efforts), counted(len(report.findings), "finding"), activity]
         line = f"{seconds:.0f} s  {', '.join(filter(None, parts))}"
         live.update(Text(line))
-        if not console.is_terminal and seconds // _SECONDS_BETWEEN_LINES > lines:
-            lines = int(seconds // _SECONDS_BETWEEN_LINES)
+        now = (int(seconds // _SECONDS_BETWEEN_LINES), len(report.findings))
+        if not console.is_terminal and now != shown:
+            shown = now
             console.print(line)
 
     with live if console.is_terminal else contextlib.nullcontext():

@@ -25,11 +25,12 @@ def _plant(entries: dict[str, bool]) -> None:
 
 
 class Life:
-    def __init__(self, node: harness.Node, stand_in: StandIn) -> None:
+    def __init__(self, node: harness.Node, stand_in: StandIn, is_known: bool) -> None:
+        """On a node that `is_known`, a restart can go wrong only where mounts are nested."""
         self.faults: list[Fault] = []
         self.blamed: set[Mount] = set()
         """The mounts that have kept a container from starting."""
-        self._node, self._stand_in = node, stand_in
+        self._node, self._stand_in, self._is_known = node, stand_in, is_known
 
     def run(self, cycles: int) -> None:
         node, stand_in = self._node, self._stand_in
@@ -62,6 +63,8 @@ class Life:
         node.sync()
         for container, view in views.items():
             self.faults += view.compare(" after an update", version=1)
+            if self._is_known and not any(map(container.outer, stand_in.mounts[container])):
+                continue
             view.container.restart()
             if view.container.is_running():
                 self.faults += view.compare(" after a restart", version=1, restarted=True)

@@ -79,7 +79,7 @@ def _distinct(faults: Iterable[Fault]) -> list[Fault]:
 
 
 class Session(contextlib.ExitStack):
-    def __init__(self, rules: Rules, pool: Pool, subject: Subject) -> None:
+    def __init__(self, rules: Rules, pool: Pool, subject: Subject, is_known: bool) -> None:
         super().__init__()
         self.acceptance = Acceptance(rules.ignore, rules.baseline, rules.update_baseline)
         self.report = ReplayReport(
@@ -96,7 +96,7 @@ class Session(contextlib.ExitStack):
         self._inventory = self.enter_context(Inventory())
         self._node = self.enter_context(contextlib.ExitStack())
         self._machine: Machine | None = None
-        self._has_ids = False
+        self._has_ids, self._is_known = False, is_known
         self._failures = 0
 
     def _note(self, kind: NoticeKind, place: Place, title: str, message: str) -> None:
@@ -146,7 +146,7 @@ class Session(contextlib.ExitStack):
         if self._machine is None:
             machine = self._node.enter_context(self._pool.live_machine(self._subject, shared=False))
             self._machine, self._has_ids = machine, machine.sandbox.call(probes.has_other_ids)
-        return Stage(Node(self._machine), self._has_ids)
+        return Stage(Node(self._machine), self._has_ids, self._is_known)
 
     def _replay(self, workload: Workload) -> None:
         report, place, title = self.report, workload.spec.place, workload.title

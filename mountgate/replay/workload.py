@@ -23,6 +23,8 @@ class Stage(NamedTuple):
 
     node: Node
     has_ids: bool
+    is_known: bool
+    """It is the default model, which is not itself under test."""
 
 
 def _layouts(workload: Workload, inventory: Inventory) -> Iterator[Layout]:
@@ -59,10 +61,10 @@ class WorkloadReplay:
         for _ in range(_MOST_STARTS):
             if all(mount in without for mount in layout.mounts()):
                 return
-            node, has_ids = self._stage()
+            node, has_ids, is_known = self._stage()
             if not (stand_in := StandIn(layout, without, node.scratch, has_ids)).mounts:
                 return
-            (life := Life(node, stand_in)).run(self._cycles)
+            (life := Life(node, stand_in, is_known)).run(self._cycles)
             self.faults += life.faults
             if not life.blamed:
                 return
