@@ -96,7 +96,8 @@ def _check_fields(given: Fields, shape: Partial | dict[str, Shape], name: str) -
                 check(given[key], inner, key, place)
         elif not isinstance(shape, Partial) or likest(key[:99], shape.watched):
             meant = likest(key[:99], tuple(each.rstrip("!") for each in fields), 0.6)
-            advice = f"Write `{meant}`." if meant else "Does it belong at another level?"
+            is_misspelt = meant and not (isinstance(shape, Partial) and key in shape.watched)
+            advice = f"Write `{meant}`." if is_misspelt else "Does it belong at another level?"
             raise place.refusal(f"`{key:.80}` is not a field of `{name}`. {advice}")
     for key in fields:
         if key.endswith("!") and given.get(key[:-1], "") in ("", []):
