@@ -2,8 +2,16 @@
 # The step behind action.yml: run the gate, write the job summary, and exit as the gate did.
 set -euo pipefail
 
-mountgate=(env "PATH=$PATH" "$(dirname "$0")/../run")
-[ "$(id -u)" = 0 ] || mountgate=(sudo --preserve-env "${mountgate[@]}")
+run=$(dirname "$0")/../run
+
+mountgate() {
+    if [ "$(id -u)" = 0 ]; then
+        "$run" "$@"
+    else
+        # sudo-rs keeps no environment, and a command line would show the job's secrets.
+        export -p | sudo bash -c 'eval "$(cat)" && exec "$@"' mountgate "$run" "$@"
+    fi
+}
 
 arguments=("--json=$REPORTS/report.json" "--junit=$REPORTS/report.xml")
 add_lines() {
@@ -23,16 +31,16 @@ token=$(head -c 16 /dev/urandom | od -An -tx1 | tr -d ' \n')
 
 check() {
     echo "::stop-commands::$token"
-    "${mountgate[@]}" check -n auto "-k=$SELECT" "--html=$REPORTS/report.html" "${arguments[@]}" || status=$?
+    mountgate check "-k=$SELECT" "--html=$REPORTS/report.html" "${arguments[@]}" || status=$?
     echo "::$token::"
     [ ! -f "$REPORTS/report.json" ] ||
-        "${mountgate[@]}" compare --brief --markdown - -- "$REPORTS/report.json" >>"$GITHUB_STEP_SUMMARY"
+        mountgate compare --brief --markdown - -- "$REPORTS/report.json" >>"$GITHUB_STEP_SUMMARY"
 }
 
 replay() {
     arguments+=(--github "--sarif=$REPORTS/report.sarif" --)
     add_lines "$REPLAY"
-    output=$("${mountgate[@]}" replay "${arguments[@]}" 2>&1) || status=$?
+    output=$(mountgate replay "${arguments[@]}" 2>&1) || status=$?
     echo "::stop-commands::$token"
     # Indented, it stays text in the summary's Markdown.
     sed -n '/^::/!s/^/    /p' <<<"$output" | tee -a "$GITHUB_STEP_SUMMARY"

@@ -7,7 +7,7 @@ from mountgate.engine.config import RunConfig
 from mountgate.engine.results import Report
 from mountgate.engine.run import Run
 from mountgate.plugin import launch
-from mountgate.plugin.launch import Workers
+from mountgate.plugin.workers import Workers
 from mountgate.reports import terminal
 from mountgate.reports.progress import live_progress
 

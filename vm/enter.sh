@@ -1,12 +1,14 @@
 # shellcheck shell=sh
 # enter.sh ROOT: make the unpacked payload at ROOT the root, and run its job.
-# In a Vagrant guest this has a mount namespace of its own, and uses nothing of the distribution's.
+# In a Vagrant guest this has mount and network namespaces of its own, and uses nothing of the distribution's.
 set -e
 busybox=${1%/}/opt/mountgate/busybox
 
 if [ "$1" = / ]; then
     $busybox mount -t proc proc /proc
     $busybox mount -t sysfs sysfs /sys
+    $busybox mkdir -p /dev/pts
+    $busybox mount -t devpts devpts /dev/pts || :
     # As under systemd: cgroup v2, and the job in a leaf whose parent passes controllers on.
     if $busybox mount -t cgroup2 cgroup2 /sys/fs/cgroup 2>/dev/null; then
         read -r controllers </sys/fs/cgroup/cgroup.controllers
@@ -29,7 +31,8 @@ else
     $busybox umount -l /run
 fi
 
-while echo "mountgate:alive"; do $busybox sleep 5; done &
+# The job makes this file when it opens a shell, whose output a heartbeat would spoil.
+while [ ! -e /opt/mountgate/quiet ] && echo "mountgate:alive"; do $busybox sleep 5; done &
 heartbeat=$!
 $busybox sh /opt/mountgate/job.sh || :
-kill "$heartbeat"
+kill "$heartbeat" 2>/dev/null || :

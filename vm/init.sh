@@ -6,7 +6,7 @@
 set -e
 /busybox mkdir -p /dev /payload
 /busybox mount -t devtmpfs none /dev
-exec </dev/null >/dev/ttyS1 2>/dev/console
+exec </dev/ttyS1 >/dev/ttyS1 2>/dev/console
 echo "mountgate:alive"
 
 for module in /*.ko; do

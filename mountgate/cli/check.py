@@ -6,7 +6,7 @@ from mountgate.check import check
 from mountgate.cli import EXIT_STATUS, arguments
 from mountgate.engine.config import RunConfig
 from mountgate.engine.verdict import EXIT_CODES
-from mountgate.plugin.launch import Workers
+from mountgate.plugin.workers import Workers
 
 
 def add_options(parser: ArgumentParser) -> None:

@@ -3,17 +3,17 @@
 import importlib.util
 import os
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from rich.text import Text
 
 from mountgate import csi, programs
+from mountgate.drivers.kubelet import host
 from mountgate.errors import SetupError
 from mountgate.kernel import probes
 from mountgate.matrix import qemu, vagrant
 from mountgate.reports import terminal
-from mountgate.sandbox import cgroups
 from mountgate.sandbox.client import Sandboxes
 from mountgate.sandbox.layout import PRIVATE, Blueprint
 from mountgate.stepping import seccomp
@@ -42,33 +42,39 @@ def _sandbox() -> list[Finding]:
         Finding(
             "scenarios with a second user id",
             second_id,
-            remedy="use sudo, or install uidmap and add this user to /etc/subuid and /etc/subgid",
+            remedy="use sudo, or add this user to /etc/subuid and /etc/subgid. "
+            + (programs.remedy(["newuidmap"]) or ""),
         ),
         Finding("stepping through a writer", steps, remedy="needs Linux 5.5, on x86-64 or arm64"),
         Finding("live-subpath in the reference", beneath, remedy="needs Linux 6.5"),
     ]
 
 
-def _programs(what: str, packages: programs.Packages) -> Finding:
-    lack = programs.remedy(packages)
+def _real_kubelet() -> Finding:
+    what = "the real kubelet"
+    try:
+        with Sandboxes() as sandboxes, sandboxes.create(Blueprint(cgroups=True)) as sandbox:
+            found = sandbox.call(host.survey)
+    except SetupError as error:
+        return Finding(what, False, remedy=str(error))
+    return Finding(what, True, f"Kubernetes {found.runnable}, on {found}")
+
+
+def _programs(what: str, names: Iterable[str]) -> Finding:
+    lack = programs.remedy(names)
     return Finding(what, not lack, remedy=lack or "")
 
 
 def _extras() -> Iterator[Finding]:
-    yield Finding(
-        "cgroups for a real container runtime",
-        os.geteuid() == 0 and cgroups.available(),
-        remedy="use sudo, on Linux 4.6 or later",
-    )
-    yield _programs("--kubelet", programs.RUNTIME)
+    yield _real_kubelet()
     has_rattler = importlib.util.find_spec("rattler") is not None
     yield Finding("downloads for --kubernetes", has_rattler, remedy="pip install py-rattler")
     yield Finding("--csi-cmd", csi.is_installed(), remedy=csi.REMEDY)
-    yield _programs("QEMU rows", qemu.PACKAGES)
-    for provider, packages in vagrant.PROVIDERS.items():
-        yield _programs(f"Vagrant rows with {provider}", packages)
+    yield _programs("QEMU rows", qemu.PROGRAMS)
+    for provider, names in vagrant.PROVIDERS.items():
+        yield _programs(f"Vagrant rows with {provider}", names)
     yield _programs("building the local box", vagrant.BOX_BUILDER)
-    yield _programs("`enter` in mountgate shell", {"nsenter": "util-linux"})
+    yield _programs("`enter` in mountgate shell", ["nsenter"])
 
 
 def add_options(parser: ArgumentParser) -> None:

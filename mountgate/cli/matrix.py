@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from mountgate import storage
 from mountgate.cli import EXIT_STATUS, arguments
 from mountgate.engine import pool
-from mountgate.engine.config import RunConfig
+from mountgate.engine.config import Outputs, RunConfig
 from mountgate.engine.results import MatrixReport, RowReport
 from mountgate.engine.run import Run
 from mountgate.engine.verdict import EXIT_CODES, worst
@@ -23,9 +23,10 @@ from mountgate.matrix.job import Job, MatrixOptions
 from mountgate.matrix.rows import Row
 from mountgate.matrix.supervisor import Limits
 from mountgate.plugin import launch
-from mountgate.plugin.launch import Workers
+from mountgate.plugin.workers import Workers
 from mountgate.reports import html, junit, terminal
 from mountgate.reports.comparison import Comparison
+from mountgate.shell import scenario
 
 _TIMEOUT = 300.0
 """An emulated guest is some twenty times slower than its host."""
@@ -103,6 +104,18 @@ def _run_all(job: Job, chosen: dict[str, Row]) -> list[RowReport]:
     return [run.result() for run in runs]
 
 
+def _open_shell(job: Job, chosen: dict[str, Row], wanted: str) -> int:
+    if len(chosen) != 1 or job.config.outputs != Outputs():
+        raise UsageError("--shell needs exactly one row, and writes no report.")
+    ((name, row),) = chosen.items()
+    found = scenario.find(wanted, job.config.own_scenarios)
+    print(f"Booting {name}…", file=sys.stderr)
+    row_runner.open_shell(
+        name, row, job._replace(options=dataclasses.replace(job.options, shell=found))
+    )
+    return 0
+
+
 def main(parsed: Namespace) -> int:
     job = Job(
         RunConfig.from_parsed(parsed),
@@ -113,6 +126,8 @@ def main(parsed: Namespace) -> int:
     _validate(job, chosen)
     job = job._replace(config=job.config.pinned())
     pool.by_profile(job.config.subjects())
+    if job.options.shell:
+        return _open_shell(job, chosen, job.options.shell)
     finished = _run_all(job, chosen)
     verdict = worst(row.report.verdict for row in finished)
     comparison = Comparison([row.title for row in finished], [row.report for row in finished])

@@ -89,6 +89,7 @@ def main(parsed: Namespace) -> int:
     with contextlib.closing(Pool(config.subjects(_DEFAULT))) as pool:
         if (subject := pool.subjects.get("mounts")) is None:
             raise UsageError(f"replay needs a whole node, and {pool.title()} runs no containers.")
+        pool.try_host(["mounts"])
         with Session(rules, pool, subject, is_known=not config.who) as session:
             try:
                 session.read(files)

@@ -11,7 +11,7 @@ from mountgate.engine.run import Run
 from mountgate.engine.verdict import EXIT_CODES, is_catch, is_fair_trial, of_selfcheck
 from mountgate.errors import SetupError
 from mountgate.plugin import launch
-from mountgate.plugin.launch import Workers
+from mountgate.plugin.workers import Workers
 from mountgate.reports import terminal
 from mountgate.reports.progress import live_progress
 from mountgate.text import first_of

@@ -1,62 +1,10 @@
 """mountgate shell"""
 
-import difflib
-import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Generator
-from contextlib import nullcontext
 
-import pytest
-
-from mountgate import shell
 from mountgate.cli import arguments
-from mountgate.engine.config import Criteria, Outputs, OwnScenarios, RunConfig
-from mountgate.engine.run import Run
-from mountgate.errors import SetupError, UsageError
-from mountgate.plugin import launch
-from mountgate.plugin.launch import Workers
-from mountgate.plugin.scenario_run import SCENARIO_RUN
-from mountgate.reports import summary, terminal
-from mountgate.text import printable
-
-
-class _StopForShell:
-    """A pytest plugin that holds one scenario's node open, between its end and its clean-up."""
-
-    def __init__(self, scenario: str) -> None:
-        self.opened = False
-        self._scenario = scenario
-        self._out = terminal.console(sys.stdout)
-
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
-        yield
-        items[:] = [i for i in items if i.stash[SCENARIO_RUN].declaration.id == self._scenario]
-
-    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> None:
-        run = item.stash[SCENARIO_RUN]
-        if call.when != "call" or not run.has_started:
-            return
-        result = run.result(call.excinfo.value if call.excinfo else None)
-        self._out.print(f"{result.id} {result.outcome}. {printable(summary.sentence(result))}")
-        with run.dead_nodes.reopened() if run.dead_nodes else nullcontext(run.node) as node:
-            if node:
-                self.opened = True
-                shell.open_in(node, self._out)
-
-
-def _find(wanted: str, own: OwnScenarios) -> str:
-    """Return the id, or the first variant of a scenario that is named without one."""
-    ids = [scenario.id for scenario in launch.catalogue(own=own)]
-    if matches := [
-        known for known in ids if f"{known}/".startswith(f"{wanted}/") and "/" in wanted
-    ]:
-        return matches[0]
-    close = [known for known in ids if wanted in known][:3] or difflib.get_close_matches(
-        wanted, ids
-    )
-    hint = f" Did you mean {' or '.join(close)}?" if close else ""
-    raise UsageError(f"No scenario is named {wanted!r}.{hint} `mountgate list` shows them all.")
+from mountgate.engine.config import Criteria, Outputs, RunConfig
+from mountgate.shell import scenario
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -65,13 +13,6 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def main(parsed: Namespace) -> int:
-    run = Run(RunConfig.from_parsed(parsed).pinned())
-    scenario = _find(parsed.scenario, run.config.own_scenarios)
-    plugin = _StopForShell(scenario)
-    launch.execute(run, Workers(), [plugin])
-    if plugin.opened:
-        return 0
-    if run.cut_short or run.results:
-        reason = run.cut_short.reason if run.cut_short else run.results[0].message
-        raise SetupError(f"{scenario} could not run. {reason}")
-    raise UsageError(f"{scenario} is not in a profile that {run.implementation} is judged on.")
+    config = RunConfig.from_parsed(parsed).pinned()
+    scenario.stop_in(scenario.find(parsed.scenario, config.own_scenarios), config)
+    return 0

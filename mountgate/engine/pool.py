@@ -1,7 +1,7 @@
 """Hand each scenario a machine with the right implementation in it, and reuse those that allow."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -99,6 +99,15 @@ class Pool:
     def try_sandbox(self) -> None:
         """Fail once, and clearly, if this machine cannot make one."""
         self.sandboxes.create(replace(self._named[0], cgroups=False).blueprint).close()
+
+    def try_host(self, profiles: Iterable[str]) -> None:
+        """Fail once, and clearly, if this machine cannot run those who are judged on these."""
+        judged = (self.subjects[profile] for profile in profiles)
+        checks = {(subject.kubelet or subject).check_host: subject for subject in judged}
+        for check, subject in checks.items():
+            if check:
+                with self.sandboxes.create((subject.kubelet or subject).blueprint) as sandbox:
+                    sandbox.call(check)
 
     def try_plugin(self) -> None:
         """Fail once, and clearly, if a user's CSI plugin does not start or is the wrong one."""

@@ -136,6 +136,7 @@ def explore(config: RunConfig, limits: Limits) -> ExploreReport:
         pool.try_sandbox()
         pool.try_plugin()
         chosen = searches(pool.subjects, limits.profile)
+        pool.try_host(limits.profile or pool.subjects)
         for search in chosen:
             stack.callback(search.pool.close)
         report = ExploreReport(

@@ -15,6 +15,8 @@ from mountgate.kernel.syscalls import (
     StrPath,
 )
 
+_ST_RELATIME = 1 << 12
+
 
 def tmpfs(target: StrPath, options: str = "", source: str = "tmpfs") -> None:
     os.makedirs(target, exist_ok=True)
@@ -46,6 +48,13 @@ def make_read_only(target: StrPath) -> None:
     # A user namespace may not clear these flags, and statvfs numbers them as mount does.
     locked = os.statvfs(target).f_flag & (MS_NOSUID | MS_NODEV | MS_NOEXEC)
     syscalls.mount("", target, "", MS_REMOUNT | MS_BIND | MS_RDONLY | locked)
+
+
+def atime_flags(path: StrPath) -> int:
+    """Return a mount's flags for access times. A user namespace's new /proc must repeat them."""
+    shown = os.statvfs(path).f_flag
+    strict = 0 if shown & (syscalls.MS_NOATIME | _ST_RELATIME) else syscalls.MS_STRICTATIME
+    return shown & (syscalls.MS_NOATIME | syscalls.MS_NODIRATIME) | strict
 
 
 def set_propagation(target: StrPath, kind: int, *, recursive: bool = False) -> None:

@@ -7,7 +7,7 @@ import tarfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from mountgate.sandbox.image import libraries_of
+from mountgate.sandbox.image import needed_by
 
 _RECREATED = ("/dev", "/proc", "/sys")
 
@@ -29,7 +29,7 @@ class Archive:
         return reached
 
     def mirror(self, paths: Iterable[str]) -> None:
-        """Add files and trees where they are. Programs bring their libraries."""
+        """Add files and trees where they are. Programs bring what they need to start."""
         for real in map(self.reach, paths):
             self.tree(real, real)
 
@@ -76,10 +76,13 @@ class Archive:
         member.uid = member.gid = 0
         member.uname = member.gname = ""
         with open(source, "rb") if member.isreg() else contextlib.nullcontext() as file:
-            if file and file.read(4) == b"\x7fELF":
-                self._programs.append(source)
             if file:
+                start = file.read(4)
                 file.seek(0)
+                # A library's modules can start with #! too, and are never run as programs.
+                is_script = start.startswith(b"#!") and not source.endswith(".py")
+                if start == b"\x7fELF" or is_script:
+                    self._programs.append(source)
             self._tar.addfile(member, file)
 
     def __enter__(self) -> "Archive":
@@ -88,4 +91,4 @@ class Archive:
     def __exit__(self, failure: object, *_: object) -> None:
         with self._tar:
             if failure is None:
-                self.mirror(libraries_of(self._programs))
+                self.mirror(needed_by(self._programs))

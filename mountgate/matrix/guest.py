@@ -8,6 +8,8 @@ import contextlib
 import os
 import pickle
 import sys
+import termios
+import tty
 import zlib
 from pathlib import Path
 from typing import NamedTuple
@@ -19,17 +21,21 @@ from mountgate.engine.config import RunConfig
 from mountgate.engine.results import Report
 from mountgate.errors import SetupError, UsageError
 from mountgate.kernel import probes
-from mountgate.plugin.launch import Workers
+from mountgate.matrix.payload import HOME
+from mountgate.matrix.rows import Row
+from mountgate.matrix.supervisor import RESULT
+from mountgate.plugin.workers import Workers
 from mountgate.sandbox import cgroups
-
-_PREFIX = b"mountgate:result "
+from mountgate.shell.scenario import stop_in
 
 
 class Task(NamedTuple):
     config: RunConfig
     workers: Workers
-    sysctl: dict[str, int]
-    removal: str | None
+    row: Row
+    shell: str | None
+    """The scenario to open a shell in, in place of a verdict."""
+    terminal_size: tuple[int, int]
 
 
 class Answer(msgspec.Struct):
@@ -44,29 +50,46 @@ class Answer(msgspec.Struct):
 
     def as_line(self) -> bytes:
         """Compressed, since an emulated serial port is slow; the checksum shows a damaged line."""
-        return _PREFIX + base64.b64encode(zlib.compress(msgspec.json.encode(self))) + b"\n"
+        return RESULT + base64.b64encode(zlib.compress(msgspec.json.encode(self))) + b"\n"
 
     @classmethod
     def among(cls, lines: list[bytes]) -> "Answer | None":
-        text = b"".join(lines).partition(_PREFIX)[2]
+        text = b"".join(lines).partition(RESULT)[2]
         with contextlib.suppress(ValueError, zlib.error, msgspec.DecodeError):
             return msgspec.json.decode(zlib.decompress(base64.b64decode(text)), type=cls)
         return None
 
 
-def _work(task: Task) -> Answer:
-    for name, value in task.sysctl.items():
+def _open_shell(task: Task, scenario: str, answer: Answer, channel: int) -> None:
+    """Answer as the shell opens. From then on, the channel is the user's terminal."""
+
+    def announce() -> None:
+        Path(HOME, "quiet").touch()
+        termios.tcsetwinsize(channel, task.terminal_size)
+        tty.setraw(0)
+        os.write(channel, answer.as_line())
+        os.dup2(channel, 1)
+
+    stop_in(scenario, task.config, announce)
+    termios.tcdrain(channel)
+    sys.exit()
+
+
+def _work(task: Task, channel: int) -> Answer:
+    for name, value in task.row.sysctl.items():
         Path("/proc/sys", *name.split(".")).write_text(str(value))
     detaches = probes.removes_foreign_mount_points("/run/mountgate-probe")
     answer = Answer(os.uname().release, "detaches" if detaches else "busy")
-    if task.removal not in (None, answer.removal):
+    if task.row.mismatch(answer.kernel, answer.removal):
         return answer
     try:
         if any(kind.runs_kubelet for kind in task.config.who) and not cgroups.available():
             raise UsageError(
                 f"Linux {answer.kernel} cannot host the real kubelet: it has no cgroup namespaces."
             )
-        answer.report = check(task.config, task.workers)
+        if task.shell:
+            _open_shell(task, task.shell, answer, channel)
+        answer.report = check(task.config, task.workers.in_guest())
     except UsageError as error:
         answer.refusal = str(error)
     except SetupError as error:
@@ -79,6 +102,6 @@ def _work(task: Task) -> Answer:
 if __name__ == "__main__":
     results = os.dup(1)
     os.dup2(2, 1)
-    line = _work(pickle.loads(Path(sys.argv[1]).read_bytes())).as_line()
-    with open(results, "wb") as channel:
-        channel.write(line)
+    line = _work(pickle.loads(Path(sys.argv[1]).read_bytes()), results).as_line()
+    with open(results, "wb") as port:
+        port.write(line)

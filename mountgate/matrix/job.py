@@ -7,8 +7,8 @@ from typing import NamedTuple
 from mountgate import options
 from mountgate.engine.config import Outputs, RunConfig
 from mountgate.matrix.rows import Provider, Removal
-from mountgate.options import Options, choice, option, repeatable
-from mountgate.plugin.launch import Workers
+from mountgate.options import Options, choice, option, repeatable, switch
+from mountgate.plugin.workers import Workers
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ class MatrixOptions(Options):
     provider: Provider | None = choice(("libvirt", "virtualbox"), "for Vagrant rows")
     box_url: str | None = option("URL", "another box for the one Vagrant row that is named")
     box_kernel: str | None = option("BZIMAGE", "build that row's box here, around this kernel")
+    keep_box: bool = switch("leave a Vagrant row's box installed, for the next run")
+    shell: str | None = option("SCENARIO", "do as `mountgate shell` does, on one row's kernel")
     accel: str = choice(("auto", "kvm", "tcg"), "tcg is emulation", "auto")
     jobs: int | None = option("N", "rows at once", options.count)
     deadline: float = option("SECONDS", "for one row (default: 7200)", options.seconds, 7200.0)

@@ -30,6 +30,7 @@ _SUITE_PARTS = ("conftest.py", "fixtures", "scenarios", "tox.ini", "vm")
 _TOOLS = (
     *("awk", "basename", "bash", "cat", "chmod", "chown", "cp", "cut", "dirname", "env", "find"),
     *("findmnt", "grep", "head", "id", "ldd", "ln", "ls", "mkdir", "mktemp", "mount", "mountpoint"),
+    "nsenter",
     *("mv", "readlink", "realpath", "rm", "rmdir", "sed", "sh", "sleep", "sort", "stat", "tac"),
     *("tail", "touch", "tr", "umount", "uname", "uniq", "wc", "xargs"),
 )

@@ -12,36 +12,22 @@ from mountgate.matrix import supervisor
 from mountgate.matrix.kernels import Kernel
 from mountgate.matrix.supervisor import Limits
 
-PACKAGES = {"qemu-system-x86_64": "qemu-system-x86", "busybox": "busybox-static"}
+PROGRAMS = ("qemu-system-x86_64", "busybox")
 
 _KVM_BOOT_SECONDS = 15
+_EMULATED_CPU = "qemu64,+rdrand,+ssse3,+sse4.1,+sse4.2,+popcnt"
+"""That is x86-64-v2, which EL9's kernel and programs need."""
 _COMMAND_LINE = "console=ttyS0 panic=-1 oops=panic no_timer_check loglevel=6 random.trust_cpu=on"
 
 
 def _write_initramfs(path: Path, files: Mapping[str, Path]) -> None:
     """cpio's `newc` format: a header of 13 hexadecimal fields, a name and the data, each padded."""
+    members = {**files, "TRAILER!!!": Path(os.devnull)}
     with path.open("wb") as cpio:
-        for inode, (name, source) in enumerate(
-            {**files, "TRAILER!!!": Path(os.devnull)}.items(), 1
-        ):
-            fields = (
-                inode,
-                0o100755,
-                0,
-                0,
-                1,
-                0,
-                source.stat().st_size,
-                0,
-                0,
-                0,
-                0,
-                len(name) + 1,
-                0,
-            )
-            cpio.write(
-                b"070701" + b"".join(b"%08x" % field for field in fields) + name.encode() + b"\0"
-            )
+        for inode, (name, source) in enumerate(members.items(), 1):
+            size = source.stat().st_size
+            fields = (inode, 0o100755, 0, 0, 1, 0, size, 0, 0, 0, 0, len(name) + 1, 0)
+            cpio.write(b"070701" + b"%08x" * len(fields) % fields + name.encode() + b"\0")
             cpio.write(bytes(-cpio.tell() % 4))
             with source.open("rb") as content:
                 shutil.copyfileobj(content, cpio, 1 << 20)
@@ -52,7 +38,7 @@ def run(
     kernel: Kernel, archives: Sequence[Path], scratch: Path, limits: Limits, accelerator: str
 ) -> list[bytes]:
     """The job's output. `scratch` gets `console` and `log`."""
-    programs.require("QEMU rows", PACKAGES)
+    programs.require("QEMU rows", PROGRAMS)
     if accelerator == "kvm":
         limits = replace(limits, boot=_KVM_BOOT_SECONDS)
     files = {"init": SUITE / "vm" / "init.sh", "busybox": Path(programs.static_busybox())}
@@ -63,13 +49,9 @@ def run(
     mebibytes = 1536 + 4 * (initramfs.stat().st_size >> 20)
     command = [
         *(programs.find("qemu-system-x86_64") or "", "-nodefaults", "-no-reboot"),
-        *("-accel", accelerator, "-cpu", "host" if accelerator == "kvm" else "qemu64,+rdrand"),
+        *("-accel", accelerator, "-cpu", "host" if accelerator == "kvm" else _EMULATED_CPU),
         *("-smp", "2", "-m", str(mebibytes), "-display", "none", "-nic", "none"),
-        *("-kernel", str(kernel.image), "-initrd", str(initramfs)),
-        *(
-            "-append",
-            _COMMAND_LINE,
-        ),
+        *("-kernel", str(kernel.image), "-initrd", str(initramfs), "-append", _COMMAND_LINE),
         *("-serial", f"file:{scratch / 'console'}", "-serial", "stdio"),
     ]
     return supervisor.run(command, scratch / "log", limits)

@@ -1,6 +1,7 @@
 """The matrix file."""
 
 import os
+import re
 from typing import Annotated, Literal
 
 import msgspec
@@ -13,21 +14,37 @@ from mountgate.locations import SUITE
 DEFAULT = SUITE / "vm" / "matrix.yaml"
 
 Name = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*\Z")]
+Version = Annotated[str, msgspec.Meta(pattern=r"^\d[\w.+-]*\Z")]
 Provider = Literal["libvirt", "virtualbox"]
 Removal = Literal["busy", "detaches"]
 
 
 class Row(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     runner: Literal["qemu", "vagrant"]
+    linux: Version | None = None
+    """What the guest's release must begin with."""
     removal: Removal | None = None
     kubelet: bool = False
     """It can host the real kubelet."""
     sysctl: dict[Name, int] = {}
     kernel: str | None = None
     debian_kernel: Name | None = None
+    debian_suite: Name | None = None
+    """Where `debian_kernel` comes from. Without it, the host's own package sources are asked."""
     box_url: dict[Provider, str] = {}
     """A Vagrant row without one gets a box that is built here."""
     sha256: dict[Provider, str] = {}
+
+    def mismatch(self, kernel: str, removal: str) -> str | None:
+        """Say how a guest differs from what this row declares."""
+        if self.linux and not re.match(rf"{re.escape(self.linux)}(?!\d)", kernel):
+            return f"The row declares `linux: {self.linux}`, but the guest runs Linux {kernel}."
+        if self.removal not in (None, removal):
+            return (
+                f"The row declares `removal: {self.removal}`, but on Linux {kernel} "
+                f"the probe found `{removal}`."
+            )
+        return None
 
 
 class Matrix(msgspec.Struct, forbid_unknown_fields=True):

@@ -1,10 +1,13 @@
 """Boot one row, run the job in it, and return its report."""
 
+import contextlib
 import os
 import pickle
 import re
 import shlex
+import shutil
 import tempfile
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -28,6 +31,8 @@ _TASK = f"{payload.HOME}/task.pickle"
 def _job_archive(name: str, row: Row, job: Job, scratch: Path) -> Path:
     config = job.config_for(name)
     variables = {name: os.environ[name] for name in config.surroundings.env if "=" not in name}
+    if job.options.shell:
+        variables["TERM"] = os.environ.get("TERM", "dumb")
     files = [*job.options.carried, *config.own_scenarios.directories]
     files += filter(os.path.exists, filter(None, [config.criteria.baseline]))
     for needs in (kind.guest_needs() for kind in config.who):
@@ -35,7 +40,9 @@ def _job_archive(name: str, row: Row, job: Job, scratch: Path) -> Path:
         variables |= needs.variables
     with Archive(scratch / "job.tar") as archive:
         archive.mirror(map(os.path.abspath, files))
-        archive.write(_TASK, pickle.dumps(Task(config, job.workers, row.sysctl, row.removal)))
+        columns, lines = shutil.get_terminal_size()
+        task = Task(config, job.workers, row, job.options.shell, (lines, columns))
+        archive.write(_TASK, pickle.dumps(task))
         command = [payload.PYTHON, "-P", "-m", "mountgate.matrix.guest", _TASK]
         payload.add_job(archive, command, variables)
     return scratch / "job.tar"
@@ -44,7 +51,9 @@ def _job_archive(name: str, row: Row, job: Job, scratch: Path) -> Path:
 def _boot(name: str, row: Row, job: Job, scratch: Path, limits: Limits) -> tuple[str, list[bytes]]:
     if row.runner == "qemu":
         kernel = (
-            kernels.given(row.kernel) if row.kernel else kernels.debian(row.debian_kernel or "")
+            kernels.given(row.kernel)
+            if row.kernel
+            else kernels.debian(row.debian_kernel or "", row.debian_suite)
         )
         archives = [*payload.base(), _job_archive(name, row, job, scratch)]
         return accelerator.choose(
@@ -52,7 +61,9 @@ def _boot(name: str, row: Row, job: Job, scratch: Path, limits: Limits) -> tuple
         )
     provider = vagrant.provider_for(row, job.options.provider)
     archives = [*payload.base(), _job_archive(name, row, job, scratch)]
-    boot = partial(vagrant.run, name, row, archives, scratch, limits, provider)
+    boot = partial(
+        vagrant.run, name, row, archives, scratch, limits, provider, job.options.keep_box
+    )
     return accelerator.choose(job.options.accel if provider == "libvirt" else provider, boot)
 
 
@@ -66,56 +77,70 @@ def _tail(path: Path) -> str:
     return "\n".join((*panics[-1:], *lines[-_TAIL_LINES:]))
 
 
+@contextlib.contextmanager
+def _scratch(name: str) -> Iterator[Path]:
+    """Yield a directory for one boot. An error takes the ends of its logs along."""
+    with tempfile.TemporaryDirectory(prefix=leftovers.prefix_in(tempfile.gettempdir())) as path:
+        try:
+            yield Path(path)
+        except (SetupError, UsageError, OSError) as error:
+            tails = list(filter(None, (_tail(Path(path, log)) for log in ("log", "console"))))
+            if isinstance(error, UsageError):
+                raise UsageError("\n".join((f"{name}: {error}", *tails))) from None
+            for tail in tails:
+                error.add_note(tail)
+            raise
+
+
 def run(name: str, row: Row, job: Job, limits: Limits) -> RowReport:
     how, answer = "", None
-    with tempfile.TemporaryDirectory(
-        prefix=leftovers.prefix_in(tempfile.gettempdir())
-    ) as directory:
-        scratch = Path(directory)
-        try:
+    try:
+        with _scratch(name) as scratch:
             how, output = _boot(name, row, job, scratch, limits)
             answer = Answer.among(output)
-            return RowReport(
-                name, how, answer.removal if answer else None, _report(name, row, answer, job)
-            )
-        except (SetupError, UsageError, OSError) as error:
-            notes = [
-                *getattr(error, "__notes__", ()),
-                _tail(scratch / "log"),
-                _tail(scratch / "console"),
-            ]
-            if isinstance(error, UsageError):
-                raise UsageError("\n".join((f"{name}: {error}", *filter(None, notes)))) from None
-            report = Report(
-                format=1,
-                verdict="inconclusive",
-                reason=printable(str(error)),
-                implementation="",
-                kernel=answer.kernel if answer else "unknown",
-                notes=[printable(note) for note in notes if note],
-                results=[],
-            )
+            report = _report(name, row, _accepted(answer, row), job)
+    except (SetupError, OSError) as error:
+        report = Report(
+            format=1,
+            verdict="inconclusive",
+            reason=printable(str(error)),
+            implementation="",
+            kernel=answer.kernel if answer else "unknown",
+            notes=[printable(note) for note in getattr(error, "__notes__", ()) if note],
+            results=[],
+        )
     return RowReport(name, how, answer.removal if answer else None, report)
 
 
-def _report(name: str, row: Row, answer: Answer | None, job: Job) -> Report:
+def open_shell(name: str, row: Row, job: Job) -> None:
+    """Return when the user has left the shell that `job` asks for."""
+    limits = Limits(total=job.options.deadline, is_interactive=True)
+    with _scratch(name) as scratch:
+        _accepted(Answer.among(_boot(name, row, job, scratch, limits)[1]), row)
+
+
+def _accepted(answer: Answer | None, row: Row) -> Answer:
     if answer is None:
         raise SetupError("The guest ended without a result.")
-    if row.removal not in (None, answer.removal):
-        raise SetupError(
-            f"The row declares `removal: {row.removal}`, but on Linux {answer.kernel} "
-            f"the probe found `{answer.removal}`."
-        )
+    if mismatch := row.mismatch(answer.kernel, answer.removal):
+        raise SetupError(mismatch)
     if answer.refusal:
         raise UsageError(answer.refusal)
-    if (report := answer.report) is None:
+    if answer.trouble:
         raise SetupError(answer.trouble)
+    return answer
+
+
+def _report(name: str, row: Row, answer: Answer, job: Job) -> Report:
+    report = answer.report
+    assert report
     criteria = job.config_for(name).criteria
     if criteria.update_baseline and criteria.baseline and answer.baseline:
         storage.save(criteria.baseline, answer.baseline)
     on_this_row = printable(shlex.join(["mountgate", "matrix", *_row_words(name, row, job)]))
     for result in report.results:
         result.repeat = result.repeat.replace("mountgate check", on_this_row, 1)
+        result.look = result.look.replace("mountgate shell", f"{on_this_row} --shell", 1)
     return report
 
 

@@ -13,8 +13,10 @@ from pathlib import Path
 
 from mountgate.errors import SetupError
 from mountgate.kernel import syscalls
+from mountgate.shell import terminal
 
 HEARTBEAT = b"mountgate:alive"
+RESULT = b"mountgate:result "
 
 _CLEAN_UP_SECONDS = 300
 
@@ -29,6 +31,8 @@ class Limits:
     boot: float = 180
     silence: float = 180
     """A living guest has a heartbeat every five seconds."""
+    is_interactive: bool = False
+    """What follows the guest's result is a shell, for as long as the user likes."""
     cancelled: threading.Event = field(default_factory=threading.Event)
 
 
@@ -39,21 +43,25 @@ def run(
     with log.open("ab") as errors:
         process = subprocess.Popen(
             command,
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=errors,
             env={**os.environ, **variables},
             start_new_session=True,
             preexec_fn=lambda: syscalls.die_with_parent(signal.SIGTERM),
         )
+    assert process.stdin is not None
     assert process.stdout is not None
     try:
         output = _read(process.stdout.fileno(), limits)
+        if limits.is_interactive and RESULT in output:
+            terminal.connect(process.stdin.fileno(), process.stdout.fileno())
     finally:
         process.terminate()
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(_CLEAN_UP_SECONDS)
         process.kill()
+        process.stdin.close()
         process.stdout.close()
     return output.replace(HEARTBEAT + b"\n", b"").splitlines()
 
@@ -62,8 +70,10 @@ def _read(descriptor: int, limits: Limits) -> bytes:
     output = b""
     started = heard = time.monotonic()
     while not limits.cancelled.is_set():
+        if limits.is_interactive and b"\n" in output.partition(RESULT)[2]:
+            break
         if select.select([descriptor], [], [], 0.2)[0]:
-            if not (chunk := os.read(descriptor, 1 << 16)):
+            if not (chunk := os.read(descriptor, 1 if limits.is_interactive else 1 << 16)):
                 break
             output, heard = output + chunk.replace(b"\r", b""), time.monotonic()
         now = time.monotonic()

@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+import uuid
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -17,19 +18,11 @@ from mountgate.matrix import supervisor
 from mountgate.matrix.rows import Matrix, Provider, Row
 from mountgate.matrix.supervisor import Limits
 
-PROVIDERS: dict[Provider, programs.Packages] = {
-    "libvirt": {"vagrant": "vagrant", "libvirtd": "vagrant-libvirt libvirt-daemon-system"},
-    "virtualbox": {"vagrant": "vagrant", "VBoxManage": "virtualbox"},
+PROVIDERS: dict[Provider, Sequence[str]] = {
+    "libvirt": ("vagrant", "libvirtd", "virsh"),
+    "virtualbox": ("vagrant", "VBoxManage"),
 }
-BOX_BUILDER = {
-    "mmdebstrap": "mmdebstrap",
-    "syslinux": "syslinux syslinux-common",
-    "mcopy": "mtools",
-    "mkdosfs": "dosfstools",
-    "sfdisk": "fdisk",
-    "qemu-img": "qemu-utils",
-    "ssh-keygen": "openssh-client",
-}
+BOX_BUILDER = ("mmdebstrap", "syslinux", "mcopy", "mkdosfs", "sfdisk", "qemu-img", "ssh-keygen")
 
 _BOOT_SECONDS = 1800
 """It includes the download of a box."""
@@ -71,6 +64,7 @@ def run(
     scratch: Path,
     limits: Limits,
     provider: Provider,
+    keeps_box: bool,
     accelerator: str,
 ) -> list[bytes]:
     """The job's output. `scratch` gets `console` and `log`."""
@@ -88,6 +82,9 @@ def run(
         "MOUNTGATE_MATRIX": str(scratch / "matrix.yaml"),
         "MOUNTGATE_CONSOLE": str(scratch / "console"),
         "MOUNTGATE_ACCEL": accelerator,
+        # Under a name of its own, the box can be removed while another run uses the same one.
+        "MOUNTGATE_BOX": "" if keeps_box else f"mountgate-run-{uuid.uuid4().hex}",
+        "MOUNTGATE_TERMINAL": "yes" * limits.is_interactive,
     }
     command = ["sh", str(SUITE / "vm" / "vagrant-row.sh"), name, provider, *map(str, archives)]
     return supervisor.run(command, scratch / "log", replace(limits, boot=_BOOT_SECONDS), variables)

@@ -3,7 +3,7 @@
 import contextlib
 import pickle
 import sys
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -86,6 +86,18 @@ def pytest_configure_node(node: Any) -> None:
     node.workerinput["mountgate_is_local"] = bool(node.gateway.spec.popen)
 
 
+@contextlib.contextmanager
+def _ending_the_run(recorder: Recorder) -> Iterator[None]:
+    run = recorder.run
+    try:
+        with as_usage_error():
+            yield
+    except SetupError as error:
+        run.give_up(str(error))
+        run.notes += getattr(error, "__notes__", ())
+        pytest.exit("\n".join((str(error), *run.notes)), recorder.finish())
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_sessionstart(session: pytest.Session) -> None:
     """Before any worker starts, make sure that the scenarios load and that a sandbox starts."""
@@ -96,16 +108,20 @@ def pytest_sessionstart(session: pytest.Session) -> None:
     run.catalogue = ours.catalogue
     if config.option.collectonly or any(tx != "popen" for tx in config.getoption("tx", [])):
         return
-    try:
-        with as_usage_error():
-            run.implementation = ours.pool.title(greeted=False)
-            ours.pool.try_sandbox()
-            run.implementation = ours.pool.title()
-            ours.pool.try_plugin()
-    except SetupError as error:
-        run.give_up(str(error))
-        run.notes += getattr(error, "__notes__", ())
-        pytest.exit("\n".join((str(error), *run.notes)), recorder.finish())
+    with _ending_the_run(recorder):
+        run.implementation = ours.pool.title(greeted=False)
+        ours.pool.try_sandbox()
+        run.implementation = ours.pool.title()
+        ours.pool.try_plugin()
+
+
+def pytest_collection_finish(session: pytest.Session) -> None:
+    """Only the selection tells whether a kubelet will be started, or just its kubeadm."""
+    if (recorder := _recorder(session.config)) and not session.config.option.collectonly:
+        runs = [item.stash[SCENARIO_RUN] for item in session.items if SCENARIO_RUN in item.stash]
+        if profiles := {run.declaration.profile for run in runs}:
+            with _ending_the_run(recorder):
+                session.config.stash[SESSION].pool.try_host(profiles)
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:

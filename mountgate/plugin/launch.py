@@ -4,29 +4,33 @@ import contextlib
 import io
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import pytest
 
-from mountgate import options
 from mountgate.engine.config import OwnScenarios, RunConfig
 from mountgate.engine.run import Run
 from mountgate.errors import SetupError, UsageError
 from mountgate.harness.declaration import Declaration, declaration_of
 from mountgate.locations import SUITE
-from mountgate.options import Options, option, repeatable
 from mountgate.plugin.recorder import Recorder
+from mountgate.plugin.session import SESSION
+from mountgate.plugin.workers import Workers
 
 
-@dataclass(frozen=True)
-class Workers(Options):
-    workers: str | None = option("N", "run N at once, or `auto`", options.workers, flag="-n")
-    tx: tuple[str, ...] = repeatable("SPEC", "an xdist remote worker")
+class _HandOver:
+    """A pytest plugin that runs nothing in this process, if what was collected is for workers."""
 
-    def for_xdist(self) -> list[str]:
-        if self.tx:
-            return ["--dist=load", *(f"--tx={spec}" for spec in self.tx)]
-        return [f"-n={self.workers}"] if self.workers else []
+    def __init__(self, workers: Workers) -> None:
+        self._workers = workers
+        self.count = 0
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
+        pool = session.config.stash[SESSION].pool
+        declarations = filter(None, map(declaration_of, session.items))
+        appetites = [pool.subjects[each.profile].appetite for each in declarations]
+        self.count = self._workers.count(appetites) if appetites else 0
+        return True if self.count else None
 
 
 class _Outcome:
@@ -74,7 +78,13 @@ def _pytest(
 
 def execute(run: Run, workers: Workers, plugins: Sequence[object] = ()) -> None:
     """Run the scenarios, and add their results to `run`."""
-    _pytest(run, workers.for_xdist(), plugins)
+    if workers.tx:
+        _pytest(run, ["--dist=load", *(f"--tx={spec}" for spec in workers.tx)], plugins)
+        return
+    hand_over = _HandOver(workers)
+    _pytest(run, (), [hand_over, *plugins])
+    if hand_over.count and not run.cut_short:
+        _pytest(run, [f"-n={hand_over.count}"], plugins)
 
 
 def execute_family(run: Run, family: str) -> None:

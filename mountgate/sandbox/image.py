@@ -19,24 +19,32 @@ FILES = {
 }
 
 
-def libraries_of(programs: Collection[str]) -> set[str]:
+def _interpreter(program: str) -> str | None:
+    with open(program, "rb") as file:
+        named = re.match(rb"#!\s*(/\S+)", file.read(256))
+    return os.fsdecode(named[1]) if named and os.path.exists(named[1]) else None
+
+
+def needed_by(programs: Collection[str]) -> set[str]:
+    """Return their libraries and their interpreters: even `cat` is a script on some hosts."""
     import sh
 
+    interpreters = set(filter(None, map(_interpreter, programs)))
     if not programs or not (ldd := shutil.which("ldd", path=os.defpath)):
-        return set()
-    # ldd exits 1 for a static program, which needs no libraries.
-    listing = sh.Command(ldd)(*programs, _ok_code=(0, 1), _tty_out=False, _env={})
-    return {os.path.normpath(library) for library in re.findall(r"(/\S+) \(0x", listing)}
+        return interpreters
+    # ldd exits 1 for a script or a static program, which needs no libraries.
+    listing = sh.Command(ldd)(*programs, *interpreters, _ok_code=(0, 1), _tty_out=False, _env={})
+    return interpreters | set(map(os.path.normpath, re.findall(r"(/\S+) \(0x", listing)))
 
 
 def host_programs() -> dict[str, str]:
-    """The tools and their libraries, as paths in the image and the host files to put there."""
+    """The tools and what they need, as paths in the image and the host files to put there."""
     programs = {}
     for name in TOOLS:
         if not (found := shutil.which(name, path=os.defpath) or shutil.which(name)):
             raise SetupError(f"The program `{name}` is missing. Install coreutils or busybox.")
         programs[f"bin/{name}"] = found
-    return programs | {library.lstrip("/"): library for library in libraries_of(programs.values())}
+    return programs | {path.lstrip("/"): path for path in needed_by(programs.values())}
 
 
 def build(root: Path, programs: Mapping[str, str]) -> None:

@@ -83,7 +83,7 @@ class Mirror:
         os.mkdir(work := f"{layer}-work")
         self._prepare_upper(directory, layer)
         # By descriptor, since a comma or a colon in the path would be read as syntax.
-        lower = os.open(directory.path, os.O_PATH)
+        lower = os.open(directory.path, syscalls.O_PATH)
         options = f"lowerdir=/proc/self/fd/{lower},upperdir={layer},workdir={work}"
         options += ",userxattr" if self._rootless else ""
         # xino gives files their directory's st_dev, by which teardown tools tell mount points.

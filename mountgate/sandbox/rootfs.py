@@ -44,8 +44,8 @@ def enter(mirror: Mirror) -> None:
     mirror.show_carried()
     _make_proc(f"{root}/proc")
     os.mkdir(f"{root}/sys")
-    syscalls.mount("sysfs", f"{root}/sys", "sysfs", _INERT | MS_RDONLY)
-    scratch = f"/proc/self/fd/{os.open(_SCRATCH, os.O_PATH)}"
+    syscalls.mount("sysfs", f"{root}/sys", "sysfs", _INERT | MS_RDONLY | mounts.atime_flags("/sys"))
+    scratch = f"/proc/self/fd/{os.open(_SCRATCH, syscalls.O_PATH)}"
     _upper_layers.update({path: f"{scratch}/{name}" for path, name in mirror.uppers.items()})
     mounts.switch_root(root)
     os.makedirs("/tmp", exist_ok=True)
@@ -85,7 +85,7 @@ def _make_run(root: str) -> None:
 
 def _make_proc(proc: str) -> None:
     os.mkdir(proc)
-    syscalls.mount("proc", proc, "proc", _INERT)
+    syscalls.mount("proc", proc, "proc", _INERT | mounts.atime_flags("/proc"))
     for path in (f"{proc}/{name}" for name in _HOST_WIDE):
         if os.path.exists(path):
             mounts.bind(path, path)
@@ -96,4 +96,4 @@ def _hold_guards() -> None:
     """Keep the read-only parts of /proc busy, so that `umount -a` cannot uncover them."""
     for path in (f"/proc/{name}" for name in _HOST_WIDE):
         if os.path.exists(path):
-            os.open(path, os.O_PATH)
+            os.open(path, syscalls.O_PATH)

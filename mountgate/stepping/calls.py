@@ -5,6 +5,8 @@ import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from mountgate.kernel import syscalls
+
 CHANGING_OPEN = os.O_CREAT | os.O_TRUNC | (os.O_TMPFILE & ~os.O_DIRECTORY)
 
 _AT_FDCWD = -100
@@ -142,7 +144,7 @@ def _resolved(place: Place, thread: int, arguments: Sequence[int]) -> str:
         return os.readlink(start)
     start = f"/proc/{thread}/root" if path.startswith("/") else start  # It may have its own mounts.
     parent, name = os.path.split(f"{start}/{path.strip('/')}")
-    directory = os.open(parent, os.O_PATH)
+    directory = os.open(parent, syscalls.O_PATH)
     try:
         return os.path.normpath(os.path.join(os.readlink(f"/proc/self/fd/{directory}"), name))
     finally:

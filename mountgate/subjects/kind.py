@@ -1,7 +1,7 @@
 """What a module of this package provides: a kind of subject, and the subjects that it makes."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, Self
 
 from mountgate.csi.deployment import Deployment
@@ -10,6 +10,16 @@ from mountgate.sandbox.layout import Blueprint
 from mountgate.subjects.surroundings import Surroundings
 
 DEFAULT_CYCLES = 10
+
+
+class Appetite(NamedTuple):
+    """What one worker takes, while it judges a subject."""
+
+    workers_per_core: int = 1
+    """More than one if it mostly waits."""
+    mebibytes: int = 400
+    scenarios_per_worker: int = 20
+    """Fewer would not repay the worker's start."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +38,9 @@ class Subject:
     modules: tuple[str, ...] = ()
     """Imported once, before its nodes are forked."""
     cycles: int = DEFAULT_CYCLES
+    appetite: Appetite = field(default_factory=Appetite)
+    check_host: Callable[[], None] | None = None
+    """Called inside a node. It raises `SetupError` if the subject cannot run on this machine."""
     is_builtin: bool = False
     runs_in_reference: bool = False
     """The reference plays its API server and its container runtime."""

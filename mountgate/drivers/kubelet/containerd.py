@@ -5,13 +5,11 @@ import hashlib
 import io
 import json
 import platform
-import re
 import subprocess
 import tarfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from mountgate import programs
 from mountgate.drivers.kubelet.settings import STATE
 from mountgate.errors import SetupError
 from mountgate.sandbox import image
@@ -29,14 +27,6 @@ def ctr(environment: Mapping[str, str], *arguments: str) -> None:
     )
     if done.returncode:
         raise SetupError(f"ctr {' '.join(arguments)}: {done.stderr.strip()}")
-
-
-def major_version() -> int:
-    """Return 0 if there is no containerd. That is reported when the node starts."""
-    program = programs.find("containerd")
-    banner = subprocess.check_output([program, "--version"], text=True) if program else ""
-    match = re.search(r" v?(\d+)\.\d+", banner)
-    return int(match[1]) if match else 0
 
 
 def image_archive(busybox: str) -> Path:

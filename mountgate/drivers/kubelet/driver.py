@@ -8,14 +8,13 @@ from pathlib import Path
 
 from mountgate import programs
 from mountgate.drivers import protocol
-from mountgate.drivers.kubelet import containerd, daemons, releases, settings
+from mountgate.drivers.kubelet import containerd, daemons, host, releases, settings
 from mountgate.drivers.kubelet.api import Api, Refused, path_of
 from mountgate.drivers.kubelet.barrier import Log
 from mountgate.drivers.kubelet.daemons import Daemons
 from mountgate.drivers.kubelet.pods import TrackedPod
 from mountgate.drivers.protocol import OK, Greeting, Reply
 from mountgate.drivers.serve import Driver
-from mountgate.errors import SetupError
 from mountgate.kernel import mounts
 from mountgate.manifest.objects import Document
 from mountgate.sandbox import image
@@ -31,8 +30,9 @@ _FEATURES = {
 
 
 class Kubelet(Driver):
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, oci_runtime: str | None = None) -> None:
         self._directory = directory
+        self._oci_runtime = oci_runtime
 
     def hello(self, request: protocol.Hello) -> Greeting:
         settings.STATE.mkdir()
@@ -46,14 +46,14 @@ class Kubelet(Driver):
         self._changed = self._republishes = False
         self._serials = itertools.count(2)
         logs = [str(daemons.log_of(name)) for name in ("containerd", "kubelet")]
-        name = f"kubelet {self._build.version}"
+        name = f"kubelet {self._build.version}{host.with_runtime(self._oci_runtime)}"
         return Greeting(
             protocol.VERSION, name, ["writer", "mounts"], self._features(), reusable=True, logs=logs
         )
 
     def _features(self) -> list[str]:
         found = [name for name, minor in _FEATURES.items() if self._build.minor >= minor]
-        if self._build.minor >= 31 and containerd.major_version() >= 2:
+        if self._build.minor >= 31 and host.Host.this_one().containerd >= (2,):
             found.append("recursive-read-only")
         return found
 
@@ -79,15 +79,13 @@ class Kubelet(Driver):
         self._log.catch_up([pod.progress for pod in self._pods.values() if pod.uid])
 
     def _start_cluster(self) -> None:
-        programs.require("The real kubelet needs a container runtime", programs.RUNTIME)
-        if not os.path.ismount("/sys/fs/cgroup"):
-            raise SetupError("The real kubelet needs cgroups: use sudo, on Linux 4.6 or later.")
+        host.check(self._directory, self._oci_runtime)
         for name, value in settings.SYSCTLS.items():
             (stand_in := settings.STATE / name.replace("/", ".")).write_text(f"{value}\n")
             if os.path.exists(f"/proc/sys/{name}"):
                 mounts.bind(stand_in, f"/proc/sys/{name}")
         self._daemons.start(settings.etcd(self._build))
-        self._daemons.start(settings.containerd())
+        self._daemons.start(settings.containerd(self._oci_runtime))
         self._daemons.start(settings.api_server(self._build))
         archive = containerd.image_archive(programs.static_busybox())
         self._daemons.wait_for("containerd", lambda: os.path.exists(settings.SOCKET))

@@ -1,6 +1,7 @@
 """Find a kubelet: a release from conda-forge, or a developer's own build."""
 
 import os
+import platform
 import re
 import subprocess
 from collections.abc import Iterable
@@ -11,6 +12,8 @@ from mountgate import cache, conda
 from mountgate.errors import SetupError, UsageError
 
 DAEMONS = ("kubelet", "kube-apiserver", "etcd")
+UNTAGGED = 999
+"""A build from a checkout without tags calls itself 0.0.0, and is taken for the newest."""
 
 _PREFIX = "kubernetes-"
 _ETCD = "etcd 3.4.*"
@@ -22,9 +25,8 @@ class Build(NamedTuple):
 
     @property
     def minor(self) -> int:
-        """A build from a checkout without tags calls itself 0.0.0, and is taken for the newest."""
         match = re.match(r"1\.(\d+)", self.version)
-        return int(match[1]) if match else 999
+        return int(match[1]) if match else UNTAGGED
 
 
 def _in_order(versions: Iterable[str]) -> list[str]:
@@ -49,6 +51,11 @@ def resolve(wanted: str) -> str:
         if cached:
             return cached[-1]
         raise
+    if not offered:
+        raise SetupError(
+            f"conda-forge has no Kubernetes for {platform.machine()}. Put kubelet, kube-apiserver "
+            "and etcd in a directory, and pass that to --kubelet."
+        )
     if "." not in wanted or not (found := matching(offered)):
         raise UsageError(
             f"--kubernetes: conda-forge has no {wanted}. It has {', '.join(_in_order(offered))}."

@@ -41,7 +41,7 @@ def _signing_key() -> str:
     return f"-----BEGIN {label}\n{base64.encodebytes(der).decode()}-----END {label}\n"
 
 
-def containerd() -> list[str]:
+def containerd(oci_runtime: str | None) -> list[str]:
     config = f"""
         version = 2
         root = "{STATE}/containerd"  # On tmpfs, since an overlay cannot have its top on another.
@@ -49,6 +49,9 @@ def containerd() -> list[str]:
         sandbox_image = "{image.NAME}"
         restrict_oom_score_adj = true
         disable_apparmor = true
+        [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
+        runtime_type = "io.containerd.runc.v2"
+        options.BinaryName = {json.dumps(oci_runtime or "", ensure_ascii=False)}
     """
     return ["containerd", f"--config={_file('containerd.toml', config)}"]
 

@@ -3,14 +3,11 @@
 import contextlib
 import fcntl
 import os
-import select
 import shlex
 import shutil
 import signal
 import termios
 import time
-import tty
-from collections.abc import Callable
 from functools import partial
 
 from rich.console import Console
@@ -21,6 +18,7 @@ from mountgate.sandbox import faults
 from mountgate.sandbox.client import Sandbox
 from mountgate.sandbox.layout import PROGRAMS
 from mountgate.sandbox.process import Command
+from mountgate.shell import terminal
 
 
 def _add_entrances(node: Node) -> list[str]:
@@ -80,20 +78,9 @@ def _on_terminal(sandbox: Sandbox, shell: Command) -> None:
     copy_size()
     signal.signal(signal.SIGWINCH, copy_size)
     pid = sandbox.attach(partial(_take_terminal, shell), (theirs,) * 3)
-    settings = termios.tcgetattr(0)
-    tty.setraw(0, termios.TCSANOW)
     try:
-        _relay(ours, partial(sandbox.status, pid))
+        terminal.connect(ours, ours, lambda: sandbox.status(pid) is None)
     finally:
-        termios.tcsetattr(0, termios.TCSADRAIN, settings)
         signal.signal(signal.SIGWINCH, signal.SIG_DFL)
         os.close(ours)
         os.close(theirs)
-
-
-def _relay(terminal: int, status: Callable[[], int | None]) -> None:
-    while (ready := select.select([0, terminal], [], [], 0.1)[0]) or status() is None:
-        for source in ready:
-            if not (data := os.read(source, 4096)):
-                return
-            os.write(terminal if source == 0 else 1, data)

@@ -1,0 +1,1 @@
+"""`mountgate shell`: run a scenario, and let the user into its node."""
