@@ -55,7 +55,10 @@ def dry_runs(directory, texts):
     gates = "ImageVolume=true,ClusterTrustBundleProjection=true,ClusterTrustBundle=true"
     daemons.start(settings.etcd(build))
     daemons.start(
-        [*settings.api_server(build), f"--feature-gates={gates},PodCertificateRequest=true"]
+        [
+            *settings.api_server(build, ["batch/v1"]),
+            f"--feature-gates={gates},PodCertificateRequest=true",
+        ]
     )
     daemons.deadline = time.monotonic() + 90
     daemons.wait_for("the API server", lambda: api.has("/api/v1/namespaces/default"), nap=0.1)

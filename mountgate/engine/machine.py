@@ -56,7 +56,7 @@ class Machine:
             entry = entry.in_root(path) if isinstance(entry, Command) else entry
             if stepped:
                 self.stepping = Stepping(self.sandbox)
-                entry = self.stepping.filtered(entry)
+                entry = subject.stepped_driver or self.stepping.filtered(entry)
             self.driver = Connection(self.sandbox.spawn(entry), self.timeout)
             self._greet()
         except BaseException:

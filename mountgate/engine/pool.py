@@ -175,7 +175,9 @@ class Pool:
     ) -> Machine:
         machine = Machine(sandboxes, subject, root, stepped=stepped)
         try:
+            machine.driver.seconds = machine.timeout * subject.start_patience
             machine.start_agent()
+            machine.driver.seconds = machine.timeout
         except BaseException as error:
             failure = error
             if isinstance(error, Crash | Timeout | Violation):

@@ -1,5 +1,6 @@
 """Choose the scenarios that run, and their order."""
 
+import gc
 import os
 from collections.abc import Generator
 from pathlib import Path
@@ -18,6 +19,17 @@ from mountgate.plugin.session import SESSION, Session, as_usage_error
 class ScenarioFile(pytest.Module):
     def _getobj(self) -> ModuleType:
         return catalogue.import_file(self.path)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection() -> Generator[None, object, object]:
+    """All that is made here lives to the end, so the garbage collector need not look at it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def pytest_pycollect_makemodule(
@@ -93,7 +105,15 @@ def pytest_collection_modifyitems(
     items[:] = [*first, *(item for item in items if item not in first)]
 
 
-@pytest.hookimpl(trylast=True)
+def _turn(item: pytest.Item) -> int:
+    """Put the longest first, and together those that can share a node. The control leads."""
+    if (run := item.stash.get(SCENARIO_RUN, None)) is None or run.declaration.id == CONTROL:
+        return 0
+    needs = run.declaration.needs
+    return 1 if "own-node" in needs else 2 if "stepping" in needs else 3
+
+
+@pytest.hookimpl(tryfirst=True)  # Before xdist tells the controller of the order.
 def pytest_collection_finish(session: pytest.Session) -> None:
     """Compare what will run with the whole catalogue, however the rest was left out."""
     ours = session.config.stash[SESSION]
@@ -103,6 +123,8 @@ def pytest_collection_finish(session: pytest.Session) -> None:
     positions: dict[tuple[str, str | None], int] = {}
     for run in runs:
         run.position = positions.setdefault((run.declaration.id, run.flaw), len(positions))
+    if hasattr(session.config, "workerinput"):
+        session.items.sort(key=_turn)
     applicable = {id for id, declared in ours.catalogue.items() if _applies(declared, ours)}
     ours.plan = Plan(
         implementation=ours.pool.title(),

@@ -24,17 +24,21 @@ _MOST_REPEATS = 32
 _SETTLE_SECONDS = 0.1
 
 
-def filtered(entry: Callable[[], object]) -> None:
-    """Hand this process's calls to the node's stepper, and go on to `entry`."""
+def join() -> None:
+    """Hand the calls of this process, and of all that it starts, to the node's stepper."""
     with socket.socket(socket.AF_UNIX) as stepper:
         stepper.connect(_ADDRESS)
         socket.send_fds(stepper, [b"\0"], [listener := seccomp.install()])
     os.close(listener)
+
+
+def filtered(entry: Callable[[], object]) -> None:
+    join()
     entry()
 
 
 def main() -> None:
-    """Serve the harness on standard input, and each process that has called `filtered`."""
+    """Serve the harness on standard input, and each process that has called `join`."""
     harness, stepper = Channel(0), Stepper()
     door = socket.socket(socket.AF_UNIX)
     door.bind(_ADDRESS)

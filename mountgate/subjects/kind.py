@@ -39,6 +39,10 @@ class Subject:
     """Imported once, before its nodes are forked."""
     cycles: int = DEFAULT_CYCLES
     appetite: Appetite = field(default_factory=Appetite)
+    start_patience: int = 1
+    """How many times --timeout its node may take to start, since every worker's starts at once."""
+    stepped_driver: Callable[[], object] | None = None
+    """For a stepped node, a driver that has only its agent's calls held, and not its own too."""
     check_host: Callable[[], None] | None = None
     """Called inside a node. It raises `SetupError` if the subject cannot run on this machine."""
     is_builtin: bool = False

@@ -13,6 +13,7 @@ from mountgate.drivers.protocol import PROFILES
 from mountgate.errors import UsageError
 from mountgate.options import option
 from mountgate.sandbox.layout import KUBELET_ROOT
+from mountgate.stepping import stepper
 from mountgate.subjects.kind import Appetite, GuestNeeds, Kind, Subject
 from mountgate.subjects.surroundings import Surroundings
 from mountgate.subjects.teardown_command import TeardownCommandKind
@@ -88,5 +89,7 @@ class KubernetesKind(Kind):
             cgroups=True,
             cycles=_CYCLES,
             appetite=_APPETITE,
+            start_patience=4,
+            stepped_driver=Kubelet(directory, self.oci_runtime, stepper.join),
             check_host=partial(host.check, directory, self.oci_runtime),
         )

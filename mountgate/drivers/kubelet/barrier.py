@@ -13,6 +13,7 @@ when to look. What is judged is always what the kernel shows.
 
 import re
 import sys
+import time
 from collections.abc import Collection
 from pathlib import Path
 
@@ -20,6 +21,8 @@ _VOLUME = re.compile(
     r"(Starting operationExecutor\.MountVolume|SetUp succeeded|SetUp failed|MountDevice failed)"
     r" for volume (\S+) \(UniqueName"
 )
+_STATUS_SECONDS = 1
+"""How long a status may go unseen, if the log does not mention it."""
 _CHANGE = re.compile(r"SyncLoop \(?(ADD|UPDATE)")
 
 
@@ -40,6 +43,7 @@ class Progress:
         A pod that waits for a volume `is_blocked`: it asks for nothing, and only that is retried.
         """
         self._has_change = False
+        self._status_due = 0.0
         # The kubelet retries a failed volume by itself, and may be too busy with it to ask anew.
         self._has_asked = bool(self._volumes) and self.failures.keys() == {*self._volumes}
         self._has_asked |= is_blocked
@@ -53,6 +57,12 @@ class Progress:
     def is_done(self) -> bool:
         return self._has_change and self._has_asked and not self._waiting
 
+    def take_news_of_status(self) -> bool:
+        """Tell whether the pod's status is worth asking for. To ask at every look is costly."""
+        if is_due := time.monotonic() >= self._status_due:
+            self._status_due = time.monotonic() + _STATUS_SECONDS
+        return is_due
+
     def __str__(self) -> str:
         if not self._has_change or not self._has_asked:
             return "begin a sync" if self._has_change else "notice the pod"
@@ -63,7 +73,9 @@ class Progress:
             return
         if line.startswith(("E", "W")):
             print(line[:600], file=sys.stderr, flush=True)  # Evidence, should the scenario fail.
-        if _CHANGE.search(line):
+        if "Status for pod" in line:
+            self._status_due = 0.0
+        elif _CHANGE.search(line):
             self._has_change = True
         elif "Waiting for volumes to attach and mount" in line:
             self._has_asked |= self._has_change

@@ -1,9 +1,11 @@
 """The stand-in image, and the processes of containers."""
 
 import contextlib
+import functools
 import hashlib
 import io
 import json
+import os
 import platform
 import subprocess
 import tarfile
@@ -59,14 +61,21 @@ def image_archive(busybox: str) -> Path:
     return STATE / "image.tar"
 
 
+@functools.lru_cache(1024)
+def _container_of(task: str) -> tuple[str | None, str]:
+    """Return its name, which a pod's sandbox lacks, and its whole configuration."""
+    config = (_TASKS / task / "config.json").read_text()
+    return json.loads(config).get("annotations", {}).get("io.kubernetes.cri.container-name"), config
+
+
 def running(uid: str) -> dict[str, int]:
     """The PID of each of a pod's containers that has got as far as its command."""
     found = {}
-    for task in _TASKS.glob("*"):
+    for task in os.listdir(_TASKS) if _TASKS.exists() else ():
         with contextlib.suppress(OSError, ValueError):  # Tasks come and go as we look.
-            config = (task / "config.json").read_text()
-            name = json.loads(config).get("annotations", {}).get("io.kubernetes.cri.container-name")
-            pid = int((task / "init.pid").read_text())
-            if name and f"/{uid}/" in config and Path(f"/proc/{pid}/comm").read_text() == "sleep\n":
-                found[name] = pid
+            name, config = _container_of(task)
+            if name and f"/{uid}/" in config:
+                pid = int((_TASKS / task / "init.pid").read_text())
+                if Path(f"/proc/{pid}/comm").read_text() == "sleep\n":
+                    found[name] = pid
     return found

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from mountgate.drivers.kubelet.settings import STATE
+from mountgate.drivers.kubelet.settings import FRUGAL, STATE
 from mountgate.errors import Crash, SetupError
 from mountgate.kernel.forks import describe_exit
 
@@ -30,7 +30,7 @@ class Daemons:
     def __contains__(self, name: str) -> bool:
         return name in self._running
 
-    def start(self, command: list[str]) -> int:
+    def start(self, command: list[str], prepare: Callable[[], None] | None = None) -> int:
         name = os.path.basename(command[0])
         with open(log_of(name), "ab") as log:
             self._running[name] = subprocess.Popen(
@@ -38,8 +38,9 @@ class Daemons:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                env=self.environment,
+                env=self.environment | ({} if name == "kubelet" else FRUGAL),
                 start_new_session=True,
+                preexec_fn=prepare,
             )
         return self._running[name].pid
 
@@ -56,7 +57,7 @@ class Daemons:
                 raise Crash(death) if name == "kubelet" else SetupError(death)
 
     def wait_for(
-        self, what: Callable[[], str] | str, condition: Callable[[], T | None], nap: float = 0.01
+        self, what: Callable[[], str] | str, condition: Callable[[], T | None], nap: float = 0.04
     ) -> T:
         """Poll a condition. If it never holds, nothing is known, so that is no verdict."""
         while not (result := condition()):

@@ -30,7 +30,14 @@ _FEATURES = {
 
 
 class Kubelet(Driver):
-    def __init__(self, directory: Path, oci_runtime: str | None = None) -> None:
+    def __init__(
+        self,
+        directory: Path,
+        oci_runtime: str | None = None,
+        prepare_kubelet: Callable[[], None] | None = None,
+    ) -> None:
+        """`prepare_kubelet` is called in the kubelet's process, before it becomes the kubelet."""
+        self._prepare_kubelet = prepare_kubelet
         self._directory = directory
         self._oci_runtime = oci_runtime
 
@@ -90,17 +97,19 @@ class Kubelet(Driver):
         archive = containerd.image_archive(programs.static_busybox())
         self._daemons.wait_for("containerd", lambda: os.path.exists(settings.SOCKET))
         containerd.ctr(self._daemons.environment, "images", "import", str(archive))
-        self._daemons.wait_for("the API server", lambda: self._api.has("/healthz"), nap=0.05)
+        self._daemons.wait_for("the API server", lambda: self._api.has("/healthz"), nap=0.2)
 
     def start_node(self, request: protocol.StartNode) -> Reply:
         if "etcd" not in self._daemons:
             self._start_cluster()
         self._catch_up()
         starts = self._log.starts
-        pid = self._daemons.start(settings.kubelet(self._build, str(self._root)))
+        pid = self._daemons.start(
+            settings.kubelet(self._build, str(self._root)), self._prepare_kubelet
+        )
         self._follow("the kubelet to start", lambda: self._log.starts > starts)
         node = f"/api/v1/nodes/{settings.NODE}"
-        self._daemons.wait_for("the kubelet to register", lambda: self._api.has(node), nap=0.05)
+        self._daemons.wait_for("the kubelet to register", lambda: self._api.has(node), nap=0.2)
         return Reply(ok=True, pid=pid)
 
     def stop_node(self, request: protocol.StopNode) -> Reply:

@@ -72,7 +72,7 @@ class TrackedPod:
         self.refusals = {}
         if waiting and (failures := self.progress.failures):
             self.refusals = dict.fromkeys(waiting, "; ".join(failures.values()))
-        elif waiting:
+        elif waiting and self.progress.take_news_of_status():
             status = api.call("GET", path_of(self.document))["status"]
             if status["phase"] == "Failed":
                 self.refusals = dict.fromkeys(waiting, status.get("message", "the pod has failed"))
