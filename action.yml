@@ -15,6 +15,10 @@ inputs:
     description: A node that speaks the driver protocol
   kubelet:
     description: A directory with kubelet, kube-apiserver and etcd
+  kubernetes:
+    description: A real release, such as 1.34
+  oci-runtime:
+    description: An OCI runtime, for the real kubelet to use in place of runc
   sut:
     description: A built-in implementation
   setup-cmd:
@@ -48,6 +52,8 @@ runs:
         OPTION_csi_volume: ${{ inputs.csi-volume }}
         OPTION_driver: ${{ inputs.driver }}
         OPTION_kubelet: ${{ inputs.kubelet }}
+        OPTION_kubernetes: ${{ inputs.kubernetes }}
+        OPTION_oci_runtime: ${{ inputs.oci-runtime }}
         OPTION_sut: ${{ inputs.sut }}
         OPTION_setup_cmd: ${{ inputs.setup-cmd }}
         OPTION_baseline: ${{ inputs.baseline }}

@@ -27,8 +27,8 @@ def wheel(directory):
     return next(directory.glob("mountgate-*.whl"))
 
 
-def install(directory, requirement):
+def install(directory, *requirements, python=sys.executable):
     """The `mountgate` command of a new virtual environment."""
-    subprocess.run([sys.executable, "-m", "venv", directory / "venv"], check=True)
-    subprocess.run([directory / "venv/bin/pip", "install", "-q", requirement], check=True)
+    subprocess.run([python, "-m", "venv", directory / "venv"], check=True)
+    subprocess.run([directory / "venv/bin/pip", "install", "-q", *requirements], check=True)
     return str(directory / "venv/bin/mountgate")

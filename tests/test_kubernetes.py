@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from mountgate import programs
+from mountgate import conda, programs
 from mountgate.drivers.kubelet import releases
 from mountgate.drivers.kubelet.settings import SYSCTLS
 from mountgate.kernel import mountinfo
@@ -64,7 +64,7 @@ def newest(tmp_path_factory):
     ]
     selection += ["--baseline", baseline("1.34.3")]
     before = host_state()
-    real = mountgate.check("--kubernetes", "1.34.3", "-n", 4, "--timeout", 90, *selection)
+    real = mountgate.check("--kubernetes", "1.34.3", "--timeout", 90, *selection)
     return (
         real,
         mountgate.check("--sut", "kubernetes-1.34", "-n", 2, *selection),
@@ -216,9 +216,40 @@ def test_missing_runtime_is_named(tmp_path):
     run = without.check("--kubernetes", "1.34.3", "-k", ONE_POD)
 
     assert run.status == 3
-    assert (
-        "containerd not found. On Debian or Ubuntu: sudo apt-get install containerd" in run.stdout
+    assert "containerd not found. Run: sudo apt-get install --no-remove containerd" in run.stdout
+
+
+def test_kubelet_too_old_for_containerd_is_told_before_anything_starts(mountgate, tmp_path):
+    (tmp_path / "containerd").write_text("#!/bin/sh\necho containerd github.com/containerd v2.1.9")
+    (tmp_path / "containerd").chmod(0o755)
+    environment = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+
+    run = mountgate.check("--kubernetes", "1.17.5", env=environment)
+
+    assert (run.status, run.results) == (3, {})
+    assert "1.17.5 cannot work with this host's containerd 2.1" in run.stdout.splitlines()[-1]
+    assert "Kubernetes 1.23 and later" in mountgate("doctor", env=environment).stdout
+    assert mountgate.check("--kubernetes", "1.17.5", "-k", CONTROL, env=environment).status == 0
+
+
+def test_oci_runtime_is_what_runs_the_containers(mountgate, tmp_path):
+    crun = conda.environment("crun", ["crun"]) / "bin/crun"
+    # It spoils the one mount that only the scenario's container has, and not the pod's sandbox.
+    (tmp_path / "faulty").write_text(
+        f"""#!/bin/sh
+        [ ! -f config.json ] || sed -i 's|"/secrets/more"|"/elsewhere"|' config.json
+        exec {crun} "$@"
+        """
     )
+    (tmp_path / "faulty").chmod(0o755)
+    options = ["-k", ONE_POD, "--timeout", 90]
+
+    sound = mountgate.check("--oci-runtime", crun, *options)
+    faulty = mountgate.check("--kubernetes", "1.34.3", "--oci-runtime", "./faulty", *options)
+
+    assert (sound.status, faulty.status) == (0, 1), sound.text + faulty.text
+    assert sound.report["implementation"].endswith(" with crun")
+    assert f"--oci-runtime {tmp_path}/faulty" in faulty.stdout
 
 
 def test_replay_finds_the_same_on_the_model_and_the_release(mountgate):

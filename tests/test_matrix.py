@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import subprocess
 import uuid
@@ -26,7 +27,11 @@ from tests.commandline import (
 )
 from tests.installing import install, wheel
 
-DEBIAN = "linux-image-cloud-amd64"
+DEBIAN = {"debian_kernel": "linux-image-cloud-amd64", "debian_suite": "bookworm"}
+
+
+OTHERS = "values-are-never-partial/secret or deleting-one-pod-spares-another"
+"""One that is stepped, and one of the mounts profile."""
 
 
 def own_matrix(directory, **own_rows):
@@ -44,6 +49,8 @@ def own_matrix(directory, **own_rows):
         (["debian-6.1", "--sut", "typo"], "no built-in"),
         (["debian-6.1", "-k", "a and"], "-k"),
         (["debian-6.1", "--box-url", "x"], "a Vagrant one"),
+        (["debian-6.1", "debian-6.12", "--shell", CONTROL], "exactly one row"),
+        (["debian-6.1", "--shell", "no/such"], "No scenario is named"),
         (["--baseline", "b.json", "--update-baseline"], "{row}"),
         (["--matrix", "/etc/passwd"], "is not a matrix"),
     ],
@@ -53,6 +60,18 @@ def test_wrong_usage_is_refused_before_any_boot(mountgate, arguments, cause):
 
     assert run.status == 2
     assert cause in run.stderr
+
+
+@pytest.mark.parametrize(
+    ("linux", "kernel", "fits"),
+    [
+        ("6.1", "6.1.0-42-cloud", True),
+        ("6.1", "6.12.9", False),
+        ("3.10.0-514", "3.10.0-862", False),
+    ],
+)
+def test_row_holds_its_guest_to_the_kernel_that_it_names(linux, kernel, fits):
+    assert (rows.Row("qemu", linux=linux).mismatch(kernel, "busy") is None) == fits
 
 
 def test_workflow_has_a_job_for_each_row():
@@ -69,7 +88,12 @@ def test_row_from_an_installed_wheel(tmp_path):
     mountgate = Mountgate(tmp_path, (install(tmp_path, wheel(tmp_path)),))
     (tmp_path / "reset.sh").write_bytes((TOP / "examples/teardown.sh").read_bytes())
     who = ["--sut", "kubelet-1.9", "--teardown-cmd", "sh reset.sh", "--with", "reset.sh"]
-    selection = ["-k", "inner-volume-survives or rotation or retry or node/001", "--cycles", 3]
+    selection = [
+        "-k",
+        f"inner-volume-survives or rotation or retry or node/001 or {OTHERS}",
+        "--cycles",
+        3,
+    ]
     selection += ["--scenarios", TOP / "examples/scenarios"]
 
     run = mountgate.with_report(
@@ -82,14 +106,40 @@ def test_row_from_an_installed_wheel(tmp_path):
     assert (run.status, row["report"]["kernel"][:4], len(row["report"]["results"])) == (
         1,
         "6.1.",
-        6,
+        8,
     ), run.text
     assert failed == [
         f"nested/inner-volume-survives-syncs/{variant}" for variant in ("native", "busy")
     ]
     assert f"mountgate matrix debian-6.1 --with reset.sh -k {failed[0]} --sut " in run.stdout
+    assert f"mountgate matrix debian-6.1 --with reset.sh --shell {failed[0]} --sut " in run.stdout
     assert ElementTree.parse(tmp_path / "r.xml").find("testsuite").get("failures") == "2"
     assert "rejected" in mountgate("compare", "report.json").stdout
+
+
+@pytest.mark.matrix
+def test_shell_opens_on_the_rows_kernel(mountgate):
+    typed = "uname -r; grep -m1 ^flags /proc/cpuinfo; enter -c 'cat /secrets/more/secret'\n"
+
+    run = mountgate(
+        "matrix", "debian-6.12", "--shell", "nested/inner-volume-survives-syncs", input=typed
+    )
+
+    x86_64_v2 = {"cx16", "lahf_lm", "popcnt", "sse4_1", "sse4_2", "ssse3"}
+    assert run.status == 0, run.text
+    assert re.search(r"\b6\.12\.\d+", run.stdout)
+    assert x86_64_v2 <= {*run.stdout.split()}
+    assert "inner" in run.stdout.rpartition("flags")[2]
+    assert "mountgate:" not in run.stdout
+
+
+@pytest.mark.matrix
+def test_package_that_leads_to_no_kernel_is_explained(mountgate, tmp_path):
+    stub = {"runner": "qemu", "debian_kernel": "linux-base"}
+
+    run = mountgate("matrix", *own_matrix(tmp_path, stub=stub))
+
+    assert (run.status, "linux-base leads to no kernel" in run.stdout) == (3, True), run.text
 
 
 @pytest.mark.matrix
@@ -120,14 +170,14 @@ def test_real_kubelet_runs_a_pod_on_cgroup_v2(mountgate):
 
 @pytest.mark.matrix
 def test_each_row_has_its_own_verdict_and_baseline(mountgate, tmp_path):
-    image = kernels.debian(DEBIAN).image
+    image = kernels.debian(*DEBIAN.values()).image
     (tmp_path / "broken").write_bytes(image.read_bytes()[:100_000])
     (tmp_path / "bare").write_bytes(image.read_bytes())  # Without its modules: no overlayfs.
     matrix = own_matrix(
         tmp_path,
         bare={"runner": "qemu", "kernel": "bare"},
         broken={"runner": "qemu", "kernel": "broken"},
-        wrong={"runner": "qemu", "debian_kernel": DEBIAN, "removal": "busy"},
+        wrong={"runner": "qemu", **DEBIAN, "removal": "busy"},
     )
     options = ["--sut", "oc-3.10", "-k", CONTROL, "--baseline", "{row}.json", "--update-baseline"]
 
@@ -142,7 +192,7 @@ def test_each_row_has_its_own_verdict_and_baseline(mountgate, tmp_path):
 
 @pytest.mark.matrix
 def test_guest_without_a_result_is_inconclusive_and_shows_its_console(mountgate, tmp_path):
-    crashing = {"runner": "qemu", "debian_kernel": DEBIAN, "sysctl": {"sysrq.absent": 1}}
+    crashing = {"runner": "qemu", **DEBIAN, "sysctl": {"sysrq.absent": 1}}
     run = mountgate("matrix", *own_matrix(tmp_path, crashing=crashing))
 
     assert run.status == 3
@@ -153,7 +203,7 @@ def test_guest_without_a_result_is_inconclusive_and_shows_its_console(mountgate,
 @pytest.mark.matrix
 def test_panic_is_shown_above_its_stack_trace(mountgate, tmp_path):
     starved = {"vm.panic_on_oom": 2, "vm.min_free_kbytes": 100_000_000}
-    panicking = {"runner": "qemu", "debian_kernel": DEBIAN, "sysctl": starved}
+    panicking = {"runner": "qemu", **DEBIAN, "sysctl": starved}
     run = mountgate("matrix", *own_matrix(tmp_path, panicking=panicking))
 
     assert run.status == 3
@@ -182,7 +232,7 @@ def in_guest(tmp_path, command, files=()):
         payload.add_job(archive, command)
     archives = [*payload.base(), tmp_path / "job.tar"]
     return accelerator.choose(
-        "auto", partial(qemu.run, kernels.debian(DEBIAN), archives, tmp_path, Limits())
+        "auto", partial(qemu.run, kernels.debian(*DEBIAN.values()), archives, tmp_path, Limits())
     )[1]
 
 

@@ -65,6 +65,30 @@ def test_run_sets_up_under_sudos_path_and_writes_nothing_to_the_clone(tmp_path):
     assert subprocess.check_output(["git", "status", "--porcelain", "--ignored"], cwd=clone) == b""
 
 
+def test_run_finds_a_python_in_the_tool_cache_where_the_default_is_too_old(tmp_path):
+    for tool in (
+        "cksum",
+        "cmp",
+        "cut",
+        "dirname",
+        "getent",
+        "id",
+        "mkdir",
+        "stat",
+        "tail",
+        "uname",
+    ):
+        (tmp_path / tool).symlink_to(shutil.which(tool))
+    (tmp_path / "python3").symlink_to(shutil.which("false"))
+    (cached := tmp_path / "tools/Python/3.12.0/x64/bin").mkdir(parents=True)
+    (cached / "python3").write_text('#!/bin/sh\n[ "$1" = -c ] || { echo "chosen: $0"; exit 1; }')
+    (cached / "python3").chmod(0o755)
+    environment = dict.fromkeys(("PATH", "HOME", "MOUNTGATE_CACHE"), str(tmp_path))
+    environment |= {"SUDO_USER": "nobody", "RUNNER_TOOL_CACHE": str(tmp_path / "tools")}
+
+    assert f"chosen: {cached}/python3" in Mountgate(TOP, ("./run",))("list", env=environment).stderr
+
+
 @pytest.mark.parametrize(
     ("variables", "cause"),
     [

@@ -13,7 +13,7 @@ permissions:
 jobs:
   qemu:
     runs-on: ubuntu-latest
-    container: debian:12 # For its kernels.
+    container: debian:12 # For the keys that sign its kernels.
     timeout-minutes: 60
     strategy:
       fail-fast: false
