@@ -69,6 +69,10 @@ class Violation(SubjectFailure, AssertionError):
         self.files = list(files)
         self.harm = tuple(dict.fromkeys((*self.harm, *harm)))
 
+    def copy(self, harm: Iterable[Harm]) -> "Violation":
+        """Return a plain violation with the same message and evidence, and this harm."""
+        return Violation(str(self), mounts=self.mounts, files=self.files, harm=harm)
+
     @staticmethod
     def combined(first: "Violation", *others: "Violation") -> "Violation":
         """Merge violations, so that none of them hides the harm of another."""

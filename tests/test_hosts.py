@@ -99,10 +99,13 @@ def test_workers_fit_the_subject_the_cores_and_the_memory(capacity, scenarios, w
     assert capacity.workers_for(scenarios) == workers
 
 
+MANY = "content/ or updates/ or read-only/ or nested or sources/"
+
+
 @pytest.mark.skipif(Capacity.of_this_machine().cores < 2, reason="needs two cores")
 @pytest.mark.parametrize(
     ("options", "has_workers"),
-    [(["-k", "content/"], True), (["-k", "content/", "-n", 0], False), (["-k", CONTROL], False)],
+    [(["-k", MANY], True), (["-k", MANY, "-n", 0], False), (["-k", CONTROL], False)],
 )
 def test_workers_are_started_only_for_enough_work(mountgate, tmp_path, options, has_workers):
     scenario = f"""

@@ -107,3 +107,13 @@ def test_127_after_a_change_is_judged(mountgate):
     )
 
     assert run.status == 1
+
+
+def test_workers_find_the_causes_that_one_process_finds(mountgate):
+    options = ["--sut", "kubeadm-1.12", "-k", "combined/node/01"]
+
+    alone, shared = (mountgate.check(*options, "-n", workers).results for workers in (0, 3))
+
+    assert any(result["hazards"] for result in alone.values())
+    for field in ("hazards", "harm", "outcome"):
+        assert [each[field] for each in shared.values()] == [each[field] for each in alone.values()]

@@ -10,6 +10,7 @@ Outcome = Literal[
     "passed", "failed", "unsupported", "skipped", "error", "expected-failure", "unexpected-pass"
 ]
 Verdict = Literal["accepted", "rejected", "inconclusive"]
+Cause = Literal["assertion", "crash", "timeout"]
 Level = Literal["core", "strict"]
 Method = Literal["stepping", "racing", "before-and-after"]
 
@@ -28,7 +29,7 @@ class Result(msgspec.Struct, kw_only=True):
     profile: str
     level: Level
     outcome: Outcome
-    cause: Literal["assertion", "crash", "timeout"] | None = None
+    cause: Cause | None = None
     effect: Literal["rejects", "leaves-open"] | None = None
     harm: list[Harm] = []
     harm_decides: bool = False

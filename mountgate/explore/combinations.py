@@ -8,6 +8,7 @@ from mountgate.engine.results import CONTROL
 from mountgate.explore.cases import Case, Dice, Step
 from mountgate.explore.search import Failure, Search, Traits
 from mountgate.harness import DeadNode, DeadNodes, Node, Updates, dead_nodes, updates
+from mountgate.harness.attempts import Attempts
 from mountgate.locations import SUITE
 from mountgate.sandbox.roots import plan_for
 from mountgate.spec.combinations import Combination
@@ -66,7 +67,7 @@ class DeadNodeSearch(_CombinationSearch):
 
     def __init__(self, profile: str, subject: Subject) -> None:
         super().__init__(profile, subject)
-        self._attempts: dead_nodes.Attempts = {}
+        self._attempts: Attempts[dead_nodes.Attempt] = Attempts()
 
     def catalogued(self, traits: Traits) -> Iterable[tuple[Traits, str]]:
         return [*[(traits, CONTROL)] * (not traits), *super().catalogued(traits)]
@@ -87,7 +88,7 @@ class UpdateSearch(_CombinationSearch):
 
     def __init__(self, profile: str, subject: Subject) -> None:
         super().__init__(profile, subject)
-        self._attempts: updates.Attempts = {}
+        self._attempts: Attempts[updates.Failure | None] = Attempts()
 
     def needs(self, case: Case) -> list[str]:
         is_killed = not self.traits(case).isdisjoint({"killed", "superseded"})

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from mountgate.engine.baseline import Baseline
-from mountgate.engine.results import Result
+from mountgate.engine.results import Cause, Result
 from mountgate.errors import Crash, SetupError, Timeout, Unavailable, Unsupported
 from mountgate.explore.cases import Case
 from mountgate.explore.catalogue import Catalogue
@@ -22,7 +22,7 @@ _MOST_FRUITLESS = 300
 """After so many cases in a row that are old, or meet a known failure, a search has no more."""
 _MOST_ERRORS = 3
 _RECURRENCE_TRIES = 2
-_CAUSES = {Crash: "crash", Timeout: "timeout"}
+_CAUSES: dict[type, Cause] = {Crash: "crash", Timeout: "timeout"}
 
 
 @dataclass
@@ -165,7 +165,7 @@ class Explorer:
         finding.steps, finding.manifests = scenario.steps, scenario.manifests
         finding.message = self._shown(search, str(error))
         result = Result(id=finding.id, profile=search.profile, level="core", outcome="failed")
-        result.cause, result.harm = _CAUSES.get(type(error), "assertion"), finding.harm  # type: ignore[arg-type, assignment]
+        result.cause, result.harm = _CAUSES.get(type(error), "assertion"), finding.harm
         finding.is_expected = self._is_expected(result)
         return finding
 

@@ -2,6 +2,7 @@
 
 from mountgate.csi.volumes import LIFECYCLES
 from mountgate.errors import BystanderTouched, DataLoss, SecretLeak, Violation
+from mountgate.harness.container import Container
 from mountgate.harness.csi.node import CsiNode
 from mountgate.harness.csi.pods import CsiPod
 from mountgate.harness.csi.publication import Publication
@@ -22,7 +23,7 @@ from mountgate.harness.manifests import (
     secret,
 )
 from mountgate.harness.node import Node
-from mountgate.harness.pod import Container, Pod
+from mountgate.harness.pod import Pod
 from mountgate.harness.teardown_result import TeardownResult
 from mountgate.harness.updates import Updates
 from mountgate.harness.walk import Walk

@@ -2,9 +2,11 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from mountgate.errors import Crash, Timeout, Unavailable, Unsupported, Violation
+from mountgate.harness.attempts import Attempts
 from mountgate.harness.dead_node import PATIENCE, DeadNode
 from mountgate.spec.hazards import Hazards
 from mountgate.spec.shrinking import smallest_cause
@@ -29,17 +31,13 @@ class Attempt(NamedTuple):
     changed_root: bool
 
 
-Attempts = dict[tuple[Hazards, bool], Attempt]
-"""How a subject has fared on the nodes that causes were looked for in."""
-
-
 class DeadNodes:
     """Builds dead nodes from their descriptions: the `dead_nodes` fixture."""
 
     def __init__(
         self,
         build: Callable[[Hazards], contextlib.AbstractContextManager[DeadNode]],
-        attempts: Attempts,
+        attempts: Attempts[Attempt],
     ) -> None:
         self._build = build
         self._attempts = attempts
@@ -112,9 +110,8 @@ class DeadNodes:
         return None
 
     def _remembered(self, hazards: Hazards) -> Attempt:
-        if (key := (hazards, self._judges_status)) not in self._attempts:
-            self._attempts[key] = self._attempt(hazards)
-        return self._attempts[key]
+        case = [*hazards, f"status judged: {self._judges_status}"]
+        return self._attempts.remembered(case, partial(self._attempt, hazards))
 
     @contextlib.contextmanager
     def _planted(self, hazards: Hazards) -> Iterator[DeadNode]:
@@ -174,8 +171,7 @@ def _explained(smallest: Failure, whole: Failure, cause: Hazards) -> Exception:
     """Give the evidence of the smallest node, and all the harm that the whole node showed."""
     error: Violation | Crash | Timeout = type(smallest.error)(str(smallest.error))
     if isinstance(smallest.error, Violation) and isinstance(whole.error, Violation):
-        shown = smallest.error
-        error = Violation(str(shown), mounts=shown.mounts, files=shown.files, harm=whole.error.harm)
+        error = smallest.error.copy(whole.error.harm)
     for note in getattr(smallest.error, "__notes__", ()):
         error.add_note(note)
     error.hazards = cause.phrases or ["no hazard at all"]

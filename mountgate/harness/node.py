@@ -5,7 +5,6 @@ import itertools
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
 from typing import NoReturn
 
 import msgspec
@@ -15,37 +14,34 @@ from mountgate.drivers.protocol import Reply
 from mountgate.engine.machine import Machine
 from mountgate.engine.results import Method
 from mountgate.errors import (
-    Crash,
     DataLoss,
     SecretLeak,
-    SetupError,
     Unsupported,
     UsageError,
     Violation,
 )
-from mountgate.harness import differences, footprint, manifests
+from mountgate.harness import differences, footprint, interruptions, manifests
+from mountgate.harness.container import Container
 from mountgate.harness.footprint import Footprint
 from mountgate.harness.manifests import VolumeMount
-from mountgate.harness.pod import Container, Pod
+from mountgate.harness.pod import Pod
 from mountgate.harness.secrets import Secrets
 from mountgate.kernel import mountinfo, probes
 from mountgate.kernel.mountinfo import Mount, MountTable, is_within
 from mountgate.manifest.objects import Document
 from mountgate.observe import files, processes
 from mountgate.planting import host_paths, pod_directories, users
-from mountgate.sandbox import faults, image, tripwire
+from mountgate.sandbox import faults, image
 from mountgate.sandbox.layout import DISKS, PRIVATE
 from mountgate.sandbox.process import Command
 from mountgate.sandbox.tripwire import Kill
 from mountgate.spec import features
 from mountgate.spec.secrets import Needles
-from mountgate.stepping.plan import Interruption, Look, Plan, Trace
+from mountgate.stepping.plan import Interruption, Look, Trace
 from mountgate.text import first_of
 
 _DIGITS = 16
 """The bytes that counters and times may gain."""
-_RETRIES = 3
-"""After a kill, a first sync may do no more than clear away what it finds."""
 
 
 class Node:
@@ -175,16 +171,7 @@ class Node:
 
         Also returns the words for that step, which are empty if the set-up had fewer.
         """
-        self.apply(*objects)
-        trace = self.sync_in_steps([f"{self.root.real}/pods"], None, Interruption("kill", step))
-        (document,) = (each for each in objects if each["kind"] == "Pod")
-        self.pods.append(pod := Pod(self, document))
-        for _ in range(_RETRIES):
-            self.sync()
-            if all(container.is_running() for container in pod.containers.values()):
-                break
-            self.apply(*objects)  # A driver may otherwise answer with the failure that it knows.
-        return pod, trace.describe_interruption()
+        return interruptions.set_up_until_killed(self, objects, step)
 
     def sync_in_steps(
         self,
@@ -196,47 +183,14 @@ class Node:
 
         Without stepping, only the last state is seen. An agent that is killed is started again.
         """
-        if (stepping := self.machine.stepping) is None:
-            self.sync()
-            self.method = "before-and-after"
-            seen = self.sandbox.call(look, ()) if look else {}
-            return Trace(anomalies={kind: (0, words) for kind, words in seen.items()})
-        agent, driver = self.machine.agent, self.machine.driver.process.pid
-        is_kill = interruption is not None and interruption.fault == "kill"
-        stepping.begin(Plan(directories, look, interruption, [agent or driver], driver))
-        try:
-            self.sync()
-        except Crash:
-            if not ((trace := stepping.end()).interruption and is_kill):
-                raise
-        else:
-            trace = stepping.end()
-        self.method = "stepping" if trace.steps else self.method
-        if is_kill and trace.interruption:
-            self.machine.stop_agent(kill=True)
-            self.machine.start_agent()
-        return trace
+        return interruptions.sync_in_steps(self, directories, look, interruption)
 
     def sync_until_killed(self, directory: str, at_change: int, pause: float = 0) -> Kill:
         """Sync, and kill the agent at its nth change in a directory. False if it made fewer.
 
         With a `pause`, the agent is first stopped until the directory has been still for so long.
         """
-        if (group := self.machine.agent) is None:
-            raise Unsupported("The driver gave no `pid` for start-node, so it cannot be killed.")
-        killer = partial(tripwire.kill_at_change, group, directory, at_change, pause)
-        process = self.sandbox.spawn(killer)
-        if process.exchange(b"", self.machine.seconds) is None:
-            raise SetupError(f"Could not watch process group {group}: {process.stderr!r}")
-        crash = None
-        try:
-            self.sync()
-        except Crash as error:
-            crash = error
-        kill = Kill(int(process.exchange(b"", self.machine.seconds) or 0))
-        if crash and not kill:
-            raise crash
-        return kill
+        return interruptions.sync_until_killed(self, directory, at_change, pause)
 
     def reject_harmless_kills(self) -> NoReturn:
         """End a scenario in which no kill was seen to cut an update short."""

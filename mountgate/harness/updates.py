@@ -2,19 +2,21 @@
 
 import contextlib
 from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 from mountgate.errors import Crash, Timeout, Unavailable, Unsupported, Violation
+from mountgate.harness.attempts import Attempts
 from mountgate.harness.node import Node
 from mountgate.harness.stepped_volume import Anomaly, SteppedVolume
 from mountgate.spec.shrinking import smallest_cause
 from mountgate.spec.updates import Update
 
-Attempts = dict[Update, Violation | None]
-"""How a subject has fared in the updates that causes were looked for in."""
 
-
-def _symptom(failure: Violation) -> object:
-    return failure.harm or (failure.kinds if isinstance(failure, Anomaly) else None)
+class Failure(NamedTuple):
+    symptom: object
+    """The kinds of harm, or else of anomaly."""
+    error: Violation
 
 
 class Updates:
@@ -24,7 +26,7 @@ class Updates:
         self,
         node: Node,
         another: Callable[[], contextlib.AbstractContextManager[Node]],
-        attempts: Attempts,
+        attempts: Attempts[Failure | None],
     ) -> None:
         self._node = node
         self._another = another
@@ -48,27 +50,30 @@ class Updates:
         if failure:
             raise self._reduced(update, failure)
 
-    def _attempt(self, node: Node, update: Update) -> Violation | None:
+    def _attempt(self, node: Node, update: Update) -> Failure | None:
         try:
             with node.harm_judged():
                 SteppedVolume(node, update).judge()
-        except Violation as failure:
-            return failure.with_traceback(None)
+        except Violation as error:
+            kinds = error.kinds if isinstance(error, Anomaly) else None
+            return Failure(error.harm or kinds, error.copy(error.harm))
         return None
 
-    def _reduced(self, update: Update, whole: Violation) -> Violation:
-        def still_fails(fewer: Update) -> bool:
-            if fewer not in self._attempts:
-                self._attempts[fewer] = None
-                unknown = (Unavailable, Unsupported, Crash, Timeout)
-                with contextlib.suppress(*unknown), self._another() as node:
-                    self._attempts[fewer] = self._attempt(node, fewer)
-            again = self._attempts[fewer]
-            return again is not None and _symptom(again) == _symptom(whole)
+    def _on_another_node(self, update: Update) -> Failure | None:
+        with contextlib.suppress(Unavailable, Unsupported, Crash, Timeout), self._another() as node:
+            return self._attempt(node, update)
+        return None
 
-        self._attempts[update] = whole
+    def _reduced(self, update: Update, whole: Failure) -> Violation:
+        def failure_of(fewer: Update) -> Failure | None:
+            if fewer == update:
+                return whole
+            return self._attempts.remembered(fewer, partial(self._on_another_node, fewer))
+
+        def still_fails(fewer: Update) -> bool:
+            return (again := failure_of(fewer)) is not None and again.symptom == whole.symptom
+
         cause = smallest_cause(update, still_fails)
-        shown = self._attempts[cause] or whole
-        reduced = Violation(str(shown), mounts=shown.mounts, files=shown.files, harm=whole.harm)
+        reduced = (failure_of(cause) or whole).error.copy(whole.error.harm)
         reduced.hazards = cause.phrases or ["no hazard at all"]
         return reduced

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from mountgate.errors import Harm, UsageError, Violation
 from mountgate.harness import manifests
+from mountgate.harness.container import Container
 from mountgate.harness.cycles import Cycles
 from mountgate.harness.node import Node
-from mountgate.harness.pod import Container, Pod
+from mountgate.harness.pod import Pod
 from mountgate.manifest.objects import Document
 from mountgate.observe import sights
 from mountgate.planting import host_paths

@@ -61,16 +61,17 @@ def _start_recorder(config: pytest.Config) -> Recorder:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "declared: set by mountgate's @scenario")
     config.addinivalue_line("markers", "varied: set by mountgate's @variants")
+    shared = None
     if (given := getattr(config, "workerinput", None)) is not None:
         run_config = pickle.loads(given["mountgate"])
-        if given["mountgate_is_local"]:
+        if shared := given["mountgate_shared"]:
             syscalls.die_with_parent()  # Left alone, xdist's workers outlive it by seconds.
     else:
         run_config = (_recorder(config) or _start_recorder(config)).run.config
         # Otherwise a worker has dozens of scenarios in hand when the run is to stop.
         config.option.maxschedchunk = 1
     config.add_cleanup(interrupts.allow_only_one())
-    config.stash[SESSION] = Session(run_config)
+    config.stash[SESSION] = Session(run_config, Path(shared) if shared else None)
     config.add_cleanup(config.stash[SESSION].close)
 
 
@@ -82,8 +83,9 @@ def pytest_xdist_setupnodes(config: pytest.Config, specs: Sequence[Any]) -> None
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node: Any) -> None:
-    node.workerinput["mountgate"] = pickle.dumps(node.config.stash[SESSION].config)
-    node.workerinput["mountgate_is_local"] = bool(node.gateway.spec.popen)
+    ours, is_local = node.config.stash[SESSION], node.gateway.spec.popen
+    node.workerinput["mountgate"] = pickle.dumps(ours.config)
+    node.workerinput["mountgate_shared"] = ours.directory_for_workers if is_local else None
 
 
 @contextlib.contextmanager

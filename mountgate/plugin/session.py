@@ -1,28 +1,45 @@
 """What each pytest process knows of the run: its configuration, its machines and its catalogue."""
 
 import contextlib
+import tempfile
 from collections.abc import Iterator
 from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import pytest
 
+from mountgate import leftovers
 from mountgate.engine.config import RunConfig
 from mountgate.engine.pool import Pool
 from mountgate.engine.run import Plan
 from mountgate.errors import UsageError
+from mountgate.harness.attempts import Attempts
 from mountgate.harness.declaration import Declaration
 from mountgate.plugin import catalogue
 
 
 class Session:
-    def __init__(self, config: RunConfig) -> None:
+    def __init__(self, config: RunConfig, shared: Path | None = None) -> None:
+        """`shared` is a directory that all of this machine's workers have."""
         self.config = config
         self.plan: Plan | None = None
+        self._shared = shared
+        self._attempts: dict[tuple[str, str | None], Attempts[Any]] = {}
+        self._resources = contextlib.ExitStack()
+
+    def attempts(self, profile: str, flaw: str | None) -> Attempts[Any]:
+        return self._attempts.setdefault((profile, flaw), Attempts(self._shared, (profile, flaw)))
+
+    @cached_property
+    def directory_for_workers(self) -> str:
+        prefix = leftovers.prefix_in(tempfile.gettempdir())
+        return self._resources.enter_context(tempfile.TemporaryDirectory(prefix=prefix))
 
     @cached_property
     def pool(self) -> Pool:
         with as_usage_error():
-            return Pool(self.config.subjects())
+            return self._resources.enter_context(contextlib.closing(Pool(self.config.subjects())))
 
     @cached_property
     def catalogue(self) -> dict[str, Declaration]:
@@ -30,8 +47,7 @@ class Session:
             return catalogue.load(self.config.own_scenarios.directories)
 
     def close(self) -> None:
-        if "pool" in vars(self):
-            self.pool.close()
+        self._resources.close()
 
 
 SESSION = pytest.StashKey[Session]()

@@ -38,7 +38,7 @@ class Capacity(NamedTuple):
             return 1
         by_cores = math.ceil(self.cores * max(each.workers_per_core for each in scenarios))
         by_memory = self.mebibytes // max(each.mebibytes for each in scenarios)
-        by_work = int(sum(1 / each.scenarios_per_worker for each in scenarios))
+        by_work = int(math.fsum(1 / each.scenarios_per_worker for each in scenarios))
         return max(1, min(by_cores, by_memory, by_work))
 
 

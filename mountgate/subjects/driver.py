@@ -1,11 +1,14 @@
 """--driver: a whole node, in any language, that speaks the driver protocol."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mountgate.drivers.protocol import PROFILES
 from mountgate.options import option
-from mountgate.subjects.kind import Kind, Subject
+from mountgate.subjects.kind import Appetite, Kind, Subject
 from mountgate.subjects.surroundings import Surroundings
+
+_APPETITE = Appetite(mebibytes=900, scenarios_per_worker=10)
+"""It may start a real runtime."""
 
 
 @dataclass(frozen=True)
@@ -18,4 +21,5 @@ class DriverKind(Kind):
         if not self.driver:
             return []
         command = surroundings.command(self.driver)
-        return [Subject("--driver", self.driver, None, command, surroundings, cgroups=True)]
+        subject = Subject("--driver", self.driver, None, command, surroundings, cgroups=True)
+        return [replace(subject, appetite=_APPETITE)]

@@ -3,11 +3,14 @@
 import http.client
 import json
 import ssl
+import time
 from typing import Any
 
 from mountgate.drivers.kubelet.settings import PORT, TOKEN
 from mountgate.manifest.objects import Document
 
+_IDLE_SECONDS = 30
+"""The server hangs up after 90, which a node can spend waiting for its next scenario."""
 _OF_THE_CLUSTER = {"CSIDriver": "/apis/storage.k8s.io/v1", "PersistentVolume": "/api/v1"}
 
 
@@ -30,10 +33,14 @@ class Api:
             "127.0.0.1", PORT, timeout=seconds, context=context
         )
         self._namespaces = {"default"}
+        self._last_use = 0.0
 
     def _exchange(self, method: str, path: str, body: object = None) -> tuple[int, bytes]:
         kind = "json-patch+json" if method == "PATCH" else "json"
         headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": f"application/{kind}"}
+        if time.monotonic() - self._last_use > _IDLE_SECONDS:
+            self._connection.close()
+        self._last_use = time.monotonic()
         try:
             self._connection.request(
                 method, path, None if body is None else json.dumps(body), headers

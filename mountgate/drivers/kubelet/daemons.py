@@ -14,8 +14,6 @@ from mountgate.kernel.forks import describe_exit
 
 T = TypeVar("T")
 
-NAMES = ("etcd", "kube-apiserver", "containerd", "kubelet")
-
 
 def log_of(name: str) -> Path:
     return STATE / f"{name}.log"

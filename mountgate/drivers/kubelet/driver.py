@@ -1,21 +1,19 @@
 """The driver behind --kubelet and --kubernetes."""
 
 import itertools
-import os
 import time
 from collections.abc import Callable, Collection
 from pathlib import Path
 
 from mountgate import programs
 from mountgate.drivers import protocol
-from mountgate.drivers.kubelet import containerd, daemons, host, releases, settings
+from mountgate.drivers.kubelet import cluster, containerd, daemons, host, releases, settings
 from mountgate.drivers.kubelet.api import Api, Refused, path_of
 from mountgate.drivers.kubelet.barrier import Log
 from mountgate.drivers.kubelet.daemons import Daemons
 from mountgate.drivers.kubelet.pods import TrackedPod
 from mountgate.drivers.protocol import OK, Greeting, Reply
 from mountgate.drivers.serve import Driver
-from mountgate.kernel import mounts
 from mountgate.manifest.objects import Document
 from mountgate.sandbox import image
 
@@ -85,23 +83,10 @@ class Kubelet(Driver):
     def _catch_up(self) -> None:
         self._log.catch_up([pod.progress for pod in self._pods.values() if pod.uid])
 
-    def _start_cluster(self) -> None:
-        host.check(self._directory, self._oci_runtime)
-        for name, value in settings.SYSCTLS.items():
-            (stand_in := settings.STATE / name.replace("/", ".")).write_text(f"{value}\n")
-            if os.path.exists(f"/proc/sys/{name}"):
-                mounts.bind(stand_in, f"/proc/sys/{name}")
-        self._daemons.start(settings.etcd(self._build))
-        self._daemons.start(settings.containerd(self._oci_runtime))
-        self._daemons.start(settings.api_server(self._build))
-        archive = containerd.image_archive(programs.static_busybox())
-        self._daemons.wait_for("containerd", lambda: os.path.exists(settings.SOCKET))
-        containerd.ctr(self._daemons.environment, "images", "import", str(archive))
-        self._daemons.wait_for("the API server", lambda: self._api.has("/healthz"), nap=0.2)
-
     def start_node(self, request: protocol.StartNode) -> Reply:
         if "etcd" not in self._daemons:
-            self._start_cluster()
+            host.check(self._directory, self._oci_runtime)
+            cluster.start(self._daemons, self._api, self._build, self._oci_runtime)
         self._catch_up()
         starts = self._log.starts
         pid = self._daemons.start(
