@@ -7,14 +7,14 @@ import pytest
 from packaging.requirements import Requirement
 
 from mountgate import conda
-from tests.commandline import TOP, Mountgate
+from tests.commandline import EVERY_TENTH_ROW, FEW_CSI, TOP, Mountgate
 from tests.installing import install, wheel
 
 pytestmark = pytest.mark.pythons
 
+ONE_POD = "inner-volume-survives-syncs"
 SPAN = (
-    "inner-volume-survives-syncs or fs-group-grants or retry-finishes or node/001"
-    " or values-are-never-partial/secret or comes-and-goes-with-its-pod"
+    f"{EVERY_TENTH_ROW} and {FEW_CSI} and not (projected or downwardapi or configmap or thousand)"
 )
 
 
@@ -29,7 +29,7 @@ def lowest_bounds():
 def assert_every_command_works(mountgate):
     accepted = mountgate.check("-k", SPAN, "-n", 2, "--html", "page.html", "--junit", "junit.xml")
     assert (accepted.status, accepted.ids("passed")) == (0, {*accepted.results}), accepted.text
-    assert mountgate.check("-k", SPAN, "--sut", "kubelet-1.9").status == 1
+    assert mountgate.check("-k", ONE_POD, "--sut", "kubelet-1.9").status == 1
     for status, arguments in [
         (0, ["reproduce"]),
         (0, ["doctor"]),

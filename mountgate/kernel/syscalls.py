@@ -34,8 +34,9 @@ MNT_FORCE = 1
 MNT_DETACH = 2
 UMOUNT_NOFOLLOW = 8
 
+# Builds of Python for an old C library lack these in `os`.
 O_PATH = 0o10000000
-"""Builds of Python for an old C library lack `os.O_PATH`."""
+O_TMPFILE = 0o20000000 | os.O_DIRECTORY
 
 _AT_FDCWD = -100
 _OPEN_TREE_CLONE = 1

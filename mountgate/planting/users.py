@@ -1,5 +1,6 @@
 """Start the processes that use a dead node's disks."""
 
+import fcntl
 import mmap
 import os
 import signal
@@ -33,18 +34,29 @@ def hold(path: str, how: str) -> int:
 
 def bystander(directory: str) -> int:
     """Start an administrator's shell, which works in a directory and has it open."""
-    reader, writer = os.pipe()
-    actions: list[tuple[object, ...]] = [(os.POSIX_SPAWN_DUP2, reader, 0)]
-    actions += [(os.POSIX_SPAWN_DUP2, writer, 1), (os.POSIX_SPAWN_DUP2, writer, 2)]
-    actions.append((os.POSIX_SPAWN_OPEN, 9, directory, os.O_RDONLY, 0))
-    os.chdir(directory)
-    try:
-        words = ["sh", "-c", "read _", "/var/log/kubelet.log"]
-        return os.posix_spawn("/bin/sh", words, {}, file_actions=actions, setsid=True)
-    finally:
-        os.chdir("/")
-        os.close(reader)
-        os.close(writer)
+    started, starting = os.pipe()
+
+    def become_shell() -> None:
+        os.setsid()
+        os.chdir(directory)
+        kept = fcntl.fcntl(starting, fcntl.F_DUPFD_CLOEXEC, 10)
+        forks.close_all_but([kept])
+        reader, writer = os.pipe()
+        for source, number in (
+            (reader, 0),
+            (writer, 1),
+            (writer, 2),
+            (os.open(".", os.O_RDONLY), 9),
+        ):
+            os.dup2(source, number)
+        os.execve("/bin/sh", ["sh", "-c", "read _", "/var/log/kubelet.log"], {})
+
+    # Not posix_spawn, which has no setsid in builds of Python for an old C library.
+    pid = forks.fork(become_shell)
+    os.close(starting)
+    with open(started, "rb") as pipe:
+        pipe.read()  # The exec closes the other end.
+    return pid
 
 
 def end(pids: Iterable[int]) -> None:

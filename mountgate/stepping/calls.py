@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from mountgate.kernel import syscalls
 
-CHANGING_OPEN = os.O_CREAT | os.O_TRUNC | (os.O_TMPFILE & ~os.O_DIRECTORY)
+CHANGING_OPEN = os.O_CREAT | os.O_TRUNC | (syscalls.O_TMPFILE & ~os.O_DIRECTORY)
 
 _AT_FDCWD = -100
 _AT_REMOVEDIR = 0x200

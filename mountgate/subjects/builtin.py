@@ -12,7 +12,7 @@ from mountgate.csi.deployment import Deployment
 from mountgate.csi.volumes import VolumeFile
 from mountgate.locations import SUITE
 from mountgate.options import repeatable
-from mountgate.subjects.kind import Kind, Subject
+from mountgate.subjects.kind import Appetite, Kind, Subject
 from mountgate.subjects.surroundings import Surroundings
 
 
@@ -43,6 +43,7 @@ def subject(name: str, surroundings: Surroundings) -> Subject:
         model.profiles,
         node,
         surroundings,
+        appetite=Appetite(scenarios_per_worker=50),
         is_builtin=True,
         runs_in_reference=True,
         plugin=plugin(model.flaws) if "csi" in model.profiles else None,
