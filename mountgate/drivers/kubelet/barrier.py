@@ -24,6 +24,7 @@ _VOLUME = re.compile(
 _STATUS_SECONDS = 1
 """How long a status may go unseen, if the log does not mention it."""
 _CHANGE = re.compile(r"SyncLoop \(?(ADD|UPDATE)")
+_REMOVAL = re.compile(r"SyncLoop \(?REMOVE")
 
 
 class Progress:
@@ -104,6 +105,7 @@ class Log:
         self._partial = b""
         self.starts = 0
         self.housekeepings = 0
+        self.round_of_last_removal = 0
 
     def catch_up(self, pods: Collection[Progress]) -> None:
         whole, _, self._partial = (self._partial + self._file.read()).rpartition(b"\n")
@@ -111,5 +113,7 @@ class Log:
         for line in whole.translate(None, b'"\\').decode(errors="replace").splitlines():
             self.starts += "Starting kubelet main sync loop" in line
             self.housekeepings += "SyncLoop (housekeeping)" in line
+            if _REMOVAL.search(line):
+                self.round_of_last_removal = self.housekeepings
             for pod in pods:
                 pod.read(line)

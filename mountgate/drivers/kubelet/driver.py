@@ -25,6 +25,8 @@ _FEATURES = {
     "memory-empty-dir": 22,
 }
 """Each with the first minor version that has all of it."""
+_SHARE_FOR_DELETIONS = 1 / 4
+"""Of a sync's time-out."""
 
 
 class Kubelet(Driver):
@@ -143,13 +145,7 @@ class Kubelet(Driver):
         self._refresh(self._pods.values())
         # While a pod waited for one volume, its others were not refreshed.
         self._refresh([pod for pod in blocked if not pod.is_blocked])
-        # A deleted pod's directory goes in one of these rounds, two seconds apart. Old kubelets
-        # can take many more of them, so they get longer than a container collection's minute.
-        last_round = self._log.housekeepings + (10 if self._build.minor >= 22 else 40)
-        self._follow(
-            "the kubelet's housekeeping",
-            lambda: self._are_gone() or self._log.housekeepings >= last_round,
-        )
+        self._await_deletions(request.timeout)
         self._deleted.clear()
         errors = [error for pod in self._pods.values() for error in pod.progress.failures.values()]
         return Reply(ok=not errors, error="; ".join(errors))
@@ -175,6 +171,21 @@ class Kubelet(Driver):
 
         self._follow(lambda: f"the kubelet to {pod.progress}", is_done)
         self._follow("containers to start or fail", lambda: pod.has_settled(self._api))
+
+    def _await_deletions(self, timeout: float) -> None:
+        """Wait until deleted pods are gone, or until the kubelet has had every chance."""
+        # A pod's directory goes in a round of housekeeping, and those are two seconds apart. Old
+        # kubelets can take many, so they get longer than a container collection's minute.
+        rounds = 10 if self._build.minor >= 22 else 40
+        first = self._log.housekeepings
+        # The rounds keep their pace on a slow machine, and the rest of a deletion does not.
+        earliest = time.monotonic() + timeout * _SHARE_FOR_DELETIONS
+
+        def has_had_its_chance() -> bool:
+            idle_rounds = self._log.housekeepings - max(first, self._log.round_of_last_removal)
+            return idle_rounds >= rounds and time.monotonic() >= earliest
+
+        self._follow("the kubelet's housekeeping", lambda: self._are_gone() or has_had_its_chance())
 
     def _are_gone(self) -> bool:
         return not any(
