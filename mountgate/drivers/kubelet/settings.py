@@ -52,6 +52,10 @@ def _signing_key() -> str:
 
 
 def containerd(oci_runtime: str | None) -> list[str]:
+    # No pod uses this network. Without one, the kubelet asks after it ten times a second.
+    (STATE / "cni").mkdir()
+    network = {"cniVersion": "0.3.1", "name": "unused", "plugins": [{"type": "loopback"}]}
+    _file("cni/unused.conflist", network)
     config = f"""
         version = 2
         root = "{STATE}/containerd"  # On tmpfs, since an overlay cannot have its top on another.
@@ -59,6 +63,7 @@ def containerd(oci_runtime: str | None) -> list[str]:
         sandbox_image = "{image.NAME}"
         restrict_oom_score_adj = true
         disable_apparmor = true
+        cni.conf_dir = "{STATE}/cni"
         [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
         runtime_type = "io.containerd.runc.v2"
         options.BinaryName = {json.dumps(oci_runtime or "", ensure_ascii=False)}
@@ -130,7 +135,7 @@ def kubelet(build: Build, root: str) -> list[str]:
         "configMapAndSecretChangeDetectionStrategy": "Get",
         "kubeAPIQPS": 1000,
         "kubeAPIBurst": 1000,
-        "nodeStatusUpdateFrequency": "1s",
+        "nodeStatusUpdateFrequency": "5s",
         "nodeStatusReportFrequency": "5m",
         "enforceNodeAllocatable": [],
         "evictionHard": {"memory.available": "1Ki"},
