@@ -71,7 +71,7 @@ def test_wrong_usage_is_refused_before_any_boot(mountgate, arguments, cause):
     ],
 )
 def test_row_holds_its_guest_to_the_kernel_that_it_names(linux, kernel, fits):
-    assert (rows.Row("qemu", linux=linux).mismatch(kernel, "busy") is None) == fits
+    assert (rows.Row(runner="qemu", linux=linux).mismatch(kernel, "busy") is None) == fits
 
 
 def test_workflow_has_a_job_for_each_row():
@@ -175,15 +175,15 @@ def test_each_row_has_its_own_verdict_and_baseline(mountgate, tmp_path):
     (tmp_path / "bare").write_bytes(image.read_bytes())  # Without its modules: no overlayfs.
     matrix = own_matrix(
         tmp_path,
-        bare={"runner": "qemu", "kernel": "bare"},
         broken={"runner": "qemu", "kernel": "broken"},
         wrong={"runner": "qemu", **DEBIAN, "removal": "busy"},
     )
     options = ["--sut", "oc-3.10", "-k", CONTROL, "--baseline", "{row}.json", "--update-baseline"]
+    options += ["--kernel", "bare", "--removal", "detaches"]
 
-    run = mountgate.with_report("matrix", *matrix, *options, "--accel", "tcg")
+    run = mountgate.with_report("matrix", "broken", "wrong", *matrix, *options, "--accel", "tcg")
 
-    bare, broken, wrong = (row["report"] for row in run.report["rows"])
+    broken, wrong, bare = (row["report"] for row in run.report["rows"])
     assert (run.status, bare["verdict"]) == (3, "accepted"), run.text
     assert list(json.loads((tmp_path / "bare.json").read_text())["failures"]) == [CONTROL]
     assert (broken["verdict"], "did not boot" in broken["reason"]) == ("inconclusive", True)

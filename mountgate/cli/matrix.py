@@ -60,11 +60,13 @@ def _chosen(names: list[str], options: MatrixOptions) -> dict[str, Row]:
             )
         elif options.box_kernel:
             chosen[name] = Row(
-                "vagrant", options.removal, kernel=os.path.abspath(options.box_kernel)
+                runner="vagrant",
+                removal=options.removal,
+                kernel=os.path.abspath(options.box_kernel),
             )
     for path in options.kernels:
         name = Path(path).name + (f"-{len(chosen) + 1}" if Path(path).name in chosen else "")
-        chosen[name] = Row("qemu", options.removal, kubelet=True, kernel=path)
+        chosen[name] = Row(runner="qemu", removal=options.removal, kubelet=True, kernel=path)
     if not chosen:
         raise UsageError("The matrix has no rows.")
     return chosen

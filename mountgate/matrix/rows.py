@@ -19,7 +19,7 @@ Provider = Literal["libvirt", "virtualbox"]
 Removal = Literal["busy", "detaches"]
 
 
-class Row(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
+class Row(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
     runner: Literal["qemu", "vagrant"]
     linux: Version | None = None
     """What the guest's release must begin with."""
