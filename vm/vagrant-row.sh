@@ -43,5 +43,9 @@ for archive; do
     step ssh "$row" --no-tty -c 'sudo mkdir -p /mountgate && sudo tar -xf - -C /mountgate' <"$archive" >&2
 done
 home=/mountgate/opt/mountgate
-step ssh "$row" --no-tty -c "sudo $home/busybox unshare -m -n $home/busybox sh $home/enter.sh /mountgate" \
-    -- ${MOUNTGATE_TERMINAL:+-tt}
+job="sudo $home/busybox unshare -m -n $home/busybox sh $home/enter.sh /mountgate"
+if [ -n "${MOUNTGATE_TERMINAL:-}" ]; then
+    step ssh "$row" --tty -c "$job" -- -tt
+else
+    step ssh "$row" --no-tty -c "$job"
+fi
