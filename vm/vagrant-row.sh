@@ -42,10 +42,7 @@ step up "$row" --provider "$provider" </dev/null >&2
 for archive; do
     step ssh "$row" --no-tty -c 'sudo mkdir -p /mountgate && sudo tar -xf - -C /mountgate' <"$archive" >&2
 done
+# To -tt Vagrant would add a third -t, which undoes the second.
 home=/mountgate/opt/mountgate
-job="sudo $home/busybox unshare -m -n $home/busybox sh $home/enter.sh /mountgate"
-if [ -n "${MOUNTGATE_TERMINAL:-}" ]; then
-    step ssh "$row" --tty -c "$job" -- -tt
-else
-    step ssh "$row" --no-tty -c "$job"
-fi
+step ssh "$row" --no-tty -c "sudo $home/busybox unshare -m -n $home/busybox sh $home/enter.sh /mountgate" \
+    -- ${MOUNTGATE_TERMINAL:+-t -t}
