@@ -49,13 +49,14 @@ def test_install_from_git_url(tmp_path):
     assert Mountgate(tmp_path, (command,)).check("-k", SPAN).status == 0
 
 
-def test_run_sets_up_under_sudos_path_and_writes_nothing_to_the_clone(tmp_path):
+def test_run_sets_up_under_sudo_and_writes_nothing_to_the_clone(tmp_path):
     clone = checkout(tmp_path)
     environment = os.environ | {
         "MOUNTGATE_CACHE": str(tmp_path / "cache"),
         "PATH": "/usr/sbin:/usr/bin:/sbin:/bin",
     }
-    run = Mountgate(clone, ("./run",))
+    # As a user of Debian 13 has it, and as sudo-rs leaves it.
+    run = Mountgate(clone, ("sh", "-c", 'umask 002 && exec ./run "$@"', "sh"))
 
     first, second = run("reproduce", env=environment), run("check", "-k", SPAN, env=environment)
 
