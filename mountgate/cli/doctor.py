@@ -66,7 +66,6 @@ def _programs(what: str, names: Iterable[str]) -> Finding:
 
 
 def _extras() -> Iterator[Finding]:
-    yield _real_kubelet()
     has_rattler = importlib.util.find_spec("rattler") is not None
     yield Finding("downloads for --kubernetes", has_rattler, remedy="pip install py-rattler")
     yield Finding("--csi-cmd", csi.is_installed(), remedy=csi.REMEDY)
@@ -82,7 +81,10 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def main(parsed: Namespace) -> int:
-    out, findings = terminal.console(), [*_sandbox(), *_extras()]
+    out, findings = terminal.console(), _sandbox()
+    if findings[0].works:
+        findings.append(_real_kubelet())
+    findings += _extras()
     out.print(f"Linux {os.uname().release}, user id {os.geteuid()}")
     for what, works, detail, remedy in findings:
         remark = detail if works else remedy.replace("\n", " ")
