@@ -7,14 +7,15 @@ import pytest
 from packaging.requirements import Requirement
 
 from mountgate import conda
-from tests.commandline import EVERY_TENTH_ROW, FEW_CSI, TOP, Mountgate
+from tests.commandline import TOP, Mountgate
 from tests.installing import install, wheel
 
 pytestmark = pytest.mark.pythons
 
 ONE_POD = "inner-volume-survives-syncs"
 SPAN = (
-    f"{EVERY_TENTH_ROW} and {FEW_CSI} and not (projected or downwardapi or configmap or thousand)"
+    f"{ONE_POD} or fs-group-grants or retry-finishes or node/00 or update/001"
+    " or values-are-never-partial/secret or comes-and-goes-with-its-pod"
 )
 
 
