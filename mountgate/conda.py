@@ -35,13 +35,16 @@ def versions(package: str) -> set[str]:
         return {str(record.version) for records in found for record in records}
 
 
-async def _install(specs: Sequence[str], prefix: Path, scratch: Path) -> None:
+async def _install(specs: Sequence[str], prefix: Path, scratch: Path, final: Path) -> None:
     import rattler
 
     machine = rattler.VirtualPackage.detect()
     gateway = rattler.Gateway(cache.directory("conda-index"))
     records = await rattler.solve(_CHANNELS, specs, gateway, virtual_packages=machine)
-    await rattler.install(records, prefix, cache_dir=scratch, show_progress=True)
+    # Some programs have the path of their libraries built in, and `prefix` is yet to be renamed.
+    await rattler.install(
+        records, prefix, cache_dir=scratch, show_progress=True, alternative_target_prefix=final
+    )
 
 
 def environment(name: str, specs: Sequence[str]) -> Path:
@@ -52,6 +55,6 @@ def environment(name: str, specs: Sequence[str]) -> Path:
         with _explained(f"install {', '.join(specs)}"):
             import asyncio
 
-            asyncio.run(_install(specs, prefix, scratch))
+            asyncio.run(_install(specs, prefix, scratch, cache.directory("conda") / name))
 
     return cache.entry("conda", name, build)

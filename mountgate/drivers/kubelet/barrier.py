@@ -37,12 +37,15 @@ class Progress:
         self.failures: dict[str, str] = {}
         """Why each volume's last refresh failed, if it did."""
         self.begin(changed=True)
+        self._is_new = True
 
     def begin(self, changed: bool, is_blocked: bool = False) -> None:
         """Start to follow a new cycle. `changed` says that some object has, since the last.
 
         A pod that waits for a volume `is_blocked`: it asks for nothing, and only that is retried.
         """
+        self._is_new = False
+        self._filled: set[str] = set()
         self._has_change = False
         self._status_due = 0.0
         # The kubelet retries a failed volume by itself, and may be too busy with it to ask anew.
@@ -56,7 +59,10 @@ class Progress:
 
     @property
     def is_done(self) -> bool:
-        return self._has_change and self._has_asked and not self._waiting
+        # The kubelet may fill a new pod's volume before it has asked for that. If it then waits
+        # for another volume, it never asks again. That first filling is as fresh as any.
+        excused = self._filled if self._is_new and self.failures else set()
+        return self._has_change and self._has_asked and self._waiting <= excused
 
     def take_news_of_status(self) -> bool:
         """Tell whether the pod's status is worth asking for. To ask at every look is costly."""
@@ -94,6 +100,7 @@ class Progress:
             self.failures[volume] = reason
         else:
             self.failures.pop(volume, None)
+            self._filled.add(volume)
         self._waiting -= self._started & {volume}
         self.must_ask_again |= self._has_change and self._has_asked and volume in self._waiting
 

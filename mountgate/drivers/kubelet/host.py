@@ -89,6 +89,10 @@ def survey(oci_runtime: str | None = None) -> Host:
     """Raise unless some kubelet can run here. Call it inside a node that has asked for cgroups."""
     required_programs(oci_runtime)
     programs.static_busybox()
+    if oci_runtime:
+        done = subprocess.run([oci_runtime, "--version"], capture_output=True, text=True)
+        if done.returncode:
+            raise SetupError(f"`{oci_runtime} --version` fails: {done.stderr.strip()}")
     if not os.path.ismount("/sys/fs/cgroup"):
         raise SetupError("The real kubelet needs cgroups: use sudo, on Linux 4.6 or later.")
     return Host.this_one()
