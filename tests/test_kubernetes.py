@@ -237,7 +237,9 @@ def test_oci_runtime_is_what_runs_the_containers(mountgate, tmp_path):
     # It spoils the one mount that only the scenario's container has, and not the pod's sandbox.
     (tmp_path / "faulty").write_text(
         f"""#!/bin/sh
-        [ ! -f config.json ] || sed -i 's|"/secrets/more"|"/elsewhere"|' config.json
+        for word; do
+            [ ! -f "$word/config.json" ] || sed -i 's|/secrets/more|/other|' "$word/config.json"
+        done
         exec {crun} "$@"
         """
     )
