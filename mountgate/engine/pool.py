@@ -103,10 +103,10 @@ class Pool:
     def try_host(self, profiles: Iterable[str]) -> None:
         """Fail once, and clearly, if this machine cannot run those who are judged on these."""
         judged = (self.subjects[profile] for profile in profiles)
-        checks = {(subject.kubelet or subject).check_host: subject for subject in judged}
-        for check, subject in checks.items():
+        running = (subject.kubelet or subject for subject in judged)
+        for check, blueprint in {each.check_host: each.blueprint for each in running}.items():
             if check:
-                with self.sandboxes.create((subject.kubelet or subject).blueprint) as sandbox:
+                with self.sandboxes.create(blueprint) as sandbox:
                     sandbox.call(check)
 
     def try_plugin(self) -> None:

@@ -5,7 +5,7 @@ import hashlib
 import pickle
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
 T = TypeVar("T")
 
@@ -31,7 +31,8 @@ def _shared(path: Path, attempt: Callable[[], T]) -> T:
     with path.open("a+b") as file:
         fcntl.flock(file, fcntl.LOCK_EX)  # Another worker may be making this very attempt.
         file.seek(0)
-        outcome: T = pickle.loads(stored) if (stored := file.read()) else attempt()
-        if not stored:
-            file.write(pickle.dumps(outcome))
+        if stored := file.read():
+            return cast(T, pickle.loads(stored))
+        outcome = attempt()
+        file.write(pickle.dumps(outcome))
         return outcome

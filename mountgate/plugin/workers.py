@@ -34,8 +34,6 @@ class Capacity(NamedTuple):
 
     def workers_for(self, scenarios: Sequence[Appetite]) -> int:
         """Return as many as the cores and the memory can feed, and as have enough to do."""
-        if not scenarios:
-            return 1
         by_cores = math.ceil(self.cores * max(each.workers_per_core for each in scenarios))
         by_memory = self.mebibytes // max(each.mebibytes for each in scenarios)
         by_work = int(math.fsum(1 / each.scenarios_per_worker for each in scenarios))
