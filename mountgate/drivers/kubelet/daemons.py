@@ -1,6 +1,7 @@
 """The real programs, as child processes with a log each."""
 
 import os
+import re
 import signal
 import subprocess
 import time
@@ -17,6 +18,14 @@ T = TypeVar("T")
 
 def log_of(name: str) -> Path:
     return STATE / f"{name}.log"
+
+
+def _last_words(name: str) -> str:
+    """Go says why it aborts before it lists its goroutines, which fill the end of the log."""
+    causes = re.findall(
+        r"^(?:fatal error|panic): .{,200}", log_of(name).read_text(errors="replace"), re.M
+    )
+    return f" ({causes[-1]})" if causes else ""
 
 
 class Daemons:
@@ -51,7 +60,7 @@ class Daemons:
         """Only the kubelet is under test, so only its death is a crash."""
         for name, process in self._running.items():
             if process.poll() is not None:
-                death = f"{name} {describe_exit(process.returncode)}."
+                death = f"{name} {describe_exit(process.returncode)}{_last_words(name)}."
                 raise Crash(death) if name == "kubelet" else SetupError(death)
 
     def wait_for(

@@ -14,6 +14,7 @@ from mountgate.drivers.kubelet.daemons import Daemons
 from mountgate.drivers.kubelet.pods import TrackedPod
 from mountgate.drivers.protocol import OK, Greeting, Reply
 from mountgate.drivers.serve import Driver
+from mountgate.errors import Crash
 from mountgate.manifest.objects import Document
 from mountgate.sandbox import image
 
@@ -86,9 +87,18 @@ class Kubelet(Driver):
         self._log.catch_up([pod.progress for pod in self._pods.values() if pod.uid])
 
     def start_node(self, request: protocol.StartNode) -> Reply:
-        if "etcd" not in self._daemons:
-            host.check(self._directory, self._oci_runtime)
-            cluster.start(self._daemons, self._api, self._build, self._oci_runtime)
+        if "etcd" in self._daemons:
+            return self._start_kubelet()
+        cluster.start(self._daemons, self._api, self._build, self._oci_runtime)
+        try:
+            return self._start_kubelet()
+        except Crash:
+            # Once in a long while a release dies as it starts, where systemd would start it again.
+            # It has not seen a pod yet, so no fault with volumes is hidden by that.
+            self._daemons.stop("kubelet", kill=True)
+            return self._start_kubelet()
+
+    def _start_kubelet(self) -> Reply:
         self._catch_up()
         starts = self._log.starts
         pid = self._daemons.start(
