@@ -46,7 +46,7 @@ def find(name: str) -> str | None:
     return shutil.which(name, path=search_path())
 
 
-def how_to_install(names: Iterable[str]) -> str:
+def how_to_install(names: Iterable[str], *, may_replace: bool = False) -> str:
     """Return the advice for this host's package manager.
 
     Debian's containerd and runc conflict with Docker's own package, which has both. So only what
@@ -56,7 +56,7 @@ def how_to_install(names: Iterable[str]) -> str:
     if find("dnf"):
         command, offered = "dnf install", {name: each.fedora for name, each in packages.items()}
     elif find("apt-get"):
-        command = "apt-get install --no-remove"
+        command = "apt-get install" if may_replace else "apt-get install --no-remove"
         offered = {name: each.debian for name, each in packages.items()}
     else:
         command, offered = "", dict.fromkeys(packages)
@@ -86,7 +86,6 @@ def static_busybox() -> str:
     with open(path, "rb") as program:
         # A dynamic program names its loader right after its headers.
         if b"/ld-" in program.read(4096):
-            # Debian's static one replaces its dynamic one, so --no-remove would refuse.
-            advice = how_to_install(["busybox"]).replace(" --no-remove", "")
+            advice = how_to_install(["busybox"], may_replace=True)  # Debian's two conflict.
             raise SetupError(f"{path} is not a static busybox. {advice}")
     return path

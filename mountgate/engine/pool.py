@@ -63,6 +63,7 @@ class Pool:
         self._named = named
         self._resources = contextlib.ExitStack()
         self._idle: Machine | None = None
+        self._passed_checks: set[object] = set()
 
     @cached_property
     def sandboxes(self) -> Sandboxes:
@@ -102,12 +103,14 @@ class Pool:
 
     def try_host(self, profiles: Iterable[str]) -> None:
         """Fail once, and clearly, if this machine cannot run those who are judged on these."""
-        judged = (self.subjects[profile] for profile in profiles)
-        running = (subject.kubelet or subject for subject in judged)
-        for check, blueprint in {each.check_host: each.blueprint for each in running}.items():
-            if check:
-                with self.sandboxes.create(blueprint) as sandbox:
-                    sandbox.call(check)
+        for subject in (self.subjects[profile] for profile in profiles):
+            self._try_host_for(subject.kubelet or subject)
+
+    def _try_host_for(self, subject: Subject) -> None:
+        if (check := subject.check_host) and check not in self._passed_checks:
+            with self.sandboxes.create(subject.blueprint) as sandbox:
+                sandbox.call(check)
+            self._passed_checks.add(check)
 
     def try_plugin(self) -> None:
         """Fail once, and clearly, if a user's CSI plugin does not start or is the wrong one."""
@@ -173,6 +176,7 @@ class Pool:
     def _boot(
         self, sandboxes: Sandboxes, subject: Subject, root: RootPlan, stepped: bool = False
     ) -> Machine:
+        self._try_host_for(subject)
         machine = Machine(sandboxes, subject, root, stepped=stepped)
         try:
             machine.driver.seconds = machine.timeout * subject.start_patience

@@ -26,8 +26,8 @@ SYSCTLS = {
 }
 """The kubelet sets these for the whole machine, unless it reads these very values."""
 
-FRUGAL = {"GOMAXPROCS": "1"}
-"""For the programs that are not under test. Idle threads that spin are much of their cost."""
+FRUGAL = {"GOMAXPROCS": "1", "GOGC": "400"}
+"""For the programs that are not under test. Spinning threads and garbage are much of their cost."""
 _UNUSED_APIS = (
     *("apps/v1", "autoscaling/v1", "batch/v1", "certificates.k8s.io/v1", "events.k8s.io/v1"),
     *("policy/v1", "rbac.authorization.k8s.io/v1"),
