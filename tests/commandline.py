@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -12,12 +13,17 @@ from pathlib import Path
 import jsonschema
 import pytest
 
+from tests import preloaded
+
 TOP = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "mountgate"]
+PYTHON = shlex.join([sys.executable, f"-Xpycache_prefix={sys.pycache_prefix or ''}"])
+"""For a node, which gets none of our variables, and would compile each module at each start."""
 TEARDOWN = str(TOP / "examples" / "teardown.sh")
 CONTROL = "control/idle-tmpfs-is-cleaned"
 NO_TABLES = "not (combined or payloads)"
 EVERY_TENTH_ROW = f"({NO_TABLES} or 0-)"
+ONE_VOLUME_KIND = "(teardown or not (projected or downwardapi or configmap))"
 FEW_CSI = "(not csi or csi-pods or any-root-will-do/inline or inline-kill)"
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
@@ -25,6 +31,9 @@ needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
 def schema(name):
     return json.loads((TOP / "mountgate" / "schemas" / f"{name}.json").read_text())
+
+
+_REPORTS = jsonschema.Draft202012Validator(schema("report"))
 
 
 def program(name):
@@ -84,18 +93,22 @@ class Mountgate:
     directory: Path
     command: tuple = tuple(COMMAND)
 
-    def __call__(self, *arguments, **options):
-        options.setdefault("input", "")
-        done = subprocess.run(
-            [*self.command, *map(str, arguments)],
-            cwd=self.directory,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            **options,
-        )
-        assert "Traceback" not in done.stderr, done.stderr
-        return Finished(done.returncode, done.stdout, done.stderr)
+    def __call__(self, *arguments, input="", **options):
+        arguments = [*map(str, arguments)]
+        if self.command == tuple(COMMAND) and not options:
+            finished = Finished(*preloaded.run(arguments, self.directory, input))
+        else:
+            done = subprocess.run(
+                [*self.command, *arguments],
+                cwd=self.directory,
+                input=input,
+                capture_output=True,
+                errors="replace",
+                **options,
+            )
+            finished = Finished(done.returncode, done.stdout, done.stderr)
+        assert "Traceback" not in finished.stderr, finished.stderr
+        return finished
 
     def with_report(self, *arguments, **options):
         path = self.directory / "report.json"
@@ -107,5 +120,5 @@ class Mountgate:
 
     def check(self, *arguments, **options):
         finished = self.with_report("check", *arguments, **options)
-        jsonschema.validate(finished.report, schema("report"))
+        _REPORTS.validate(finished.report)
         return finished

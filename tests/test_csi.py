@@ -1,8 +1,8 @@
 """--csi-cmd, as a plugin's maintainer uses it."""
 
 import base64
+import importlib
 import shlex
-import sys
 import textwrap
 
 import pytest
@@ -10,13 +10,20 @@ import pytest
 from mountgate.csi import volumes
 from mountgate.errors import UsageError
 from mountgate.spec.secrets import concealed
-from tests.commandline import TOP
+from tests.commandline import PYTHON, TOP
 
-REFERENCE = f"{sys.executable} -m mountgate.builtin.csi_plugin"
-EXAMPLE = f"{sys.executable} {TOP / 'examples/csi/plugin.py'}"
+REFERENCE = f"{PYTHON} -m mountgate.builtin.csi_plugin"
+EXAMPLE = f"{PYTHON} {TOP / 'examples/csi/plugin.py'}"
 VOLUMES = TOP / "fixtures/manifests/csi-volumes.yaml"
 ONE_POD = "volume-comes-and-goes-with-its-pod/inline"
 PASSWORD = "k7Qz-9fXw-2LmP-5vRt-8hNc"
+
+
+@pytest.fixture
+def example():
+    for module in ("grpc", "grpc_tools.protoc"):
+        importlib.import_module(module)  # Bytecode that a node writes is not kept.
+    return EXAMPLE
 
 
 def variant(directory, body):
@@ -29,7 +36,7 @@ def variant(directory, body):
         "flaws.FLAWS['variant'] = Variant\n"
         "csi_plugin.main(['variant'])\n"
     )
-    return f"{sys.executable} variant.py"
+    return f"{PYTHON} variant.py"
 
 
 def judged(mountgate, command, *options, select=ONE_POD):
@@ -37,17 +44,17 @@ def judged(mountgate, command, *options, select=ONE_POD):
 
 
 @pytest.mark.examples
-def test_example_is_accepted_at_strict(mountgate):
-    run = mountgate.check("--csi-cmd", EXAMPLE, "--level", "strict", "-n", 2)
+def test_example_is_accepted_at_strict(mountgate, example):
+    run = mountgate.check("--csi-cmd", example, "--level", "strict")
 
     assert run.status == 0, run.text
     assert "csi-faults/publish-recovers/persistent-kill" in run.ids("passed")
     assert "Not judged, for lack of staging" in run.report["reason"]
 
 
-def test_mount_that_does_nothing_is_rejected(mountgate):
+def test_mount_that_does_nothing_is_rejected(mountgate, example):
     hide = "printf '#!/bin/sh\\n' >/run/mountgate/bin/mount && chmod +x /run/mountgate/bin/mount"
-    run = mountgate.check("--csi-cmd", EXAMPLE, "--setup-cmd", hide, "-k", "comes-and-goes")
+    run = mountgate.check("--csi-cmd", example, "--setup-cmd", hide, "-k", "comes-and-goes")
 
     assert run.status == 1
     assert "NodePublishVolume said OK, but nothing is mounted on the target." in run.stdout
@@ -172,7 +179,7 @@ while True:
         ("echo my own log; ./absent", "a program was not found"),
         ("echo my own log; sleep 600", "It did not listen on $CSI_ENDPOINT"),
         (
-            shlex.join([sys.executable, "-c", NONSENSE]),
+            f"{PYTHON} -c {shlex.quote(NONSENSE)}",
             "GetPluginInfo answered UNAVAILABLE (no gRPC",
         ),
     ],

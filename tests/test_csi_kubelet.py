@@ -4,15 +4,14 @@ import hashlib
 import itertools
 import json
 import re
-import sys
 
 import pytest
 
-from tests.commandline import TOP, Mountgate
+from tests.commandline import PYTHON, TOP, Mountgate
 
 pytestmark = pytest.mark.kubernetes
 
-PLUGIN = f"{sys.executable} -m mountgate.builtin.csi_plugin"
+PLUGIN = f"{PYTHON} -m mountgate.builtin.csi_plugin"
 SCENARIO = """
 import os
 from pathlib import Path

@@ -1,9 +1,8 @@
 """Nothing that a driver says of itself turns a failure into a pass."""
 
-import shlex
-import sys
-
 import pytest
+
+from tests.commandline import PYTHON
 
 DRIVER = """
 import os, subprocess
@@ -47,7 +46,7 @@ KILL = "faults/killed-writer-converges/secret"
 def check(mountgate, tmp_path):
     def run(methods, selection, *more, flaws=()):
         (tmp_path / "driver.py").write_text(DRIVER.format(methods, list(flaws)))
-        driver = shlex.join([sys.executable, "driver.py"])
+        driver = f"{PYTHON} driver.py"
         return mountgate.check("--driver", driver, "-k", selection, "--level", "strict", *more)
 
     return run

@@ -2,14 +2,13 @@
 
 import json
 import shlex
-import sys
 
 import jsonschema
 import pytest
 
-from tests.commandline import EVERY_TENTH_ROW, schema
+from tests.commandline import EVERY_TENTH_ROW, PYTHON, schema
 
-REFERENCE = f"{shlex.quote(sys.executable)} -m mountgate.builtin.driver"
+REFERENCE = f"{PYTHON} -m mountgate.builtin.driver"
 GREETING = {"protocol": 1, "name": "fake", "profiles": ["writer", "gpu"], "features": ["magic"]}
 ONE = "inner-volume-survives-syncs/native"
 
@@ -25,7 +24,7 @@ def fake(greeting=GREETING, **actions):
 def test_reference_passes_through_driver_option(mountgate):
     selection = "native or lifecycle or killed-writer or too-much or live-file"
     run = mountgate.check(
-        "--driver", REFERENCE, "--level", "strict", "-k", selection, "--cycles", 2, "-n", 2
+        "--driver", REFERENCE, "--level", "strict", "-k", selection, "--cycles", 2
     )
 
     assert (run.status, run.report["implementation"]) == (0, "reference"), run.text
@@ -34,7 +33,7 @@ def test_reference_passes_through_driver_option(mountgate):
 def test_real_traffic_fits_the_schema(mountgate):
     copy = 'while IFS= read -r l; do printf "%s\\n" "$l" >&2; printf "%s\\n" "$l"; done'
     code = "from mountgate.builtin.driver import *; Builtin(flaws=['stacks-subpath-binds'])()"
-    flawed = shlex.join([sys.executable, "-c", code])
+    flawed = f"{PYTHON} -c {shlex.quote(code)}"
     run = mountgate.check("--driver", f"{copy} | {flawed} | {copy}", "-k", "container-restarts-add")
 
     (result,) = run.results.values()
@@ -83,7 +82,7 @@ def test_claims_alone_pass_no_scenario(mountgate):
         "features": ["live-subpath"],
     }
     selection = ["-k", EVERY_TENTH_ROW]
-    run = mountgate.check("--driver", fake(everything), *selection, "-n", 2, "--cycles", 1)
+    run = mountgate.check("--driver", fake(everything), *selection, "-n", 0, "--cycles", 1)
 
     # With no kubelet root, doing nothing is the right thing to do.
     assert run.ids("passed") == {"too-little/nothing-to-do-succeeds/missing"}

@@ -5,7 +5,6 @@ import json
 import shlex
 import signal
 import subprocess
-import sys
 
 import jsonschema
 import pytest
@@ -14,7 +13,7 @@ from mountgate.explore import calls, session, traits
 from mountgate.plugin import catalogue
 from mountgate.subjects import builtin
 from mountgate.subjects.surroundings import Surroundings
-from tests.commandline import COMMAND, CONTROL, schema
+from tests.commandline import COMMAND, CONTROL, PYTHON, schema
 
 
 def explore(mountgate, *arguments):
@@ -88,7 +87,7 @@ flaws.FLAWS["loses-key"] = LosesKey
 driver.Builtin(profiles=["mounts"], flaws=["loses-key"])()
 """
     )
-    return ["--driver", f"{sys.executable} driver.py", "--seed", 1, "--examples", 8]
+    return ["--driver", f"{PYTHON} driver.py", "--seed", 1, "--examples", 8]
 
 
 def test_new_failure_can_be_listed_in_a_baseline(mountgate, tmp_path, unlisted):

@@ -15,6 +15,7 @@ from tests.commandline import (
     COMMAND,
     CONTROL,
     EVERY_TENTH_ROW,
+    ONE_VOLUME_KIND,
     TOP,
     Mountgate,
     processes_with,
@@ -27,7 +28,7 @@ ONE_POD = "inner-volume-survives-syncs/native"
 # One volume kind, a tenth of each table, and few of the scenarios that restart the kubelet.
 # MOUNTGATE_EVERY_SCENARIO=1 runs all.
 SPAN = (
-    f"{EVERY_TENTH_ROW} and (teardown or not (projected or downwardapi or configmap))"
+    f"{EVERY_TENTH_ROW} and {ONE_VOLUME_KIND}"
     " and (in-empty-dir or volumes-return or not (clean-up-is-safe or reboot/))"
 )
 
@@ -160,6 +161,27 @@ def test_own_build_runs_where_resolv_conf_dangles(mountgate, tmp_path):
     run = mountgate.check("--kubelet", build, "--setup-cmd", dangle, "-k", ONE_POD, "--timeout", 90)
 
     assert (run.status, len(run.ids("passed"))) == (0, 1), run.text
+
+
+ABORT = "echo 'fatal error: concurrent map writes' >&2; seq 1000 >&2; exit 2"
+
+
+def test_kubelet_that_dies_once_as_it_starts_is_started_again(mountgate, tmp_path):
+    once = f'[ "$1" = --version ] || ! mkdir /run/died || {{{{ {ABORT}; }}}}'
+    build = own_build(tmp_path, f'{once}\nexec {{real}} "$@"')
+
+    run = mountgate.check("--kubelet", build, "-k", ONE_POD, "--timeout", 90)
+
+    assert (run.status, len(run.ids("passed"))) == (0, 1), run.text
+
+
+def test_kubelet_that_always_dies_is_an_error_with_its_cause(mountgate, tmp_path):
+    build = own_build(tmp_path, f'[ "$1" != --version ] || exec {{real}} "$@"\n{ABORT}')
+
+    run = mountgate.check("--kubelet", build, "-k", ONE_POD, "--timeout", 90)
+
+    assert run.status == 3
+    assert "status 2 (fatal error: concurrent map writes)" in run.report["reason"]
 
 
 def test_killed_harness_leaves_no_daemon_or_cgroup(tmp_path):

@@ -45,17 +45,17 @@ def test_model_is_rejected_for_its_reason(mountgate, model):
 
 
 @pytest.mark.parametrize(
-    ("options", "status"),
+    ("options", "status", "workers"),
     [
-        (["--sut", "kubeadm-1.12", "-k", "too-much"], 1),
-        (["--sut", "kubernetes-1.34", "-k", "honesty"], 0),
-        (["--sut", "kubernetes-1.34", "-k", "honesty", "--level", "strict"], 1),
-        (["--teardown-cmd", "no-such-program", "-k", "honesty"], 3),
-        (["-k", "no-such-scenario"], 3),
+        (["--sut", "kubeadm-1.12", "-k", "too-much"], 1, 2),
+        (["--sut", "kubernetes-1.34", "-k", "honesty"], 0, 0),
+        (["--sut", "kubernetes-1.34", "-k", "honesty", "--level", "strict"], 1, 0),
+        (["--teardown-cmd", "no-such-program", "-k", "honesty"], 3, 2),
+        (["-k", "no-such-scenario"], 3, 2),
     ],
 )
-def test_plain_pytest_agrees_with_check(mountgate, options, status):
-    plain = Mountgate(TOP, (sys.executable, "-m", "pytest", "scenarios", "-n", "2"))
+def test_plain_pytest_agrees_with_check(mountgate, options, status, workers):
+    plain = Mountgate(TOP, (sys.executable, "-m", "pytest", "scenarios", f"-n={workers}"))
 
     assert plain(*options).status == status
     assert mountgate("check", *options).status == status

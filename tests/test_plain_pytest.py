@@ -38,7 +38,7 @@ def test_any_subset_is_marked(selection):
 
 
 def test_whole_catalogue_is_not_marked():
-    assert "REJECTED true:" in PYTEST("scenarios", "--writer-cmd=true", "-n", 2).stdout
+    assert "REJECTED true:" in PYTEST("scenarios", "--writer-cmd=true", "--cycles=1").stdout
 
 
 RERUN = """

@@ -43,11 +43,10 @@ def test_flaws_stay(mountgate):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_every_id_keeps_its_level_and_outcome(mountgate, model):
-    families = " or ".join({row["id"].partition("/")[0] + "/" for row in OUTCOMES})
-    selection = f"({families}) and not csi"
-    run = mountgate.check("--sut", model, "-n", 2, "--cycles", 3, "-k", selection)
-
     released = {row["id"]: (row["level"], row[model]) for row in OUTCOMES if row[model] != "-"}
+
+    run = mountgate.check("--sut", model, "-n", 0, "--cycles", 3, "-k", " or ".join(released))
+
     now = {
         id: (result["level"], "data-loss" if result["data_loss"] else result["outcome"])
         for id, result in run.results.items()

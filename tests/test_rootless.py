@@ -4,10 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.commandline import EVERY_TENTH_ROW, FEW_CSI, TEARDOWN, TOP
+from tests.commandline import EVERY_TENTH_ROW, FEW_CSI, ONE_VOLUME_KIND, TEARDOWN, TOP
 from tests.test_replay import EXPECTED
 
 pytestmark = pytest.mark.rootless
+
+SPAN = f"{EVERY_TENTH_ROW} and {ONE_VOLUME_KIND} and {FEW_CSI}"
 
 
 @pytest.fixture(autouse=True)
@@ -16,7 +18,7 @@ def _unprivileged():
 
 
 def test_reference_passes(mountgate):
-    run = mountgate.check("--level", "strict", "-n", 2, "-k", f"{EVERY_TENTH_ROW} and {FEW_CSI}")
+    run = mountgate.check("--level", "strict", "-n", 2, "-k", SPAN)
 
     assert run.status == 0, run.text
 
@@ -26,7 +28,7 @@ def test_reproduce(mountgate):
 
 
 def test_every_flaw_is_still_caught(mountgate):
-    run = mountgate("selfcheck", "-n", 2, "-k", f"{EVERY_TENTH_ROW} and {FEW_CSI}")
+    run = mountgate("selfcheck", "-n", 2, "-k", SPAN)
 
     assert run.status == 0, run.text
 

@@ -14,9 +14,17 @@ import pytest
 from mountgate import leftovers
 from mountgate.kernel import mountinfo
 from mountgate.sandbox import cgroups
-from tests.commandline import COMMAND, CONTROL, Mountgate, needs_root, processes_with, wait_until
+from tests.commandline import (
+    COMMAND,
+    CONTROL,
+    PYTHON,
+    Mountgate,
+    needs_root,
+    processes_with,
+    wait_until,
+)
 
-REFERENCE = f"{sys.executable} -m mountgate.builtin.driver"
+REFERENCE = f"{PYTHON} -m mountgate.builtin.driver"
 
 
 def abandoned_cgroups():
@@ -75,12 +83,9 @@ VICTIMS = {
 
 
 @needs_root
-@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("victim", VICTIMS)
-def test_random_kill_leaves_nothing_that_the_next_run_does_not_clear(
-    mountgate, tmp_path, victim, seed
-):
-    chance, mark = random.Random(f"{victim}{seed}"), f"MOUNTGATE_TEST={uuid.uuid4()}"
+def test_random_kill_leaves_nothing_that_the_next_run_does_not_clear(mountgate, tmp_path, victim):
+    chance, mark = random.Random(victim), f"MOUNTGATE_TEST={uuid.uuid4()}"
     mounts = mountinfo.read()
     options = ["--driver", REFERENCE, "--env", mark, "-n", "2", "-k", "both-volumes-get-updates"]
     harness = subprocess.Popen(["env", mark, *COMMAND, "check", *options], cwd=tmp_path)

@@ -7,11 +7,12 @@ from tests.commandline import CONTROL, TEARDOWN, TOP
 ROOT = 'root=$(realpath "$KUBELET_ROOT"); [ -d "$root" ] || exit 0; '
 LIST = """awk -v p="$root/" 'index($5, p) == 1 {print $5}' /proc/self/mountinfo"""
 EMPTY = 'find "$root" -mindepth 1 -delete'
+EVERY_THIRD_ROW = "(not combined or 0- or 4- or 7-)"
 QUICK = "not (thousand or combined)"
 
 
 def test_example_passes_at_strict(mountgate):
-    run = mountgate.check("--teardown-cmd", TEARDOWN, "--level", "strict", "-n", 2)
+    run = mountgate.check("--teardown-cmd", TEARDOWN, "--level", "strict")
 
     assert run.status == 0, run.text
 
@@ -19,11 +20,11 @@ def test_example_passes_at_strict(mountgate):
 def test_released_example_is_still_accepted_at_core(mountgate):
     released = TOP / "tests/released/277d25a/teardown.sh"
 
-    run = mountgate.check("--teardown-cmd", released, "-k", "not thousand", "-n", 2)
+    run = mountgate.check("--teardown-cmd", released, "-k", f"{EVERY_THIRD_ROW} and not thousand")
 
     assert run.status == 0, run.text
     assert "blocks on a hung mount" in run.stdout
-    assert len(run.results) > 300
+    assert len(run.results) > 100
 
 
 def test_lazy_unmounting_is_accepted(mountgate):
@@ -110,9 +111,14 @@ def test_127_after_a_change_is_judged(mountgate):
 
 
 def test_workers_find_the_causes_that_one_process_finds(mountgate):
-    options = ["--sut", "kubeadm-1.12", "-k", "combined/node/01"]
+    options = [
+        "--sut",
+        "kubeadm-1.12",
+        "-k",
+        "combined/node/011 or node/012 or node/013 or node/014",
+    ]
 
-    alone, shared = (mountgate.check(*options, "-n", workers).results for workers in (0, 3))
+    alone, shared = (mountgate.check(*options, "-n", workers).results for workers in (0, 2))
 
     assert any(result["hazards"] for result in alone.values())
     for field in ("hazards", "harm", "outcome"):

@@ -1,11 +1,10 @@
 """What a writer is and is not blamed for, and how it is watched."""
 
-import shlex
 import sys
 
 import pytest
 
-from tests.commandline import COMMAND, Mountgate
+from tests.commandline import COMMAND, PYTHON, Mountgate
 from tools.extend_table import UPDATES
 
 ROWS = UPDATES.rows()
@@ -63,7 +62,7 @@ def row(*names, without=()):
 def check(mountgate, tmp_path):
     def run(selection, written="pass", applied="pass"):
         (tmp_path / "driver.py").write_text(DRIVER.format(written=written, applied=applied))
-        driver = shlex.join([sys.executable, "driver.py"])
+        driver = f"{PYTHON} driver.py"
         return mountgate.check("--driver", driver, "-k", selection, "--level", "strict")
 
     return run
