@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from mountgate.drivers.kubelet.settings import FRUGAL, STATE
+from mountgate.drivers.kubelet.settings import ENVIRONMENT, FRUGAL, STATE
 from mountgate.errors import Crash, SetupError
 from mountgate.kernel.forks import describe_exit
 
@@ -30,7 +30,7 @@ def _last_words(name: str) -> str:
 
 class Daemons:
     def __init__(self, search_path: str) -> None:
-        self.environment = {"PATH": search_path, "ETCD_UNSUPPORTED_ARCH": "arm64"}
+        self.environment = ENVIRONMENT | {"PATH": search_path}
         self.deadline = 0.0
         self._running: dict[str, subprocess.Popen[bytes]] = {}
 

@@ -26,8 +26,12 @@ SYSCTLS = {
 }
 """The kubelet sets these for the whole machine, unless it reads these very values."""
 
-FRUGAL = {"GOMAXPROCS": "1", "GOGC": "400"}
-"""For the programs that are not under test. Spinning threads and garbage are much of their cost."""
+ENVIRONMENT = {"ETCD_UNSUPPORTED_ARCH": "arm64", "GOGC": "400"}
+FRUGAL = {
+    "GOMAXPROCS": "1",  # Idle threads spin.
+    "KUBE_APISERVER_AVOID_NOOP_SSA_TIMESTAMP_UPDATES": "false",  # It compares byte by byte.
+}
+"""For the programs that are not under test."""
 _UNUSED_APIS = (
     *("apps/v1", "autoscaling/v1", "batch/v1", "certificates.k8s.io/v1", "events.k8s.io/v1"),
     *("policy/v1", "rbac.authorization.k8s.io/v1"),
