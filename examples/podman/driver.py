@@ -41,7 +41,8 @@ class Crashed(Exception):
 
 
 def podman(*arguments: str, stdin: bytes = b"") -> str:
-    done = subprocess.run(["podman", *arguments], input=stdin, capture_output=True)
+    command = ["podman", "--log-level=error", *arguments]  # A warning would hide the cause.
+    done = subprocess.run(command, input=stdin, capture_output=True)
     if done.returncode:
         complaint = done.stderr.decode(errors="replace").strip()
         crashed = done.returncode < 0 or complaint.startswith("panic:")
