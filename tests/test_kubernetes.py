@@ -124,6 +124,14 @@ def test_old_kubeadm_does_what_its_baseline_says(mountgate):
     )
 
 
+@pytest.mark.parametrize("version", ["1.17.5", "1.20.3", "1.21.0"])
+def test_old_kubelet_runs_a_pod(mountgate, version):
+    """Their API servers each take other flags."""
+    run = mountgate.check("--kubernetes", version, "-k", ONE_POD, "--timeout", 90)
+
+    assert (run.status, len(run.ids("passed"))) == (0, 1), run.text
+
+
 @pytest.mark.parametrize(("version", "status"), [("1.17.5", 1), ("1.34.3", 0)])
 def test_kubeadm_as_a_teardown_command(mountgate, version, status):
     path = f"{releases.install(version)}:{os.environ['PATH']}"

@@ -1,7 +1,6 @@
 """The real programs, as child processes with a log each."""
 
 import os
-import re
 import signal
 import subprocess
 import time
@@ -22,10 +21,9 @@ def log_of(name: str) -> Path:
 
 def _last_words(name: str) -> str:
     """Go says why it aborts before it lists its goroutines, which fill the end of the log."""
-    causes = re.findall(
-        r"^(?:fatal error|panic): .{,200}", log_of(name).read_text(errors="replace"), re.M
-    )
-    return f" ({causes[-1]})" if causes else ""
+    lines = log_of(name).read_text(errors="replace").strip().splitlines()
+    causes = [line for line in lines if line.startswith(("fatal error: ", "panic: ", "Error: "))]
+    return f" ({(causes or lines)[-1][:300]})" if lines else ""
 
 
 class Daemons:

@@ -111,7 +111,7 @@ def api_server(build: Build, unserved: Sequence[str] = _UNUSED_APIS) -> list[str
         f"--token-auth-file={tokens}",
         f"--service-account-key-file={key}",
         *(issuer if build.minor >= 20 else []),
-        *(lean if build.minor >= 20 else []),
+        *(lean if build.minor >= 21 else []),  # The first that knows each of those APIs.
         "--allow-privileged",  # For Bidirectional mounts. Such a container only sleeps.
         "--service-cluster-ip-range=10.0.0.0/24",
         # There is no default route, and no controller that would make service accounts.
