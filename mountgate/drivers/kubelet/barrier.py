@@ -36,6 +36,7 @@ class Progress:
         self._volumes = volumes
         self.failures: dict[str, str] = {}
         """Why each volume's last refresh failed, if it did."""
+        self._under_way: set[str] = set()
         self.begin(changed=True)
         self._is_new = True
 
@@ -55,7 +56,7 @@ class Progress:
         self._started: set[str] = set()
         self._waiting = {name for name in self._volumes if name in self.failures or not is_blocked}
         self.must_ask_again = False
-        """A retry that began too early to count has ended, and taken the request with it."""
+        """A refresh that began too early to count has ended, and taken the request with it."""
 
     @property
     def is_done(self) -> bool:
@@ -91,11 +92,15 @@ class Progress:
 
     def _step(self, volume: str, step: str, reason: str) -> None:
         if step.startswith("Starting"):
-            if self._has_change and self._has_asked:
+            # This is also logged when a refresh is under way, which may have read older objects.
+            is_fresh = volume not in self._under_way or volume in self.failures
+            self._under_way.add(volume)
+            if is_fresh and self._has_change and self._has_asked:
                 self._started.add(volume)
                 # Retries come ever more rarely. With nothing new to try, none is waited for.
                 self._waiting -= self._backing_off & {volume}
             return
+        self._under_way.discard(volume)
         if step.endswith("failed"):
             self.failures[volume] = reason
         else:
