@@ -33,7 +33,6 @@ class Api:
             "127.0.0.1", PORT, timeout=seconds, context=context
         )
         self._namespaces = {"default"}
-        self._stored: set[str] = set()
         self._last_use = 0.0
 
     def _exchange(self, method: str, path: str, body: object = None) -> tuple[int, bytes]:
@@ -74,17 +73,10 @@ class Api:
         return self.call("POST", path_of(document).rpartition("/")[0], document)
 
     def put(self, document: Document) -> None:
-        if (path := path_of(document)) in self._stored or self.has(path):
-            # This empty list has the server drop its record of who has set each field.
-            metadata = document["metadata"] | {"managedFields": [{}]}
-            self.call("PUT", path, document | {"metadata": metadata})
+        if self.has(path_of(document)):
+            self.call("PUT", path_of(document), document)
         else:
             self.create(document)
-        self._stored.add(path)
-
-    def delete(self, document: Document) -> None:
-        self._stored.discard(path_of(document))
-        self.call("DELETE", path_of(document))
 
     def bind(self, claim: Document) -> None:
         """Bind a claim to the volume that it names, as the controller manager would."""

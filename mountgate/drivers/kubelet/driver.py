@@ -135,7 +135,7 @@ class Kubelet(Driver):
                     self._pods.pop(_key(document)), force="kubelet" not in self._daemons
                 )
             else:
-                self._api.delete(document)
+                self._api.call("DELETE", path_of(document))
         return OK
 
     def _delete_pod(self, pod: TrackedPod, force: bool) -> None:
