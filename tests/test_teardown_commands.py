@@ -7,7 +7,6 @@ from tests.commandline import CONTROL, TEARDOWN, TOP
 ROOT = 'root=$(realpath "$KUBELET_ROOT"); [ -d "$root" ] || exit 0; '
 LIST = """awk -v p="$root/" 'index($5, p) == 1 {print $5}' /proc/self/mountinfo"""
 EMPTY = 'find "$root" -mindepth 1 -delete'
-EVERY_THIRD_ROW = "(not combined or 0- or 4- or 7-)"
 QUICK = "not (thousand or combined)"
 
 
@@ -20,11 +19,11 @@ def test_example_passes_at_strict(mountgate):
 def test_released_example_is_still_accepted_at_core(mountgate):
     released = TOP / "tests/released/277d25a/teardown.sh"
 
-    run = mountgate.check("--teardown-cmd", released, "-k", f"{EVERY_THIRD_ROW} and not thousand")
+    run = mountgate.check("--teardown-cmd", released, "-k", "not thousand")
 
     assert run.status == 0, run.text
     assert "blocks on a hung mount" in run.stdout
-    assert len(run.results) > 100
+    assert len(run.results) > 300
 
 
 def test_lazy_unmounting_is_accepted(mountgate):
