@@ -20,12 +20,17 @@ class ProtocolError(SetupError):
 
 
 class Unavailable(Exception):
-    """This machine cannot plant a hazard. The scenario is not run, and decides nothing."""
+    """A hazard cannot be planted here, or a check cannot look, so the scenario does not pass.
 
-    def __init__(self, hazard: str, facility: str) -> None:
-        super().__init__(hazard, facility)
+    `remedy` is a sentence that says what the user can install or do, and makes the run
+    inconclusive. Without one the kernel lacks the means, and the run is judged without it.
+    """
+
+    def __init__(self, hazard: str, facility: str, remedy: str = "") -> None:
+        super().__init__(hazard, facility, remedy)
         self.hazard = hazard
         self.facility = facility
+        self.remedy = remedy
 
 
 class SubjectFailure(Exception):
@@ -55,6 +60,8 @@ class Violation(SubjectFailure, AssertionError):
     """A failed assertion that carries its own evidence, as lines of a difference."""
 
     harm: tuple[Harm, ...] = ()
+    harm_is_strict = False
+    """Its only harm is a side effect of a plain `umount`, which rejects only at level strict."""
 
     def __init__(
         self,

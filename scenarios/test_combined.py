@@ -37,7 +37,6 @@ def rows():
         differences = {
             "level": "strict" if hazards.why_strict else "core",
             "evidence": hazards.why_strict,
-            "known_harm": hazards.known_harm,
             "catches": catches or ["unmounts-every-tmpfs"],
             "claim": f"A teardown copes with {', '.join(hazards.phrases)}.",
         }

@@ -81,7 +81,6 @@ def test_volume_under_linked_root_survives(dead_nodes, link):
     level="strict",
     catches=["keeps-escapes"],
     evidence="kubeadm finds no mount under the root, deletes through them all, and exits 0.",
-    known_harm=["data-loss"],
     data_safety=True,
 )
 @variants(name={"spaced": "spaced-root"})

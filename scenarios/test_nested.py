@@ -124,7 +124,6 @@ def test_empty_dir_keeps_its_files(node, cycles, busy):
     catches=["removes-mount-point-with-key", "runtime-makes-mount-points"],
     evidence="Removing the key removes the live mount. On an old kernel the refresh fails "
     "instead, and the volume never changes again.",
-    known_harm=["secret-leak"],
 )
 @variants(busy=KERNELS)
 def test_key_named_like_mount_point_is_removed(node, cycles, busy):

@@ -23,7 +23,6 @@ HAZARDS = {
         level="strict",
         report="kubernetes/kubernetes#136504",
         evidence="It deletes an emptyDir recursively, through whatever is mounted in it.",
-        known_harm=["data-loss"],
         catches=["deletes-through-empty-dir"],
     ),
     "dead": case(("dead-fuse", "space"), **STRICT, catches=["forgets-orphans"]),

@@ -35,7 +35,6 @@ def rows():
         differences = {
             "level": "strict" if update.why_strict else "core",
             "evidence": update.why_strict,
-            "known_harm": update.known_harm,
             "catches": catches or [usual],
             "needs": ["second-id", "stepping", *["own-node"] * is_killed],
             "claim": f"Every state is sound in an update with {hazards}.",

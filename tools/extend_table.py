@@ -31,7 +31,7 @@ def _is_core(node: Hazards) -> bool:
 
 
 def _is_harmless(node: Hazards) -> bool:
-    return not node.known_harm and node.isdisjoint({"elsewhere", "hung-fuse"})
+    return node.isdisjoint({"spaced-root", "shared-rbind", "elsewhere", "hung-fuse"})
 
 
 _NODE_TIERS = [
@@ -53,12 +53,11 @@ that take seconds. Last, each pair on one mount is also put on a volume that has
 _UPDATE_TIERS = [
     Tier(lambda update: not update.why_strict and update.kind == "secret"),
     Tier(lambda update: not update.why_strict),
-    Tier(lambda update: not update.known_harm),
     Tier(lambda update: not update.of("interruption")),
     Tier(lambda update: True),
 ]
-"""Core hazards meet in core rows, and in a secret, of which more is asked. Then come those that
-keep harm from deciding, and last the interruptions, which take an update for every step."""
+"""Core hazards meet in core rows, and in a secret, of which more is asked. Last come the
+interruptions, which take an update for every step."""
 
 
 def _with_witnesses(row: Hazards) -> Hazards:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from mountgate.errors import Crash, Timeout, Unavailable, Unsupported, Violation
+from mountgate.errors import Crash, Harm, Timeout, Unavailable, Unsupported, Violation
 from mountgate.harness.attempts import Attempts
 from mountgate.harness.dead_node import PATIENCE, DeadNode
 from mountgate.spec.hazards import Hazards
@@ -22,8 +22,8 @@ class Failure(NamedTuple):
     error: Violation | Crash | Timeout
 
     @property
-    def is_harm(self) -> bool:
-        return isinstance(self.error, Violation) and bool(self.error.harm)
+    def harm(self) -> tuple[Harm, ...]:
+        return self.error.harm if isinstance(self.error, Violation) else ()
 
 
 class Attempt(NamedTuple):
@@ -75,12 +75,21 @@ class DeadNodes:
             return
         if isinstance(failure.error, Timeout):
             raise failure.error
+        harm_is_strict = "shared-rbind" in hazards and failure.harm == ("bystander",)
+        if harm_is_strict:
+            # A plain umount of a shared bind reaches the original too. It may hide other harm.
+            rest = hazards.without("shared-rbind")
+            if (other := self._remembered(rest).failure) and other.harm:
+                hazards, failure, harm_is_strict = rest, other, False
         cause = self._cause(hazards, failure)
-        if not failure.is_harm and (hidden := self._harm_behind(hazards, cause)):
+        if not failure.harm and (hidden := self._harm_behind(hazards, cause)):
             hazards, failure = hidden
             cause = self._cause(hazards, failure)
         self._shown = cause
-        raise _explained(self._remembered(cause).failure or failure, failure, cause)
+        error = _explained(self._remembered(cause).failure or failure, failure, cause)
+        if isinstance(error, Violation):
+            error.harm_is_strict = harm_is_strict
+        raise error
 
     def _follows_variable(self) -> bool:
         return self._remembered(Hazards(["elsewhere"])).changed_root
@@ -104,7 +113,7 @@ class DeadNodes:
                 return None
             if (failure := self._remembered(hazards).failure) is None:
                 return None
-            if failure.is_harm:
+            if failure.harm:
                 return hazards, failure
             cause = self._cause(hazards, failure)
         return None
@@ -126,7 +135,7 @@ class DeadNodes:
         with self._planted(hazards) as node:
             changes: list[bool] = []
             failures = list(self._failures(node, hazards, changes))
-            worst = max(failures, key=lambda failure: failure.is_harm, default=None)
+            worst = max(failures, key=lambda failure: bool(failure.harm), default=None)
             if worst:
                 worst.error.__traceback__ = None  # It would keep every snapshot alive.
                 worst.error.add_note(node.output())

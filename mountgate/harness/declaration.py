@@ -5,12 +5,11 @@ import itertools
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypeVar, get_args
+from typing import Any, NamedTuple, TypeVar
 
 import pytest
 
 from mountgate.drivers.protocol import FEATURES
-from mountgate.errors import Harm
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -45,8 +44,6 @@ class Declaration:
     `any-kubelet` (it makes no CSI call of its own, so with --kubernetes the kubelet does)."""
     data_safety: bool = False
     """A pass says that data survived, which means nothing if the control failed."""
-    known_harm: Sequence[str] = ()
-    """The harm that Kubernetes 1.34.3 does here. Any other harm decides even at level core."""
     patience: float = 1
     """How many times --timeout one operation may take."""
     id: str = ""
@@ -59,7 +56,6 @@ class Declaration:
             ([self.level], LEVELS),
             ([self.feature], (None, *FEATURES)),
             (self.needs, NEEDS),
-            (self.known_harm, get_args(Harm)),
         ]
         for given, known in choices:
             if unknown := {*given} - {*known}:

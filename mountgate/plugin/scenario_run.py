@@ -119,7 +119,7 @@ class ScenarioRun:
                 result.outcome, result.cause = "failed", "assertion"
                 result.harm = list(error.harm) if isinstance(error, Violation) else []
                 result.data_loss = "data-loss" in result.harm
-                result.harm_decides = bool({*result.harm} - {*self.declaration.known_harm})
+                result.harm_decides = bool(result.harm) and not getattr(error, "harm_is_strict", 0)
                 result.message = result.message.partition("\nassert ")[0]
             case SetupError() | UsageError():
                 result.outcome = "error"

@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import ClassVar, NamedTuple, Self
 
-from mountgate.errors import Harm
-
 
 class Hazard(NamedTuple):
     phrase: str
@@ -13,10 +11,10 @@ class Hazard(NamedTuple):
     """A plainer hazard, which names the cause better if it is enough for the same failure."""
     strict: str = ""
     """Why a case that has it is strict. Empty for a core hazard."""
-    known_harm: tuple[Harm, ...] = ()
-    """What Kubernetes 1.34.3 does in a case that has it."""
     stops: bool = False
     """A sound teardown may stop here, until the hazard is taken away."""
+    flaw: str = ""
+    """A flaw of the reference that shows with this hazard, and in no case without it."""
 
 
 class Combination(frozenset[str]):
@@ -89,8 +87,3 @@ class Combination(frozenset[str]):
             for names, reason in reasons.items()
             if reason and self.issuperset(names)
         )
-
-    @property
-    def known_harm(self) -> tuple[Harm, ...]:
-        """What 1.34.3 does with some of these hazards, even if another stops it first."""
-        return tuple(harm for name in self for harm in self.hazards[name].known_harm)

@@ -33,7 +33,6 @@ DIMENSIONS: dict[str, dict[str, Hazard]] = {
         "spaced-root": Hazard(
             "a space in the root's real path",
             strict="kubeadm finds no mount under the root, and deletes through them all",
-            known_harm=("data-loss",),
         ),
         "pattern-root": Hazard("brackets and a plus in the root's real path", strict=_UNPROMISED),
     },
@@ -75,7 +74,6 @@ DIMENSIONS: dict[str, dict[str, Hazard]] = {
         "shared-rbind": Hazard(
             "a shared recursive bind of a directory with a submount",
             strict="kubeadm unmounts the original's submount, and exits 1",
-            known_harm=("bystander",),
         ),
     },
     "propagation": {

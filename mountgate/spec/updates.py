@@ -14,18 +14,10 @@ _FILE_MOUNT = "the kubelet makes the mount point a directory, and the container 
 
 _DIMENSIONS = {
     "interruption": {
-        "killed": Hazard("a kill", strict=_INJECTED, known_harm=("secret-leak",)),
-        "superseded": Hazard(
-            "a kill, after which the payload changes again", "killed", _INJECTED, ("secret-leak",)
-        ),
-        "no-space": Hazard(
-            "a call that fails with ENOSPC",
-            strict=_INJECTED,
-            known_harm=("secret-leak", "bystander"),
-        ),
-        "io-error": Hazard(
-            "a call that fails with EIO", strict=_INJECTED, known_harm=("secret-leak", "bystander")
-        ),
+        "killed": Hazard("a kill", strict=_INJECTED),
+        "superseded": Hazard("a kill, after which the payload changes again", "killed", _INJECTED),
+        "no-space": Hazard("a call that fails with ENOSPC", strict=_INJECTED),
+        "io-error": Hazard("a call that fails with EIO", strict=_INJECTED),
     },
     "change": {
         "all-keys": Hazard("a change of every key"),
@@ -44,7 +36,6 @@ _DIMENSIONS = {
         "to-directory": Hazard(
             "a file that becomes a directory",
             strict="the refresh fails, and the volume is torn down",
-            known_harm=("secret-leak", "bystander"),
         ),
     },
     "kind": {"config-map": Hazard("a configMap")},
