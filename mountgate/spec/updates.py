@@ -63,7 +63,6 @@ _DIMENSIONS = {
             "an fsGroup, and a stranger in group 0",
             "fs-group",
             "the kubelet writes a file with its mode, and gives it the group afterwards",
-            ("secret-leak",),
         ),
     },
     "mount": {
