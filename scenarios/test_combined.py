@@ -21,23 +21,17 @@ FLAWS = {
     "forces-unmounts": {"live-fuse"},
     "defers-deletion": {"busy"},
 }
-"""The first row that has a flaw's hazards, with data to lose if they allow that, must catch it."""
+"""The hazards that a row must have to catch each of these flaws."""
 
 
 def rows():
-    uncaught = {flaw: Hazards(names) for flaw, names in FLAWS.items()}
-    for id, hazards in Hazards.table(Path(__file__).with_name("combined.tsv").read_text()).items():
-        can_lose = hazards.can_lose_data
-        catches = [
-            flaw
-            for flaw, needed in uncaught.items()
-            if needed <= hazards and (can_lose or not needed.can_lose_data)
-        ]
-        uncaught = {flaw: needed for flaw, needed in uncaught.items() if flaw not in catches}
+    table = Hazards.table(Path(__file__).with_name("combined.tsv").read_text())
+    catches = Hazards.catches(table, {flaw: (has, set()) for flaw, has in FLAWS.items()})
+    for id, hazards in table.items():
         differences = {
             "level": "strict" if hazards.why_strict else "core",
             "evidence": hazards.why_strict,
-            "catches": catches or ["unmounts-every-tmpfs"],
+            "catches": catches[id] or ["unmounts-every-tmpfs"],
             "claim": f"A teardown copes with {', '.join(hazards.phrases)}.",
         }
         yield id, case(hazards, **differences)

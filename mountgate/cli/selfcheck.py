@@ -6,15 +6,16 @@ from argparse import ArgumentParser, Namespace
 from mountgate import storage
 from mountgate.builtin.flaws import FLAWS
 from mountgate.cli import arguments
+from mountgate.engine import selfcheck
 from mountgate.engine.config import Outputs, OwnScenarios, RunConfig
 from mountgate.engine.run import Run
-from mountgate.engine.verdict import EXIT_CODES, is_catch, is_fair_trial, of_selfcheck
+from mountgate.engine.verdict import EXIT_CODES
 from mountgate.errors import SetupError
 from mountgate.plugin import launch
 from mountgate.plugin.workers import Workers
 from mountgate.reports import terminal
 from mountgate.reports.progress import live_progress
-from mountgate.text import first_of
+from mountgate.text import counted, first_of
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -31,23 +32,24 @@ def main(parsed: Namespace) -> int:
         nothing = "No scenario that names a flaw was selected."
         raise SetupError(run.cut_short.reason if run.cut_short else nothing)
     tried = {pair.flaw for pair in pairs}
-    pairs = [pair for pair in pairs if is_fair_trial(pair)]
-    missed = [pair for pair in pairs if not is_catch(pair)]
-    unnamed = [] if parsed.keyword else [flaw for flaw in FLAWS if flaw not in tried]
-    verdict = of_selfcheck(pairs, unnamed)
+    check = selfcheck.judge(pairs, () if parsed.keyword else FLAWS)
+    pairs, missed, unnamed, verdict = check.pairs, check.missed, check.unnamed_flaws, check.verdict
 
     out = terminal.console()
     for pair in missed:
         out.print(f"MISSED {pair.flaw} in {pair.id}: {pair.cause or pair.outcome} {pair.message}")
     for flaw in unnamed:
         out.print(f"MISSED {flaw}: no scenario names it")
+    for hazard, doubt in check.unproven_hazards.items():
+        out.print(f"UNPROVEN hazard {hazard}: {doubt}")
     if not parsed.keyword and (
         unproven := sorted({*run.catalogue} - {pair.id for pair in run.results})
     ):
         out.print(f"Not shown able to fail, for lack of `catches`: {first_of(unproven)}.")
     out.print(
         f"{len(pairs) - len(missed)} of {len(pairs)} pairs caught: "
-        f"{len({pair.id for pair in pairs})} scenarios, {len(tried)} flaws.",
+        f"{len({pair.id for pair in pairs})} scenarios, {len(tried)} flaws, "
+        f"{counted(len(check.proven_hazards), 'hazard')} proven.",
         style=terminal.COLOURS[verdict],
     )
     if parsed.json:
@@ -55,7 +57,7 @@ def main(parsed: Namespace) -> int:
             {
                 "id": p.id,
                 "flaw": p.flaw,
-                "caught": is_catch(p),
+                "caught": selfcheck.is_catch(p),
                 "outcome": p.outcome,
                 "cause": p.cause,
                 "message": p.message,
@@ -63,7 +65,6 @@ def main(parsed: Namespace) -> int:
             for p in pairs
         ]
         report = {"format": 1, "verdict": verdict, "kernel": os.uname().release}
-        storage.save(
-            parsed.json, storage.as_json(report | {"unnamed_flaws": unnamed, "pairs": rows})
-        )
+        found = {"unnamed_flaws": unnamed, "unproven_hazards": check.unproven_hazards}
+        storage.save(parsed.json, storage.as_json({**report, **found, "pairs": rows}))
     return EXIT_CODES[verdict]

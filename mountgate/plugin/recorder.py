@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from mountgate import reports
-from mountgate.engine import verdict
+from mountgate.engine import selfcheck, verdict
 from mountgate.engine.results import Report
 from mountgate.engine.run import Record, Run
 from mountgate.errors import UsageError
@@ -73,7 +73,7 @@ class StandaloneRecorder(Recorder):
 
     def finish(self) -> int:
         if self.run.config.selfcheck:
-            return verdict.EXIT_CODES[verdict.of_selfcheck(self.run.results, ())]
+            return verdict.EXIT_CODES[selfcheck.judge(self.run.results).verdict]
         self._report = self.run.conclude()
         try:
             self.run.save_baseline()

@@ -14,7 +14,7 @@ class Hazard(NamedTuple):
     stops: bool = False
     """A sound teardown may stop here, until the hazard is taken away."""
     flaw: str = ""
-    """A flaw of the reference that shows with this hazard, and in no case without it."""
+    """A flaw of the reference that shows with this hazard, and not without it or with `simpler`."""
 
 
 class Combination(frozenset[str]):
@@ -49,6 +49,27 @@ class Combination(frozenset[str]):
         lines = (line.split() for line in text.splitlines() if not line.startswith("#"))
         return {id: cls.named(*names) for id, *names in lines}
 
+    @classmethod
+    def catches(
+        cls, rows: Mapping[str, Self], conditions: Mapping[str, tuple[Set[str], Set[str]]]
+    ) -> dict[str, list[str]]:
+        """Give each flaw to the plainest row that can catch it. Return the flaws by row.
+
+        A hazard's own flaw goes to a row with that hazard. `conditions` has, for any flaw, the
+        hazards that its row must have besides, and those that it must lack.
+        """
+        needs = {flaw: ({*has}, lacks) for flaw, (has, lacks) in conditions.items()}
+        for name, hazard in cls.hazards.items():
+            if hazard.flaw:
+                needs.setdefault(hazard.flaw, (set(), set()))[0].add(name)
+        plainest_first = sorted(rows, key=lambda id: rows[id].awkwardness)
+        flaws: dict[str, list[str]] = {id: [] for id in rows}
+        for flaw, (has, lacks) in needs.items():
+            fit = (id for id in plainest_first if has <= rows[id] and rows[id].isdisjoint(lacks))
+            if id := next(fit, None):
+                flaws[id].append(flaw)
+        return flaws
+
     def __iter__(self) -> Iterator[str]:
         return iter(sorted(super().__iter__(), key=self._position.__getitem__))
 
@@ -72,6 +93,11 @@ class Combination(frozenset[str]):
     def suspects(self) -> list[str]:
         """Its hazards, in the order in which each is tried as the only cause of a failure."""
         return list(self)
+
+    @property
+    def awkwardness(self) -> tuple[int, ...]:
+        """The less it is, the less in this case can hide a flaw, or slow the search for a cause."""
+        return sum(bool(self.hazards[name].strict) for name in self), len(self)
 
     @property
     def phrases(self) -> list[str]:

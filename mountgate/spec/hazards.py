@@ -23,7 +23,9 @@ DIMENSIONS: dict[str, dict[str, Hazard]] = {
             strict="kubeadm takes the second row of each mount for a failure",
         ),
         "linked-root": Hazard("a root that is a link"),
-        "relative-link": Hazard("a root that is a relative link", "linked-root"),
+        "relative-link": Hazard(
+            "a root that is a relative link", "linked-root", flaw="reads-one-link"
+        ),
         "link-chain": Hazard("a root that is a link to a link", "linked-root"),
         "link-to-mount": Hazard("a root that is a link to a mount", "linked-root"),
         "linked-parent": Hazard("a link above the root", "linked-root"),
@@ -186,6 +188,10 @@ class Hazards(Combination):
     @property
     def stops(self) -> bool:
         return any(self.hazards[name].stops for name in self)
+
+    @property
+    def awkwardness(self) -> tuple[int, ...]:
+        return self.may_refuse, self.stops, not self.can_lose_data, *super().awkwardness
 
     @property
     def can_lose_data(self) -> bool:
