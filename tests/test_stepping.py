@@ -16,6 +16,7 @@ from mountgate.stepping import calls, seccomp
 from mountgate.stepping.client import Stepping
 from mountgate.stepping.plan import Interruption, Plan
 from tests import inside
+from tests.commandline import wait_until
 
 WATCHED = "/run/watched"
 SCRIPT = "mkdir d && echo a >d/f && ln -s d/f l && mv l m && chmod 600 m && rm d/f && rmdir d"
@@ -74,6 +75,65 @@ threading.Thread(target=work).start()
         "mount m",
         "umount m",
     ], log
+
+
+RAW_CALLS = """
+import ctypes, fcntl, os, socket, struct
+def call(name, *arguments):
+    wide = [ctypes.c_long(each) if isinstance(each, int) else each for each in arguments]
+    return ctypes.CDLL(None).syscall(NUMBERS[name], *wide)
+def submit(operation):
+    context, data = ctypes.c_ulong(), ctypes.create_string_buffer(1)
+    call("io_setup", 1, ctypes.byref(context))
+    fields = struct.pack("16xH2xIQQ", operation, file, ctypes.addressof(data), 1)
+    request = ctypes.create_string_buffer(fields, 64)
+    call("io_submit", context, 1, struct.pack("P", ctypes.addressof(request)))
+file = os.open("f", os.O_RDWR)
+"""
+
+
+@pytest.mark.parametrize(
+    ("program", "steps"),
+    [
+        ("socket.socket(socket.AF_UNIX).bind('s')", ["create s"]),
+        ("socket.socket(socket.AF_UNIX).bind(b'\\0s'); socket.socket().bind(('', 0))", []),
+        ("submit(0); submit(1); submit(2)", ["write f", "fsync f"]),
+        ("call('io_submit', 0, 1, 8); call('bind', 0, 8, 9)", []),
+        ("call('pivot_root', b'm', b'absent')", ["pivot_root m absent"]),
+        ("call('file_setattr', -100, b'f', bytes(24), 24, 0)", ["chattr f"]),
+        ("call('ioctl', file, 0x40086602, bytes(8)); os.isatty(file)", ["chattr f"]),
+        ("call('ioctl', file, 0x40049409, file)", ["write f"]),
+        ("call('syncfs', file); call('sync_file_range', file, 0, 0, 0)", ["fsync f"] * 2),
+        (
+            "picked = call('fspick', -100, b'm', 0); call('fsconfig', picked, 0, b'ro', 0, 0);"
+            "call('fsconfig', picked, 7, 0, 0, 0); assert os.statvfs('m').f_flag & os.ST_RDONLY",
+            ["remount m"],
+        ),
+        (
+            "for clones in 0, 1: call('open_tree_attr', -100, b'm', clones, bytes(32), 32)",
+            ["remount m"],
+        ),
+    ],
+)
+def test_rare_calls_are_steps_only_when_they_change_something(step, program, steps):
+    machine = os.uname().machine
+    numbers = {call.name: number for number, call in calls.by_number(machine).items()}
+    numbers["io_setup"] = {"x86_64": 206, "aarch64": 0}[machine]
+    step("touch f; mkdir m; mount -t tmpfs x m")
+
+    status, trace, log = step(python(f"NUMBERS = {numbers}{RAW_CALLS}{program}"))
+
+    assert (status, trace.steps) == (0, steps), log
+
+
+def test_listener_of_a_program_that_has_ended_is_closed(step, sandbox):
+    descriptors = partial(sandbox.call, os.listdir, f"/proc/{max(sandbox.call(processes.pids))}/fd")
+    before = len(descriptors())
+
+    for _ in range(5):
+        step("true")
+
+    assert wait_until(lambda: len(descriptors()) == before, 10)
 
 
 def test_state_between_two_calls_is_seen_and_named(step):

@@ -50,9 +50,13 @@ def program(machine: str) -> bytes:
     ]
     for number, call in calls.by_number(machine).items():
         answer = [notify]
-        if call.open_flags is not None:
-            flags = (_LOAD, 0, 0, _ARGUMENTS_AT + 8 * call.open_flags)
-            answer = [flags, (_IF_ANY_BIT, 0, 1, calls.CHANGING_OPEN), notify, allow]
+        if when := call.when:
+            answer = [(_LOAD, 0, 0, _ARGUMENTS_AT + 8 * when.position)]
+            if when.bits:
+                answer += [(_IF_ANY_BIT, 0, 1, when.bits), notify]
+            for value in when.values:
+                answer += [(_IF_EQUAL, 0, 1, value), notify]
+            answer.append(allow)
         code += [(_IF_EQUAL, 0, len(answer), number), *answer]
     return b"".join(_INSTRUCTION.pack(*instruction) for instruction in (*code, allow))
 

@@ -6,6 +6,7 @@ import posixpath
 import select
 import signal
 import socket
+import struct
 import time
 from collections.abc import Callable
 
@@ -47,8 +48,11 @@ def main() -> None:
     for source in (harness, door):
         poller.register(source, select.POLLIN)
     harness.send((None, None))
+    finished: list[int] = []
     while True:
         is_holding = stepper.hold and stepper.hold.goes_on()
+        while finished and not is_holding:  # A call that is held is answered through its listener.
+            os.close(finished.pop())
         for descriptor, events in poller.poll(1 if is_holding else None):
             if descriptor == harness.fileno():
                 if not harness.serve_one(stepper):
@@ -59,13 +63,14 @@ def main() -> None:
                         poller.register(listener, select.POLLIN)
             elif not events & select.POLLIN:
                 poller.unregister(descriptor)
+                finished.append(descriptor)
             elif held := seccomp.receive(descriptor):
                 stepper.handle(held)
 
 
 class Stepper:
     def __init__(self) -> None:
-        self._calls = calls.by_number(os.uname().machine)
+        self._decoder = calls.Decoder(os.uname().machine)
         self._walk: _Walk | None = None
 
     @property
@@ -86,8 +91,9 @@ class Stepper:
     def handle(self, held: Held) -> None:
         change = None
         if self._walk:
-            with contextlib.suppress(OSError, OverflowError):  # The kernel will refuse it too.
-                change = calls.change_of(self._calls[held.number], held.thread, held.arguments)
+            # The kernel will refuse such arguments too.
+            with contextlib.suppress(OSError, OverflowError, struct.error):
+                change = self._decoder.change_of(held.number, held.thread, held.arguments)
         if self._walk and change:
             self._walk.handle(held, change)
         else:
