@@ -5,6 +5,7 @@ from typing import Literal
 
 Harm = Literal["data-loss", "secret-leak", "bystander"]
 """A bystander is a mount, a link or a process that was none of the implementation's business."""
+Cause = Literal["assertion", "crash", "timeout"]
 
 
 class UsageError(Exception):
@@ -32,20 +33,29 @@ class Unavailable(Exception):
         self.facility = facility
         self.remedy = remedy
 
+    def __str__(self) -> str:
+        return f"It needs {self.facility}. {self.remedy or 'This machine cannot supply that.'}"
+
 
 class SubjectFailure(Exception):
     """The implementation has failed a scenario."""
 
     hazards: Sequence[str] = ()
     """The smallest cause, if one was looked for."""
+    cause: Cause = "assertion"
+    """How the trial ended. Harm that is found after a crash keeps the cause `crash`."""
 
 
 class Crash(SubjectFailure):
     """The implementation died, or took the node with it. Never a correct refusal."""
 
+    cause = "crash"
+
 
 class Timeout(SubjectFailure):
     """The implementation did not finish one operation in time."""
+
+    cause = "timeout"
 
 
 class Unsupported(Exception):
@@ -78,7 +88,9 @@ class Violation(SubjectFailure, AssertionError):
 
     def copy(self, harm: Iterable[Harm]) -> "Violation":
         """Return a plain violation with the same message and evidence, and this harm."""
-        return Violation(str(self), mounts=self.mounts, files=self.files, harm=harm)
+        plain = Violation(str(self), mounts=self.mounts, files=self.files, harm=harm)
+        plain.cause = self.cause
+        return plain
 
     @staticmethod
     def combined(first: "Violation", *others: "Violation") -> "Violation":

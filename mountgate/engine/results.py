@@ -4,13 +4,12 @@ from typing import Literal
 
 import msgspec
 
-from mountgate.errors import Harm
+from mountgate.errors import Cause, Harm
 
 Outcome = Literal[
     "passed", "failed", "unsupported", "skipped", "error", "expected-failure", "unexpected-pass"
 ]
 Verdict = Literal["accepted", "rejected", "inconclusive"]
-Cause = Literal["assertion", "crash", "timeout"]
 Level = Literal["core", "strict"]
 Method = Literal["stepping", "racing", "before-and-after"]
 
