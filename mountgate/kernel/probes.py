@@ -8,6 +8,7 @@ from pathlib import Path
 from mountgate.kernel import forks, mounts, syscalls
 
 _HIGHEST_ID = 2000
+_EVERY_ID = range(2**32 - 1)
 
 
 def removes_foreign_mount_points(scratch: str) -> bool:
@@ -50,11 +51,21 @@ def user_namespace_changes_host() -> bool:
     return sysctl.exists() and sysctl.read_text().strip() == "0"
 
 
-def has_other_ids(highest: int = _HIGHEST_ID) -> bool:
-    """Whether this user namespace has the users and groups that containers are given."""
+def _mapped(table: str) -> list[range]:
+    try:
+        rows = [
+            [*map(int, row.split())] for row in Path("/proc/self", table).read_text().splitlines()
+        ]
+    except FileNotFoundError:  # The kernel has no user namespaces.
+        return [_EVERY_ID]
+    return [range(first, first + count) for first, _, count in rows]
 
-    def has(table: Path) -> bool:
-        rows = (map(int, line.split()) for line in table.read_text().splitlines())
-        return any(first <= highest < first + count for first, _, count in rows)
 
-    return all(map(has, Path("/proc/self").glob("[ug]id_map")))
+def has_every_id() -> bool:
+    return _mapped("uid_map") == _mapped("gid_map") == [_EVERY_ID]
+
+
+def has_other_ids(group: int = _HIGHEST_ID) -> bool:
+    """Whether this user namespace has a group, and the users that containers are given with it."""
+    wanted = {"uid_map": min(group, _HIGHEST_ID), "gid_map": group}
+    return all(any(id in ids for ids in _mapped(table)) for table, id in wanted.items())

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from mountgate.kernel import mountinfo
 from mountgate.kernel.mountinfo import is_beneath, is_within
-from mountgate.sandbox.layout import DISKS, KUBELET_ROOT, Blueprint
+from mountgate.sandbox.layout import DISKS, KUBELET_ROOT, LOGS, SHARED_DIRECTORIES, Blueprint
 
 _REBUILT = ("/dev", "/proc", "/run", "/sys", DISKS)
 _CLUSTER_STATE = (
@@ -109,6 +109,9 @@ class Host:
         self.has_kubelet_root = os.path.lexists(self._kubelet_root)
         self.top = self.entries_in("/")
 
+    def omits(self, path: str) -> bool:
+        return path in self._omitted
+
     def entries_in(self, directory: str) -> list[Entry]:
         return self._entries([os.path.join(directory, name) for name in os.listdir(directory)])
 
@@ -120,20 +123,22 @@ class Host:
             if not any(is_beneath(point, other) for other in nearest):
                 nearest.append(point)
         hides = any(is_beneath(hidden, path) for hidden in self._hidden)
+        is_shared = any(is_within(shared, path) for shared in SHARED_DIRECTORIES)
+        takes_writes = is_shared or os.path.dirname(path) == LOGS
         may_be_bare = os.path.dirname(path) == "/" and path not in self._copied_up
         return Directory(
             path,
             stat.S_IMODE(upper[path].st_mode),
             may_be_empty=may_be_bare and _may_be_empty(path),
             holds_root=is_beneath(self._kubelet_root, path),
-            bindable=not (below or hides or path == "/tmp"),
+            bindable=not (below or hides or takes_writes),
             upper=upper,
             whiteouts=[whiteout for whiteout in self._whiteouts if is_beneath(whiteout, path)],
             mounted=self._entries(nearest),
         )
 
     def _entries(self, paths: list[str]) -> list[Entry]:
-        return [entry for path in paths if path not in self._omitted and (entry := self._at(path))]
+        return [entry for path in paths if not self.omits(path) and (entry := self._at(path))]
 
     def _at(self, path: str) -> Entry | None:
         # What the user cannot read on the host (another's home, a dead mount) is left out.
@@ -143,6 +148,8 @@ class Host:
                 return Link(path, os.readlink(path))
             if stat.S_ISDIR(status.st_mode):
                 return self.directory(path)
+            if stat.S_ISREG(status.st_mode) and is_beneath(path, LOGS):
+                return File(path, stat.S_IMODE(status.st_mode), b"")  # To be appended to.
             if stat.S_ISREG(status.st_mode):
                 content = Path(path).read_bytes() if status.st_size <= _LARGEST_COPY else None
                 return File(path, stat.S_IMODE(status.st_mode), content)

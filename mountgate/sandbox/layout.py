@@ -15,6 +15,13 @@ NO_OP_LOG = f"{PRIVATE}/no-ops.log"
 DISKS = "/node-disks"
 """Where scenarios mount the node's other disks."""
 
+LOGS = "/var/log"
+SHARED_DIRECTORIES = (
+    *("/etc/systemd/system", "/home", "/mnt", "/opt", "/root", "/srv", "/tmp", "/usr/local/bin"),
+    *("/var/cache", "/var/lib", LOGS, "/var/tmp"),
+)
+"""Every node has these and can write to them, whatever the host has and its kernel allows."""
+
 STAGE = "/proc/fs"
 """Where the server builds, in its own namespace: always there, and never shown to a node."""
 

@@ -7,6 +7,7 @@ import stat
 
 from mountgate.kernel import mounts, syscalls
 from mountgate.sandbox.host import Directory, Entry, File, Host, Link, is_empty
+from mountgate.sandbox.stand_ins import StandIns
 
 
 class Mirror:
@@ -15,16 +16,18 @@ class Mirror:
     One overlay of / would miss the filesystems below it, and a user namespace is refused one.
     Overlays are preferred to read-only binds for more than their writes: a bind shares the host's
     superblock, which a remount would reach, and its sockets, which a client could connect to.
+    `stand_ins` are given in a user namespace, and only there.
     """
 
-    def __init__(self, host: Host, root: str, scratch: str, rootless: bool) -> None:
+    def __init__(self, host: Host, root: str, scratch: str, stand_ins: StandIns | None) -> None:
         self._host = host
         self._root = root
         self._scratch = scratch
         self._layers = map(str, itertools.count())
         self.uppers: dict[str, str] = {}
         """For each overlay, the entry of `scratch` that takes its writes."""
-        self._rootless = rootless
+        self._stand_ins = stand_ins
+        self._rootless = stand_ins is not None
 
     def show_host(self) -> None:
         self._show(self._host.top)
@@ -55,7 +58,8 @@ class Mirror:
         target = self._root + directory.path
         with contextlib.suppress(FileExistsError):
             os.mkdir(target)
-        if directory.may_be_empty and is_empty(directory.path):
+        is_closed = not os.access(directory.path, os.X_OK)
+        if is_closed or (directory.may_be_empty and is_empty(directory.path)):
             os.chmod(target, directory.mode)
         elif self._overlay(directory):
             self._show(directory.mounted)
@@ -83,8 +87,10 @@ class Mirror:
         os.mkdir(work := f"{layer}-work")
         self._prepare_upper(directory, layer)
         # By descriptor, since a comma or a colon in the path would be read as syntax.
-        lower = os.open(directory.path, syscalls.O_PATH)
-        options = f"lowerdir=/proc/self/fd/{lower},upperdir={layer},workdir={work}"
+        above = self._stand_ins.layers(directory.path) if self._stand_ins else []
+        lowers = [os.open(lower, syscalls.O_PATH) for lower in (*above, directory.path)]
+        stack = ":".join(f"/proc/self/fd/{lower}" for lower in lowers)
+        options = f"lowerdir={stack},upperdir={layer},workdir={work}"
         options += ",userxattr" if self._rootless else ""
         # xino gives files their directory's st_dev, by which teardown tools tell mount points.
         choices = [f"{options},xino=on", options] if directory.holds_root else [options]
@@ -96,7 +102,8 @@ class Mirror:
                     return True
             return False
         finally:
-            os.close(lower)
+            for lower in lowers:
+                os.close(lower)
 
     def _prepare_upper(self, directory: Directory, upper: str) -> None:
         for path, status in directory.upper.items():

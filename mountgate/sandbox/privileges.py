@@ -9,7 +9,8 @@ from pathlib import Path
 
 from mountgate.errors import SetupError
 
-_SUBORDINATE_IDS = 65535
+_SUBORDINATE_IDS = 65536
+_HIGHEST_FS_GROUP = 2**31 - 1
 _CAP_SETGID_AND_SETUID = 1 << 6 | 1 << 7
 
 
@@ -46,6 +47,12 @@ def _map_every_id(pid: int) -> None:
         Path(f"/proc/{pid}", table).write_text(unchanged)
 
 
+def _group_map(first: int, count: int) -> tuple[int, ...]:
+    """Keep the last of the subordinate groups for the highest fsGroup that Kubernetes allows."""
+    highest = (_HIGHEST_FS_GROUP, first + count - 1, 1)
+    return (1, first, count - 1, *highest) if count > 1 else highest
+
+
 def map_ids(pid: int) -> None:
     """Make this user root in the namespace of `pid`, with as many other ids as they may have."""
     if _may_map_every_id():
@@ -60,7 +67,7 @@ def map_ids(pid: int) -> None:
         except sh.ErrorReturnCode:
             pass  # It is setuid, so no_new_privs disables it. One id is enough for most scenarios.
         else:
-            sh.Command("newgidmap")(pid, 0, os.getegid(), 1, 1, *groups, _tty_out=False)
+            sh.Command("newgidmap")(pid, 0, os.getegid(), 1, *_group_map(*groups), _tty_out=False)
             return
     Path(f"/proc/{pid}/setgroups").write_text("deny")
     Path(f"/proc/{pid}/uid_map").write_text(f"0 {os.geteuid()} 1")

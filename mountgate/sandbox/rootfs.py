@@ -1,15 +1,18 @@
 """A node's root: the mirrored host, with /dev, /proc, /run and /sys of its own."""
 
+import contextlib
 import functools
+import itertools
 import os
 import stat
 
-from mountgate.kernel import mounts, syscalls
+from mountgate.kernel import mounts, probes, syscalls
 from mountgate.kernel.syscalls import MS_NODEV, MS_NOEXEC, MS_NOSUID, MS_RDONLY
 from mountgate.sandbox import stubs
 from mountgate.sandbox.host import Host
-from mountgate.sandbox.layout import IMAGE, STAGE, Blueprint
+from mountgate.sandbox.layout import IMAGE, SHARED_DIRECTORIES, STAGE, Blueprint
 from mountgate.sandbox.mirror import Mirror
+from mountgate.sandbox.stand_ins import StandIns
 
 _ROOT = f"{STAGE}/root"
 _SCRATCH = f"{STAGE}/scratch"
@@ -26,11 +29,16 @@ _HOST_WIDE = ("acpi", "bus", "fs", "irq", "scsi", "sys", "sysrq-trigger")
 _INERT = MS_NOSUID | MS_NODEV | MS_NOEXEC
 
 _upper_layers: dict[str, str] = {}
+_plans = itertools.count()
 
 
 @functools.cache
 def plan(blueprint: Blueprint, rootless: bool) -> Mirror:
-    return Mirror(Host(blueprint), _ROOT, _SCRATCH, rootless)
+    host, stand_ins = Host(blueprint), None
+    # The user may have made a user namespace, as `unshare -Ur` and a rootless container do.
+    if rootless or not probes.has_every_id():
+        stand_ins = StandIns(host, f"{STAGE}/stand-ins/{next(_plans)}")
+    return Mirror(host, _ROOT, _SCRATCH, stand_ins)
 
 
 def enter(mirror: Mirror) -> None:
@@ -48,7 +56,9 @@ def enter(mirror: Mirror) -> None:
     scratch = f"/proc/self/fd/{os.open(_SCRATCH, syscalls.O_PATH)}"
     _upper_layers.update({path: f"{scratch}/{name}" for path, name in mirror.uppers.items()})
     mounts.switch_root(root)
-    os.makedirs("/tmp", exist_ok=True)
+    for directory in SHARED_DIRECTORIES:
+        with contextlib.suppress(OSError):  # As a rule, it exists.
+            os.makedirs(directory)
     stubs.install()
     # As systemd leaves it. The peer groups are new, so nothing propagates to the host.
     mounts.set_propagation("/", syscalls.MS_SHARED, recursive=True)
