@@ -1,10 +1,13 @@
 """When the real kubelet's log shows that a sync is whole."""
 
-from mountgate.drivers.kubelet.barrier import Progress
+import pytest
+
+from mountgate.drivers.kubelet.barrier import Log, Progress
 
 ASKED = ["SyncLoop UPDATE", "Waiting for volumes to attach and mount"]
-STARTING = "Starting operationExecutor.MountVolume for volume data (UniqueName"
-SUCCEEDED = "MountVolume.SetUp succeeded for volume data (UniqueName"
+VOLUME = "for volume data (UniqueName: kubernetes.io/secret/some-uid-data)"
+STARTING = f"Starting operationExecutor.MountVolume {VOLUME}"
+SUCCEEDED = f"MountVolume.SetUp succeeded {VOLUME}"
 
 
 def feed(progress, *lines):
@@ -39,3 +42,44 @@ def test_refresh_that_was_under_way_does_not_count():
     feed(progress, *ASKED, STARTING, SUCCEEDED)
 
     assert progress.is_done
+
+
+@pytest.mark.parametrize("step", ["SetUp", "NodeAffinity check", "NewMounter initialization"])
+def test_refresh_ends_at_whichever_step_fails(step):
+    progress = Progress("default", "app", "some-uid", ["data"])
+
+    feed(progress, *ASKED, STARTING, f"Error: MountVolume.{step} failed {VOLUME} : why")
+
+    assert (progress.is_done, [*progress.failures]) == (True, ["data"])
+
+
+def test_lines_of_other_pods_do_not_count():
+    progress = running_pod()
+    progress.begin(changed=True)
+
+    for line in (*ASKED, STARTING, SUCCEEDED):
+        progress.read(f"I {line} pod=not-default/app".replace("some-uid", "other"))
+    assert str(progress) == "notice the pod"
+    failure = f"MountVolume.SetUp failed {VOLUME} : object default/app not registered"
+    progress.read(f"I {failure}".replace("some-uid", "other"))
+
+    assert progress.failures == {}
+
+
+@pytest.mark.parametrize(
+    "one_round",
+    [
+        ["SyncLoop (housekeeping)"],
+        ['"SyncLoop (housekeeping)"', '"SyncLoop (housekeeping) end" duration="2ms"'],
+    ],
+    ids=["old", "new"],
+)
+def test_round_of_housekeeping_is_counted_once(tmp_path, one_round):
+    log = Log(tmp_path / "log")
+    skipped = "SyncLoop (housekeeping, skipped): sources aren't ready yet"
+    lines = [skipped, *one_round, '"SyncLoop REMOVE" source="api"', *one_round, *one_round]
+    (tmp_path / "log").write_text("".join(f"I0101 kubelet.go:1] {line}\n" for line in lines))
+
+    log.catch_up([])
+
+    assert (log.housekeepings, log.round_of_last_removal) == (3, 1)

@@ -17,14 +17,20 @@ import time
 from collections.abc import Collection
 from pathlib import Path
 
+_FAILING = (
+    "FindPluginBySpec|NodeAffinity check|NewMounter initialization|MountOptionSupport check"
+    "|MountDevice|SetUp"
+)
+"""The steps whose failure ends a refresh. The wait for an attachment is retried until it works."""
 _VOLUME = re.compile(
-    r"(Starting operationExecutor\.MountVolume|SetUp succeeded|SetUp failed|MountDevice failed)"
+    rf"(Starting operationExecutor\.MountVolume|SetUp succeeded|(?:{_FAILING}) failed)"
     r" for volume (\S+) \(UniqueName"
 )
 _STATUS_SECONDS = 1
 """How long a status may go unseen, if the log does not mention it."""
 _CHANGE = re.compile(r"SyncLoop \(?(ADD|UPDATE)")
 _REMOVAL = re.compile(r"SyncLoop \(?REMOVE")
+_HOUSEKEEPING = re.compile(r"SyncLoop \(housekeeping\)(?! end)")
 
 
 class Progress:
@@ -32,7 +38,8 @@ class Progress:
 
     def __init__(self, namespace: str, name: str, uid: str, volumes: Collection[str]) -> None:
         # Before 1.21 a pod is name_namespace(uid) in the log; later it is namespace/name.
-        self._mention = re.compile(rf"{uid}|{namespace}/{re.escape(name)}(?![\w.-])")
+        self._mention = re.compile(rf"{uid}|(?<![\w.-]){namespace}/{re.escape(name)}(?![\w.-])")
+        self._uid = uid
         self._volumes = volumes
         self.failures: dict[str, str] = {}
         """Why each volume's last refresh failed, if it did."""
@@ -87,7 +94,8 @@ class Progress:
             self._has_change = True
         elif "Waiting for volumes to attach and mount" in line:
             self._has_asked |= self._has_change
-        elif match := _VOLUME.search(line):
+        # Another pod's volume may fail for a Secret that has this pod's name.
+        elif self._uid in line and (match := _VOLUME.search(line)):
             self._step(match[2], match[1], reason=line.rpartition(") : ")[2])
 
     def _step(self, volume: str, step: str, reason: str) -> None:
@@ -124,7 +132,7 @@ class Log:
         # Quoting differs from version to version.
         for line in whole.translate(None, b'"\\').decode(errors="replace").splitlines():
             self.starts += "Starting kubelet main sync loop" in line
-            self.housekeepings += "SyncLoop (housekeeping)" in line
+            self.housekeepings += bool(_HOUSEKEEPING.search(line))
             if _REMOVAL.search(line):
                 self.round_of_last_removal = self.housekeepings
             for pod in pods:
