@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import shutil
+import tempfile
 from pathlib import Path
 
 
@@ -23,3 +24,7 @@ def prefix_in(directory: str | Path) -> str:
             ):
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
     return f"{ours}{os.getpid()}-"
+
+
+def temporary_directory() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix=prefix_in(tempfile.gettempdir()))

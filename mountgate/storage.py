@@ -1,14 +1,17 @@
 """Read and write the files that users keep. A file is written whole or not at all."""
 
 import contextlib
+import json
 import os
+import re
 import stat
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
+from msgspec import inspect
 
 from mountgate import leftovers
 from mountgate.errors import UsageError
@@ -18,9 +21,36 @@ T = TypeVar("T")
 
 def read(path: str, what: str) -> bytes:
     try:
-        return Path(path).read_bytes().removeprefix(b"\xef\xbb\xbf")
+        return Path(path).read_bytes()
     except OSError as error:
         raise UsageError(f"Cannot read the {what} {path}: {error.strerror}.") from None
+
+
+def _without_nulls(content: Any, kind: inspect.Type) -> Any:
+    """Take null in a field that has a default for that default, as Kubernetes does."""
+    match kind, content:
+        case inspect.ListType(item_type=inner), list():
+            return [_without_nulls(each, inner) for each in content]
+        case inspect.DictType(value_type=inner), dict():
+            return {key: _without_nulls(each, inner) for key, each in content.items()}
+        case inspect.StructType(fields=fields), dict():
+            content = dict(content)
+            for field in (field for field in fields if field.encode_name in content):
+                value = content.pop(field.encode_name)
+                if value is not None or field.required:
+                    content[field.encode_name] = _without_nulls(value, field.type)
+    return content
+
+
+def _with_key(error: msgspec.ValidationError, content: Any, kind: type) -> str:
+    """Name the entry of a mapping that is at fault, for which msgspec writes [...]."""
+    if match := re.search(r"`\$\.(\w+)\[\.\.\.\]", str(error)):
+        for key, value in content[match[1]].items():
+            try:
+                msgspec.convert(content | {match[1]: {key: value}}, kind)
+            except msgspec.ValidationError:
+                return str(error).replace("[...]", f"[{key!r}]", 1)
+    return str(error)
 
 
 def convert(content: object, kind: type[T], path: str, what: str, newest: int = 1) -> T:
@@ -30,17 +60,27 @@ def convert(content: object, kind: type[T], path: str, what: str, newest: int = 
             f"The {what} {path} has format {version}, and this mountgate reads up to {newest}. "
             "Upgrade mountgate."
         )
+    content = _without_nulls(content, inspect.type_info(kind))
     try:
         return msgspec.convert(content, kind)
     except msgspec.ValidationError as error:
-        raise UsageError(f"{path} is not a {what}: {error}.") from None
+        raise UsageError(f"{path} is not a {what}: {_with_key(error, content, kind)}.") from None
 
 
 def load(path: str, what: str) -> object:
     try:
-        return msgspec.json.decode(read(path, what))
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise UsageError(f"{path} is not a {what}: {error}.") from None
+        content = json.loads(read(path, what))
+        msgspec.json.encode(content)  # Half of a surrogate pair could not be written back.
+    except json.JSONDecodeError as error:
+        cause = f"{error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}"
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        cause = f"line {line} is not in {error.encoding.upper()}"
+    except (ValueError, RecursionError) as error:
+        cause = str(error)
+    else:
+        return content
+    raise UsageError(f"{path} is not a {what}: {cause}.")
 
 
 def as_json(content: object) -> str:
@@ -48,8 +88,8 @@ def as_json(content: object) -> str:
 
 
 def _is_stream(path: str) -> bool:
-    """/dev/stdout, a pipe or a device: there is no file to replace."""
-    if os.path.abspath(path).startswith(("/dev/std", "/dev/fd/")):
+    """Standard output, a pipe or a device: there is no file to replace."""
+    if path == "-" or os.path.abspath(path).startswith(("/dev/std", "/dev/fd/")):
         return True
     return os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
 
@@ -90,10 +130,18 @@ def check_writable(path: str) -> None:
             pass
 
 
+def _stream(path: str) -> str | int:
+    """A descriptor is copied, since one that is a socket cannot be opened by its name."""
+    match = re.fullmatch(
+        r"/dev/fd/(\d{1,9})", "/dev/fd/1" if path in ("-", "/dev/stdout") else path
+    )
+    return os.dup(int(match[1])) if match else path
+
+
 def save(path: str, text: str) -> None:
     if _is_stream(path):
         try:
-            with open(path, "a", encoding="utf-8") as stream:
+            with open(_stream(path), "a", encoding="utf-8") as stream:
                 stream.write(text)
         except OSError as error:
             raise UsageError(f"Cannot write {path}: {error.strerror}.") from None

@@ -30,14 +30,19 @@ _COMMANDS = {
     "doctor": "say what this machine can run, and how to get the rest",
 }
 _PORTABLE = ("compare",)
+_REPORTS = {"json", "junit", "html", "sarif", "markdown"}
 
 
 def _give_away_standard_output(parsed: argparse.Namespace) -> None:
     """Give standard output to a report named -. The summary then goes to standard error."""
-    for name in ("json", "junit", "html"):
-        if getattr(parsed, name, None) == "-":
-            setattr(parsed, name, f"/dev/fd/{os.dup(1)}")
-            os.dup2(2, 1)
+    dashes = {name for name, value in vars(parsed).items() if value == "-"}
+    for name in sorted(dashes & {"baseline", "save"}):
+        raise UsageError(f"--{name} cannot be standard output. For a file named -, write ./-")
+    if len(reports := sorted(dashes & _REPORTS)) > 1:
+        raise UsageError(f"--{reports[0]} and --{reports[1]} cannot both be standard output.")
+    for name in reports:
+        setattr(parsed, name, f"/dev/fd/{os.dup(1)}")
+        os.dup2(2, 1)
 
 
 def _dispatch(arguments: Sequence[str]) -> int:

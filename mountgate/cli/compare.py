@@ -10,9 +10,7 @@ from mountgate.reports.comparison import Comparison
 
 def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("reports", metavar="REPORT", nargs="+")
-    parser.add_argument(
-        "--markdown", metavar="FILE", help="write it as Markdown; - is standard output"
-    )
+    parser.add_argument("--markdown", metavar="FILE", help="write it as Markdown")
     parser.add_argument("--html", metavar="FILE", help="write it as one HTML page")
     parser.add_argument("--brief", action="store_true", help="leave out what passed everywhere")
 
@@ -25,9 +23,6 @@ def main(parsed: Namespace) -> int:
     comparison = Comparison.of(reports, origins)
     if parsed.html:
         storage.save(parsed.html, html.render_comparison(comparison))
-    if parsed.markdown == "-":
-        print(comparison.as_markdown(not parsed.brief), end="")
-        return 0
     if parsed.markdown:
         storage.save(parsed.markdown, comparison.as_markdown(not parsed.brief))
     comparison.show(terminal.console(), not parsed.brief)

@@ -5,7 +5,6 @@ import os
 import random
 import signal
 import sys
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +12,7 @@ from pathlib import Path
 
 from hypothesis.configuration import set_hypothesis_home_dir
 
-from mountgate import __version__, options, storage
+from mountgate import __version__, leftovers, options, storage
 from mountgate.engine.baseline import Baseline
 from mountgate.engine.config import OwnScenarios, RunConfig
 from mountgate.engine.pool import Pool
@@ -68,7 +67,7 @@ def searches(subjects: dict[str, Subject], only: Sequence[str] = ()) -> list[Sea
 @contextlib.contextmanager
 def scratch_for_hypothesis() -> Iterator[None]:
     """It keeps caches in the working directory, where under sudo they would be root's."""
-    with tempfile.TemporaryDirectory(prefix="mountgate-") as directory:
+    with leftovers.temporary_directory() as directory:
         set_hypothesis_home_dir(directory)
         yield
 

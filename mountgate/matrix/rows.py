@@ -55,7 +55,11 @@ class Matrix(msgspec.Struct, forbid_unknown_fields=True):
 def load(path: str) -> dict[str, Row]:
     try:
         content = yaml.safe_load(storage.read(path, "matrix"))
-    except (yaml.YAMLError, RecursionError) as error:
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark
+        place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
+        raise UsageError(f"{path} is not a matrix: {error.problem}{place}.") from None
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise UsageError(f"{path} is not a matrix: {error}") from None
     rows = storage.convert(content, Matrix, path, "matrix").rows
     for name, row in rows.items():

@@ -6,7 +6,6 @@ import pickle
 import re
 import shlex
 import shutil
-import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -80,7 +79,7 @@ def _tail(path: Path) -> str:
 @contextlib.contextmanager
 def _scratch(name: str) -> Iterator[Path]:
     """Yield a directory for one boot. An error takes the ends of its logs along."""
-    with tempfile.TemporaryDirectory(prefix=leftovers.prefix_in(tempfile.gettempdir())) as path:
+    with leftovers.temporary_directory() as path:
         try:
             yield Path(path)
         except (SetupError, UsageError, OSError) as error:

@@ -1,7 +1,6 @@
 """What each pytest process knows of the run: its configuration, its machines and its catalogue."""
 
 import contextlib
-import tempfile
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -33,8 +32,7 @@ class Session:
 
     @cached_property
     def directory_for_workers(self) -> str:
-        prefix = leftovers.prefix_in(tempfile.gettempdir())
-        return self._resources.enter_context(tempfile.TemporaryDirectory(prefix=prefix))
+        return self._resources.enter_context(leftovers.temporary_directory())
 
     @cached_property
     def pool(self) -> Pool:
