@@ -4,6 +4,8 @@ from mountgate.sandbox.client import Sandboxes
 from mountgate.sandbox.layout import Blueprint
 from tests.commandline import TOP, Mountgate
 
+collect_ignore = ["released"]
+
 
 @pytest.fixture
 def mountgate(tmp_path):

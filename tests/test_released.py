@@ -1,44 +1,123 @@
 """What was released keeps working. Each directory of released/ was written by that commit."""
 
 import csv
+import html
 import inspect
+import itertools
 import json
 import operator
 import re
 import shutil
+import subprocess
+import sys
 
 import jsonschema
+import msgspec
 import pytest
+import yaml
 
 from mountgate import harness
+from mountgate.engine import stored_reports
+from mountgate.explore.report import ExploreReport
 from mountgate.matrix import rows
-from tests.commandline import CONTROL, TOP
+from mountgate.replay.findings import ReplayReport
+from mountgate.spec.hazards import Hazards
+from mountgate.spec.updates import Update
+from tests.commandline import CONTROL, TOP, schema
 
-RELEASE = TOP / "tests" / "released" / "277d25a"
-INTERFACE = json.loads((RELEASE / "interface.json").read_text())
-OUTCOMES = list(csv.DictReader((RELEASE / "outcomes.tsv").read_text().splitlines(), delimiter="\t"))
+FIRST, SECOND = (TOP / "tests" / "released" / commit for commit in ("277d25a", "f5e8880"))
+INTERFACES = {each: json.loads((each / "interface.json").read_text()) for each in (FIRST, SECOND)}
+OUTCOMES = list(csv.DictReader((FIRST / "outcomes.tsv").read_text().splitlines(), delimiter="\t"))
 MODELS = list(OUTCOMES[0])[2:]
+REPORTS = [FIRST / "report.json", FIRST / "matrix-report.json"]
+REPORTS += [SECOND / f"{kind}report.json" for kind in ("", "rejecting-", "matrix-")]
+MANIFESTS = ["hidden-key.yaml", "stale-subpath.yaml"]
+
+every_release = pytest.mark.parametrize("release", INTERFACES, ids=lambda path: path.name)
 
 
-@pytest.mark.parametrize("command", INTERFACE["flags"])
+def read(path):
+    return json.loads(path.read_text())
+
+
+def lost(stored, now, place="$"):
+    """Yield where `now` lacks something that is stored. It may have further fields."""
+    if isinstance(stored, dict) and isinstance(now, dict):
+        for key, value in stored.items():
+            if value or key in now:
+                yield from lost(value, now.get(key), f"{place}.{key}")
+    elif isinstance(stored, list) and len(stored) == len(now or ()):
+        for index, value in enumerate(stored):
+            yield from lost(value, now[index], f"{place}[{index}]")
+    elif stored != now:
+        yield place
+
+
+def is_offered(name):
+    """Tell whether the harness has a name, which may be an attribute that only instances have."""
+    owner, _, member = name.rpartition(".")
+    if not owner:
+        return hasattr(harness, name)
+    kind = getattr(harness, owner, object)
+    ours = [each for each in kind.__mro__ if each.__module__.startswith("mountgate")]
+    return hasattr(kind, member) or any(
+        member in inspect.get_annotations(each)
+        or re.search(rf"self\.{member}\b[^\n(]*=", inspect.getsource(each))
+        for each in ours
+    )
+
+
+@pytest.mark.parametrize("command", INTERFACES[SECOND]["flags"])
 def test_flags_stay(mountgate, command):
-    offered = re.findall(r"^  (--?[a-z-]+)", mountgate(command, "--help").stdout, re.MULTILINE)
+    run = mountgate(command, "--help")
 
-    assert {*INTERFACE["flags"][command]} <= {*offered}
-
-
-def test_harness_names_and_their_parameters_stay():
-    for name, released in INTERFACE["harness"].items():
-        found = operator.attrgetter(name)(harness)
-        if released is not None:
-            now = [each for each in inspect.signature(found).parameters if each != "self"]
-            assert now[: len(released)] == released, name
+    offered = re.findall(r"^  (?:(-[a-z]), )?(--?[a-z-]+)", run.stdout, re.MULTILINE)
+    released = {flag for each in INTERFACES.values() for flag in each["flags"].get(command, ())}
+    assert (run.status, released - {*itertools.chain(*offered)}) == (0, set())
 
 
-def test_flaws_stay(mountgate):
+@every_release
+def test_harness_names_stay_unless_the_changelog_tells_of_their_end(release):
+    gone = [name for name in INTERFACES[release]["harness"] if not is_offered(name)]
+
+    assert [name for name in gone if f"`{name}`" not in (TOP / "CHANGELOG.md").read_text()] == []
+
+
+@every_release
+def test_parameters_stay(release):
+    for name, released in INTERFACES[release]["harness"].items():
+        if released is not None and is_offered(name):
+            parameters = inspect.signature(operator.attrgetter(name)(harness)).parameters
+            assert [each for each in parameters if each != "self"][: len(released)] == released, (
+                name
+            )
+
+
+@every_release
+def test_flaws_stay(mountgate, release):
     listed = [line.split()[0] for line in mountgate("list", "--flaws").stdout.splitlines()]
 
-    assert {*INTERFACE["flaws"]} <= {*listed}
+    assert {*INTERFACES[release]["flaws"]} - {*listed} == set()
+
+
+def test_hazards_stay():
+    released = INTERFACES[SECOND]["hazards"]
+
+    assert {*released["dead nodes"]} - Hazards.hazards.keys() == set()
+    assert {*released["updates"]} - Update.hazards.keys() == set()
+
+
+def test_fixtures_stay():
+    command = [sys.executable, "-m", "pytest", "--fixtures", "scenarios/test_control.py"]
+    listed = subprocess.check_output(command, cwd=TOP, text=True)
+
+    assert {*INTERFACES[SECOND]["fixtures"]} - {*re.findall(r"(?m)^(\w+) -- ", listed)} == set()
+
+
+def test_scenario_ids_stay(mountgate):
+    listed = {line.split()[0] for line in mountgate("list").stdout.splitlines()}
+
+    assert {*(SECOND / "ids.txt").read_text().split()} - listed == set()
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -54,9 +133,10 @@ def test_every_id_keeps_its_level_and_outcome(mountgate, model):
     assert {id: now.get(id) for id in released} == released
 
 
-def test_baseline_still_excuses_what_it_lists(mountgate, tmp_path):
-    shutil.copy(RELEASE / "baseline.json", tmp_path)
-    listed = json.loads((RELEASE / "baseline.json").read_text())["failures"]
+@every_release
+def test_baseline_still_excuses_what_it_lists(mountgate, tmp_path, release):
+    shutil.copy(release / "baseline.json", tmp_path)
+    listed = read(release / "baseline.json")["failures"]
 
     run = mountgate.check(
         *("--sut", "kubeadm-1.12", "--level", "strict", "--baseline", "baseline.json"),
@@ -66,30 +146,88 @@ def test_baseline_still_excuses_what_it_lists(mountgate, tmp_path):
     assert (run.status, run.ids("expected-failure")) == (0, {*listed})
 
 
-@pytest.mark.parametrize("name", ["report.json", "matrix-report.json"])
-def test_report_opens_whole(mountgate, tmp_path, name):
-    stored = json.loads((RELEASE / name).read_text())
+@pytest.mark.parametrize("path", REPORTS, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_report_opens_whole_with_the_verdict_that_it_had(mountgate, tmp_path, path):
+    stored = read(path)
     report = stored["rows"][0]["report"] if "rows" in stored else stored
 
-    run = mountgate("compare", RELEASE / name, "--html", "page.html")
+    run = mountgate("compare", path, "--html", "page.html")
 
     assert run.status == 0
-    page = (tmp_path / "page.html").read_text()
+    assert ["verdict", report["verdict"]] in map(str.split, run.stdout.splitlines())
+    page = html.unescape((tmp_path / "page.html").read_text())
     assert report["reason"] in page
     assert "group grave" in page
     for result in report["results"]:
         assert result["id"] in run.stdout
         assert result["message"] in page
+        result.pop("harm_decides", None)  # All harm decides now, and `effect` has what came of it.
+    ((_, loaded),) = stored_reports.load(str(path))
+    assert [*lost(report, msgspec.to_builtins(loaded))] == []
 
 
-def test_new_report_fits_the_released_schema(mountgate):
+@pytest.mark.parametrize(
+    ("name", "kind"), [("explore-report", ExploreReport), ("replay-report", ReplayReport)]
+)
+def test_report_that_no_command_reads_still_fits(name, kind):
+    stored = read(SECOND / f"{name}.json")
+
+    jsonschema.validate(stored, schema(name))
+    assert [*lost(stored, msgspec.to_builtins(msgspec.convert(stored, kind)))] == []
+
+
+def test_new_report_fits_the_released_schemas(mountgate):
     run = mountgate.check("--sut", "kubeadm-1.12", "-k", f"{CONTROL} or busy-secret")
 
-    jsonschema.validate(run.report, json.loads((RELEASE / "report-schema.json").read_text()))
+    for release in INTERFACES:
+        jsonschema.validate(run.report, read(release / "report-schema.json"))
 
 
-def test_matrix_file_opens_whole():
-    loaded = rows.load(str(RELEASE / "matrix.yaml"))
+def test_new_report_of_a_search_fits_the_released_schema(mountgate):
+    run = mountgate.with_report("explore", "--teardown-cmd", "true", "--examples", 1)
 
-    assert len(loaded) == 9
+    jsonschema.validate(run.report, read(SECOND / "explore-report-schema.json"))
+
+
+def test_replay_finds_what_it_found_and_its_baseline_still_accepts_that(mountgate, tmp_path):
+    for name in (*MANIFESTS, "replay-baseline.json"):
+        shutil.copy(SECOND / name, tmp_path)
+
+    bare = mountgate.with_report("replay", *MANIFESTS)
+    listed = mountgate(
+        "replay", *MANIFESTS, "--baseline", "replay-baseline.json", "--fail-on-warning"
+    )
+
+    jsonschema.validate(bare.report, read(SECOND / "replay-report-schema.json"))
+    now, stored = (
+        [(each["file"], each["line"], each["kind"]) for each in report["findings"]]
+        for report in (bare.report, read(SECOND / "replay-report.json"))
+    )
+    assert (bare.status, now) == (1, stored)
+    assert (listed.status, "2 accepted" in listed.stdout) == (0, True)
+
+
+def test_saved_scenarios_pass_and_still_catch_their_flaws(mountgate):
+    saved = ["--scenarios", SECOND / "found", "-k", "found-", "-n", 0]
+    flaws = {
+        "mounts": "never-refreshes-subpath",
+        "writer": "unlinks-before-linking",
+        "teardown": "leaves-root-unresolved",
+        "csi": "keeps-target",
+    }
+
+    sound = mountgate.check(*saved)
+    flawed = mountgate.check(*saved, "--sut", "+".join(["reference", *flaws.values()]))
+
+    assert sorted(sound.results[id]["profile"] for id in sound.ids("passed")) == sorted(flaws)
+    assert flawed.ids("failed") == sound.ids("passed")
+
+
+@every_release
+def test_matrix_file_opens_whole(release):
+    stored = yaml.safe_load((release / "matrix.yaml").read_text())["rows"]
+
+    loaded = rows.load(str(release / "matrix.yaml"))
+
+    assert [*lost(stored, msgspec.to_builtins(loaded))] == []
     assert loaded["centos-7.8-detaches"].sysctl == {"fs.may_detach_mounts": 1}
