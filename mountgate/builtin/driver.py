@@ -153,9 +153,10 @@ class Builtin(Driver):
     def _cycle(self, work: Work) -> Reply:
         changes, self._changes = self._changes, {}
         try:
-            self._errors = self._agent.call(partial(_in_agent, changes=changes, work=work))
+            errors = self._agent.call(partial(_in_agent, changes=changes, work=work))
         except (EOFError, ConnectionError):
             raise Crash("The node agent died.") from None
+        self._errors = [printable(error) for error in errors]  # A path need not be UTF-8.
         return Reply(ok=not self._errors, error="; ".join(self._errors))
 
 
