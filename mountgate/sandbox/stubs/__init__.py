@@ -1,33 +1,29 @@
 """Stand in for the programs that would ask the host for something, and log their calls."""
 
 import os
+from pathlib import Path
 
 from mountgate.kernel import mounts
-from mountgate.sandbox.layout import NO_OP_LOG, PROGRAMS
+from mountgate.sandbox.layout import NO_OP_LOG, PRIVATE, PROGRAMS
 
-_LOG_CALL = f'printf "%s %s (no-op)\\n" "${{0##*/}}" "$*" >>{NO_OP_LOG}'
+_MEMORY = f"{PRIVATE}/stubs"
+"""Where they note what they have been told, so that later answers agree with it."""
+_PREAMBLE = f"""#!/bin/sh
+memory={_MEMORY} stubs={PROGRAMS}
+log() {{ printf '%s %s (no-op)\\n' "${{0##*/}}" "$*" >>{NO_OP_LOG}; }}
+"""
 _SCRIPTS = {
-    "systemctl": _LOG_CALL,
-    "sysctl": f"""case " $* " in *=* | *" -p"* | *" -f"* | *" --load"* | *" --system "*)
-    {_LOG_CALL}; exit ;;
-esac
-bare=
-for key; do
-    case $key in --values | -n* | -[a-z]*n*) bare=yes ;; -*) ;; *)
-        value=$(cat "/proc/sys/$(printf %s "$key" | tr . /)") || exit
-        [ "$bare" ] || printf '%s = ' "$key"
-        printf '%s\\n' "$value" ;;
-    esac
-done""",
+    path.stem: _PREAMBLE.encode() + path.read_bytes() for path in Path(__file__).parent.glob("*.sh")
 }
 _DIRECTORIES = ("/usr/bin", "/usr/sbin", "/bin", "/sbin")
 
 
 def install() -> None:
     os.mkdir(PROGRAMS)
+    os.mkdir(_MEMORY)
     for name, script in _SCRIPTS.items():
         with open(stub := f"{PROGRAMS}/{name}", "wb", buffering=0) as file:
-            file.write(f"#!/bin/sh\n{script}\n".encode())
+            file.write(script)
         os.chmod(stub, 0o755)
         for installed in (f"{directory}/{name}" for directory in _DIRECTORIES):
             # A link may lead to busybox, and /bin is often a link to /usr/bin.
