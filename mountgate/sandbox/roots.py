@@ -6,7 +6,7 @@ import shutil
 from typing import NamedTuple
 
 from mountgate.errors import Unavailable
-from mountgate.kernel import mounts, syscalls
+from mountgate.kernel import mountinfo, mounts, syscalls
 from mountgate.sandbox.layout import DISKS
 from mountgate.spec.hazards import Hazards
 
@@ -63,9 +63,15 @@ class Root(NamedTuple):
     """The links on the way to it."""
 
 
+def _show_elsewhere(directory: str, place: str) -> None:
+    mounts.bind(directory, place, recursive=True)
+    mounts.set_propagation(place, syscalls.MS_PRIVATE, recursive=True)
+    mounts.set_propagation(place, syscalls.MS_SHARED, recursive=True)
+
+
 def link_parent(path: str, disk_name: str) -> None:
     """Turn the directory above the root into a link, and keep all that it holds."""
-    parent, disk = os.path.dirname(path), f"{DISKS}/{disk_name or 'ssd'}"
+    parent, disk = os.path.realpath(os.path.dirname(path)), f"{DISKS}/{disk_name or 'ssd'}"
     above = os.path.dirname(parent)
     if not os.path.lexists(parent):
         mounts.disk(disk)
@@ -73,14 +79,22 @@ def link_parent(path: str, disk_name: str) -> None:
         os.makedirs(above, exist_ok=True)
         os.symlink(moved, parent)
         return
-    if above == "/" or os.path.realpath(parent) != parent:
-        raise Unavailable("linked-parent", "a kubelet root two plain directories below /")
+    if parent == "/":  # Nobody can supply one: no node with this root has the hazard.
+        raise Unavailable("linked-parent", "a directory above the kubelet root")
+    os.makedirs(disk)
+    if above == "/":
+        moved = disk + parent
+        if any(mount.path == parent for mount in mountinfo.read()):
+            _show_elsewhere(parent, moved)
+            syscalls.umount(parent, syscalls.MNT_DETACH)
+            os.rmdir(parent)
+        else:
+            os.rename(parent, moved)
+        os.symlink(moved, parent)
+        return
     # An overlay cannot rename the host's directories. So show what is above from the other disk,
     # and cover the original with links to there.
-    os.makedirs(disk)
-    syscalls.mount(above, disk, "", syscalls.MS_BIND | syscalls.MS_REC)
-    mounts.set_propagation(disk, syscalls.MS_PRIVATE, recursive=True)
-    mounts.set_propagation(disk, syscalls.MS_SHARED, recursive=True)
+    _show_elsewhere(above, disk)
     mounts.disk(above)
     for entry in os.scandir(disk):
         target = os.readlink(entry) if entry.is_symlink() else entry.path
