@@ -24,6 +24,7 @@ _PACKAGES = {
     "libvirtd": Packages("vagrant-libvirt libvirt-daemon-system", "vagrant-libvirt libvirt"),
     "mcopy": Packages("mtools", "mtools"),
     "mkdosfs": Packages("dosfstools", "dosfstools"),
+    "mkfs.ext4": Packages("e2fsprogs", "e2fsprogs"),
     "mmdebstrap": Packages("mmdebstrap", None),
     "newuidmap": Packages("uidmap", "shadow-utils"),
     "nsenter": Packages("util-linux", "util-linux"),

@@ -3,18 +3,21 @@
 import importlib.util
 import os
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from rich.text import Text
 
 from mountgate import csi, programs
 from mountgate.drivers.kubelet import host
-from mountgate.errors import SetupError
+from mountgate.errors import SetupError, Unavailable
 from mountgate.kernel import probes
 from mountgate.matrix import qemu, vagrant
+from mountgate.planting import devices, fuse
 from mountgate.reports import terminal
-from mountgate.sandbox.client import Sandboxes
+from mountgate.sandbox import privileges
+from mountgate.sandbox.client import Sandbox, Sandboxes
 from mountgate.sandbox.layout import PRIVATE, Blueprint
 from mountgate.stepping import seccomp
 
@@ -26,25 +29,39 @@ class Finding(NamedTuple):
     remedy: str = ""
 
 
-def _sandbox() -> list[Finding]:
+def _volumes(sandbox: Sandbox, what: str, mount: Callable[[str], object]) -> Finding:
+    sandbox.call(os.mkdir, target := f"{PRIVATE}/{what}")
     try:
-        with Sandboxes() as sandboxes, sandboxes.create(Blueprint()) as sandbox:
+        sandbox.call(mount, target)
+    except Unavailable as lack:
+        remedy = lack.remedy or "The kernel has none, so runs are judged without it."
+        return Finding(what, False, remedy=f"needs {lack.facility}. {remedy}")
+    except OSError as error:
+        return Finding(what, False, remedy=str(error))
+    return Finding(what, True)
+
+
+def _sandbox() -> list[Finding]:
+    blueprint = Blueprint(modules=(devices.__name__, fuse.__name__))
+    try:
+        with Sandboxes() as sandboxes, sandboxes.create(blueprint) as sandbox:
             second_id = sandbox.call(probes.has_other_ids)
             detaches = sandbox.call(probes.removes_foreign_mount_points, f"{PRIVATE}/probe")
             beneath = sandbox.call(probes.mounts_beneath)
             steps = sandbox.call(seccomp.is_available)
+            volumes = [
+                _volumes(sandbox, "volumes on FUSE", partial(fuse.mount_dead, "probe")),
+                _volumes(sandbox, "volumes on a block device", devices.mount_ext4),
+            ]
     except SetupError as error:
         return [Finding("check, reproduce", False, remedy=str(error))]
     removal = "succeeds, so EBUSY is emulated" if detaches else "fails with EBUSY, natively"
+    is_root = probes.has_every_id() and not sandboxes.rootless
     return [
-        Finding("check, reproduce", True, "rootless" if sandboxes.rootless else "as root"),
+        Finding("check, reproduce", True, "as root" if is_root else "rootless"),
         Finding("nested scenarios", True, f"removing another namespace's mount point {removal}"),
-        Finding(
-            "scenarios with a second user id",
-            second_id,
-            remedy="use sudo, or add this user to /etc/subuid and /etc/subgid. "
-            + (programs.remedy(["newuidmap"]) or ""),
-        ),
+        Finding("scenarios with a second user id", second_id, remedy=privileges.how_to_get_ids()),
+        *volumes,
         Finding("stepping through a writer", steps, remedy="needs Linux 5.5, on x86-64 or arm64"),
         Finding("live-subpath in the reference", beneath, remedy="needs Linux 6.5"),
     ]

@@ -45,6 +45,15 @@ def mounts_beneath() -> bool:
     return True
 
 
+def has_filesystem(name: str) -> bool:
+    """Whether the kernel knows a type that needs a device. It says so even without root."""
+    try:
+        syscalls.mount("", "/", name)
+    except OSError as error:
+        return error.errno != errno.ENODEV
+    return True
+
+
 def user_namespace_changes_host() -> bool:
     """On RHEL 7, a mount namespace in a user namespace sets this sysctl for good."""
     sysctl = Path("/proc/sys/fs/may_detach_mounts")

@@ -1,6 +1,7 @@
 """The system calls that Python's standard library lacks."""
 
 import ctypes
+import errno
 import os
 import signal
 import sys
@@ -61,6 +62,16 @@ def checked(result: int, path: StrPath | None = None) -> int:
 
 def unshare(flags: int) -> None:
     """Call this only in a single-threaded process: it moves one thread, or fails."""
+    try:
+        _unshare(flags)
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+        reason = "A limit on namespaces is reached: see the sysctls user.max_*_namespaces"
+        raise OSError(errno.ENOSPC, reason) from None
+
+
+def _unshare(flags: int) -> None:
     if sys.version_info >= (3, 12):
         os.unshare(flags)
     else:

@@ -9,15 +9,14 @@ import time
 from pathlib import Path
 
 from mountgate.errors import Unavailable
-from mountgate.kernel import forks, syscalls
+from mountgate.kernel import forks, probes, syscalls
 from mountgate.observe import processes
-from mountgate.planting.devices import open_device
-from mountgate.sandbox.layout import PRIVATE
+from mountgate.sandbox import privileges
+from mountgate.sandbox.layout import FUSE_DEVICE, PRIVATE
 
 BLOCKED = f"{PRIVATE}/blocked"
 """Names the process that was still waiting on a hung mount when that was aborted."""
 
-_FUSE = os.makedev(10, 229)
 _REQUEST, _REPLY = struct.Struct("IIQ"), struct.Struct("IiQ")
 _LOOKUP, _UNANSWERED = 1, (2, 36, 42)
 _ANSWERS = {
@@ -32,12 +31,14 @@ _ANSWERS = {
 
 
 def _mount(source: str, target: str, hazard: str) -> int:
+    if not probes.has_filesystem("fuse"):
+        raise Unavailable(hazard, "FUSE")
     try:
-        device = open_device(stat.S_IFCHR, _FUSE)
+        device = os.open(FUSE_DEVICE, os.O_RDWR)
         options = f"fd={device},rootmode=40000,user_id=0,group_id=0"
         syscalls.mount(source, target, "fuse.s3fs", options=options)
-    except OSError:
-        raise Unavailable(hazard, "FUSE") from None
+    except (FileNotFoundError, PermissionError):
+        raise Unavailable(hazard, "access to /dev/fuse", privileges.how_to_get_devices()) from None
     return device
 
 

@@ -9,6 +9,7 @@ from functools import partial
 from typing import ParamSpec, Self, TypeVar
 
 from mountgate.errors import Crash, SetupError, Timeout
+from mountgate.kernel import forks
 from mountgate.sandbox import image, init, privileges
 from mountgate.sandbox.channel import Channel
 from mountgate.sandbox.layout import Blueprint
@@ -18,8 +19,10 @@ from mountgate.sandbox.server import Server
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_SERVER = "import sys; sys.stderr = sys.stdout; from mountgate.sandbox.server import main; main()"
 _OWN_WORK_SECONDS = 300
 """A last resort for the harness's own calls. An implementation's deadline is `--timeout`."""
+_SECONDS_TO_END = 5
 
 
 class Sandbox:
@@ -102,12 +105,11 @@ class Sandboxes:
     def __init__(self, modules: Sequence[str] = ()) -> None:
         privileges.require_linux()
         self._channel, theirs = Channel.pair()
-        program = "from mountgate.sandbox.server import main; main()"
         # A session of its own keeps Ctrl-C away, so that it is the harness that ends the nodes.
         self._server = subprocess.Popen(
-            [sys.executable, "-P", "-c", program, str(theirs.fileno())],
+            [sys.executable, "-P", "-c", _SERVER, str(theirs.fileno())],
             stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
             pass_fds=[theirs.fileno()],
             start_new_session=True,
         )
@@ -120,18 +122,36 @@ class Sandboxes:
                 privileges.map_ids(self._server.pid)
             self._channel.call(partial(Server.prepare, programs=programs, modules=modules))
         except BaseException as error:
-            self.close()
-            if isinstance(error, OSError | EOFError):
-                raise SetupError(privileges.refusal(error)) from None
-            raise
+            with contextlib.closing(self):
+                if isinstance(error, OSError | EOFError | ImportError | MemoryError):
+                    raise self._explained(error) from None
+                raise
 
     def create(self, blueprint: Blueprint) -> Sandbox:
         try:
             return self._start(blueprint)
-        except PermissionError as error:
-            raise SetupError(privileges.refusal(error)) from None
-        except (OSError, EOFError) as error:
-            raise SetupError(f"A sandbox could not be built: {error!r}") from None
+        except (OSError, EOFError, ImportError, MemoryError) as error:
+            raise self._explained(error) from None
+
+    def _explained(self, error: BaseException) -> SetupError:
+        if privileges.is_refusal(error):
+            return SetupError(privileges.refusal(error))
+        cause = str(error) or repr(error)
+        if isinstance(error, TimeoutError):
+            cause = "mountgate's own server has stopped answering."
+        elif isinstance(error, EOFError | ConnectionError):
+            cause = self._end_of_server() or "its first process died, perhaps for lack of memory."
+        return SetupError(f"A sandbox could not be built: {cause}")
+
+    def _end_of_server(self) -> str | None:
+        """Say how the server has ended and give its last words, unless it still runs."""
+        try:
+            status = self._server.wait(_SECONDS_TO_END)
+        except subprocess.TimeoutExpired:
+            return None
+        printed = self._server.stdout.read() if self._server.stdout else b""
+        last_words = printed.decode(errors="replace").strip().rpartition("\n")[2]
+        return f"mountgate's own server {forks.describe_exit(status)}. {last_words}".rstrip()
 
     def _start(self, blueprint: Blueprint) -> Sandbox:
         calls, theirs = Channel.pair()
@@ -150,7 +170,9 @@ class Sandboxes:
         """End the server, and with it every sandbox that is still open."""
         self._channel.close()
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._server.wait(5)
+            self._server.wait(_SECONDS_TO_END)
+        if self._server.stdout:
+            self._server.stdout.close()
 
     def __enter__(self) -> Self:
         return self

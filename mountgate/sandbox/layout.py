@@ -9,6 +9,7 @@ PRIVATE = "/run/mountgate"
 IMAGE = f"{PRIVATE}/image"
 PROGRAMS = f"{PRIVATE}/bin"
 CSI_SOCKET = f"{PRIVATE}/csi/csi.sock"
+FUSE_DEVICE = f"{PRIVATE}/fuse"
 NO_OP_LOG = f"{PRIVATE}/no-ops.log"
 """The calls of systemctl and sysctl that did nothing."""
 

@@ -1,5 +1,6 @@
 """Become root in a user namespace, or tell the user why that cannot be done."""
 
+import errno
 import getpass
 import os
 import platform
@@ -7,11 +8,14 @@ import re
 import shutil
 from pathlib import Path
 
+from mountgate import programs
 from mountgate.errors import SetupError
+from mountgate.kernel import probes
 
 _SUBORDINATE_IDS = 65536
 _HIGHEST_FS_GROUP = 2**31 - 1
 _CAP_SETGID_AND_SETUID = 1 << 6 | 1 << 7
+_CAP_SYS_ADMIN = 1 << 21
 
 
 def require_linux() -> None:
@@ -34,9 +38,9 @@ def _subordinate_range(table: str) -> tuple[int, int] | None:
     return None
 
 
-def _may_map_every_id() -> bool:
+def _is_root_with(capabilities: int) -> bool:
     (effective,) = re.findall(rb"^CapEff:\s+(\w+)", Path("/proc/self/status").read_bytes(), re.M)
-    return os.geteuid() == 0 and not _CAP_SETGID_AND_SETUID & ~int(effective, 16)
+    return os.geteuid() == 0 and not capabilities & ~int(effective, 16)
 
 
 def _map_every_id(pid: int) -> None:
@@ -55,7 +59,7 @@ def _group_map(first: int, count: int) -> tuple[int, ...]:
 
 def map_ids(pid: int) -> None:
     """Make this user root in the namespace of `pid`, with as many other ids as they may have."""
-    if _may_map_every_id():
+    if _is_root_with(_CAP_SETGID_AND_SETUID):
         _map_every_id(pid)
         return
     import sh
@@ -81,7 +85,36 @@ def _sysctl(name: str) -> str | None:
         return None
 
 
-def refusal(error: Exception) -> str:
+def how_to_get_devices() -> str:
+    """Return the remedy for a device that may not be made or opened. Call it inside the node."""
+    if probes.has_every_id():
+        return "This root may not use devices. In a container, start it with --privileged."
+    return "Run it with sudo."
+
+
+def how_to_get_ids() -> str:
+    """Return the remedy for a user or a group that is not mapped."""
+    remedy = "Run it with sudo, or give this user a range in /etc/subuid and /etc/subgid."
+    return f"{remedy} {programs.remedy(['newuidmap']) or ''}".rstrip()
+
+
+def has_no_user_namespaces(error: OSError) -> bool:
+    """Tell whether one was refused because the kernel has none, or they are switched off."""
+    return error.errno == errno.EINVAL or _sysctl("user.max_user_namespaces") == "0"
+
+
+def is_refusal(error: BaseException) -> bool:
+    """Tell a lack of privileges from a file of the host's that may not be read.
+
+    A security module refuses a mount with EACCES, and a sandbox's first are on / and in /proc.
+    """
+    if not isinstance(error, PermissionError):
+        return False
+    path = str(error.filename or "/")
+    return error.errno == errno.EPERM or path == "/" or path.startswith("/proc/")
+
+
+def refusal(error: BaseException) -> str:
     """Why no sandbox can be made here, and the remedy."""
     remedy = "Run it with sudo."
     switches = {
@@ -92,7 +125,12 @@ def refusal(error: Exception) -> str:
     for name, (forbidding, allowing) in switches.items():
         if _sysctl(name) == forbidding:
             remedy = f"Run it with sudo, or allow user namespaces: sudo sysctl -w {name}={allowing}"
-    if os.geteuid() == 0:
+    if _is_root_with(_CAP_SYS_ADMIN):
+        remedy = (
+            "This root has the capability, so a seccomp filter, a security module or an outer "
+            "user namespace forbids it. In a container, start it with --privileged."
+        )
+    elif os.geteuid() == 0:
         remedy = "This root lacks CAP_SYS_ADMIN. In a container, start it with --privileged."
     elif os.path.exists("/.dockerenv") or os.path.exists("/run/.containerenv"):
         remedy += "\nIn a container, also start it with --privileged."

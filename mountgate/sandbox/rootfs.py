@@ -10,7 +10,7 @@ from mountgate.kernel import mounts, probes, syscalls
 from mountgate.kernel.syscalls import MS_NODEV, MS_NOEXEC, MS_NOSUID, MS_RDONLY
 from mountgate.sandbox import stubs
 from mountgate.sandbox.host import Host
-from mountgate.sandbox.layout import IMAGE, SHARED_DIRECTORIES, STAGE, Blueprint
+from mountgate.sandbox.layout import FUSE_DEVICE, IMAGE, SHARED_DIRECTORIES, STAGE, Blueprint
 from mountgate.sandbox.mirror import Mirror
 from mountgate.sandbox.stand_ins import StandIns
 
@@ -25,6 +25,7 @@ _DEVICE_LINKS = {
     "ptmx": "pts/ptmx",
     "kmsg": "null",
 }
+_FUSE = os.makedev(10, 229)
 _HOST_WIDE = ("acpi", "bus", "fs", "irq", "scsi", "sys", "sysrq-trigger")
 _INERT = MS_NOSUID | MS_NODEV | MS_NOEXEC
 
@@ -91,6 +92,11 @@ def _make_run(root: str) -> None:
     os.mkdir(f"{root}/run/lock")
     mounts.bind(f"{STAGE}/image", root + IMAGE)
     mounts.make_read_only(root + IMAGE)
+    try:
+        os.mknod(root + FUSE_DEVICE, stat.S_IFCHR | 0o600, _FUSE)
+    except PermissionError:
+        if os.access("/dev/fuse", os.R_OK | os.W_OK):
+            mounts.bind("/dev/fuse", root + FUSE_DEVICE)
 
 
 def _make_proc(proc: str) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from mountgate.errors import SetupError
 from mountgate.kernel import forks, mounts, probes, syscalls
-from mountgate.sandbox import image, init, rootfs
+from mountgate.sandbox import image, init, privileges, rootfs
 from mountgate.sandbox.cgroups import Cgroups, Owner
 from mountgate.sandbox.channel import Channel
 from mountgate.sandbox.layout import STAGE, Blueprint
@@ -34,13 +34,16 @@ class Server:
         """Take mount and PID namespaces, and say whether that needed a user namespace too."""
         try:
             syscalls.unshare(syscalls.CLONE_NEWNS)
-        except OSError:
+        except PermissionError as refusal:
             if probes.user_namespace_changes_host():
                 raise SetupError(
                     "mountgate needs root on this kernel, where a user namespace would set "
                     "fs.may_detach_mounts for the whole machine. Run it with sudo."
                 ) from None
-            syscalls.unshare(syscalls.CLONE_NEWUSER | syscalls.CLONE_NEWNS)
+            try:
+                syscalls.unshare(syscalls.CLONE_NEWUSER | syscalls.CLONE_NEWNS)
+            except OSError as error:
+                raise (refusal if privileges.has_no_user_namespaces(error) else error) from None
             self.rootless = True
         self._enter_pid_namespace()
         return self.rootless
@@ -88,13 +91,19 @@ class Server:
         syscalls.unshare(syscalls.CLONE_NEWPID)
         if pid := os.fork():
             forks.close_all_but()
-            forks.reap(pid)
-            os._exit(0)
+            status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+            if status < 0:  # End as it did, for the harness to tell.
+                signal.raise_signal(-status)
+            os._exit(status)
         syscalls.die_with_parent()
         self._pid_namespace = os.open("/proc/self/ns/pid", os.O_RDONLY)
 
 
 def main() -> None:
+    # Until here, the harness has listened on standard output for what might go wrong.
+    sys.stderr = sys.__stderr__
+    with open(os.devnull, "wb") as nothing:
+        os.dup2(nothing.fileno(), 1)
     os.umask(0o022)
     # If the harness was started with this ignored, no child could be waited for.
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
