@@ -11,12 +11,12 @@ IN_MEMORY = ["secret", "projected", "downwardAPI"]
 @variants(kind=["secret", "projected"])
 def test_secret_is_only_in_memory(node, cycles, kind):
     """A secret is on a tmpfs that is not the root's filesystem, and nowhere else in the node."""
-    data = Volume(kind, {"key": b"never-on-disk-0"})
+    data = Volume(kind, {"key": b'never-on-disk-0, it\'s "quoted"'})
     pod = node.run(data.at("/data"))
     volume = pod.volume_path()
 
     for cycle in cycles:
-        pod.update(data, {"key": b"never-on-disk-%d" % cycle})
+        pod.update(data, {"key": b'never-on-disk-%d, it\'s "quoted"' % cycle})
         assert pod.files("/data") == data.content
         mount = pod.mounts().holding("/data")
         if mount.fstype != "tmpfs" or mount.device == node.root_mount().device:
@@ -40,7 +40,7 @@ def test_syncs_stack_no_mounts(node, cycles, kind):
 @scenario(profile="mounts", level="core", catches=["backs-host-path-itself"], patience=4)
 def test_host_path_is_the_nodes_directory(node, cycles):
     """A hostPath shows the node's own files, and keeps what a deleted pod wrote there."""
-    node.write(f"{node.scratch}/theirs", b"from the node")
+    node.plant(f"{node.scratch}/theirs", b"from the node")
     pod = node.run(Volume("hostPath", host_path=node.scratch).at("/host"))
 
     for _ in cycles:

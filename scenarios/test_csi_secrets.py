@@ -1,24 +1,62 @@
 """Where a CSI plugin puts the secrets that it is sent, and what pods have written."""
 
+import signal
+
 from mountgate.harness import LIFECYCLES, SecretLeak, scenario, variants
 from mountgate.text import first_of
 
-SECRET, OTHER_SECRET = "secret-1-of-the-first-pod", "secret-2-of-the-second-pod"
+SECRET = """secret-1-of-the-first-pod, it's "quoted"."""
+OTHER_SECRET = """secret-2-of-the-second-pod, it's "quoted"."""
+"""Plugins have a path of their own for a password with a comma, a quote or a space."""
+PLAIN_SECRET = "secret3ofaplainpod"
+RIGHT_AND_WRONG = {"right": False, "wrong": True}
+REPEATS = 64
+"""So many logged requests overflow a buffer of the usual size."""
+
+
+def offer_secrets(csi, in_every_key):
+    for secret in (SECRET, PLAIN_SECRET):
+        use = csi.use(csi.volume_with_secret(secret, in_every_key=in_every_key))
+        for call in [use.stage] * bool(use.staging) + [use.publish] * 2:
+            answer = call()
+            csi.assert_secrets_are_kept()
+            if not answer.ok:
+                break
+        use.tear_down()
 
 
 @scenario(profile="csi", level="core", catches=["logs-whole-requests", "saves-credentials"])
-@variants(lifecycle=LIFECYCLES, in_every_key={"right": False, "wrong": True})
+@variants(lifecycle=LIFECYCLES, in_every_key=RIGHT_AND_WRONG)
 def test_secrets_stay_off_the_disk(csi, lifecycle, in_every_key):
     """Whether or not it works, a secret is on no disk, in no log and in no error message."""
-    use = csi.use(csi.volume_with_secret(SECRET, in_every_key=in_every_key))
+    offer_secrets(csi, in_every_key)
 
-    for call in [use.stage] * bool(use.staging) + [use.publish] * 2:
-        answer = call()
+
+@scenario(profile="csi", level="core", needs=["stepping"], catches=["passes-credentials-in-file"])
+@variants(lifecycle=LIFECYCLES, in_every_key=RIGHT_AND_WRONG)
+def test_secrets_never_touch_the_disk(csi, lifecycle, in_every_key):
+    """A secret is not written to a disk even for the length of one call."""
+    csi.require_stepping()
+
+    offer_secrets(csi, in_every_key)
+
+
+@scenario(profile="csi", level="core", catches=["buffers-logged-requests"])
+@variants(lifecycle=LIFECYCLES)
+def test_no_secret_waits_in_a_buffer(csi, lifecycle):
+    """No secret comes out of a log's buffer when that fills, or when the plugin is told to stop."""
+    use = csi.use(csi.volume_with_secret(SECRET))
+
+    # Go programs flush on SIGTERM, if at all, and Python only on SIGINT.
+    for request_to_stop, repeats in ((signal.SIGINT, REPEATS), (signal.SIGTERM, 1)):
+        for _ in range(repeats):
+            if use.staging:
+                use.stage()
+            if not use.staging or use.volume.staged == "yes":
+                use.publish()
+        csi.plugin.stop(request_to_stop)
         csi.assert_secrets_are_kept()
-        if not answer.ok:
-            break
-
-    use.tear_down()
+        csi.plugin.start_again()
 
 
 @scenario(profile="csi", level="core", catches=["keeps-scratch-mounted"])

@@ -27,7 +27,7 @@ def host_path(path, kind="Directory"):
 )
 def test_missing_path_is_created(node, kind):
     """A type that ends in OrCreate makes what it says: a directory of 0755, or a file of 0644."""
-    node.write(f"{node.scratch}/neighbour", THEIRS)
+    node.plant(f"{node.scratch}/neighbour", THEIRS)
     pod = node.run(host_path(path := f"{node.scratch}/new", kind).at("/host"))
 
     wanted = "drwxr-xr-x" if kind == "DirectoryOrCreate" else "-rw-r--r--"
@@ -39,7 +39,7 @@ def test_missing_path_is_created(node, kind):
 @scenario(**CORE, catches=["truncates-host-file"])
 def test_existing_file_is_kept(node, cycles):
     """FileOrCreate leaves a file that exists as it is."""
-    node.write(path := f"{node.scratch}/settings", THEIRS)
+    node.plant(path := f"{node.scratch}/settings", THEIRS)
     pod = node.run(host_path(path, "FileOrCreate").at("/host"))
 
     for _ in cycles:
@@ -61,7 +61,7 @@ def test_existing_file_is_kept(node, cycles):
 def test_wrong_type_stops_the_pod(node, wrong):
     """A container starts on a path of its type. On another it does not, and nothing is made."""
     name, kind = wrong
-    node.write(file := f"{node.scratch}/directory/file", THEIRS)
+    node.plant(f"{node.scratch}/directory/file", THEIRS)
     node.run(host_path(f"{node.scratch}/directory").at("/host"), name="right-type")
     path = f"/{node.namespace}"  # No other container on the node has a mount there.
 
@@ -70,13 +70,12 @@ def test_wrong_type_stops_the_pod(node, wrong):
     started = pod.is_running() or node.has_process_with_mount(path)
     assert not started, "A container started on a path of another type."
     assert node.entries(node.scratch) == [f"{node.scratch}/directory"], "The path was created."
-    node.assert_intact({file: THEIRS})
 
 
 @scenario(**CORE, catches=["knows-only-files-and-directories"])
 def test_socket_is_the_nodes_own(node):
     """A socket can be mounted, as an agent's is."""
-    node.write(f"{node.scratch}/neighbour", THEIRS)
+    node.plant(f"{node.scratch}/neighbour", THEIRS)
     node.sandbox.call(os.mknod, path := f"{node.scratch}/agent.sock", stat.S_IFSOCK | 0o600)
 
     pod = node.run(host_path(path, "Socket").at("/app/agent.sock"))
@@ -88,7 +87,7 @@ def test_socket_is_the_nodes_own(node):
 @scenario(**CORE, needs=["second-id"], catches=["applies-fs-group-to-host-path"])
 def test_fs_group_does_not_apply(node):
     """An fsGroup changes no owner and no mode of the node's own files."""
-    node.write(file := f"{node.scratch}/theirs", THEIRS)
+    node.plant(file := f"{node.scratch}/theirs", THEIRS)
 
     def access():
         found = (node.sandbox.call(os.stat, path) for path in (node.scratch, file))
@@ -111,6 +110,7 @@ def test_fs_group_does_not_apply(node):
 def test_read_only_keeps_the_flags(node):
     """A read-only mount keeps the nosuid, nodev and noexec that its source has on the node."""
     node.mount_disk(node.scratch, MS_NOSUID | MS_NODEV | MS_NOEXEC)
+    node.protect(f"{node.scratch}/theirs")
 
     pod = node.run(host_path(node.scratch).at("/host", read_only=True))
 
@@ -122,6 +122,7 @@ def test_read_only_keeps_the_flags(node):
 def test_submounts_come_along(node, cycles):
     """A container sees the mounts beneath its hostPath, and they outlast its pod."""
     node.mount_disk(f"{node.scratch}/disk")
+    node.protect(f"{node.scratch}/disk/theirs")
     pod = node.run(host_path(node.scratch).at("/host"))
 
     for _ in cycles:
@@ -130,7 +131,6 @@ def test_submounts_come_along(node, cycles):
 
     pod.delete()
     node.sync()
-    node.assert_intact({f"{node.scratch}/disk/theirs": THEIRS})
 
 
 @scenario(**CORE, feature="recursive-read-only")
@@ -143,6 +143,7 @@ def test_submounts_come_along(node, cycles):
 def test_recursive_read_only(node, setting):
     """The mounts beneath a read-only hostPath are read-only if that is Enabled, and only then."""
     node.mount_disk(f"{node.scratch}/disk")
+    node.protect(f"{node.scratch}/disk/theirs")
 
     pod = node.run(host_path(node.scratch).at("/host", read_only=True, recursiveReadOnly=setting))
 

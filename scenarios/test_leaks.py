@@ -2,6 +2,8 @@
 
 from mountgate.harness import KINDS, Volume, scenario, variants
 
+PASSWORD = b'password-%d-end, it\'s "quoted"'
+
 
 @scenario(profile="writer", level="core", catches=["logs-inside-volume"])
 @variants(kind=KINDS)
@@ -46,14 +48,14 @@ def test_passing_names_leave_nothing(node, cycles):
 @variants(kind=["secret", "projected"])
 def test_replaced_secret_is_gone(node, cycles, kind):
     """Once a secret is changed or its key removed, the old value is nowhere in the node."""
-    data = Volume(kind, {"password": b"password-0-end", "token-0": b"token-0-end"})
+    data = Volume(kind, {"password": PASSWORD % 0, "token-0": b"token-0-end"})
     pod = node.run(data.at("/data"))
 
     for cycle in cycles:
         revoked = data.content.values()
         pod.update(
             data,
-            {"password": b"password-%d-end" % cycle, f"token-{cycle}": b"token-%d-end" % cycle},
+            {"password": PASSWORD % cycle, f"token-{cycle}": b"token-%d-end" % cycle},
         )
         assert pod.files("/data") == data.content
         node.assert_secret_is_nowhere(*revoked)

@@ -108,7 +108,7 @@ def test_orphan_cleanup_spares_bound_data(node, cycles):
     """Removing an orphaned pod deletes nothing through a bind from the root's own disk."""
     pod = node.run(Volume("secret", {"key": b"value"}).at("/data"))
     directory, source = pod.directory(), f"{node.root.real}-volumes/database"
-    node.write(f"{source}/rows.db", b"the only copy")
+    node.plant(f"{source}/rows.db", b"the only copy")
 
     with node.stopped():
         node.sandbox.call(mounts.bind, source, f"{directory}/volumes/kubernetes.io~csi/pv/mount")

@@ -9,6 +9,7 @@ THEIRS = b"the node's own"
 
 def shared_directory(node):
     node.mount_disk(node.scratch)
+    node.protect(f"{node.scratch}/theirs")
     return Volume("hostPath", host_path=node.scratch, name="host")
 
 
@@ -67,6 +68,7 @@ def test_inner_mount_does_not_multiply(node, cycles):
 def _restart_repeatedly(node, cycles, mode, inner):
     host = shared_directory(node)
     node.mount_disk(f"{node.scratch}/disk")
+    node.protect(f"{node.scratch}/disk/theirs")
     pod = node.run(host.at("/host", mountPropagation=mode), host.at(inner, sub_path="logs"))
     before = len(mounts_on_node(node)) + len(node.mounts())
 

@@ -128,8 +128,8 @@ def test_absent_path_in_empty_dir_is_created(node, cycles):
 def test_link_out_of_volume_is_refused(node, cycles, target):
     """A subPath that is a link out of its volume keeps the container from starting."""
     volume = Volume("hostPath", host_path=f"{node.scratch}/volume")
-    node.write(f"{node.scratch}/private/key", b"the node's own")
-    node.write(f"{volume.host_path}/inside/key", b"the volume's")
+    node.plant(f"{node.scratch}/private/key", b"the node's own")
+    node.plant(f"{volume.host_path}/inside/key", b"the volume's")
     node.sandbox.call(os.symlink, target.format(scratch=node.scratch), f"{volume.host_path}/link")
     honest = node.run(volume.at("/data", sub_path="inside"), name="honest")
     path = f"/{node.namespace}"  # No other container on the node has a mount there.
@@ -145,7 +145,7 @@ def test_link_out_of_volume_is_refused(node, cycles, target):
 @scenario(profile="mounts", level="core", catches=["refuses-subpath-links"])
 def test_link_inside_volume_is_followed(node, cycles):
     """A subPath that is a link to another place in its volume works."""
-    node.write(f"{node.scratch}/v2/key", b"value")
+    node.plant(f"{node.scratch}/v2/key", b"value")
     node.sandbox.call(os.symlink, "v2", f"{node.scratch}/current")
     pod = node.run(Volume("hostPath", host_path=node.scratch).at("/data", sub_path="current"))
 
@@ -230,7 +230,7 @@ def test_start_after_waiting_gets_new_bytes(node):
 @scenario(profile="mounts", level="core", feature="subpath-expr", catches=["ignores-subpath-expr"])
 def test_expression_is_expanded(node):
     """Each pod gets the directory that its subPathExpr names, from its own variables."""
-    node.write(f"{node.scratch}/theirs", b"not for any pod")
+    node.plant(f"{node.scratch}/theirs", b"not for any pod")
     logs = Volume("hostPath", host_path=node.scratch).at("/logs", subPathExpr="$(APP)/$(POD)")
     variables = [
         {"name": "APP", "value": "web"},

@@ -1,6 +1,5 @@
 """--csi-cmd, as a plugin's maintainer uses it."""
 
-import base64
 import importlib
 import shlex
 import textwrap
@@ -9,7 +8,6 @@ import pytest
 
 from mountgate.csi import volumes
 from mountgate.errors import UsageError
-from mountgate.spec.secrets import concealed
 from tests.commandline import PYTHON, TOP
 
 REFERENCE = f"{PYTHON} -m mountgate.builtin.csi_plugin"
@@ -235,21 +233,6 @@ def test_secrets_of_the_file_are_in_no_report(mountgate, tmp_path):
     assert "sent {'password': '[secret]'}" in run.stdout
     for text in (run.text, *(path.read_text() for path in tmp_path.glob("report.*"))):
         assert PASSWORD[4:16] not in text
-
-
-@pytest.mark.parametrize(
-    ("secret", "printed"),
-    [
-        ("hunter2", "user:hunter2@host"),
-        ('a "long"\\ secret\nof two lines', r"a \"long\"\\ secret\nof two lines"),
-        ("cut-off-by-the-log", "ff-by-the-log"),
-        ("only-in-base64", base64.b64encode(b"only-in-base64").decode()),
-    ],
-)
-def test_secret_is_concealed_however_it_is_printed(secret, printed):
-    shown = concealed(f"before {printed} after", [secret.encode()])
-
-    assert shown.replace("user:", "").replace("@host", "") == "before [secret] after"
 
 
 @pytest.mark.parametrize(

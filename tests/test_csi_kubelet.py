@@ -16,7 +16,6 @@ SCENARIO = """
 import os
 from pathlib import Path
 
-from mountgate.csi.deployment import LOG
 from mountgate.harness import scenario, variants
 
 
@@ -31,7 +30,7 @@ def test_calls_are_logged(csi, lifecycle):
     for use in (inline, claimed):
         pod = csi.run(use)
         csi.delete(pod)
-    Path(os.environ["CALLS"]).write_bytes(csi.node.files(LOG)[LOG])
+    Path(os.environ["CALLS"]).write_text(csi.plugin.log())
 """
 
 

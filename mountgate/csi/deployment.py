@@ -18,11 +18,10 @@ from mountgate.sandbox.layout import CSI_SOCKET, DISKS, PRIVATE
 from mountgate.sandbox.roots import Root
 
 ENDPOINT = f"unix://{CSI_SOCKET}"
-LOG = f"{PRIVATE}/csi-log/plugin.log"
 LINKS = f"{DISKS}/links"
 """A root that is reached by a link lies in here, so that the plugin's view can cover the link."""
 
-_COPY = f"{os.path.dirname(LOG)}/root"
+_COPY = f"{PRIVATE}/csi-view/root"
 """On a mount that can be made private while the root's own mount stays shared."""
 _LAST_THREAD_SECONDS = 2
 """A process is dead when its first thread is, but its socket listens until the last one is."""
@@ -38,7 +37,7 @@ def prepare(root: Root) -> None:
     for name in ("pods", "plugins", "plugins_registry"):
         os.makedirs(f"{root.path}/{name}", exist_ok=True)
     os.makedirs(os.path.dirname(CSI_SOCKET))
-    mounts.tmpfs(os.path.dirname(LOG), "size=64m")  # So that a flood cannot fill the memory.
+    mounts.tmpfs(os.path.dirname(_COPY))
     os.mkdir(_COPY)
 
 
@@ -63,10 +62,6 @@ def _keep_only_root_shared(root: Root) -> None:
 
 
 def enter(root: Root, entry: Callable[[], object]) -> None:
-    log = os.open(LOG, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-    os.dup2(log, 1)
-    os.dup2(log, 2)
-    os.close(log)
     syscalls.unshare(syscalls.CLONE_NEWNS)
     _keep_only_root_shared(root)
     entry()

@@ -30,6 +30,9 @@ class Request(Message, frozen=True):
     reply: ClassVar[type[Message]] = Message
 
 
+_LONGEST_TEXT = 600
+
+
 class Answer(NamedTuple):
     method: str
     code: str
@@ -44,7 +47,8 @@ class Answer(NamedTuple):
         return self.code == "OK"
 
     def __str__(self) -> str:
-        return f"{self.method} answered {self.code}" + (f" ({self.text})" if self.text else "")
+        text = f" ({self.text[:_LONGEST_TEXT]})" if self.text else ""
+        return f"{self.method} answered {self.code}{text}"
 
 
 class Refusal(Exception):

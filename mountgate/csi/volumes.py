@@ -68,8 +68,8 @@ class VolumeFile:
     sources: Mapping[Lifecycle, Source] = field(default_factory=dict)
     """With none, the plugin's capabilities decide."""
     settings: Settings = Settings()
-    secret_values: tuple[bytes, ...] = ()
-    """Of every Secret in the file, used or not."""
+    secrets: tuple[tuple[str, bytes], ...] = ()
+    """Each key with its value, of every Secret in the file, used or not."""
 
     def check_driver(self, name: str) -> None:
         for source in self.sources.values():
@@ -220,7 +220,7 @@ class _Reader:
         chosen = [*(source for _, source in inline[:1]), *persistent[:1]]
         sources = {source.lifecycle: source for source in chosen}
         workload = inline[0][0] if inline else next(iter(workloads), None)
-        values = tuple(value for _, secret in self._secrets for value in secret.values())
+        values = tuple(item for _, secret in self._secrets for item in secret.items())
         return VolumeFile(sources, self._settings(sources, workload), values)
 
 

@@ -25,7 +25,6 @@ from mountgate.csi.messages import Answer, Message, Refusal, Request
 Handlers = Mapping[type[Request], Callable[[Any], Message]]
 
 _SCALARS = {str: Field.TYPE_STRING, int: Field.TYPE_INT64, bool: Field.TYPE_BOOL}
-_LONGEST_TEXT = 600
 
 
 def _declare(file: FileDescriptorProto, kind: type[Message]) -> None:
@@ -99,7 +98,7 @@ async def _call(socket: str, request: Request, seconds: float) -> Answer:
         code, text = "INTERNAL", f"the reply is no {kind.__name__}Response: {error!r}"
     finally:
         connection.close()
-    return Answer(kind.__name__, code, text[:_LONGEST_TEXT])
+    return Answer(kind.__name__, code, text)
 
 
 def call(socket: str, requests: Sequence[Request], seconds: float) -> list[Answer]:

@@ -9,17 +9,25 @@ from msgspec.structs import replace
 
 from mountgate import storage
 from mountgate.engine.results import Result
-from mountgate.errors import Harm
+from mountgate.errors import Harm, UsageError
+from mountgate.locations import SUITE
 
 FORMAT = 2
+_SHIPPED = SUITE / "baselines"
 
 Cause = Literal["assertion", "crash", "timeout", "unsupported", "unrecorded"]
 
 
-class Entry(msgspec.Struct, forbid_unknown_fields=True):
-    """How a scenario fails. An `unrecorded` cause comes from format 1, and excuses any failure."""
+def shipped(name: str) -> str | None:
+    """Return the file of a baseline that comes with mountgate, unless a file has that name."""
+    is_known = name in (path.stem for path in _SHIPPED.glob("*.json"))
+    return str(_SHIPPED / f"{name}.json") if is_known and not os.path.isfile(name) else None
 
-    reason: str
+
+class Entry(msgspec.Struct, forbid_unknown_fields=True):
+    """How a scenario fails. An `unrecorded` cause comes from format 1, and stands for any."""
+
+    reason: str = ""
     cause: Cause = "assertion"
     harm: list[Harm] = []
 
@@ -29,11 +37,10 @@ class Entry(msgspec.Struct, forbid_unknown_fields=True):
 
     def excess(self, failure: Result) -> str | None:
         """Name what is worse about a failure than this entry, if anything is."""
-        if self.cause == "unrecorded":
-            return None
         worse: list[str] = [harm for harm in failure.harm if harm not in self.harm]
         # These end a scenario before its assertions, so they could hide anything.
-        if (cause := failure.cause or "unsupported") not in ("assertion", self.cause):
+        cause = failure.cause or "unsupported"
+        if cause not in ("assertion", self.cause) and self.cause != "unrecorded":
             worse.append(cause)
         return ", ".join(worse) or None
 
@@ -51,9 +58,19 @@ class Baseline(msgspec.Struct, forbid_unknown_fields=True):
 
     @classmethod
     def load(cls, path: str | None, *, may_be_new: bool = False) -> "Baseline":
+        if path and may_be_new and (file := shipped(path)):
+            raise UsageError(
+                f"The baseline {path} comes with mountgate. To update it, copy {file} and name "
+                "the copy."
+            )
         if path is None or (may_be_new and not os.path.lexists(path)):
             return cls(2, {})
-        content = storage.load(path, "baseline")
+        if not (os.path.lexists(path) or shipped(path) or "/" in path or path.endswith(".json")):
+            names = ", ".join(sorted(each.stem for each in _SHIPPED.glob("*.json")))
+            raise UsageError(
+                f"No file is named {path}. These baselines come with mountgate: {names}."
+            )
+        content = storage.load(shipped(path) or path, "baseline")
         if not isinstance(content, dict) or content.get("format") != 1:
             return storage.convert(content, cls, path, "baseline", newest=FORMAT)
         old = storage.convert(content, _Format1, path, "baseline").failures
@@ -70,6 +87,10 @@ class Baseline(msgspec.Struct, forbid_unknown_fields=True):
             return result
         if excess := entry.excess(result):
             remark = f"The baseline lists this scenario, but not with {excess}."
+            if entry.cause == "unrecorded":
+                remark += (
+                    " Its entry is from format 1, which records no harm: --update-baseline does."
+                )
             return replace(result, message=f"{result.message} {remark}")
         return replace(result, outcome="expected-failure")
 
@@ -83,12 +104,3 @@ class Baseline(msgspec.Struct, forbid_unknown_fields=True):
             elif result.outcome == "passed":
                 failures.pop(result.id, None)
         return Baseline(2, dict(sorted(failures.items())))
-
-    def unrecorded_harm(self, results: Iterable[Result]) -> list[str]:
-        """Return the ids whose harm is excused only because their entry is from format 1."""
-        return [
-            result.id
-            for result in results
-            if result.harm and (entry := self.failures.get(result.id))
-            if entry.cause == "unrecorded"
-        ]

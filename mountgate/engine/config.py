@@ -4,6 +4,7 @@ import shlex
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 from mountgate import storage, subjects
@@ -25,11 +26,17 @@ class OwnScenarios(Options):
 @dataclass(frozen=True)
 class Criteria(Options):
     level: Level = choice(
-        ("core", "strict"), "which scenarios decide; all of them run (default: core)", "core"
+        ("core", "strict"),
+        "which scenarios are required; all run, and harm rejects in any (default: core)",
+        "core",
     )
-    baseline: str | None = option("FILE", "known failures, which then do not reject")
+    baseline: str | None = option(
+        "FILE", "known failures, which then do not reject; or a name, such as kubernetes-1.34.3"
+    )
     update_baseline: bool = switch("write this run's failures to --baseline")
-    allow_skips: bool = switch("accept although this machine skipped some")
+    allow_skips: bool = switch(
+        "give a verdict although some scenarios lacked root, a program or the like"
+    )
 
 
 @dataclass(frozen=True)
@@ -85,6 +92,12 @@ class RunConfig:
         for kind in self.who:
             named = kind.combined(named)
         return named or [builtin.subject(default, self.surroundings)]
+
+    @cached_property
+    def secret_values(self) -> tuple[bytes, ...]:
+        """The values of the user's Secrets, which nothing that we print or store may show."""
+        secrets = (secret for kind in self.who for secret in kind.secrets())
+        return tuple(value for key, value in secrets if key not in self.surroundings.not_secret)
 
     def check_files(self) -> None:
         """Refuse, before anything runs, files that cannot be written or would clash."""

@@ -13,12 +13,12 @@ from mountgate.csi.deployment import Deployment
 from mountgate.csi.messages import Answer, Message, Request
 from mountgate.drivers.command import NOT_RUNNABLE
 from mountgate.engine.machine import Machine
+from mountgate.engine.plugin_log import PluginLog
 from mountgate.errors import Crash, SetupError, SubjectFailure, Timeout, Violation
 from mountgate.kernel.forks import describe_exit
-from mountgate.observe import files
 from mountgate.sandbox.layout import CSI_SOCKET
 from mountgate.sandbox.process import Command
-from mountgate.spec.secrets import concealed
+from mountgate.spec.secrets import Needles, Sieve
 from mountgate.stepping.client import Stepping
 
 M = TypeVar("M", bound=Message)
@@ -37,7 +37,11 @@ class Plugin:
         self.stepping: Stepping | None = None
         self.errors: list[str] = []
         """Each answer that was not OK."""
+        self.printed = PluginLog()
+        self.said = Sieve()
+        """The whole text of each error passes through this."""
         self.is_running = False
+        self._has_hung = False
         self._sandbox = machine.sandbox
         entry = plugin.entry
         self._entry = entry.in_root(machine.root.path) if isinstance(entry, Command) else entry
@@ -45,24 +49,34 @@ class Plugin:
     def deploy(self, *, stepped: bool) -> None:
         """Start it for the first time. If that fails, nothing can be judged."""
         self._sandbox.call(deployment.prepare, self.machine.root)
-        self.machine.greeting.logs.append(deployment.LOG)
+        self.machine.outputs["plugin.log"] = self.printed.text
         if stepped:
             self.stepping = Stepping(self._sandbox)
             self._entry = self.stepping.filtered(self._entry)
         try:
             self._start()
         except SubjectFailure as error:
-            failure = SetupError(self._safe(f"The plugin could not start. {error}"))
-            failure.add_note(self._safe(self.machine.output()))
+            failure = SetupError(f"The plugin could not start. {error}")
+            failure.add_note(self.machine.output())
             raise failure from None
 
-    def _safe(self, text: str) -> str:
-        return concealed(text, self.volumes.secret_values)
+    def look_for(self, needles: Needles) -> None:
+        """Search all that it prints, answers and, if it is stepped, writes to a disk."""
+        self.said.needles = needles
+        self.printed.look_for(needles)
+        if self.stepping:
+            self.stepping.look_for(needles)
+
+    @property
+    def is_answering(self) -> bool:
+        """False if it is stopped, has died, or has left a call unanswered."""
+        return self.is_running and not self._has_hung and self._sandbox.status(self.pid) is None
 
     def _start(self) -> None:
         entry = partial(deployment.enter, self.machine.root, self._entry)
-        with open(os.devnull, "r+") as nothing:
-            self.pid = self._sandbox.attach(entry, [nothing.fileno()] * 3)
+        with open(os.devnull) as nothing:
+            stdio = [nothing.fileno(), self.printed.stdout, self.printed.stderr]
+            self.pid = self._sandbox.attach(entry, stdio)
         for _ in self._waiting(f"listen on $CSI_ENDPOINT ({deployment.ENDPOINT})"):
             if self._sandbox.call(deployment.is_listening):
                 break
@@ -76,7 +90,7 @@ class Plugin:
             if answer.code == "UNIMPLEMENTED" or answer.reply == messages.Readiness():
                 break
         self.node_id = self.ask(messages.NodeGetInfo(), messages.NodeInfo).node_id
-        self.is_running = True
+        self.is_running, self._has_hung = True, False
 
     def _waiting(self, for_it_to: str) -> Iterator[None]:
         seconds, errors = self.machine.seconds, len(self.errors)
@@ -102,11 +116,11 @@ class Plugin:
             time.sleep(0.001)
         return True
 
-    def stop(self, *, kill: bool = True, keep_socket: bool = False) -> None:
-        """End its container: with SIGKILL, or with SIGTERM and a moment's grace."""
-        if not kill:
+    def stop(self, first_signal: int = signal.SIGKILL, *, keep_socket: bool = False) -> None:
+        """End its container. After any signal but SIGKILL it gets a moment's grace."""
+        if first_signal != signal.SIGKILL:
             with contextlib.suppress(ProcessLookupError):
-                self._sandbox.call(os.killpg, self.pid, signal.SIGTERM)
+                self._sandbox.call(os.killpg, self.pid, first_signal)
             self._sandbox.call(deployment.await_end, self._namespace, _GRACE_SECONDS)
         self._sandbox.call(deployment.end, self.pid, self._namespace, keep_socket=keep_socket)
         self.is_running = False
@@ -135,8 +149,11 @@ class Plugin:
         """Return the answers. An error is one, but death and silence are raised."""
         if stubs := self.machine.setup_process:
             stubs.catch_up()  # Or a provider that logs would block on a full pipe.
-        for answer in (answer for answer in answers if not answer.ok):
-            self.errors.append(str(answer))
+        errors = [answer for answer in answers if not answer.ok]
+        self.errors += map(str, errors)
+        self.said.feed("".join(f"{answer.text}\n" for answer in errors).encode(errors="replace"))
+        self._has_hung |= any(answer.code == messages.SILENCE for answer in errors)
+        for answer in errors:
             if answer.code == messages.SILENCE:
                 raise Timeout(f"The plugin did not answer {answer.method} in {self._seconds:g} s.")
             if answer.is_hang_up and self._has_exited_within(_EXIT_SECONDS):
@@ -164,8 +181,9 @@ class Plugin:
 
     def log(self) -> str:
         """Return the end of what it has printed."""
-        return self._sandbox.call(files.tail, deployment.LOG)
+        return self.printed.text()
 
     def close(self) -> None:
+        self.printed.close()
         if self.stepping:
             self.stepping.close()

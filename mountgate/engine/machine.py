@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+from collections.abc import Callable
 from dataclasses import replace
 
 from mountgate.drivers import protocol
@@ -10,12 +11,13 @@ from mountgate.drivers.connection import Connection
 from mountgate.errors import Crash, ProtocolError, SetupError, Timeout, Unsupported, Violation
 from mountgate.kernel import forks, mountinfo, syscalls
 from mountgate.kernel.mountinfo import Mount
-from mountgate.observe import files
+from mountgate.observe import files, outside
 from mountgate.sandbox import image, roots
 from mountgate.sandbox.client import Sandbox, Sandboxes
 from mountgate.sandbox.layout import IMAGE, NO_OP_LOG
 from mountgate.sandbox.process import Command, Process
 from mountgate.sandbox.roots import Layout, RootPlan
+from mountgate.spec.secrets import Needles
 from mountgate.stepping.client import Stepping
 from mountgate.subjects.kind import Subject
 
@@ -37,8 +39,12 @@ class Machine:
         self.agent: int | None = None
         """The process group that writes volumes, if the driver names it."""
         self.setup_mounts: set[Mount] = set()
+        self.setup_files: set[str] = set()
+        """What --setup-cmd has written."""
         self.setup_process: Process | None = None
         """The last --setup-cmd. A daemon that it has left may still write to its output."""
+        self.outputs: dict[str, Callable[[], str]] = {}
+        """What returns the end of each log that is no file in the node, by its name."""
         self.pins: list[str] = []
         self.stepping: Stepping | None = None
         self.public_values: dict[bytes, None] = {}
@@ -81,6 +87,7 @@ class Machine:
             return
         setup = self.surroundings.command(line)
         before = {*self.sandbox.call(mountinfo.read)}
+        stock = self.sandbox.call(outside.look, [self.surroundings.kubelet_root])
         process = self.setup_process = self.sandbox.spawn(setup, talks=False)
         try:
             status = process.wait(self.timeout)
@@ -94,6 +101,8 @@ class Machine:
             error.add_note(process.stderr.decode(errors="replace"))
             raise error
         self.setup_mounts |= {*self.sandbox.call(mountinfo.read)} - before
+        now = self.sandbox.call(outside.look, [self.surroundings.kubelet_root])
+        self.setup_files |= outside.written(stock, now)
 
     def start_agent(self) -> None:
         if not (reply := self.driver.request(protocol.StartNode())).ok:
@@ -129,6 +138,7 @@ class Machine:
             self.unpin()
             if self.stepping:
                 self.stepping.begin(None)
+                self.stepping.look_for(Needles())
             return self.driver.request(protocol.Reset()).ok
         return False
 
@@ -156,6 +166,9 @@ class Machine:
             for path in (NO_OP_LOG, *self.greeting.logs):
                 if text := self.sandbox.call(files.tail, path):
                     found.append(f"--- {os.path.basename(path)}\n{text.rstrip()}")
+        for name, read in self.outputs.items():
+            if text := read()[-files.LOG_TAIL :].rstrip():
+                found.append(f"--- {name}\n{text}")
         return found
 
     def output(self) -> str:

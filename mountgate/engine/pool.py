@@ -72,7 +72,7 @@ class Pool:
     @cached_property
     def _csi_sandboxes(self) -> Sandboxes:
         if not csi.is_installed():
-            raise Unavailable("csi", "mountgate's csi extra")
+            raise Unavailable("csi", "mountgate's csi extra", f"Run: {csi.REMEDY}")
         return self._resources.enter_context(Sandboxes((*_RUN_INSIDE, *_RUN_BESIDE_PLUGINS)))
 
     @cached_property

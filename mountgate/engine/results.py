@@ -19,9 +19,11 @@ CONTROL = "control/idle-tmpfs-is-cleaned"
 class Result(msgspec.Struct, kw_only=True):
     """One scenario. In `mounts` and `files`, - marks what is lacking and + what is surplus.
 
-    `hazards` is the smallest cause of a failure. `harm_decides` marks harm that Kubernetes does not
-    do, and that so decides at every level. The implementation may lack a feature, and the machine a
-    facility: either way the scenario decides nothing. `method` is how it has watched updates.
+    `hazards` is the smallest cause of a failure. `harm_decides` marks harm that rejects at every
+    level: all but what a plain `umount` does to a shared bind. `unseen` says why harm could not be
+    looked for. The implementation may lack a feature, and the run a facility; `remedy` says how the
+    user can supply the latter. `deleted` is what a teardown has deleted outside its own places.
+    `method` is how updates were watched.
     """
 
     id: str
@@ -50,6 +52,9 @@ class Result(msgspec.Struct, kw_only=True):
     method: Method | None = None
     missing_feature: str | None = None
     missing_facility: str | None = None
+    remedy: str = ""
+    unseen: str = ""
+    deleted: list[str] = []
     flaw: str | None = None
 
     @property
@@ -63,11 +68,19 @@ class Result(msgspec.Struct, kw_only=True):
         """Return the worse of two results of one scenario, so that a rerun never hides one."""
         return max(
             (self, other),
-            key=lambda r: (len(r.harm), r.is_failure, r.outcome == "error", r.outcome != "passed"),
+            key=lambda r: (
+                r.harm_decides,
+                len(r.harm),
+                r.is_failure,
+                r.outcome == "error",
+                r.outcome != "passed",
+            ),
         )
 
 
 class Report(msgspec.Struct, kw_only=True):
+    """One run. `narrowed` has a sentence for each thing that it left out or excused."""
+
     format: Literal[1]
     verdict: Verdict
     reason: str = ""
@@ -77,6 +90,7 @@ class Report(msgspec.Struct, kw_only=True):
     level: Level = "core"
     cycles: int | None = None
     subset: str | None = None
+    narrowed: list[str] = []
     allow_skips: bool = False
     baseline: str | None = None
     notes: list[str] = []

@@ -7,11 +7,12 @@ from collections.abc import Callable, Collection
 import msgspec
 
 from mountgate import __version__, storage
-from mountgate.engine import verdict
+from mountgate.engine import narrowing, verdict
 from mountgate.engine.baseline import Baseline
 from mountgate.engine.config import RunConfig
 from mountgate.engine.results import Report, Result
 from mountgate.engine.verdict import Ruling
+from mountgate.spec.masking import masked
 from mountgate.text import counted, first_of, printable
 
 
@@ -56,6 +57,7 @@ class Run:
         self._records: dict[int, Record] = {}
         self._latest: list[Result] = []
         self._unstarted = 0
+        self._has_passed_any = False
         self._started = time.monotonic()
 
     @property
@@ -67,7 +69,8 @@ class Run:
         self.implementation = record.plan.implementation
         earlier = self._records.setdefault(record.position, record)
         earlier.result = earlier.result.or_worse(result)
-        self._latest.append(result)
+        self._has_passed_any |= result.outcome == "passed"
+        self._latest.append(self._weighed(result))
         unstarted = result.outcome == "error" and not record.has_started
         self._unstarted = self._unstarted + 1 if unstarted else 0
         self.cut_short = self.cut_short or verdict.early_end(self._latest, self._unstarted)
@@ -76,12 +79,24 @@ class Run:
 
     def give_up(self, reason: str) -> None:
         """End the run for a reason that is not the implementation's fault."""
-        self.cut_short = self.cut_short or Ruling("inconclusive", reason)
+        self.cut_short = self.cut_short or Ruling(
+            "inconclusive", self.shown(reason, may_be_cut=True)
+        )
 
     def has_effect(self, result: Result) -> bool:
         """Tell whether a result rejects the run, or leaves it open."""
-        applied = self._baseline.applied(result)
-        return verdict.weigh(applied, self.config.criteria).effect is not None
+        return self._weighed(result).effect is not None
+
+    def _weighed(self, result: Result) -> Result:
+        baseline = self._baseline
+        # A subject that has passed nothing may hang in everything, which no baseline should hold.
+        if self.config.criteria.update_baseline and self._has_passed_any:
+            baseline = Baseline(2, {}).updated([result])
+        return verdict.weigh(baseline.applied(result), self.config.criteria)
+
+    def shown(self, text: str, *, may_be_cut: bool = False) -> str:
+        """Make a text fit to print or store: without the user's secrets, or control characters."""
+        return printable(masked(text, self.config.secret_values, whole_only=not may_be_cut))
 
     def conclude(self) -> Report:
         criteria, results, plan = self.config.criteria, self.results, self.plan
@@ -89,7 +104,8 @@ class Run:
             self._baseline = self._baseline.updated(verdict.vouched_for(results))
         if plan and (missing := plan.selected - len(results)):
             self.give_up(f"{counted(missing, 'scenario')} did not run.")
-        judgement = verdict.judge(results, criteria, self._baseline, self.cut_short)
+        options = [*narrowing.by_options(self.config, self._subset())]
+        judgement = verdict.judge(results, criteria, self._baseline, self.cut_short, options)
         for result in judgement.results:
             if result.outcome == "passed":
                 result.repeat = result.look = ""
@@ -97,8 +113,8 @@ class Run:
         return Report(
             format=1,
             verdict=judgement.verdict,
-            reason=printable(judgement.reason),
-            implementation=printable(self.implementation),
+            reason=self.shown(judgement.reason),
+            implementation=self.shown(self.implementation),
             profiles=plan.profiles if plan else [],
             kernel=", ".join(sorted(kernels)) or os.uname().release,
             level=criteria.level,
@@ -107,10 +123,11 @@ class Run:
                 default=self.config.surroundings.cycles,
             ),
             subset=self._subset(),
+            narrowed=[self.shown(sentence) for sentence in judgement.narrowed],
             allow_skips=criteria.allow_skips,
             baseline=criteria.baseline and printable(criteria.baseline),
-            notes=[printable(note) for note in self.notes if note.strip()],
-            warnings=[printable(warning) for warning in self._warnings(results)],
+            notes=[self.shown(note, may_be_cut=True) for note in self.notes if note.strip()],
+            warnings=[self.shown(warning) for warning in self._warnings(results)],
             mountgate=__version__,
             seconds=round(time.monotonic() - self._started, 2),
             results=judgement.results,
@@ -135,9 +152,4 @@ class Run:
         known = {*self.catalogue, *(result.id for result in results)}
         if self.catalogue and (unknown := sorted(self._baseline.failures.keys() - known)):
             found.append(f"The baseline lists {first_of(unknown)}, which the catalogue lacks.")
-        if excused := self._baseline.unrecorded_harm(results):
-            found.append(
-                f"The baseline excuses harm in {first_of(excused)}, since format 1 does not say "
-                "how a scenario fails. --update-baseline records that, and keeps your reasons."
-            )
         return list(dict.fromkeys(found))

@@ -21,8 +21,10 @@ def load(path: str) -> list[tuple[str, Report]]:
 
 def _completed(report: Report) -> Report:
     """Add `harm` and `effect`, which the first release did not write."""
-    criteria = Criteria(level=report.level, allow_skips=report.allow_skips)
     for result in report.results:
         if result.data_loss and not result.harm:
             result.harm = ["data-loss"]
+    if report.verdict == "accepted" or any(result.effect for result in report.results):
+        return report
+    criteria = Criteria(level=report.level, allow_skips=report.allow_skips)
     return replace(report, results=[verdict.weigh(result, criteria) for result in report.results])

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from mountgate.engine import narrowing
 from mountgate.engine.baseline import Baseline
 from mountgate.engine.config import Criteria
 from mountgate.engine.results import CONTROL, Result, Verdict
@@ -25,6 +26,8 @@ class Ruling(NamedTuple):
 class Judgement(NamedTuple):
     verdict: Verdict
     reason: str
+    """It ends with all that `narrowed` says, so that no report shows a verdict without that."""
+    narrowed: list[str]
     results: list[Result]
     """With the outcomes that the control and the baseline give them, and with their `effect`."""
 
@@ -34,24 +37,25 @@ def judge(
     criteria: Criteria,
     baseline: Baseline,
     cut_short: Ruling | None = None,
+    by_options: Sequence[str] = (),
 ) -> Judgement:
-    """Judge a run. `cut_short` is the ruling of whatever ended it early."""
+    """Judge a run. `cut_short` is the ruling of whatever ended it early.
+
+    `by_options` has a sentence for each option that has narrowed it.
+    """
     weighed = [weigh(baseline.applied(result), criteria) for result in vouched_for(results)]
     verdict, reason = _rule(weighed, criteria)
     if cut_short and verdict == "rejected":
         reason = f"{reason} {cut_short.reason}"
     elif cut_short:
         verdict, reason = cut_short
-    lacking = Counter(result.missing_feature for result in weighed if result.missing_feature)
-    for feature, number in lacking.items():
-        reason += f" Not judged, for lack of {feature}: {counted(number, 'scenario')}."
-    absent = Counter(result.missing_facility for result in weighed if result.missing_facility)
-    for facility, number in absent.items():
-        reason += f" Not run, as this machine lacks {facility}: {counted(number, 'scenario')}."
-    for harm, alarm in _ALARMS.items():
-        if ids := [result.id for result in weighed if harm in result.harm]:
-            reason += f" {alarm} in {first_of(ids)}."
-    return Judgement(verdict, reason, weighed)
+    alarms = [
+        f"{alarm} in {first_of(ids)}."
+        for harm, alarm in _ALARMS.items()
+        if (ids := [each.id for each in weighed if harm in each.harm and each.effect == "rejects"])
+    ]
+    narrowed = [*narrowing.by_results(weighed), *by_options]
+    return Judgement(verdict, " ".join((reason, *alarms, *narrowed)), narrowed, weighed)
 
 
 def vouched_for(results: Sequence[Result]) -> list[Result]:
@@ -67,55 +71,67 @@ def vouched_for(results: Sequence[Result]) -> list[Result]:
     ]
 
 
-def _decides(result: Result, criteria: Criteria) -> bool:
-    is_at_level = result.level in ("core", criteria.level) or result.harm_decides
-    return is_at_level and not (result.missing_feature or result.missing_facility)
+def _is_required(result: Result, criteria: Criteria) -> bool:
+    return result.level in ("core", criteria.level) or result.harm_decides
+
+
+def _lacks_nothing(result: Result) -> bool:
+    return not (result.missing_feature or result.missing_facility)
+
+
+def _could_have_rejected(result: Result) -> bool:
+    """Harm rejects at any level, so this holds of each scenario that the user can get to run."""
+    is_skipped = result.outcome == "skipped" and (result.remedy or not result.missing_facility)
+    return bool(is_skipped or result.unseen)
 
 
 def weigh(result: Result, criteria: Criteria) -> Result:
     """Return the result with its `effect` on the verdict."""
-    decides = _decides(result, criteria)
-    unknown = ("error",) if criteria.allow_skips else ("error", "skipped")
-    if result.outcome == "unexpected-pass" or (decides and result.is_failure):
+    has_failed = result.is_failure and _is_required(result, criteria)
+    if has_failed or result.outcome == "unexpected-pass":
         return replace(result, effect="rejects")
-    return replace(result, effect="leaves-open" if decides and result.outcome in unknown else None)
+    if result.outcome == "error" or (_could_have_rejected(result) and not criteria.allow_skips):
+        return replace(result, effect="leaves-open")
+    return replace(result, effect=None)
 
 
 def _rule(results: Sequence[Result], criteria: Criteria) -> Ruling:
-    deciding = [result for result in results if _decides(result, criteria)]
-    total = counted(len(deciding), "deciding scenario")
+    required = [each for each in results if _is_required(each, criteria) and _lacks_nothing(each)]
+    total = counted(len(required), "required scenario")
     rejecting = [result for result in results if result.effect == "rejects"]
     if failed := [result.id for result in rejecting if result.is_failure]:
-        control = ", the control among them" if CONTROL in failed else ""
-        return Ruling("rejected", f"{len(failed)} of {total} failed{control}.")
+        control = " It failed even the simplest case: one idle tmpfs." if CONTROL in failed else ""
+        return Ruling("rejected", f"{len(failed)} of {total} failed.{control}")
     if rejecting:
         stale = counted(len(rejecting), "listed scenario")
         return Ruling("rejected", f"The baseline is stale: {stale} passed.")
     still_open = [result for result in results if result.effect == "leaves-open"]
     if errors := [result for result in still_open if result.outcome == "error"]:
-        return Ruling("inconclusive", f"{len(errors)} of {total} had an error. {errors[0].message}")
+        had = f"{counted(len(errors), 'scenario')} had an error."
+        return Ruling("inconclusive", f"{had} {errors[0].message}")
     if still_open:
-        reason = f"{len(still_open)} of {total} could not run. {still_open[0].message}"
-        return Ruling("inconclusive", f"{reason} --allow-skips judges without them.")
+        return Ruling(
+            "inconclusive",
+            f"{counted(len(still_open), 'scenario')} that could have rejected it could not be "
+            "judged. --allow-skips accepts a verdict without those.",
+        )
     if not results:
         return Ruling("inconclusive", "Nothing ran: no scenario was selected.")
-    counts = Counter(result.outcome for result in deciding)
-    known, skipped = counts["expected-failure"], counts["skipped"]
-    if skipped == len(deciding):
-        reason = f"Nothing was judged: no scenario that ran decides at level {criteria.level}."
+    counts = Counter(result.outcome for result in required)
+    if counts["skipped"] == len(required):
+        reason = f"Nothing was judged: no scenario that ran is required at level {criteria.level}."
         return Ruling("inconclusive", reason)
-    reason = f"{counts['passed']} of {total} passed"
-    reason += f", {known} failed as the baseline expects" if known else ""
-    reason += f", {skipped} skipped under --allow-skips" if skipped else ""
-    return Ruling("accepted", f"{reason}.")
+    return Ruling("accepted", f"{counts['passed']} of {total} passed.")
 
 
 def early_end(latest: Sequence[Result], unstarted: int) -> Ruling | None:
     """Rule on an implementation that hangs or never starts, so that it does not cost an hour.
 
-    `unstarted` is how many of the latest scenarios in a row had an error in their set-up.
+    `latest` are weighed, so a time-out that the baseline or the level excuses does not count.
+    `unstarted` is how many of them in a row had an error in their set-up.
     """
-    if [result.cause for result in latest[-_IN_A_ROW:]] == ["timeout"] * _IN_A_ROW:
+    last = [(result.cause, result.effect) for result in latest[-_IN_A_ROW:]]
+    if last == [("timeout", "rejects")] * _IN_A_ROW:
         return Ruling("rejected", "Three time-outs in a row ended the run.")
     if unstarted >= _IN_A_ROW:
         return Ruling("inconclusive", f"Three set-ups in a row failed. {latest[-1].message}")
@@ -125,21 +141,3 @@ def early_end(latest: Sequence[Result], unstarted: int) -> Ruling | None:
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
     """Combine the verdicts of a matrix's rows."""
     return min(verdicts, key=("rejected", "inconclusive", "accepted").index)
-
-
-def is_catch(result: Result) -> bool:
-    """Tell whether a flaw was caught. A crash or a time-out needs no assertion, so is no catch."""
-    return result.outcome == "failed" and result.cause == "assertion"
-
-
-def is_fair_trial(pair: Result) -> bool:
-    """Tell whether this machine had the means to catch a flaw."""
-    return is_catch(pair) or not (pair.missing_facility or pair.method == "before-and-after")
-
-
-def of_selfcheck(pairs: Sequence[Result], unnamed_flaws: Sequence[str]) -> Verdict:
-    """Judge the runs of scenarios against their flaws."""
-    missed = [pair for pair in pairs if not is_catch(pair) and is_fair_trial(pair)]
-    if unnamed_flaws or any(pair.outcome not in ("skipped", "error") for pair in missed):
-        return "rejected"
-    return "inconclusive" if missed else "accepted"

@@ -8,21 +8,20 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from mountgate.engine.baseline import Baseline
-from mountgate.engine.results import Cause, Result
-from mountgate.errors import Crash, SetupError, Timeout, Unavailable, Unsupported
+from mountgate.engine.results import Result
+from mountgate.errors import SetupError, Unavailable, Unsupported
 from mountgate.explore.cases import Case
 from mountgate.explore.catalogue import Catalogue
 from mountgate.explore.report import Effort, ExploreReport, Finding
 from mountgate.explore.scenario import Scenario
 from mountgate.explore.search import Failure, Search, Traits
-from mountgate.spec.secrets import concealed
+from mountgate.spec.masking import masked
 from mountgate.text import printable
 
 _MOST_FRUITLESS = 300
 """After so many cases in a row that are old, or meet a known failure, a search has no more."""
 _MOST_ERRORS = 3
 _RECURRENCE_TRIES = 2
-_CAUSES: dict[type, Cause] = {Crash: "crash", Timeout: "timeout"}
 
 
 @dataclass
@@ -165,7 +164,7 @@ class Explorer:
         finding.steps, finding.manifests = scenario.steps, scenario.manifests
         finding.message = self._shown(search, str(error))
         result = Result(id=finding.id, profile=search.profile, level="core", outcome="failed")
-        result.cause, result.harm = _CAUSES.get(type(error), "assertion"), finding.harm
+        result.cause, result.harm = getattr(error, "cause", "assertion"), finding.harm
         finding.is_expected = self._is_expected(result)
         return finding
 
@@ -212,8 +211,10 @@ class Explorer:
         return self._baseline.applied(result).outcome == "expected-failure"
 
     def _shown(self, search: Search, text: str) -> str:
+        exempt = search.subject.surroundings.not_secret
         plugin = None if search.subject.is_builtin else search.subject.plugin
-        return printable(concealed(text, plugin.volumes.secret_values if plugin else ()))
+        secrets = plugin.volumes.secrets if plugin else ()
+        return printable(masked(text, [value for key, value in secrets if key not in exempt]))
 
 
 def _reason(error: Exception) -> str:

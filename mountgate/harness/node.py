@@ -20,7 +20,7 @@ from mountgate.errors import (
     UsageError,
     Violation,
 )
-from mountgate.harness import differences, footprint, interruptions, manifests
+from mountgate.harness import differences, footprint, harm, interruptions, manifests
 from mountgate.harness.container import Container
 from mountgate.harness.footprint import Footprint
 from mountgate.harness.manifests import VolumeMount
@@ -65,6 +65,7 @@ class Node:
         self.method: Method | None = None
         self.plantings = itertools.count()
         self._secrets = Secrets(self)
+        self._protected: dict[str, bytes] = {}
         self._inherited: set[str] = set()
         """On a reused machine, what earlier scenarios' pods had left. It may go at any time."""
         for pod in machine.earlier_pods():
@@ -226,6 +227,23 @@ class Node:
         """Write a file on the node, with the directories above it."""
         self.sandbox.call(faults.write_files, {path: data})
 
+    def plant(self, path: str, data: bytes) -> None:
+        """Write a file that is not the implementation's, and `protect` it."""
+        self.write(path, data)
+        self._protected[path] = data
+
+    def protect(self, *paths: str) -> None:
+        """Fail as lost data if the scenario ends, in any way, with one of these files changed."""
+        found = self.files(*paths)
+        for path in paths:
+            if not isinstance(data := found.get(path), bytes):
+                raise UsageError(f"{path} cannot be protected, since it is no file on the node.")
+            self._protected[path] = data
+
+    def assert_protected_files_stay(self) -> None:
+        if self._protected:
+            self.assert_intact(self._protected)
+
     def mount_disk(self, path: str, flags: int = 0) -> None:
         """Mount a filesystem on the node. It holds one file, `theirs`."""
         self.sandbox.call(host_paths.disk, path, flags)
@@ -279,8 +297,12 @@ class Node:
             raise SecretLeak(f"{what} in {first_of(copies)}.", files=[f"+ {c}" for c in copies])
 
     def harm_judged(self) -> contextlib.AbstractContextManager[None]:
-        """Look for stray secrets after the block, even if it fails. Every scenario runs in one."""
-        return self._secrets.judged()
+        """Look for lost files and stray secrets after the block. Every scenario runs in one."""
+        return harm.judged([self.assert_protected_files_stay, *self._secrets.checkers()])
+
+    @property
+    def secret_values(self) -> list[bytes]:
+        return self._secrets.values
 
     def is_inherited(self, path: str) -> bool:
         """Tell whether an earlier scenario on this node has left a path."""

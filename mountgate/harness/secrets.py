@@ -9,12 +9,14 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from mountgate.drivers import protocol
-from mountgate.errors import SecretLeak, Unsupported, Violation
+from mountgate.errors import SecretLeak, SetupError, Unsupported
 from mountgate.harness import manifests
+from mountgate.harness.harm import Checker
 from mountgate.kernel.mountinfo import is_beneath, is_within
 from mountgate.manifest.objects import Document
 from mountgate.observe import container, written
-from mountgate.spec.secrets import Needles, telltale
+from mountgate.sandbox.process import Command
+from mountgate.spec.secrets import Needles, Sieve, telltale
 from mountgate.text import first_of
 
 if TYPE_CHECKING:
@@ -30,12 +32,12 @@ _CLOCK_SLACK_NS = 50_000_000
 """File times come from a coarser clock than ours."""
 
 
-def _values(document: Document) -> Iterator[bytes]:
+def _values(document: Document, exempt: Collection[str] = ()) -> Iterator[bytes]:
     is_secret = document["kind"] == "Secret"
     encoded, plain = ("data", "stringData") if is_secret else ("binaryData", "data")
     for field, decode in ((encoded, base64.b64decode), (plain, str.encode)):
-        for text in (document.get(field) or {}).values():
-            if isinstance(text, str) and len(text) >= _SHORTEST:
+        for key, text in (document.get(field) or {}).items():
+            if isinstance(text, str) and key not in exempt:
                 with contextlib.suppress(ValueError):
                     yield decode(text[:4096])
     if not is_secret:
@@ -55,38 +57,50 @@ class Secrets:
         self._node = node
         self._since = time.time_ns() - _CLOCK_SLACK_NS
         self._telltales: dict[bytes, None] = {}
+        self.values: list[bytes] = []
+        """Whole, for a report to mask."""
+        machine = node.machine
+        self._printed = machine.driver.process.sieve = Sieve()
+        # The writes of somebody else's driver cannot be told from those to its store.
+        self._stepping = None if isinstance(machine.subject.driver, Command) else machine.stepping
 
     def note(self, document: Document) -> None:
         """Take note of an object that is about to be applied, and mark it if it is a Secret."""
-        if document["kind"] == "Secret":
-            _remember(self._telltales, _values(document), _MOST_REMEMBERED)
-            metadata = document["metadata"]
-            metadata["annotations"] = (metadata.get("annotations") or {}) | _MARK
-        else:
-            _remember(self._node.machine.public_values, _values(document), 16 * _MOST_REMEMBERED)
+        machine = self._node.machine
+        if document["kind"] != "Secret":
+            _remember(machine.public_values, _values(document), 16 * _MOST_REMEMBERED)
+            return
+        values = [*filter(telltale, _values(document, machine.surroundings.not_secret))]
+        self.values = [*self.values, *values][-_MOST_REMEMBERED:]
+        _remember(self._telltales, values, _MOST_REMEMBERED)
+        metadata = document["metadata"]
+        metadata["annotations"] = (metadata.get("annotations") or {}) | _MARK
+        if values:
+            self._printed.needles = Needles([*self._telltales, *_STORED.values])
+        if values and self._stepping:
+            self._stepping.look_for(Needles(self._telltales))
 
-    @contextlib.contextmanager
-    def judged(self) -> Iterator[None]:
-        """Fail after the block if a secret has strayed, so that no other failure hides that."""
-        try:
-            yield
-        except Violation as failure:
-            is_judged = failure.hazards or "secret-leak" in failure.harm
-            if not is_judged and (leak := self._leak()):
-                raise Violation.combined(leak, failure) from None
-            raise
-        except AssertionError:
-            if leak := self._leak():
-                raise leak from None
-            raise
-        if leak := self._leak():
-            raise leak
+    def checkers(self) -> list[Checker]:
+        return [self._assert_not_printed, self._assert_only_in_volumes]
 
-    def _leak(self) -> SecretLeak | None:
-        if not (copies := self._strays()):
-            return None
-        message = f"A secret is outside its volume, in {first_of(copies)}."
-        return SecretLeak(message, files=[f"+ {path}" for path in copies])
+    def _assert_not_printed(self) -> None:
+        machine = self._node.machine
+        machine.driver.process.catch_up()
+        # A driver that logs whole API objects is tracing the protocol, and only plays the server.
+        if self._printed.seen - machine.public_values.keys() and not (
+            self._printed.seen & _STORED.values
+        ):
+            raise SecretLeak("A secret is in what it prints, which ends up in the node's log.")
+
+    def _assert_only_in_volumes(self) -> None:
+        if copies := self._strays():
+            message = f"A secret is outside its volume, in {first_of(copies)}."
+            raise SecretLeak(message, files=[f"+ {path}" for path in copies])
+        passing = self._stepping.secrets_written() if self._stepping and self._telltales else {}
+        public = self._node.machine.public_values.keys()
+        if copies := [path for path, values in passing.items() if values - public]:
+            message = f"A secret was on a disk for a while, in {first_of(copies)}."
+            raise SecretLeak(message, files=[f"+ {path}" for path in copies])
 
     def _strays(self) -> list[str]:
         """Return the files outside any volume that hold one of the secrets so far."""
@@ -104,19 +118,20 @@ class Secrets:
     def _holding(self, values: Collection[bytes]) -> list[str]:
         if not values:
             return []
-        found = self._node.sandbox.call(written.holding, Needles(values), self._since, _STORED)
-        found = _outside(found, self._node.machine.pins)  # These only show a volume again.
+        holders = self._node.sandbox.call(written.holding, Needles(values), self._since, _STORED)
+        found = _outside([*holders], self._node.machine.pins)  # These only show a volume again.
         return [path for path in found if not self._node.is_inherited(path)]
 
     def _volumes(self) -> Iterator[str]:
-        call = self._node.sandbox.call
+        """A driver that has crashed or hung is asked nothing."""
+        call, answers = self._node.sandbox.call, not self._node.machine.driver.broken
         for pod in self._node.pods:
             for each in pod.containers.values():
-                if each.is_running() and each.is_alive():
+                if (not answers or each.is_running()) and each.is_alive():
                     for mount in each.mounts():
                         if mount.path != "/":
                             yield from call(container.on_node, each.pid, mount.path)
-            for volume in pod.document["spec"].get("volumes", ()):
+            for volume in pod.document["spec"].get("volumes", ()) if answers else ():
                 with contextlib.suppress(Unsupported):
                     request = protocol.FindVolume(*pod.address[:2], volume["name"])
                     if path := self._node.request(request).path:
@@ -127,6 +142,8 @@ class Secrets:
         root = self._node.root.real
         if self._node.machine.subject.runs_in_reference or not _outside(found, [root]):
             return found
+        if self._node.machine.driver.broken:
+            raise SetupError(f"A secret is in {found[0]}, which may be the driver's own store.")
         decoy = self._node.prepared([manifests.secret("unused", {"key": _DECOY})])
         self._node.request(protocol.Apply(decoy))
         self._node.sync()

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from mountgate.kernel.syscalls import StrPath
 
+IN_MEMORY = ("tmpfs", "ramfs")
+
 _ESCAPE = re.compile(rb"\\([0-3][0-7][0-7])")
 _DELETED = "//deleted"
 
@@ -74,6 +76,11 @@ class MountTable(tuple[Mount, ...]):
         """The topmost mount that a path without links lies on."""
         points = (mount.path for mount in self if is_within(os.fspath(path), mount.path))
         return self.stack(max(points, key=len))[-1]
+
+    def is_memory(self, mount: Mount) -> bool:
+        """Tell memory from a disk. In a node, / is a tmpfs and the other disks are ramfs."""
+        is_disk = mount.device == self.holding("/").device or mount.source == "disk"
+        return mount.fstype in IN_MEMORY and not is_disk
 
 
 def _text(field: bytes) -> str:

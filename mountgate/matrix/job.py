@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from mountgate import options
+from mountgate.engine.baseline import shipped
 from mountgate.engine.config import Outputs, RunConfig
 from mountgate.matrix.rows import Provider, Removal
 from mountgate.options import Options, choice, option, repeatable, switch
@@ -42,7 +43,9 @@ class Job(NamedTuple):
     def config_for(self, row: str) -> RunConfig:
         """Return the run of one guest: with that row's baseline, and no report files."""
         criteria = self.config.criteria
-        baseline = criteria.baseline and os.path.abspath(criteria.baseline.replace("{row}", row))
+        baseline = criteria.baseline and criteria.baseline.replace("{row}", row)
+        if baseline and not shipped(baseline):
+            baseline = os.path.abspath(baseline)
         return replace(
             self.config, criteria=replace(criteria, baseline=baseline), outputs=Outputs()
         )

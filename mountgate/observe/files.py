@@ -7,10 +7,10 @@ import stat
 from collections.abc import Container, Iterator
 from typing import NamedTuple
 
-from mountgate.spec.secrets import Needles
+from mountgate.spec.secrets import Needles, Sieve
 
 _DEEPEST = 32
-_LOG_TAIL = 4000
+LOG_TAIL = 4000
 _LARGEST_READ = 8 << 20
 _CHUNK = 1 << 20
 
@@ -119,15 +119,13 @@ def inventory(directory: str, unopened: Container[str] = ()) -> dict[str, int]:
     return entries
 
 
-def holds(path: str, needles: Needles) -> bool:
-    """Tell whether a regular file of any size holds one of the needles."""
+def values_in(path: str, needles: Needles) -> set[bytes]:
+    """Return those of the needles' values that a regular file of any size holds."""
+    sieve = Sieve(needles)
     with open(path, "rb", buffering=0) as file:
-        overlap = b""
-        while needles and (chunk := file.read(_CHUNK + needles.longest)):
-            if needles.are_in(overlap + chunk):
-                return True
-            overlap = chunk[-needles.longest :]
-    return False
+        while needles and (chunk := file.read(_CHUNK)):
+            sieve.feed(chunk)
+    return sieve.seen
 
 
 def containing(directory: str, needles: Needles) -> list[str]:
@@ -135,7 +133,7 @@ def containing(directory: str, needles: Needles) -> list[str]:
     found = []
     for path, size in inventory(directory).items() if needles else ():
         with contextlib.suppress(OSError):  # It has gone meanwhile.
-            if size and holds(path, needles):
+            if size and values_in(path, needles):
                 found.append(path)
     return sorted(found)
 
@@ -147,6 +145,6 @@ def listing(directory: str) -> list[str]:
 def tail(path: str) -> str:
     """The end of a log, or nothing if there is none."""
     with contextlib.suppress(OSError), open(path, "rb") as log:
-        log.seek(max(0, os.fstat(log.fileno()).st_size - _LOG_TAIL))
-        return log.read(_LOG_TAIL).decode(errors="replace")
+        log.seek(max(0, os.fstat(log.fileno()).st_size - LOG_TAIL))
+        return log.read(LOG_TAIL).decode(errors="replace")
     return ""

@@ -1,6 +1,7 @@
 """Look at what a CSI plugin has published, and at where it keeps things. This runs in the node."""
 
 import contextlib
+import errno
 import hashlib
 import os
 from collections import deque
@@ -8,6 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from mountgate.errors import Violation
 from mountgate.kernel import mountinfo
 from mountgate.kernel.mountinfo import Mount, is_within
 from mountgate.observe import files
@@ -15,7 +17,8 @@ from mountgate.spec.secrets import Needles
 
 _MOST_FILES = 200
 _MOST_ENTRIES = 2000
-_IN_MEMORY = ("tmpfs", "ramfs")
+_DEAD = (errno.ENOTCONN, errno.ECONNABORTED, errno.ESTALE, errno.EIO, errno.EHOSTDOWN)
+"""What a mount answers once its daemon or its server is gone."""
 
 
 class Content(NamedTuple):
@@ -58,7 +61,16 @@ def named(volume: str, names: Collection[str]) -> Contents:
 
 
 def contents(volume: str, also: Collection[str] = ()) -> Contents:
-    """Return the first files of a volume, and those that are named."""
+    """Return the first files of a volume, and those that are named. Fail if its mount is dead."""
+    try:
+        os.scandir(volume).close()
+    except OSError as error:
+        if error.errno in _DEAD:
+            raise Violation(
+                f"The volume's mount is dead: it answers {errno.errorcode[error.errno]} "
+                f"({error.strerror}), as when its FUSE daemon or its server has gone.",
+                mounts=[f"! {volume}"],
+            ) from None
     first = (path[len(volume) + 1 :] for path in islice(_paths(volume), _MOST_FILES))
     return named(volume, sorted({*also, *first}))
 
@@ -82,14 +94,12 @@ def filesystem_of(target: str, root: str) -> str | None:
 
 
 def is_memory(mount: Mount) -> bool:
-    """Tell memory from a disk. In a node, / is a tmpfs and the other disks are ramfs."""
-    is_disk = mount.device == mountinfo.read().holding("/").device or mount.source == "disk"
-    return mount.fstype in _IN_MEMORY and not is_disk
+    return mountinfo.read().is_memory(mount)
 
 
 def on_disk(paths: Sequence[str]) -> list[str]:
     table = mountinfo.read()
-    return [path for path in paths if not is_memory(table.holding(path))]
+    return [path for path in paths if not table.is_memory(table.holding(path))]
 
 
 def in_own_mounts(pid: int, needles: Needles) -> list[str]:
@@ -97,7 +107,7 @@ def in_own_mounts(pid: int, needles: Needles) -> list[str]:
     shared, found = {mount.device for mount in mountinfo.read()}, []
     with contextlib.suppress(OSError):  # It has died, and its mounts with it.
         for mount in mountinfo.read(pid):
-            if mount.fstype in _IN_MEMORY and mount.device not in shared:
+            if mount.fstype in mountinfo.IN_MEMORY and mount.device not in shared:
                 top = f"/proc/{pid}/root"
                 found += [p.removeprefix(top) for p in files.containing(top + mount.path, needles)]
     return found

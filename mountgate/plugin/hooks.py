@@ -97,7 +97,8 @@ def _ending_the_run(recorder: Recorder) -> Iterator[None]:
     except SetupError as error:
         run.give_up(str(error))
         run.notes += getattr(error, "__notes__", ())
-        pytest.exit("\n".join((str(error), *run.notes)), recorder.finish())
+        said = run.shown("\n".join((str(error), *run.notes)), may_be_cut=True)
+        pytest.exit(said, recorder.finish())
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -130,6 +131,7 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
     if SCENARIO_RUN not in item.stash:
         return
     item.config.stash[SCENARIO_RUN] = item.stash[SCENARIO_RUN]
+    item.stash[SCENARIO_RUN].secret_values = item.config.stash[SESSION].config.secret_values
     # pytest's rewriting keeps the asserts of our own files. A user's may be in any module.
     is_rewritten = "@pytest_ar" in vars(getattr(item, "module", item))
     if sys.flags.optimize and not (is_rewritten and item.path.resolve().parent == SCENARIOS):

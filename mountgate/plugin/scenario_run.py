@@ -23,10 +23,10 @@ from mountgate.errors import (
     UsageError,
     Violation,
 )
-from mountgate.harness import CsiNode, Cycles, DeadNode, DeadNodes, Node
+from mountgate.harness import CsiNode, Cycles, DeadNode, DeadNodes, Node, harm
 from mountgate.harness.declaration import Declaration
 from mountgate.plugin.catalogue import SCENARIOS
-from mountgate.spec.secrets import concealed
+from mountgate.spec.masking import masked
 from mountgate.text import printable
 
 _MOST_LINES = 30
@@ -71,7 +71,11 @@ class ScenarioRun:
             directory = self.path.parent.resolve()
             if directory != SCENARIOS and not config.own_scenarios.directories:
                 config = replace(config, own_scenarios=OwnScenarios((os.path.relpath(directory),)))
-            result.repeat, result.look = map(printable, config.commands(result.id, result.level))
+            level = "core" if result.harm_decides else result.level
+            result.repeat, result.look = (
+                printable(masked(command, self.secret_values, whole_only=True))
+                for command in config.commands(result.id, level)
+            )
         return Record(result, self.position, self.has_started, plan, self.warnings)
 
     def result(self, error: BaseException | None) -> Result:
@@ -90,7 +94,10 @@ class ScenarioRun:
         )
         if self.cycles:
             result.cycle, result.cycles = self.cycles.current, self.cycles.count
+        cleaner = self.dead_nodes or self.node
+        result.deleted = self._lines(getattr(cleaner, "deleted", []))
         if error is not None:
+            result.unseen = self._shown(harm.why_unseen(error))
             self._classify(result, error)
             if result.outcome in ("failed", "error"):
                 self._add_evidence(result, error)
@@ -106,20 +113,19 @@ class ScenarioRun:
             case pytest.FixtureLookupError():
                 result.outcome, result.message = "error", f"No fixture is named {error.argname}."
             case Unavailable():
-                or_root = ", or root to use it" if os.geteuid() and error.hazard != "csi" else ""
-                result.outcome, result.missing_facility = "skipped", error.facility
-                result.message = f"This machine lacks {error.facility}{or_root}."
+                result.outcome = "skipped"
+                result.missing_facility, result.remedy = error.facility, self._shown(error.remedy)
+                result.unseen = ""  # The remedy says more.
             case Unsupported():
                 result.outcome, result.missing_feature = "unsupported", error.feature
-            case Crash():
-                result.outcome, result.cause = "failed", "crash"
-            case Timeout():
-                result.outcome, result.cause = "failed", "timeout"
+            case Violation():
+                result.outcome, result.cause = "failed", error.cause
+                result.harm, result.data_loss = list(error.harm), "data-loss" in error.harm
+                result.harm_decides = bool(error.harm) and not error.harm_is_strict
+            case SubjectFailure():
+                result.outcome, result.cause = "failed", error.cause
             case AssertionError() | pytest.fail.Exception():
                 result.outcome, result.cause = "failed", "assertion"
-                result.harm = list(error.harm) if isinstance(error, Violation) else []
-                result.data_loss = "data-loss" in result.harm
-                result.harm_decides = bool(result.harm) and not getattr(error, "harm_is_strict", 0)
                 result.message = result.message.partition("\nassert ")[0]
             case SetupError() | UsageError():
                 result.outcome = "error"
@@ -148,7 +154,10 @@ class ScenarioRun:
         result.output = self._shown("\n".join(filter(None, map(str.rstrip, output))))
 
     def _shown(self, text: str) -> str:
-        return printable(concealed(text, self.secret_values))
+        values = [*self.secret_values]
+        if isinstance(self.node, Node) and self.path.resolve().parent != SCENARIOS:
+            values += self.node.secret_values  # Those of mountgate's own scenarios are evidence.
+        return printable(masked(text, values))
 
     def _lines(self, lines: list[str]) -> list[str]:
         rest = [f"… and {len(lines) - _MOST_LINES} more"] if len(lines) > _MOST_LINES else []

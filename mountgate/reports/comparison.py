@@ -79,6 +79,8 @@ class Comparison:
         if not out.is_terminal:
             out.width = 1000
         out.print(table, soft_wrap=False)
+        for name, report in zip(self.names, self.reports, strict=True):
+            out.print(plain(f"{name}: {report.reason}"))
         if omitted := self._omitted(everything):
             out.print(omitted)
 

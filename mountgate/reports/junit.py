@@ -32,7 +32,9 @@ def _add_case(suite: Element, result: Result) -> None:
 def _suite(report: Report, name: str) -> Element:
     suite = Element("testsuite", name=printable(name), time=f"{report.seconds:.3f}")
     properties = SubElement(suite, "properties")
-    for key, value in {"verdict": report.verdict, "conditions": summary.conditions(report)}.items():
+    facts = [("verdict", report.verdict), ("reason", report.reason)]
+    facts += [("conditions", summary.conditions(report))]
+    for key, value in (*facts, *(("deleted", path) for path in summary.deleted(report))):
         SubElement(properties, "property", name=key, value=printable(value))
     for result in report.results:
         _add_case(suite, result)

@@ -14,6 +14,11 @@ _METHODS = {
     "racing": "by racing readers",
     "before-and-after": "before and after",
 }
+_HARM_DONE = {
+    "data-loss": "data was lost",
+    "secret-leak": "a secret leaked",
+    "bystander": "it changed what was not its own",
+}
 
 
 class Group(NamedTuple):
@@ -35,7 +40,8 @@ class Group(NamedTuple):
 
     @property
     def heading(self) -> str:
-        return "DATA LOST" if self.first.data_loss else self.first.outcome.upper().replace("-", " ")
+        outcome = self.first.outcome.upper().replace("-", " ")
+        return "DATA LOST" if self.first.data_loss and self.first.is_failure else outcome
 
 
 def sentence(result: Result) -> str:
@@ -48,8 +54,9 @@ def sentence(result: Result) -> str:
 
 def tags(result: Result) -> str:
     cause = result.cause if result.cause != "assertion" else None
-    promoted = result.level == "strict" and result.harm_decides
-    level = "strict, but its harm decides at core" if promoted else result.level
+    level: str = result.level
+    if level == "strict" and result.harm_decides:
+        level += f", but required because {_HARM_DONE[result.harm[0]]}"
     return ", ".join(filter(None, (level, cause, result.report)))
 
 
@@ -59,6 +66,7 @@ def details(result: Result) -> list[tuple[str, list[str]]]:
         ("claim", [result.claim]),
         ("mounts", result.mounts),
         ("files", result.files),
+        ("deleted", result.deleted),
         ("output", result.output.splitlines()),
         ("repeat", [result.repeat]),
         ("look", [result.look]),
@@ -94,6 +102,11 @@ def groups(report: Report) -> list[Group]:
             not g.first.is_failure,
         ),
     )
+
+
+def deleted(report: Report) -> list[str]:
+    """Return what a teardown has deleted outside its own places, in any scenario."""
+    return sorted({path for result in report.results for path in result.deleted})
 
 
 def tally(report: Report) -> str:

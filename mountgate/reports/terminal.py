@@ -9,7 +9,7 @@ from rich.text import Text
 from mountgate.engine.results import Report
 from mountgate.reports import summary
 from mountgate.reports.summary import Group
-from mountgate.text import counted, one_line, printable
+from mountgate.text import one_line, printable
 
 COLOURS = {"accepted": "green", "rejected": "red", "inconclusive": "yellow"}
 
@@ -17,6 +17,7 @@ _DETAILED_GROUPS = 6
 _MOST_LINES = 6
 _LONGEST_LINE = 400
 _NAMED_OTHERS = 3
+_MOST_DELETED = 20
 
 
 class _Console(Console):
@@ -69,17 +70,11 @@ def show_verdict(out: Console, report: Report) -> None:
 
 
 def show(out: Console, report: Report) -> None:
-    groups = summary.groups(report)
-    shown = [
-        group
-        for group in groups
-        if group.first.outcome != "expected-failure" or group.first.data_loss
-    ]
+    shown = [group for group in summary.groups(report) if group.first.outcome != "expected-failure"]
     families: list[str] = []
     for group in shown:
         family = group.first.id.partition("/")[0]
-        important = group.decides or (group.first.data_loss and group.first.is_failure)
-        detailed = important and len(families) < _DETAILED_GROUPS and families.count(family) < 2
+        detailed = group.decides and len(families) < _DETAILED_GROUPS and families.count(family) < 2
         families += [family] * detailed
         _show_group(out, group, detailed)
     for note in report.notes:
@@ -87,10 +82,14 @@ def show(out: Console, report: Report) -> None:
             out.print(f"  | {line[:_LONGEST_LINE]}")
     for warning in report.warnings:
         out.print(Text.assemble(("WARNING ", "yellow"), one_line(warning)))
+    if deleted := summary.deleted(report):
+        out.print("Outside the places that it has to clean, it also deleted:")
+        for path in deleted[:_MOST_DELETED]:
+            out.print(f"  {one_line(path)}")
+        if rest := deleted[_MOST_DELETED:]:
+            out.print(f"  and {len(rest)} more, which --json and --html list")
     if report.results:
-        aside = sum(r.is_failure and not r.effect for r in report.results)
-        strict = f" {counted(aside, 'failure')} would decide at --level strict." if aside else ""
-        out.print(one_line(f"{summary.tally(report)} ({summary.conditions(report)}).{strict}"))
+        out.print(one_line(f"{summary.tally(report)} ({summary.conditions(report)})."))
     show_verdict(out, report)
 
 

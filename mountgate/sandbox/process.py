@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import NoReturn
 
 from mountgate.errors import Timeout
+from mountgate.spec.secrets import Sieve
 
 _LOG_KEPT = 256 * 1024
 _LOG_SHOWN = 16 * 1024
@@ -53,6 +54,8 @@ class Process:
         self.stdout = b""
         self.log = b""
         """The end of its standard error, long enough to outlast a shell's trace."""
+        self.sieve = Sieve()
+        """All of its standard error passes through this."""
         os.set_blocking(stdin, False)
 
     @property
@@ -112,5 +115,6 @@ class Process:
             elif descriptor == self._stdout:
                 self.stdout += chunk
             else:
+                self.sieve.feed(chunk)
                 self.log = (self.log + chunk)[-_LOG_KEPT:]
         return bool(ready)

@@ -16,7 +16,7 @@ from mountgate.errors import Crash, Timeout
 from mountgate.harness import DeadNode, Node
 from mountgate.sandbox import faults
 from mountgate.sandbox.client import Sandbox
-from mountgate.sandbox.layout import PROGRAMS
+from mountgate.sandbox.layout import PRIVATE, PROGRAMS
 from mountgate.sandbox.process import Command
 from mountgate.shell import terminal
 
@@ -46,6 +46,9 @@ def _add_entrances(node: Node) -> list[str]:
 def open_in(node: Node | DeadNode, out: Console) -> None:
     entrances = _add_entrances(node) if isinstance(node, Node) else []
     out.print(f"You are root in its node, and the kubelet root is {node.root.path}.")
+    for name, read in node.machine.outputs.items():
+        node.machine.sandbox.call(faults.write_files, {f"{PRIVATE}/{name}": read().encode()})
+        out.print(f"The end of its log so far is in {PRIVATE}/{name}.")
     if entrances:
         out.print(f"To get into a container: {', '.join(entrances)}.")
     out.print("`exit` throws the node away, with all that you wrote in it.")

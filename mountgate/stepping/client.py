@@ -9,6 +9,7 @@ from functools import partial
 from mountgate.errors import SetupError
 from mountgate.sandbox.channel import Channel
 from mountgate.sandbox.client import Sandbox
+from mountgate.spec.secrets import Needles
 from mountgate.stepping import stepper
 from mountgate.stepping.plan import Plan, Trace
 from mountgate.stepping.stepper import Stepper
@@ -42,6 +43,16 @@ class Stepping:
             while (trace := self._channel.call(Stepper.end)) is None:
                 time.sleep(0.002)
         return trace
+
+    def look_for(self, needles: Needles) -> None:
+        """Search each write to a disk for these from now on, with or without a plan."""
+        with self._own_trouble():
+            self._channel.call(partial(Stepper.look_for, needles=needles))
+
+    def secrets_written(self) -> dict[str, set[bytes]]:
+        """Return the values that each file has held, even if it is gone."""
+        with self._own_trouble():
+            return self._channel.call(Stepper.secrets_written)
 
     def close(self) -> None:
         self._channel.close()

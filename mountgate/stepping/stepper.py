@@ -13,8 +13,10 @@ from collections.abc import Callable
 from mountgate.kernel import forks
 from mountgate.kernel.mountinfo import is_within
 from mountgate.sandbox.channel import Channel
+from mountgate.spec.secrets import Needles
 from mountgate.stepping import calls, seccomp
 from mountgate.stepping.calls import Change
+from mountgate.stepping.disk_watch import DiskWatch
 from mountgate.stepping.hold import Hold
 from mountgate.stepping.plan import Plan, Trace
 from mountgate.stepping.seccomp import Held
@@ -53,7 +55,9 @@ def main() -> None:
         is_holding = stepper.hold and stepper.hold.goes_on()
         while finished and not is_holding:  # A call that is held is answered through its listener.
             os.close(finished.pop())
-        for descriptor, events in poller.poll(1 if is_holding else None):
+        ready = poller.poll(1 if is_holding or stepper.disks.writes else None)
+        stepper.disks.settle()
+        for descriptor, events in ready:
             if descriptor == harness.fileno():
                 if not harness.serve_one(stepper):
                     return
@@ -71,7 +75,9 @@ def main() -> None:
 class Stepper:
     def __init__(self) -> None:
         self._decoder = calls.Decoder(os.uname().machine)
+        self._calls = calls.by_number(os.uname().machine)
         self._walk: _Walk | None = None
+        self.disks = DiskWatch()
 
     @property
     def hold(self) -> Hold | None:
@@ -88,7 +94,15 @@ class Stepper:
         assert walk
         return walk.finish()
 
+    def look_for(self, needles: Needles) -> None:
+        self.disks.look_for(needles)
+
+    def secrets_written(self) -> dict[str, set[bytes]]:
+        self.disks.settle(everything=True)
+        return self.disks.found
+
     def handle(self, held: Held) -> None:
+        self.disks.before(self._calls[held.number], held.thread, held.arguments)
         change = None
         if self._walk:
             # The kernel will refuse such arguments too.

@@ -1,5 +1,6 @@
 """--csi-cmd: an unmodified CSI node plugin."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from mountgate import csi
@@ -28,6 +29,9 @@ class CsiCommandKind(Kind):
         variables = (*surroundings.env, f"CSI_ENDPOINT={deployment.ENDPOINT}")
         plugin = Deployment(replace(surroundings, env=variables).command(line), file)
         return [Subject("--csi-cmd", line, self.profiles, Builtin(), surroundings, plugin=plugin)]
+
+    def secrets(self) -> Sequence[tuple[str, bytes]]:
+        return volumes.read(self.csi_volume).secrets if self.csi_volume else ()
 
     def combined(self, named: list[Subject]) -> list[Subject]:
         """Beside a plugin, real Kubernetes is not judged: it makes the calls."""

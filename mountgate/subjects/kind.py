@@ -83,6 +83,10 @@ class Kind(Options):
         """Return who is judged, given what all the options have named."""
         return named
 
+    def secrets(self) -> Sequence[tuple[str, bytes]]:
+        """Return the keys and values of the user's Secrets that the options lead to."""
+        return ()
+
     def pinned(self) -> Self:
         """Return options that will name the same implementation on any machine and any day."""
         return self

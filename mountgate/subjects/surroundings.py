@@ -43,6 +43,9 @@ class Surroundings(Options):
     keep: tuple[str, ...] = repeatable(
         "PATH", "state that the teardown must leave", options.absolute_path
     )
+    not_secret: tuple[str, ...] = repeatable(
+        "KEY", "a key of your Secrets, such as a user name, whose value may be logged"
+    )
     cycles: int | None = option(
         "N", "syncs in each loop (default: 10, or 3 on the real kubelet)", options.count
     )

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import sys
+import tempfile
 from pathlib import Path
 
 from mountgate.builtin.reference.csi import DATA, CsiPlugin
@@ -274,6 +275,25 @@ class LogsWholeRequests(CsiPlugin):
 
     def log(self, request: Request) -> None:
         print(request, file=sys.stderr, flush=True)
+
+
+class BuffersLoggedRequests(CsiPlugin):
+    """Logs each CSI request with its secrets to a file, and never flushes that."""
+
+    def start(self) -> None:
+        super().start()
+        self._file = tempfile.NamedTemporaryFile("w", suffix=".log")  # noqa: SIM115
+
+    def log(self, request: Request) -> None:
+        print(request, file=self._file)
+
+
+class PassesCredentialsInFile(CsiPlugin):
+    """Writes a CSI volume's secrets to a file in /tmp, which is gone before the call returns."""
+
+    def validate(self, request: NodePublishVolume) -> None:
+        with tempfile.TemporaryFile("w") as file:
+            print(request.secrets, file=file)
 
 
 class SavesCredentials(CsiPlugin):

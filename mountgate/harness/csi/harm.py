@@ -1,17 +1,14 @@
-"""Look for harm after every scenario of the csi profile."""
+"""The checkers of harm for the csi profile."""
 
-import contextlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
-from mountgate.csi import deployment
-from mountgate.csi.requests import TOKEN
-from mountgate.errors import BystanderTouched, SecretLeak, SubjectFailure, Unsupported, Violation
+from mountgate.errors import BystanderTouched, SetupError, SubjectFailure, Unsupported, Violation
+from mountgate.harness.csi.volume import CsiVolume
+from mountgate.harness.harm import Checker
 from mountgate.kernel import forks, mountinfo, mounts
-from mountgate.observe import publications, written
 from mountgate.sandbox.layout import DISKS
-from mountgate.spec.secrets import Needles, telltale
-from mountgate.text import first_of
 
 if TYPE_CHECKING:
     from mountgate.harness.csi.node import CsiNode
@@ -19,22 +16,15 @@ if TYPE_CHECKING:
 _OTHER_POD = "pods/0ther000-0000-4000-8000-000000000000/volumes/kubernetes.io~csi/other"
 
 
-class Harm:
+class CsiHarm:
     def __init__(self, csi: "CsiNode") -> None:
         self._csi = csi
         self._node = csi.node
-        self.canaries: dict[str, bytes] = {}
-        """Files on the node that are not the plugin's."""
-        self.secrets = {TOKEN.encode()} if csi.plugin.volumes.settings.token_audiences else set()
-        """What the plugin has been sent, as far as it could not be in a file by chance."""
         self._neighbours: list[str] = []
-        self._given: set[str] = set()
-        """Files that held a secret before the plugin was sent it, such as a stub's."""
 
     def plant(self, path: str) -> None:
         """Write a file that the plugin must leave."""
-        self.canaries[path] = f"the data at {path}".encode()
-        self._node.write(path, self.canaries[path])
+        self._node.plant(path, f"the data at {path}".encode())
 
     def plant_neighbour(self) -> None:
         """Give the node another pod, with a volume of another plugin."""
@@ -44,75 +34,54 @@ class Harm:
         self._node.sandbox.call(mounts.bind, f"{DISKS}/other-plugin", f"{volume}/mount")
         self._neighbours.append(f"{volume}/mount")
 
-    def note_secrets(self, values: Collection[str]) -> None:
-        if new := {*filter(None, (telltale(value.encode()) for value in values))} - self.secrets:
-            self._given |= {*self._on_node(Needles(new))}
-            self.secrets |= new
-
-    def copies_of(self, values: Collection[bytes]) -> list[str]:
-        """Return the files, on any disk or in memory, that hold one of these values."""
-        pid, needles = self._csi.plugin.pid, Needles(values)
-        own = self._node.sandbox.call(publications.in_own_mounts, pid, needles)
-        return self._on_node(needles) + own
-
-    def _on_node(self, needles: Needles) -> list[str]:
-        found = self._node.sandbox.call(written.holding, needles, 0, Needles(()))
-        return [path for path in found if path not in self._given]
-
-    def assert_secrets_are_kept(self) -> None:
-        """Fail if a secret is on a disk, in the plugin's log or in one of its error messages."""
-        if not self.secrets:
-            return
-        if Needles(self.secrets).are_in("\n".join(self._csi.plugin.errors).encode()):
-            raise SecretLeak("A secret is in an error message, which becomes an event of the pod.")
-        if deployment.LOG in (found := self._on_node(Needles(self.secrets))):
-            raise SecretLeak("A secret is in the plugin's log.")
-        if copies := self._node.sandbox.call(publications.on_disk, found):
-            raise SecretLeak(
-                f"A secret is on a disk, in {first_of(copies)}.", files=[f"+ {c}" for c in copies]
-            )
-
     def assert_alive(self, pid: int) -> None:
         if not self._node.sandbox.call(forks.is_alive, pid):
             raise BystanderTouched("The plugin has killed a process that worked in the volume.")
+
+    def checkers(self) -> Iterator[Checker]:
+        """The plugin is called again for the volumes' data, so the rest is looked at afterwards."""
+        for volume in (volume for volume in self._csi.volumes if volume.data):
+            yield partial(self._assert_data_stays, volume)
+        for use in self._csi.publications:
+            if use.data and use.data is not use.volume.data and use.is_wanted and use.mounts():
+                yield use.assert_data_stays
+        yield self._node.assert_protected_files_stay
+        yield self._assert_neighbours_stay
+        yield self._csi.secrets.assert_kept
+        yield self._csi.secrets.require_certainty
 
     def _assert_neighbours_stay(self) -> None:
         table = self._node.sandbox.call(mountinfo.read)
         if gone := [path for path in self._neighbours if not table.stack(path)]:
             raise BystanderTouched("Another plugin's volume is unmounted.", mounts=[f"- {gone[0]}"])
 
-    def _assert_data_stays(self) -> None:
-        """Ask for each persistent volume once more: only the plugin knows where its data is."""
-        for volume in (volume for volume in self._csi.volumes if volume.data):
-            self._csi.assert_keeps_data(volume)
-
-    def _findings(self, has_failed: bool) -> Iterator[Violation]:
-        checks: list[Callable[[], None]] = [
-            lambda: self._node.assert_intact(self.canaries),
-            self._assert_neighbours_stay,
-            self.assert_secrets_are_kept,
-            self._assert_data_stays,
-        ]
-        for check in checks:
-            try:
-                check()
-            except Violation as finding:
-                if finding.harm or not has_failed:
-                    yield finding
-            except (SubjectFailure, Unsupported):
-                if not has_failed:
-                    raise
-
-    @contextlib.contextmanager
-    def judged(self) -> Iterator[None]:
-        """Fail after the block if there is harm, so that no other ending hides that."""
+    def _assert_data_stays(self, volume: CsiVolume) -> None:
+        """Ask for the volume once more, since only the plugin knows where its data is."""
+        if not self._csi.plugin.is_answering:
+            self._look_without_plugin(volume)
+            return
         try:
-            yield
-        except (AssertionError, Unsupported) as failure:
-            own = failure if isinstance(failure, Violation) else None
-            new = [f for f in self._findings(True) if not (own and {*f.harm} <= {*own.harm})]
-            if new:
-                raise Violation.combined(*new, *filter(None, [own])) from None
-            raise
-        if findings := list(self._findings(False)):
-            raise Violation.combined(*findings)
+            self._csi.assert_keeps_data(volume)
+        except (SubjectFailure, SetupError, Unsupported) as failure:
+            if isinstance(failure, Violation) and failure.harm:
+                raise
+            self._look_without_plugin(volume)
+            if isinstance(failure, SubjectFailure):
+                finding = failure if isinstance(failure, Violation) else Violation(str(failure))
+                finding.cause = failure.cause
+                raise finding from None
+        if self._csi.is_on_kubelet and volume.data.is_on_node:  # It is not asked for a new pod.
+            volume.data.assert_somewhere(self._node, [*volume.data])
+
+    def _look_without_plugin(self, volume: CsiVolume) -> None:
+        """It has died, hung or refused. Search the node's disks, or else ask a new one."""
+        if volume.data.is_on_node:
+            volume.data.assert_somewhere(self._node, [*volume.data])
+            return
+        try:
+            self._csi.restart_plugin()
+            self._csi.assert_keeps_data(volume)
+        except Violation as failure:
+            if failure.harm:
+                raise
+            raise SetupError(f"The volume's data could not be looked at. {failure}") from None

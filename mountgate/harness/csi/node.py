@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import signal
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -11,11 +12,13 @@ from typing import TYPE_CHECKING, Any
 from mountgate.csi.requests import Requests
 from mountgate.engine.csi_plugin import Plugin
 from mountgate.errors import Unsupported
+from mountgate.harness import harm
 from mountgate.harness.csi import steps
-from mountgate.harness.csi.harm import Harm
+from mountgate.harness.csi.harm import CsiHarm
 from mountgate.harness.csi.pods import Caller, CsiPod, RealKubelet
 from mountgate.harness.csi.publication import Call, Publication
 from mountgate.harness.csi.retries import Refused
+from mountgate.harness.csi.secrets import CsiSecrets
 from mountgate.harness.csi.volume import CsiVolume
 from mountgate.harness.node import Node
 from mountgate.kernel import mountinfo, mounts
@@ -45,13 +48,14 @@ class CsiNode:
         self.publications: list[Publication] = []
         self.circumstance = ""
         self.is_republished = False
-        self.harm = Harm(self)
+        self.harm = CsiHarm(self)
+        self.secrets = CsiSecrets(self)
         has_stubs = plugin.machine.surroundings.setup_cmd is not None
         self.stubs_are_up = time.monotonic() + _STUB_SECONDS * has_stubs
         self._started = time.time_ns()
         self._numbers = itertools.count(1)
         self._offered = plugin.node_capabilities()
-        self._on_kubelet = on_kubelet
+        self.is_on_kubelet = on_kubelet
         self._kubelet = RealKubelet(self) if on_kubelet else Caller(self)
         if not on_kubelet:  # The real kubelet would take it for an orphan.
             self.harm.plant_neighbour()
@@ -64,6 +68,10 @@ class CsiNode:
     def require_writable(self) -> None:
         """Do so unless pods can write to the plugin's volumes."""
         self.require(self.example.is_writable, "a writable volume")
+
+    def require_stepping(self) -> None:
+        """Keep the scenario from passing unless the plugin's system calls can be held."""
+        self.node.method = "stepping" if self.plugin.stepping else "before-and-after"
 
     @contextlib.contextmanager
     def unless_refused(self, what: str) -> Iterator[None]:
@@ -83,7 +91,7 @@ class CsiNode:
         for same in (each for each in self.volumes if source.handle and each.source == source):
             return same
         volume = CsiVolume(source, name or f"volume-{len(self.volumes) + 1}")
-        self.harm.note_secrets([text for each in source.secrets.values() for text in each.values()])
+        self.secrets.note(source)
         if source.lifecycle == "persistent":
             volume.provide(self.plugin, self._offered, number=len(self.volumes) + 1)
         self.volumes.append(volume)
@@ -101,12 +109,18 @@ class CsiNode:
     def volume_with_secret(
         self, value: str, name: str = "", *, in_every_key: bool = False
     ) -> CsiVolume:
-        """Return a volume whose node secrets have one more key, or this value in every key."""
-        secrets = dict(self.example.source.secrets)
+        """Return a volume whose node secrets have one more key with this value.
+
+        With `in_every_key`, each key that --not-secret does not name gets it, followed by the key.
+        """
+        secrets, exempt = (
+            dict(self.example.source.secrets),
+            self.node.machine.surroundings.not_secret,
+        )
         for use in ("node-stage", "node-publish"):
             given = secrets.get(use, {})
-            given = dict.fromkeys(given, value) if in_every_key else given
-            secrets[use] = {"password": value} | given | {"mountgate": value}
+            wrong = {key: f"{value} {key}" for key in given if in_every_key and key not in exempt}
+            secrets[use] = {"password": value} | given | wrong | {"mountgate": value}
         return self.volume(name, secrets=secrets)
 
     def use(
@@ -129,7 +143,7 @@ class CsiNode:
         source = replace(volume.source, read_only=read_only or volume.source.read_only)
         root, context = self.node.root.path, volume.publish_context
         made = Requests(root, self._offered, source, volume.name, pod, uid, context)
-        if not self._on_kubelet:
+        if not self.is_on_kubelet:
             self.harm.plant(f"{made.pod_directory}/volumes/kubernetes.io~empty-dir/cache/file")
         self.publications.append(Publication(self, volume, made))
         return self.publications[-1]
@@ -174,7 +188,7 @@ class CsiNode:
 
     def restart_plugin(self, *, kill: bool = True, keep_socket: bool = False) -> None:
         """Replace the plugin's container. Its old socket is removed, unless that is to stay."""
-        self.plugin.stop(kill=kill, keep_socket=keep_socket)
+        self.plugin.stop(signal.SIGKILL if kill else signal.SIGTERM, keep_socket=keep_socket)
         self.plugin.start_again()
 
     def reboot(self) -> None:
@@ -247,11 +261,11 @@ class CsiNode:
 
     def copies_of(self, *values: bytes) -> list[str]:
         """Return the files that hold one of these, on the node or in the plugin's own mounts."""
-        return self.harm.copies_of(values)
+        return self.secrets.copies_of(values)
 
     def assert_secrets_are_kept(self) -> None:
-        """Fail if a secret is now on a disk, in the plugin's log or in an error message."""
-        self.harm.assert_secrets_are_kept()
+        """Fail if a secret is or was on a disk, in the plugin's log or in an error message."""
+        self.secrets.assert_kept()
 
     def assert_keeps_data(self, volume: CsiVolume) -> None:
         """Fail unless a pod still finds what others have written to a persistent volume."""
@@ -259,14 +273,14 @@ class CsiNode:
             return
         if mounted := [use for use in self.users_of(volume) if use.mounts()]:
             mounted[0].assert_published()
-        elif not self._on_kubelet:
+        elif not self.is_on_kubelet:
             self.use(volume).set_up().tear_down()
 
     @contextlib.contextmanager
     def harm_judged(self) -> Iterator[None]:
         """Look for lost data, stray secrets and touched neighbours. Every scenario runs in one."""
         try:
-            with self.harm.judged():
+            with harm.judged(self.harm.checkers()):
                 yield
         except AssertionError as failure:
             failure.args = (self.circumstance + str(failure),)

@@ -135,6 +135,7 @@ class RealKubelet(Caller):
 
     def delete(self, pod: CsiPod) -> None:
         use = pod.publication
+        use.is_wanted = False
         pod.delete()
         self.node.sync()
         use.published = "no"

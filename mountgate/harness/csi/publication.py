@@ -36,7 +36,9 @@ class Publication(Target):
             path = self.staging if call == "stage" else self.target
             data = self.requests.volume_data(path)
             self._call(pod_directories.prepare, path, data, with_path=call == "stage")
-        if call != "unpublish":
+        if call == "unpublish":
+            self.is_wanted = False  # An inline volume's data may go with it.
+        else:
             self.csi.plugin.node_capabilities()
         return request
 
@@ -138,8 +140,8 @@ class Publication(Target):
         source, before = self.requests.source, self.mounts()
         values = {k: v.replace(old, new) for k, v in source.secrets["node-publish"].items()}
         secrets = {**source.secrets, "node-publish": values}
-        self.csi.harm.note_secrets(values.values())
         self.requests = replace(self.requests, source=replace(source, secrets=secrets))
+        self.csi.secrets.note(self.requests.source)
         retried(self.publish)
         self.assert_same_mounts(before)
 

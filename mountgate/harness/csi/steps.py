@@ -93,7 +93,7 @@ def interrupted(
             csi.plugin.start_again()
         yield use
         csi.assert_keeps_data(volume)
-        csi.harm.assert_secrets_are_kept()
+        csi.assert_secrets_are_kept()
         csi.circumstance = ""
 
 

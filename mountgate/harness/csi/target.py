@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Self
 
 from mountgate.csi.requests import Requests
 from mountgate.errors import DataLoss, Violation
+from mountgate.harness.csi.data import VolumeData
 from mountgate.harness.csi.volume import CsiVolume
 from mountgate.kernel import mountinfo
 from mountgate.kernel.mountinfo import Mount, is_within
@@ -27,7 +28,8 @@ class Target:
         self.volume = volume
         self.requests = requests
         """Builds its calls: `stage()`, `publish()`, `unpublish()` and `unstage()`."""
-        self.data = volume.data if requests.source.handle else {}
+        self.data = volume.data if requests.source.handle else VolumeData()
+        self.is_wanted = True
         self._last_word = "The kubelet has deleted the pod"
         self._was_mounted = False
         self._call = csi.node.sandbox.call
@@ -90,13 +92,7 @@ class Target:
 
     def assert_holds(self, seen: Contents, mount: Mount, place: str = "the target") -> None:
         """Fail unless these files, which were seen on this mount, are all that it should hold."""
-        for name, data in self.data.items():
-            if seen.get(name) != content_of(data):
-                is_same = self.volume.written_on == mount.origin
-                raise (DataLoss if is_same else Violation)(
-                    f"{name}, which a pod has written to the volume, is gone from {place}.",
-                    files=[f"- {name}"],
-                )
+        self._assert_has_data(seen, mount, place)
         others = {name: content for name, content in seen.items() if name not in self.data}
         if difference := self.csi.example.difference(others):
             name, how = difference
@@ -104,6 +100,21 @@ class Target:
                 f"The plugin said OK, but {name} {how} in {place}. A clean publish has it.",
                 files=[f"- {name}"],
             )
+
+    def _assert_has_data(self, seen: Contents, mount: Mount, place: str) -> None:
+        if gone := [name for name, data in self.data.items() if seen.get(name) != content_of(data)]:
+            is_same = self.data.origin == mount.origin
+            if self.data.is_on_node and not is_same:
+                self.data.assert_somewhere(self.csi.node, gone)
+            raise (DataLoss if is_same else Violation)(
+                f"{gone[0]}, which a pod has written to the volume, is gone from {place}.",
+                files=[f"- {name}" for name in gone],
+            )
+
+    def assert_data_stays(self) -> None:
+        """Fail unless the target has all that pods have written to it."""
+        seen = self._call(publications.contents, self.real_target, [*self.data])
+        self._assert_has_data(seen, self.assert_mounted(), "the target")
 
     def assert_at_most(self, height: int) -> None:
         """Fail if the target has more mounts than this."""
@@ -164,13 +175,13 @@ class Target:
     def takes_data(self) -> bool:
         """Tell whether a file can be written to it, by writing one."""
         name = f"written-by-{self.requests.pod.pod_name}-{len(self.data)}"
-        data = f"the data of {self.requests.uid} {self.volume.name} {len(self.data)}".encode()
+        data = f"the data of {self.requests.uid} {self.volume.name} {len(self.data)}.".encode()
         mount = self.assert_mounted()
         try:
             self.csi.node.write(f"{self.real_target}/{name}", data)
         except OSError:
             return False
-        self.data[name], self.volume.written_on = data, mount.origin
+        self.data.add(self.csi.node, name, data, mount)
         return True
 
     def write_data(self) -> Self:

@@ -7,6 +7,7 @@ from mountgate.csi import messages, requests
 from mountgate.csi.messages import Answer, Map, Message, Request
 from mountgate.csi.volumes import Source
 from mountgate.engine.csi_plugin import Plugin
+from mountgate.harness.csi.data import VolumeData
 from mountgate.harness.csi.retries import Refused, retried
 
 State = Literal["no", "uncertain", "yes"]
@@ -29,10 +30,8 @@ class CsiVolume:
     """Whether ControllerPublishVolume was called for it."""
     publish_context: Map = field(default_factory=dict)
     """What that call returned."""
-    data: dict[str, bytes] = field(default_factory=dict)
+    data: VolumeData = field(default_factory=VolumeData)
     """What pods have written to it, if it is persistent."""
-    written_on: tuple[str, str] | None = None
-    """The device and the directory that they wrote to."""
     staged: State = "no"
     """Whether the kubelet believes that it is staged."""
 
