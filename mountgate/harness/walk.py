@@ -1,8 +1,11 @@
 """Take a node through any operations, and hold it to the specification after each."""
 
+import base64
 import contextlib
 import copy
 from collections.abc import Iterator, Mapping, Sequence
+
+import msgspec
 
 from mountgate.errors import Harm, UsageError, Violation
 from mountgate.harness import manifests
@@ -10,10 +13,13 @@ from mountgate.harness.container import Container
 from mountgate.harness.cycles import Cycles
 from mountgate.harness.node import Node
 from mountgate.harness.pod import Pod
+from mountgate.manifest import load, shapes, sources, validate
+from mountgate.manifest.located import Unusable
 from mountgate.manifest.objects import Document
+from mountgate.manifest.volume_fields import OBJECT_NAME, STRINGS
 from mountgate.observe import sights
 from mountgate.planting import host_paths
-from mountgate.spec import history, host
+from mountgate.spec import history, host, modelled
 from mountgate.spec.pods import Undefined
 from mountgate.spec.sights import Expectation, Fault
 
@@ -21,6 +27,10 @@ _HARM: dict[str, Harm] = {"secret-leak": "secret-leak", "bystander": "bystander"
 _IDLE_SYNCS = 2
 _RESTARTS_OF_A_LEAK = 3
 """A node whose mounts grow in so many restarts in a row leaks them."""
+_METADATA = shapes.Partial(
+    {"name": OBJECT_NAME, "labels": STRINGS, "annotations": STRINGS},
+    validate.WATCHED,
+)
 
 
 class Departure(Violation):
@@ -29,6 +39,21 @@ class Departure(Violation):
     def __init__(self, symptom: str, message: str, files: Sequence[str] = ()) -> None:
         super().__init__(message, files=files, harm=[_HARM[symptom]] if symptom in _HARM else [])
         self.symptom = symptom
+
+
+def _valid(document: Document) -> Document:
+    """Return an object as the API server would store it. Raises `Unusable` if it would not."""
+    (fields,) = load.documents(msgspec.json.encode(document), "the manifest")
+    if (kind := fields.get("kind")) == "Pod":
+        shapes.check(fields.section("metadata"), _METADATA, "metadata", fields.place)
+        validate.pod_spec(fields.section("spec"), ())
+    elif kind in ("Secret", "ConfigMap"):
+        sources.read(fields)
+        values = sources.values_of(fields)
+        encoded = fields.section("data" if kind == "Secret" else "binaryData")
+        encoded.update({key: base64.b64encode(values[key]).decode() for key in encoded})
+    stored: Document = msgspec.to_builtins(fields)
+    return stored
 
 
 class Walk:
@@ -49,6 +74,7 @@ class Walk:
     def start(self, documents: Sequence[Document], killed_at: int = 0) -> None:
         """Submit a manifest with one pod. The agent can be killed at a step of its set-up."""
         with self._step("After the pod's start"):
+            documents = modelled.manifest([*map(_valid, documents)], self._node.namespace)
             self._history.start(documents, killed_at)
             placed = [self._with_host_paths(document) for document in documents]
             if killed_at:
@@ -62,7 +88,8 @@ class Walk:
         with self._step(f"After {'the deletion' if content is None else 'an update'} of {name}"):
             self._history.update(kind, name, content)
             build = manifests.secret if kind == "Secret" else manifests.config_map
-            (self._node.delete if content is None else self._node.apply)(build(name, content or {}))
+            document = _valid(build(name, content or {}))
+            (self._node.delete if content is None else self._node.apply)(document)
             self._sync()
 
     def label(self, pod: str, value: str) -> None:
@@ -168,6 +195,8 @@ class Walk:
             self._judge()
         except Undefined as reason:
             raise UsageError(f"{moment}, the specification says nothing: {reason}.") from None
+        except Unusable as refusal:
+            raise UsageError(f"The API server would refuse an object. {refusal.cause}") from None
         except Violation as failure:
             words = str(failure)
             failure.args = (f"{moment}, {words[0].lower()}{words[1:]}",)

@@ -5,18 +5,23 @@ An operation has the name and the arguments that it has on the harness's `Walk`.
 """
 
 import copy
+import posixpath
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from fractions import Fraction
 
 from mountgate.kernel.mountinfo import is_beneath, is_within
-from mountgate.spec import host, pods
+from mountgate.spec import host, pods, values
 from mountgate.spec.payloads import Payload
-from mountgate.spec.pods import API_KINDS, Document, Mount, Undefined
+from mountgate.spec.pods import API_KINDS, Document, Mount, Undefined, require
 
 LABEL = "stage"
 _LONGEST_OUTAGE = 3
 """Syncs for which a volume may be unavailable. A kubelet retries ever more rarely."""
+_PAGE = 4096
+_IMAGE_FILES = ("/etc/app/main.conf", "/etc/app/other.conf")
+_IMAGE_DIRECTORIES = ("/etc/app", "/run", "/tmp", "/dev/shm")
 
 
 @dataclass
@@ -48,6 +53,10 @@ class Store:
         return self.kind in API_KINDS
 
     @property
+    def size_limit(self) -> Fraction:
+        return values.amount(self.source.get("sizeLimit", 0)) or Fraction(0)
+
+    @property
     def paths(self) -> Sequence[str]:
         return [*(self.versions[-1] if self.versions else self.files)]
 
@@ -60,6 +69,7 @@ class Store:
 class Container:
     name: str
     mounts: list[Mount]
+    security: Document
     starts: list[dict[str, int]] = field(default_factory=list)
     """For each start so far, the version that each volume had. Until the first, it must not run."""
     started_with_late_mount: bool = False
@@ -86,11 +96,6 @@ class Pod:
         return any(container.starts for container in self.containers.values())
 
 
-def _require(condition: object, otherwise: str) -> None:
-    if not condition:
-        raise Undefined(otherwise)
-
-
 class History:
     def __init__(self) -> None:
         self.objects: dict[tuple[str, str], Mapping[str, bytes]] = {}
@@ -100,27 +105,37 @@ class History:
         self.is_up = True
         self.has_late_mount = False
         self._host_paths: dict[str, Store] = {}
+        self._immutable: set[tuple[str, str]] = set()
         self._outage = self._writes = 0
 
     def start(self, documents: Sequence[Document], killed_at: int = 0) -> None:
-        _require(self.is_up, "the agent is down")
+        require(self.is_up, "the agent is down")
         (document,) = (each for each in documents if each["kind"] == "Pod")
         for each in (each for each in documents if each is not document):
-            self.objects[each["kind"], each["metadata"]["name"]] = pods.content_of(each)
+            key = each["kind"], each["metadata"]["name"]
+            require(key not in self._immutable, f"{key[1]} is immutable")
+            self.objects[key] = pods.content_of(each)
+            if each.get("immutable"):
+                self._immutable.add(key)
         name, spec = document["metadata"]["name"], document["spec"]
-        _require(all(pod.document["metadata"]["name"] != name for pod in self.every_pod), "a twin")
+        is_new = all(pod.document["metadata"]["name"] != name for pod in self.every_pod)
+        require(is_new, f"there has already been a pod named {name}")
         containers = {
-            each["name"]: Container(each["name"], pods.mounts_of(each, document))
+            each["name"]: Container(
+                each["name"], pods.mounts_of(each, document), pods.security_of(each, document)
+            )
             for each in spec["containers"]
         }
         stores = {volume["name"]: self._store(volume) for volume in spec["volumes"]}
         self.pods[name] = Pod(copy.deepcopy(document), stores, containers)
         self.every_pod.append(self.pods[name])
         self._sync()
-        _require(not (killed_at and self._outage), "a kill in an outage")
+        require(not (killed_at and self._outage), "a kill in an outage")
 
     def update(self, kind: str, name: str, content: Mapping[str, bytes] | None) -> None:
-        _require(content != self.objects.get((kind, name)), "it changes nothing")
+        require(kind in ("Secret", "ConfigMap"), f"{kind} is neither Secret nor ConfigMap")
+        require((kind, name) not in self._immutable, f"{name} is immutable")
+        require(content != self.objects.get((kind, name)), "it changes nothing")
         if content is None:
             del self.objects[kind, name]
         else:
@@ -128,29 +143,35 @@ class History:
         self._sync()
 
     def label(self, pod: str, value: str) -> None:
-        self._pod(pod).document["metadata"].setdefault("labels", {})[LABEL] = value
+        pods.require_label(value)
+        document = (state := self._pod(pod)).document
+        document["metadata"].setdefault("labels", {})[LABEL] = value
+        for each in document["spec"]["containers"]:
+            is_same = pods.mounts_of(each, document) == state.containers[each["name"]].mounts
+            require(is_same, "a subPathExpr depends on the label")
         self._sync()
 
     def write(self, pod: str, container: str, path: str) -> tuple[str, bytes, bool]:
         """Return the new file's path and bytes, and whether the write must be accepted."""
-        state, mounts = self._pod(pod), self._running(pod, container).mounts
-        mount = next((mount for mount in mounts if mount.fields["mountPath"] == path), None)
+        state, writer = self._pod(pod), self._running(pod, container)
+        mount = next((mount for mount in writer.mounts if mount.path == pods.landing(path)), None)
         if mount is None:
             raise Undefined("nothing is mounted there")
         store, self._writes = state.stores[mount.volume], self._writes + 1
         was_file = any(mount.sub_path in version for version in store.versions)
-        _require(not was_file and "" not in store.files, "it may be a file")
-        _require(not (store.is_api and mount.sub_path), "a kubelet may have deleted the directory")
+        require(not was_file and "" not in store.files, "it may be a file")
+        require(not (store.is_api and mount.sub_path), "a kubelet may have deleted the directory")
         is_accepted = not (store.is_api or mount.read_only)
-        is_root = not state.security.get("runAsUser")
-        _require(is_root or store.kind == "emptyDir" or not is_accepted, "the node's modes decide")
+        is_root = not writer.security.get("runAsUser")
+        require(is_root or store.kind == "emptyDir" or not is_accepted, "the node's modes decide")
         file, data = f"{mount.path}/written-{self._writes}", b"written by the container"
         if is_accepted:
+            require(not 0 < store.size_limit < _PAGE * (len(store.files) + 1), "it may be full")
             store.files[mount.in_volume(file)] = data
         return file, data, is_accepted
 
     def restart(self, pod: str, container: str) -> None:
-        _require(self.is_up and self._pod(pod).is_ready, "a start may have to wait")
+        require(self.is_up and self._pod(pod).is_ready, "a start may have to wait")
         self._launch(self._pod(pod), self._running(pod, container))
         self._sync()
 
@@ -160,14 +181,14 @@ class History:
         self._sync()
 
     def idle(self) -> None:
-        _require(self.is_up and not self._outage, "syncs may have to wait")
+        require(self.is_up and not self._outage, "syncs may have to wait")
 
     def stop(self, kill: bool = False) -> None:
         self.idle()
         self.is_up = False
 
     def resume(self) -> None:
-        _require(not self.is_up, "the agent is up")
+        require(not self.is_up, "the agent is up")
         self.is_up = True
         self._sync()
         self.idle()
@@ -187,28 +208,34 @@ class History:
                 self._launch(pod, container)
 
     def mount_on_node(self) -> None:
-        _require(not self.has_late_mount and host.DIRECTORY in self._host_paths, "nobody sees it")
+        require(not self.has_late_mount and host.DIRECTORY in self._host_paths, "nobody sees it")
         self.has_late_mount = True
 
     def _pod(self, name: str) -> Pod:
-        _require(name in self.pods, "there is no such pod")
+        require(name in self.pods, "there is no such pod")
         return self.pods[name]
 
     def _running(self, pod: str, name: str) -> Container:
         containers = self._pod(pod).containers
-        _require(name in containers and containers[name].starts, "it does not run")
+        require(name in containers and containers[name].starts, "it does not run")
         return containers[name]
 
     def _store(self, volume: Document) -> Store:
         if "hostPath" not in volume:
             return Store(volume)
         path, kind = volume["hostPath"]["path"], volume["hostPath"].get("type", "")
+        for other in {*host.PLANTED, *self._host_paths} - {path}:
+            is_apart = not (is_within(path, other) or is_within(other, path))
+            require(is_apart, f"the hostPath {path} overlaps {other}")
+        require(kind or path in host.PLANTED, f"the hostPath {path} has no type, and may be absent")
+        has_parent = kind != "FileOrCreate" or posixpath.dirname(path) == host.TOP
+        require(has_parent, f"the directory of the hostPath {path} may be absent")
         if (files := host.files_of(path, kind)) is None:
-            _require(path not in self._host_paths, "another volume may have created it")
+            require(path not in self._host_paths, "another volume may have created it")
             return Store(volume, is_available=False)
-        _require(not self._outage, "a pod that waits may be waiting for it")
+        require(not self._outage, "a pod that waits may be waiting for it")
         store = self._host_paths.setdefault(path, Store(volume, files=files))
-        _require(("" in files) == ("" in store.files), "it is created as two things")
+        require(("" in files) == ("" in store.files), "it is created as two things")
         return store
 
     def _sync(self) -> None:
@@ -226,13 +253,13 @@ class History:
             for store in pod.stores.values():
                 _check_points(store)
         self._outage = 0 if all(pod.is_ready for pod in self.pods.values()) else self._outage + 1
-        _require(self._outage <= _LONGEST_OUTAGE, "a retry may be minutes away")
+        require(self._outage <= _LONGEST_OUTAGE, "a retry may be minutes away")
 
     def _project(self, pod: Pod, store: Store) -> None:
         payload = pods.payload_of(store.volume, pod.document, self.objects)
         store.is_available = payload is not None
         if payload is None:
-            _require(pod.has_started or not store.versions, "it may start on what it once had")
+            require(pod.has_started or not store.versions, "it may start on what it once had")
         elif [payload] != store.versions[-1:]:
             store.versions.append(payload)
         if store.is_available and self.is_up:
@@ -248,7 +275,7 @@ class History:
                 is_file = inner.sub_path in pod.stores[inner.volume].paths
                 point = outer.in_volume(inner.path)
                 is_alike = types.setdefault((outer.volume, point), is_file) == is_file
-                _require(is_alike, "a mount point must be both file and directory at once")
+                require(is_alike, "a mount point must be both file and directory at once")
                 pod.stores[outer.volume].points[point].add((user, is_file))
 
     def _launch(self, pod: Pod, container: Container) -> None:
@@ -256,18 +283,22 @@ class History:
             is_in_file = "" in pod.stores[mount.volume].files or any(
                 is_beneath(mount.sub_path, path) for path in pod.stores[mount.volume].paths if path
             )
-            _require(not (mount.sub_path and is_in_file), "a subPath lies in a file")
+            require(not (mount.sub_path and is_in_file), "a subPath lies in a file")
+            is_file = mount.sub_path in pod.stores[mount.volume].paths
+            clashes = mount.path in (_IMAGE_DIRECTORIES if is_file else _IMAGE_FILES)
+            clashes |= any(is_beneath(mount.path, file) for file in _IMAGE_FILES)
+            require(not clashes, f"{mount.path} is of another type in the stand-in image")
         for outer, inner in pods.nestings(container.mounts):
             paths, point = pod.stores[outer.volume].paths, outer.in_volume(inner.path)
-            _require(outer.sub_path not in paths, "a mount lies in a file")
+            require(outer.sub_path not in paths, "a mount lies in a file")
             is_shared = outer.fields.get("mountPropagation") == "Bidirectional"
-            _require(not is_shared, "the inner mount may reach the node")
+            require(not is_shared, "the inner mount may reach the node")
             if outer.sub_path:
                 is_file = inner.sub_path in pod.stores[inner.volume].paths
                 clashes = (
                     any(is_beneath(path, point) for path in paths) if is_file else point in paths
                 )
-                _require(not clashes, "a mount point is of the other type")
+                require(not clashes, "a mount point is of the other type")
         container.starts.append({name: store.oldest for name, store in pod.stores.items()})
         container.started_with_late_mount = self.has_late_mount
 
@@ -276,8 +307,8 @@ def _check_points(store: Store) -> None:
     for point, needs in store.points.items():
         users, types = (set(each) for each in zip(*needs, strict=True))
         may_change = len(users) == 1 and store.kind != "hostPath"
-        _require(len(types) == 1 or may_change, "a mount point must be both file and directory")
+        require(len(types) == 1 or may_change, "a mount point must be both file and directory")
         is_above = any(is_beneath(other, point) for other in store.points)
-        _require(not (True in types and is_above), "a mount point lies in a file")
-        _require(not any(is_beneath(point, path) for path in store.paths if path), "or in a key")
-    _require(not any(map(store.is_hidden, store.sub_paths)), "a subPath is a mount point")
+        require(not (True in types and is_above), "a mount point lies in a file")
+        require(not any(is_beneath(point, path) for path in store.paths if path), "or in a key")
+    require(not any(map(store.is_hidden, store.sub_paths)), "a subPath is a mount point")

@@ -1,9 +1,11 @@
 """The node's own files, which a walk's hostPath volumes can name."""
 
+TOP = "/srv"
 DIRECTORY = "/srv/data"
 FILE = "/srv/settings"
 SOCKET = "/srv/socket"
-"""Any other path in /srv does not exist at first."""
+PLANTED = (DIRECTORY, FILE, SOCKET)
+"""Any other path does not exist at first."""
 
 SUBMOUNT = "disk"
 """A mount in DIRECTORY, which is there before any pod."""

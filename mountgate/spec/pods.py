@@ -2,13 +2,13 @@
 reference."""
 
 import base64
-import json
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from mountgate.kernel.mountinfo import is_beneath, is_within
+from mountgate.spec import values
 from mountgate.spec.payloads import File, Payload, granted
 
 Document = dict[str, Any]
@@ -20,6 +20,16 @@ API_KINDS = ("secret", "configMap", "projected", "downwardAPI")
 
 class Undefined(Exception):
     """Kubernetes does not say what comes of this, so nothing may be demanded."""
+
+
+def require(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise Undefined(otherwise)
+
+
+def require_label(value: str) -> None:
+    is_valid = re.fullmatch(r"(?a)([^\W_]([\w.-]{0,61}[^\W_])?)?", value)
+    require(is_valid, f"the API server refuses {value!r} as a label's value")
 
 
 class Mount(NamedTuple):
@@ -38,20 +48,45 @@ class Mount(NamedTuple):
         return f"{self.sub_path}{path.removeprefix(self.path)}".lstrip("/")
 
 
+def landing(mount_path: str) -> str:
+    path = posixpath.normpath(f"/{mount_path.lstrip('/')}")
+    return path.removeprefix("/var") if is_within(path, "/var/run") else path
+
+
+def _sub_path(fields: Document, container: Document, pod: Document) -> str:
+    variables = {each["name"]: each for each in container.get("env", ())}
+
+    def value(reference: re.Match[str]) -> str:
+        variable = variables.get(reference[1], {})
+        text: str = variable.get("value", "")
+        if "valueFrom" in variable:
+            path = variable["valueFrom"]["fieldRef"]["fieldPath"]
+            text = values.of_field(pod["metadata"], path).decode()
+        require(text, f"the manifest itself gives {reference[0]} of a subPathExpr no value")
+        return text
+
+    expanded = re.sub(r"\$\((\w+)\)", value, fields.get("subPathExpr", ""))
+    require("$" not in expanded, f"the subPathExpr {expanded} has a `$` that is not modelled")
+    given = fields.get("subPath") or expanded
+    is_odd = given.startswith("/") or any(name.startswith("..") for name in given.split("/"))
+    require(not is_odd, f"the subPath {given} names no file of its volume")
+    path = posixpath.normpath(given)
+    require(path != "." or not given, "the subPath `.` may or may not get updates")
+    return path if given else ""
+
+
 def mounts_of(container: Document, pod: Document) -> list[Mount]:
-    variables = {
-        each["name"]: each.get("value") or _field(pod, each["valueFrom"]["fieldRef"])
-        for each in container.get("env", ())
-    }
-    found = []
-    for fields in container["volumeMounts"]:
-        path = posixpath.normpath(fields["mountPath"])
-        path = path.removeprefix("/var") if is_within(path, "/var/run") else path
-        expanded = re.sub(r"\$\((\w+)\)", lambda m: variables[m[1]], fields.get("subPathExpr", ""))
-        found.append(Mount(fields["name"], path, fields.get("subPath", expanded), fields))
-    if len({mount.path for mount in found}) < len(found):
-        raise Undefined("two mounts land on one path")
+    found = [
+        Mount(each["name"], landing(each["mountPath"]), _sub_path(each, container, pod), each)
+        for each in container["volumeMounts"]
+    ]
+    require(len({mount.path for mount in found}) == len(found), "two mounts land on one path")
     return found
+
+
+def security_of(container: Document, pod: Document) -> Document:
+    """Return a container's user and groups, which are its pod's unless it has its own."""
+    return {**pod["spec"].get("securityContext", {}), **container.get("securityContext", {})}
 
 
 def nestings(mounts: list[Mount]) -> Iterator[tuple[Mount, Mount]]:
@@ -83,45 +118,32 @@ def content_of(document: Document) -> dict[str, bytes]:
     return content | {key: text.encode() for key, text in document.get(plain, {}).items()}
 
 
-def _field(pod: Document, reference: Document) -> str:
-    name, _, key = reference["fieldPath"].removeprefix("metadata.").partition("['")
-    value = pod["metadata"].get(name, {})
-    if key:
-        return str(value.get(key.removesuffix("']"), ""))
-    if isinstance(value, dict):
-        return "\n".join(f'{key}="{text}"' for key, text in sorted(value.items()))
-    return str(value)
+def _token(source: Document, mode: int, pod: Document) -> File:
+    """A token is private wherever its readers are known: one user, or the fsGroup."""
+    user, *others = {security_of(each, pod).get("runAsUser") for each in pod["spec"]["containers"]}
+    owner = None if others else user
+    is_private = owner is not None or "fsGroup" in pod["spec"].get("securityContext", {})
+    token = values.token(source.get("audience", ""), pod["metadata"]["name"])
+    return File(token, 0o600 if is_private else mode, owner or 0)
 
 
-def _token(audiences: list[str], pod: str) -> bytes:
-    return f"a token of pod {pod} for {' '.join(audiences)}".encode()
-
-
-def meaning(data: bytes) -> bytes:
-    """Return a file's bytes, or what they say if they are a token. Its bytes are the issuer's."""
-    if match := re.fullmatch(rb"ey[\w-]+\.(ey[\w-]+)\.[\w-]*", data):
-        try:
-            claims = json.loads(base64.urlsafe_b64decode(match[1] + b"=="))
-            audiences = claims["aud"]
-            audiences = [audiences] if isinstance(audiences, str) else audiences
-            return _token(audiences, claims["kubernetes.io"]["pod"]["name"])
-        except (ValueError, LookupError, TypeError):
-            return data
-    return data
+def _downward(item: Document, pod: Document) -> bytes:
+    if "fieldRef" in item:
+        return values.of_field(pod["metadata"], item["fieldRef"]["fieldPath"])
+    reference = item["resourceFieldRef"]
+    (container,) = (c for c in pod["spec"]["containers"] if c["name"] == reference["containerName"])
+    return values.of_resource(container.get("resources", {}), reference)
 
 
 def _files(
     kind: str, source: Document, mode: int, pod: Document, objects: Objects
 ) -> list[tuple[str, File]] | None:
     if kind == "serviceAccountToken":
-        security = pod["spec"].get("securityContext", {})
-        mode = 0o600 if {"runAsUser", "fsGroup"} & security.keys() else mode
-        token = _token([source["audience"]], pod["metadata"]["name"])
-        return [(source["path"], File(token, mode, security.get("runAsUser", 0)))]
+        return [(source["path"], _token(source, mode, pod))]
     if kind == "downwardAPI":
         return [
-            (item["path"], File(_field(pod, item["fieldRef"]).encode(), item.get("mode", mode)))
-            for item in source["items"]
+            (item["path"], File(_downward(item, pod), item.get("mode", mode)))
+            for item in source.get("items", ())
         ]
     content = objects.get(object_of(kind, source))
     items = source.get("items") or [{"key": key, "path": key} for key in content or ()]
@@ -139,11 +161,11 @@ def payload_of(volume: Document, pod: Document, objects: Objects) -> Payload | N
     mode, files = volume[kind_of(volume)].get("defaultMode", 0o644), []
     named = [item["path"] for _, source in sources_of(volume) for item in source.get("items", ())]
     if len({*named}) < len(named):
-        raise Undefined("the API server refuses two items with one path")
+        raise Undefined("two items have one path")
     for kind, source in sources_of(volume):
         if (found := _files(kind, source, mode, pod, objects)) is None:
             return None
-        files += found
+        files += [(posixpath.normpath(path), file) for path, file in found]
     paths = [path for path, _ in files]
     if any(sum(is_within(other, path) for other in paths) > 1 for path in paths):
         raise Undefined("two sources claim one path")

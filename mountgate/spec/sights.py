@@ -1,5 +1,6 @@
 """Judge what a container sees on one of its mounts, by what its history allows."""
 
+import math
 import posixpath
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,9 +10,12 @@ from mountgate.spec import host, pods
 from mountgate.spec.history import Container, Pod, Store
 from mountgate.spec.payloads import File, Payload, faults_at_rest
 from mountgate.spec.pods import Mount
+from mountgate.spec.values import Open
 
 EMPTY_DIRECTORY = "an empty directory"
-_UNITS = {"Ki": 1 << 10, "Mi": 1 << 20, "Gi": 1 << 30}
+_PAGES = (1 << 12, 1 << 14, 1 << 16)
+_LEAST_MEMORY = 1 << 29
+"""Any node has so much for its pods."""
 
 
 class Sight(NamedTuple):
@@ -34,6 +38,17 @@ class Fault(NamedTuple):
     """A kind of harm, or else a word for what is wrong."""
     path: str
     words: str
+
+
+def _as_chosen(payload: Payload, found: dict[str, File | str]) -> Payload:
+    """Fill in each open value with the one that was found, if that will do."""
+    return payload | {
+        path: file._replace(data=seen.data)
+        for path, file in payload.items()
+        if isinstance(file.data, Open)
+        and isinstance(seen := found.get(path), File)
+        and file.data.admits(seen.data)
+    }
 
 
 class Expectation(NamedTuple):
@@ -66,11 +81,19 @@ class Expectation(NamedTuple):
         if store.source.get("medium") == "Memory":
             if sight.fstype != "tmpfs":
                 yield Fault("backing", path, f"is to be in memory, and is on {sight.fstype}")
-            limit = store.source.get("sizeLimit")
-            if limit and sight.size != int(limit[:-2]) * _UNITS[limit[-2:]]:
+            if store.size_limit and not self._may_have(sight.size):
+                limit = store.source["sizeLimit"]
                 yield Fault("backing", path, f"has {sight.size} bytes, not {limit}")
         if store.source.get("path") == host.DIRECTORY and not mount.sub_path:
             yield from self._faults_of_host_directory(sight)
+
+    def _may_have(self, size: int) -> bool:
+        """A tmpfs has whole pages. A kubelet gives it no more memory than the pod can have."""
+        limit, containers = self._store.size_limit, self.pod.document["spec"]["containers"]
+        is_capped = all("memory" in c.get("resources", {}).get("limits", ()) for c in containers)
+        if size < limit and (is_capped or size >= _LEAST_MEMORY):
+            return True
+        return any(size % page == 0 and math.floor(limit) <= size < limit + page for page in _PAGES)
 
     def _faults_of_host_directory(self, sight: Sight) -> Iterator[Fault]:
         path, recursive = self.mount.path, self.mount.fields.get("recursiveReadOnly")
@@ -111,14 +134,11 @@ class Expectation(NamedTuple):
 
     def _faults_of_payload(self, found: dict[str, File | str], sight: Sight) -> Iterator[Fault]:
         allowed = self._allowed_payloads()
-        found = {
-            path: seen._replace(data=pods.meaning(seen.data)) if isinstance(seen, File) else seen
-            for path, seen in found.items()
-        }
         itself = found.get(self.mount.sub_path)
         if {} in allowed and isinstance(itself, File) and not itself.data:
             return  # An absent key may be shown as an empty file.
-        faults = min((list(faults_at_rest(each, found)) for each in reversed(allowed)), key=len)
+        chosen = (_as_chosen(each, found) for each in reversed(allowed))
+        faults = min((list(faults_at_rest(each, found)) for each in chosen), key=len)
         for path, words in sorted(faults):
             yield Fault("content", self._in_container(path), words)
         for path in sorted(sight.denied):
@@ -126,10 +146,11 @@ class Expectation(NamedTuple):
                 yield Fault("access", path, "cannot be opened by the container's user")
 
     def _may_read(self, file: File) -> bool:
-        security = self.pod.security
+        security = self.container.security
         if file.owner == security.get("runAsUser"):
             return bool(file.mode & 0o400)
-        is_member = file.group in (security.get("runAsGroup", 0), security.get("fsGroup"))
+        own = (security.get("runAsGroup", 0), security.get("fsGroup"))
+        is_member = file.group in (*own, *security.get("supplementalGroups", ()))
         return bool(file.mode & (0o040 if is_member else 0o004))
 
     def _faults_of_files(self, found: dict[str, File | str]) -> Iterator[Fault]:
