@@ -1,7 +1,7 @@
 """A projected service account token."""
 
 from mountgate.harness import SecretLeak, Volume, case, scenario, variants
-from mountgate.spec.pods import meaning
+from mountgate.spec.values import meaning
 
 CORE = {"profile": "mounts", "level": "core", "feature": "tokens"}
 
