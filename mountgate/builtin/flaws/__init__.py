@@ -18,10 +18,12 @@ from mountgate.builtin.flaws import (
     lifecycle,
     mounter,
     nesting,
+    orphans,
     projector,
     secrecy,
     subpath,
     teardown,
+    uninstall,
 )
 
 Part = TypeVar("Part")
@@ -37,8 +39,10 @@ _MODULES = (
     subpath,
     backing,
     lifecycle,
+    orphans,
     teardown,
     combined,
+    uninstall,
     csi_calls,
     csi_faults,
 )
