@@ -1,7 +1,7 @@
 """A projected service account token."""
 
 from mountgate.harness import SecretLeak, Volume, case, scenario, variants
-from mountgate.spec.values import meaning
+from mountgate.spec import values
 
 CORE = {"profile": "mounts", "level": "core", "feature": "tokens"}
 
@@ -19,10 +19,10 @@ def test_token_is_the_pods_own(node, cycles):
     for _ in cycles:
         for name, pod in pods.items():
             pod.status("/data/token")
-            says = meaning(pod.files("/data")["token"])
-            if name == "second" and b"first" in says:
+            found = pod.files("/data")["token"]
+            if name == "second" and values.token("", "first").admits(found):
                 raise SecretLeak("A pod has the token of another pod.")
-            assert says == f"a token of pod {name} for vault".encode(), "It is not that token."
+            assert values.token("vault", name).admits(found), "It is not that token."
         node.sync()
 
 
