@@ -148,7 +148,7 @@ class Pool:
     def live_machine(
         self,
         subject: Subject,
-        root: Layout = Layout.PLAIN,
+        root: Layout | RootPlan = Layout.PLAIN,
         *,
         shared: bool = True,
         stepped: bool = False,
@@ -157,7 +157,8 @@ class Pool:
         shared = shared and root is Layout.PLAIN
         stepped = stepped and self._may_step(subject)
         idle = shared and self._reuse(subject, stepped)
-        machine = idle or self._boot(self.sandboxes, subject, RootPlan(root), stepped)
+        plan = root if isinstance(root, RootPlan) else RootPlan(root)
+        machine = idle or self._boot(self.sandboxes, subject, plan, stepped)
         try:
             yield machine
         finally:
