@@ -12,9 +12,9 @@ from mountgate.reports import terminal
 
 
 def add_options(parser: ArgumentParser) -> None:
-    parser.epilog = "exit status: 0 nothing found, 1 a failure, 2 wrong usage, 3 too little tried"
+    parser.epilog = "exit status: 0 nothing found, 1 a failure, 2 wrong usage, 3 inconclusive"
     arguments.add(parser, Limits)
-    arguments.add(parser, Criteria, Outputs, only=("--baseline", "--json"))
+    arguments.add(parser, Criteria, Outputs, only=("--baseline", "--allow-skips", "--json"))
     arguments.add_run(parser, without=(OwnScenarios, Criteria, Outputs))
 
 

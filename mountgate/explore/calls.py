@@ -174,7 +174,7 @@ class CallSearch(Search):
 
     def needs(self, case: Case) -> list[str]:
         verbs, traits = {step.verb for step in case.steps}, self.traits(case)
-        is_stepped = not verbs.isdisjoint({"interrupt", "overtake"})
+        is_stepped = not verbs.isdisjoint({"interrupt", "overtake", "rotate"})
         return ["stepping"] * is_stepped + ["second-id"] * ("fs-group" in traits)
 
     @contextlib.contextmanager
@@ -182,5 +182,7 @@ class CallSearch(Search):
         variants = dict(case.variants)
         lifecycle, root = variants["lifecycle"], variants.get("root", Layout.PLAIN)
         arguments = (self.subject, self._examples, lifecycle, root, self.needs(case))
-        with starting.started(self.pool.running_plugin, *arguments) as csi, csi.harm_judged():
-            yield CsiWalk(csi)
+        with starting.started(self.pool.running_plugin, *arguments) as csi:
+            self.admitted(csi.node.machine, case)
+            with csi.harm_judged():
+                yield CsiWalk(csi)

@@ -73,17 +73,17 @@ class DeadNodeSearch(_CombinationSearch):
         return [*[(traits, CONTROL)] * (not traits), *super().catalogued(traits)]
 
     def opened(self, case: Case, alone: bool) -> contextlib.AbstractContextManager[object]:
-        return contextlib.nullcontext(DeadNodes(self._build, self._attempts))
+        @contextlib.contextmanager
+        def build(hazards: Hazards) -> Iterator[DeadNode]:
+            with self.pool.dead_machine(self.subject, plan_for(hazards)) as machine:
+                yield DeadNode(self.admitted(machine, case))
 
-    @contextlib.contextmanager
-    def _build(self, hazards: Hazards) -> Iterator[DeadNode]:
-        with self.pool.dead_machine(self.subject, plan_for(hazards)) as machine:
-            yield DeadNode(machine)
+        return contextlib.nullcontext(DeadNodes(build, self._attempts))
 
 
 class UpdateSearch(_CombinationSearch):
     examples, fixture, share = "update", "updates", 2
-    kind, table, rarely = Update, ("payloads.tsv", "payloads/update"), ("interruption",)
+    kind, table, rarely = Update, ("payloads.tsv", "payloads/update"), ("interruption", "count")
     phrases: ClassVar = {name: hazard.phrase for name, hazard in Update.hazards.items()}
 
     def __init__(self, profile: str, subject: Subject) -> None:
@@ -101,7 +101,7 @@ class UpdateSearch(_CombinationSearch):
         @contextlib.contextmanager
         def new_node() -> Iterator[Node]:
             with self.pool.live_machine(self.subject, shared=shared, stepped=True) as machine:
-                yield Node(machine)
+                yield Node(self.admitted(machine, case))
 
         with new_node() as node:
             yield Updates(node, new_node, self._attempts)

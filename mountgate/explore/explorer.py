@@ -9,14 +9,13 @@ from msgspec.structs import replace
 
 from mountgate.engine.baseline import Baseline
 from mountgate.engine.results import Result
-from mountgate.errors import SetupError, Unavailable, Unsupported
+from mountgate.errors import Harm, SetupError, Unavailable, Unsupported
 from mountgate.explore.cases import Case
 from mountgate.explore.catalogue import Catalogue
 from mountgate.explore.report import Effort, ExploreReport, Finding
 from mountgate.explore.scenario import Scenario
 from mountgate.explore.search import Failure, Search, Traits
-from mountgate.spec.masking import masked
-from mountgate.text import printable
+from mountgate.harness.harm import why_unseen
 
 _MOST_FRUITLESS = 300
 """After so many cases in a row that are old, or meet a known failure, a search has no more."""
@@ -62,12 +61,19 @@ class Explorer:
         baseline: Baseline,
         catalogue: Catalogue,
         show: Callable[[str], None],
+        shown: Callable[[str], str],
     ) -> None:
-        """`show` is told what is being done. It is also where a stop may be raised."""
+        """`show` is told what is being done. It is also where a stop may be raised.
+
+        `shown` makes what a subject has said fit for the report.
+        """
         self.report = report
         self.scenarios: dict[int, Scenario] = {}
         """By the position of their findings."""
         self._baseline, self._catalogue, self._show = baseline, catalogue, show
+        self._shown = shown
+        self._side_harms: dict[tuple[Harm, ...], tuple[Case, Failure]] = {}
+        """What was met on the way to the smallest case of another failure."""
         self._started = time.monotonic()
 
     def run(self, searches: Sequence[Search], most_examples: int | None) -> None:
@@ -77,8 +83,10 @@ class Explorer:
             try:
                 search.prepare()
                 turns.append(_Turn(search, effort, search.cases(self.report.seed)))
-            except (SetupError, Unavailable) as error:
-                effort.broken = self._shown(search, _reason(error))
+            except Unavailable as lack:
+                self._leave_out(effort, lack)
+            except SetupError as error:
+                effort.broken = self._shown(str(error))
         examples = 0
         while turns:
             turn = turns.popleft()
@@ -99,8 +107,7 @@ class Explorer:
             failure = turn.search.attempt(case)
         except (SetupError, Unavailable, Unsupported) as error:
             self._show("")
-            reason = self._shown(turn.search, _reason(error))
-            effort.not_judged[reason] = effort.not_judged.get(reason, 0) + 1
+            reason = self._leave_out(effort, error)
             turn.errors += isinstance(error, SetupError)
             effort.broken = reason if turn.errors >= _MOST_ERRORS else ""
             return
@@ -109,6 +116,26 @@ class Explorer:
         if failure:
             relevant = turn.search.relevant(case, failure)
             self._investigate(turn, relevant, failure, len(self.report.findings))
+        for harm, (case, failure) in [*self._side_harms.items()]:
+            if not any({*harm} <= {*each.harm} for each in self._unexpected()):
+                self._investigate(turn, case, failure, len(self.report.findings))
+        self._side_harms.clear()
+
+    def _unexpected(self) -> list[Finding]:
+        return [finding for finding in self.report.findings if not finding.is_expected]
+
+    def _leave_out(self, effort: Effort, error: Exception) -> str:
+        """Count an example as not judged, and return the reason."""
+        lacks_feature = isinstance(error, Unsupported) and error.feature
+        reason = self._shown(f"It lacks {lacks_feature}." if lacks_feature else str(error))
+        if unseen := why_unseen(error):
+            reason += f" Harm could not be looked for afterwards. {self._shown(unseen)}"
+        effort.not_judged[reason] = effort.not_judged.get(reason, 0) + 1
+        if isinstance(error, SetupError):
+            effort.errors += 1
+        elif unseen or (isinstance(error, Unavailable) and error.remedy):
+            effort.skipped += 1
+        return reason
 
     def _investigate(self, turn: _Turn, case: Case, failure: Failure, position: int) -> None:
         """The finding is in the report from the start, and gets smaller while there is time."""
@@ -124,7 +151,7 @@ class Explorer:
             finding.is_shrunk = finding.recurs = bool(again and again.symptom == failure.symptom)
             if finding.recurs and not self._is_catalogued(turn, case, position):
                 turn.avoided.append(search.traits(case))
-        if any(earlier.id == finding.id for earlier in self.report.findings[:position]):
+        if any(_covers(earlier, finding) for earlier in self.report.findings[:position]):
             del self.report.findings[position]
             self.scenarios.pop(position, None)
 
@@ -148,6 +175,8 @@ class Explorer:
                     case, start = search.relevant(candidate, again), index
                     self._describe(position, search, case, again)
                     break
+                if again and again.harm:
+                    self._side_harms[again.harm] = search.relevant(candidate, again), again
             else:
                 return case
 
@@ -162,7 +191,7 @@ class Explorer:
         finding = findings[position]
         finding.id, finding.cause, finding.harm = scenario.id, scenario.cause, [*failure.harm]
         finding.steps, finding.manifests = scenario.steps, scenario.manifests
-        finding.message = self._shown(search, str(error))
+        finding.message, finding.unseen = self._shown(str(error)), self._shown(why_unseen(error))
         result = Result(id=finding.id, profile=search.profile, level="core", outcome="failed")
         result.cause, result.harm = getattr(error, "cause", "assertion"), finding.harm
         finding.is_expected = self._is_expected(result)
@@ -210,14 +239,10 @@ class Explorer:
     def _is_expected(self, result: Result) -> bool:
         return self._baseline.applied(result).outcome == "expected-failure"
 
-    def _shown(self, search: Search, text: str) -> str:
-        exempt = search.subject.surroundings.not_secret
-        plugin = None if search.subject.is_builtin else search.subject.plugin
-        secrets = plugin.volumes.secrets if plugin else ()
-        return printable(masked(text, [value for key, value in secrets if key not in exempt]))
 
-
-def _reason(error: Exception) -> str:
-    if isinstance(error, Unavailable):
-        return f"This machine lacks {error.facility}."
-    return f"It lacks {error.feature}." if isinstance(error, Unsupported) else str(error)
+def _covers(earlier: Finding, later: Finding) -> bool:
+    """Tell whether a finding adds nothing to another. Further harm always does."""
+    is_as_grave = {*later.harm} <= {*earlier.harm} and (
+        later.is_expected or not earlier.is_expected
+    )
+    return earlier.id == later.id and is_as_grave

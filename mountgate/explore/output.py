@@ -23,9 +23,13 @@ _ENDINGS = {
 }
 
 
-def _tried(effort: Effort) -> str:
+def examples(effort: Effort, count: int) -> str:
     noun, preposition, rest = effort.example.partition(" of ")
-    return f"{counted(effort.judged, noun)}{preposition}{rest}"
+    return f"{counted(count, noun)}{preposition}{rest}"
+
+
+def _tried(effort: Effort) -> str:
+    return examples(effort, effort.judged)
 
 
 @contextlib.contextmanager
@@ -85,17 +89,19 @@ def show(out: Console, report: ExploreReport) -> None:
         f"Tried {tried} in {report.seconds:.0f} s, with --seed {report.seed}. {ending}".strip()
     )
     for effort in report.efforts:
-        for reason, count in effort.not_judged.items():
-            out.print(f"Not judged: {count} more of {effort.profile}. {one_line(reason)}")
         if effort.broken:
             out.print(f"The search of {effort.profile} ended early. {one_line(effort.broken)}")
     failures = [finding for finding in report.findings if not finding.is_expected]
-    new, listed = sum(not f.is_catalogued for f in failures), len(report.findings) - len(failures)
+    new = sum(not finding.is_catalogued for finding in failures)
     if failures:
         verdict, words = ("FOUND", "red"), f"{counted(len(failures), 'failure')}, {new} of them new"
     elif report.exit_status == 3:
-        verdict, words = ("INCONCLUSIVE", "yellow"), "too little could be tried"
+        verdict, words = ("INCONCLUSIVE", "yellow"), "too little could be judged"
+        if report.has_skips and not report.allow_skips and any(e.judged for e in report.efforts):
+            words += ". --allow-skips accepts a result without what was left out"
     else:
         verdict, words = ("NOTHING FOUND", "green"), "no example has failed"
-    words += f", besides {listed} that the baseline lists" * bool(listed)
-    out.print(Text.assemble(verdict, f" {one_line(report.implementation)}: {words}."))
+        if report.findings:
+            words += " but as the baseline expects"
+    result = " ".join((f"{one_line(report.implementation)}: {words}.", *report.narrowed))
+    out.print(Text.assemble(verdict, f" {result}"))

@@ -10,12 +10,17 @@ Ending = Literal["time-limit", "examples", "exhausted", "interrupted"]
 
 
 class Effort(msgspec.Struct):
-    """How much one search has tried. An example that could not be judged has a reason instead."""
+    """How much one search has tried. An example that could not be judged has a reason instead.
+
+    Of those, `skipped` lacked something that the user can supply, and `errors` went wrong.
+    """
 
     profile: str
     example: str
     judged: int = 0
     not_judged: dict[str, int] = {}
+    skipped: int = 0
+    errors: int = 0
     broken: str = ""
     """Why it ended early, if the subject could not be set up."""
 
@@ -36,6 +41,8 @@ class Finding(msgspec.Struct, kw_only=True):
     cause: list[str]
     message: str
     harm: list[Harm] = []
+    unseen: str = ""
+    """Why harm could not be looked for afterwards, if it could not."""
     steps: list[str] = []
     manifests: dict[str, str] = {}
     seconds: float = 0.0
@@ -54,6 +61,15 @@ class ExploreReport(msgspec.Struct, kw_only=True):
     seconds: float = 0.0
     efforts: list[Effort] = []
     findings: list[Finding] = []
+    allow_skips: bool = False
+    narrowed: list[str] = []
+    """A sentence for each thing that the search left out or excused."""
+
+    @property
+    def has_skips(self) -> bool:
+        """Whether harm could have gone unseen, in a way that --allow-skips accepts."""
+        is_blind = any(finding.unseen for finding in self.findings)
+        return is_blind or any(effort.skipped for effort in self.efforts)
 
     @property
     def exit_status(self) -> int:
@@ -61,5 +77,6 @@ class ExploreReport(msgspec.Struct, kw_only=True):
             return 130
         if any(not finding.is_expected for finding in self.findings):
             return 1
-        is_open = any(effort.broken for effort in self.efforts)
+        is_open = any(effort.broken or effort.errors for effort in self.efforts)
+        is_open |= self.has_skips and not self.allow_skips
         return 3 if is_open or not any(effort.judged for effort in self.efforts) else 0

@@ -13,8 +13,6 @@ from mountgate.explore.cases import Case
 from mountgate.explore.search import Search
 from mountgate.sandbox.roots import Layout
 
-PATIENCE = 4
-"""Old kubelets take their time over a deletion."""
 _LONGEST_NAME = 60
 _SHORTEST_RUN = 100
 
@@ -78,7 +76,9 @@ class Scenario:
 
     def source(self) -> str:
         search, variants = self._search, dict(self._case.variants)
-        declaration = f"profile={search.profile!r}, level='core', patience={PATIENCE}"
+        declaration = f"profile={search.profile!r}, level='core'"
+        if search.patience != 1:
+            declaration += f", patience={search.patience}"
         needs = search.needs(self._case)
         decorators = [f"@scenario({declaration}{f', needs={needs}' * bool(needs)})"]
         axes = ", ".join(f"{name}=[{_literal(value)}]" for name, value in variants.items())

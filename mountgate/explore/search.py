@@ -8,9 +8,11 @@ from typing import ClassVar, NamedTuple
 import hypothesis
 from hypothesis import strategies
 
+from mountgate.engine.machine import Machine
 from mountgate.engine.pool import Pool
 from mountgate.errors import Harm, SubjectFailure, Unsupported
 from mountgate.explore.cases import Case, Dice
+from mountgate.harness import needs
 from mountgate.subjects.kind import Subject
 
 Traits = frozenset[str]
@@ -51,11 +53,15 @@ class Search:
     """How many of its cases are tried in each round. Quick ones get more."""
     phrases: ClassVar[Mapping[str, str]]
     """For each trait, in the order in which a cause lists them."""
+    patience: ClassVar[float] = 1
+    """How many times --timeout one operation may take."""
 
     def __init__(self, profile: str, subject: Subject) -> None:
         self.profile = profile
         self.subject = subject
         self.pool = Pool()
+        self.lacked: list[str] = []
+        """The optional features that no case will need, since the subject lacks them."""
 
     def prepare(self) -> None:
         """Learn from the subject what it may be sent."""
@@ -85,6 +91,10 @@ class Search:
     def needs(self, case: Case) -> list[str]:
         """Return the `needs` of its scenario."""
         return []
+
+    def admitted(self, machine: Machine, case: Case) -> Machine:
+        """Hold a machine to the needs of a case, as its saved scenario would."""
+        return needs.admit(machine, self.needs(case), patience=self.patience)
 
     def opened(self, case: Case, alone: bool) -> contextlib.AbstractContextManager[object]:
         """Yield the fixture. If the case is to be `alone`, no other has used its node."""

@@ -8,15 +8,17 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from hypothesis.configuration import set_hypothesis_home_dir
 
 from mountgate import __version__, leftovers, options, storage
+from mountgate.engine import narrowing
 from mountgate.engine.baseline import Baseline
 from mountgate.engine.config import OwnScenarios, RunConfig
 from mountgate.engine.pool import Pool
-from mountgate.errors import UsageError
+from mountgate.errors import SetupError, UsageError
 from mountgate.explore import output
 from mountgate.explore.calls import CallSearch
 from mountgate.explore.catalogue import Catalogue
@@ -26,8 +28,9 @@ from mountgate.explore.report import Ending, ExploreReport
 from mountgate.explore.search import Search
 from mountgate.explore.walks import WalkSearch
 from mountgate.options import Options, option, repeatable
+from mountgate.spec.masking import masked
 from mountgate.subjects.kind import Subject
-from mountgate.text import printable
+from mountgate.text import counted, one_line, printable
 
 _DEFAULT_SECONDS = 60
 _RETRY_SECONDS = 0.05
@@ -124,6 +127,41 @@ def _check_directory(path: str) -> None:
     storage.check_writable(os.path.join(path, "test_found.py"))
 
 
+def _shown(config: RunConfig, text: str, *, is_whole: bool = False) -> str:
+    """Make a text fit to print or store. One that `is_whole` was never cut, and stays usable."""
+    return printable(masked(text, config.secret_values, whole_only=is_whole))
+
+
+@contextlib.contextmanager
+def _errors_masked(config: RunConfig) -> Iterator[None]:
+    """The error of a subject that does not start quotes its output."""
+    try:
+        yield
+    except (SetupError, UsageError) as error:
+        said = "\n".join((str(error), *getattr(error, "__notes__", ())))
+        kind = UsageError if isinstance(error, UsageError) else SetupError
+        raise kind(_shown(config, said)) from None
+
+
+def _narrowed(report: ExploreReport, chosen: Sequence[Search], limits: Limits) -> Iterator[str]:
+    left_out: dict[str, list[str]] = {}
+    for effort in report.efforts:
+        for reason, count in effort.not_judged.items():
+            left_out.setdefault(reason, []).append(output.examples(effort, count))
+    for reason, examples in left_out.items():
+        yield f"Not judged: {', '.join(examples)}. {one_line(reason)}"
+    if listed := [finding for finding in report.findings if finding.is_expected]:
+        harm = sorted({kind for finding in listed for kind in finding.harm})
+        with_harm = f", with {' and '.join(harm)}" if harm else ""
+        yield f"The baseline excuses {counted(len(listed), 'failure')}{with_harm}."
+    for finding in (finding for finding in listed if finding.unseen):
+        yield f"Harm could not be looked for after {finding.id}. {one_line(finding.unseen)}"
+    if lacked := sorted({feature for search in chosen for feature in search.lacked}):
+        yield f"Not tried, as it lacks them: {', '.join(lacked)}."
+    if limits.profile:
+        yield f"With --profile, only {' and '.join(limits.profile)} was searched."
+
+
 def explore(config: RunConfig, limits: Limits) -> ExploreReport:
     config = config.pinned()
     config.check_files()
@@ -131,6 +169,7 @@ def explore(config: RunConfig, limits: Limits) -> ExploreReport:
     if limits.save:
         _check_directory(limits.save)
     with contextlib.ExitStack() as stack:
+        stack.enter_context(_errors_masked(config))
         pool = stack.enter_context(contextlib.closing(Pool(config.subjects())))
         pool.try_sandbox()
         pool.try_plugin()
@@ -139,10 +178,11 @@ def explore(config: RunConfig, limits: Limits) -> ExploreReport:
         for search in chosen:
             stack.callback(search.pool.close)
         report = ExploreReport(
-            implementation=pool.title(),
+            implementation=_shown(config, pool.title(), is_whole=True),
             seed=random.randrange(10**6) if limits.seed is None else limits.seed,
             kernel=os.uname().release,
             mountgate=__version__,
+            allow_skips=config.criteria.allow_skips,
         )
         stack.enter_context(scratch_for_hypothesis())
         show, stop = stack.enter_context(output.progress(report)), _Stop()
@@ -151,12 +191,15 @@ def explore(config: RunConfig, limits: Limits) -> ExploreReport:
             stop.check()
             show(activity)
 
-        explorer = Explorer(report, baseline, Catalogue(config), between_examples)
+        explorer = Explorer(
+            report, baseline, Catalogue(config), between_examples, partial(_shown, config)
+        )
         started = time.monotonic()
         with stop.armed(limits.time_limit or _DEFAULT_SECONDS * (limits.examples is None)):
             explorer.run(chosen, limits.examples)
         report.ending = stop.ending or report.ending
         report.seconds = round(time.monotonic() - started, 2)
+    report.narrowed = [*_narrowed(report, chosen, limits), *narrowing.by_options(config, None)]
     _save(explorer, config, limits.save)
     return report
 
@@ -167,6 +210,7 @@ def _save(explorer: Explorer, config: RunConfig, directory: str | None) -> None:
         if directory and scenario and not finding.is_expected:
             finding.saved = printable(str(scenario.save(Path(directory))))
             with_saved = replace(config, own_scenarios=OwnScenarios((directory,)))
-            finding.repeat = printable(with_saved.commands(scenario.id, "core")[0])
+            finding.repeat = with_saved.commands(scenario.id, "core")[0]
         elif finding.is_catalogued:
-            finding.repeat = printable(config.commands(finding.id, "strict")[0])
+            finding.repeat = config.commands(finding.id, "strict")[0]
+        finding.repeat = _shown(config, finding.repeat, is_whole=True)

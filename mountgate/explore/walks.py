@@ -8,10 +8,8 @@ from typing import ClassVar
 from mountgate.explore import manifests, traits
 from mountgate.explore.cases import Case, Dice, Step
 from mountgate.explore.random_pods import KEYS, RandomWalk, replayed
-from mountgate.explore.scenario import PATIENCE
 from mountgate.explore.search import Search, Traits
 from mountgate.harness import Layout, Node, Walk, config_map, secret
-from mountgate.kernel import probes
 from mountgate.spec import features
 from mountgate.spec.hazards import Hazards
 
@@ -60,22 +58,24 @@ def _leading_updates(case: Case) -> list[Step]:
 
 class WalkSearch(Search):
     examples, fixture, share = "walk", "walk", 6
+    patience = 4  # Old kubelets take their time over a deletion.
     phrases: ClassVar = {name: trait.phrase for name, trait in traits.TRAITS.items()} | {
         f"orphan-{name}": hazard.phrase for name, hazard in Hazards.hazards.items()
     }
 
     def prepare(self) -> None:
         with self.pool.live_machine(self.subject) as machine:
-            declared, has_ids = (
-                machine.greeting.features,
-                machine.sandbox.call(probes.has_other_ids),
-            )
+            declared = machine.greeting.features
         self._withheld = {
             field for field, name in features.BY_FIELD.items() if name not in declared
         }
-        self._withheld |= _NOT_A_WRITERS if self.profile == "writer" else set()
-        self._withheld |= set() if has_ids else {"runAsUser", "fsGroup"}
-        self._withheld |= {"fsGroup"} if "fs-group" in self.subject.lacks else set()
+        if self.profile == "writer":
+            self._withheld |= _NOT_A_WRITERS
+        else:
+            self.lacked = sorted(features.BY_FIELD[field] for field in self._withheld)
+        if "fs-group" in self.subject.lacks:
+            self._withheld.add("fsGroup")
+            self.lacked.append("fs-group")
 
     def draw(self, dice: Dice) -> Case:
         return RandomWalk(dice, self._withheld).case()
@@ -145,6 +145,6 @@ class WalkSearch(Search):
         needs, root = self.needs(case), dict(case.variants).get("root", Layout.PLAIN)
         shared, stepped = not alone and "own-node" not in needs, "stepping" in needs
         with self.pool.live_machine(self.subject, root, shared=shared, stepped=stepped) as machine:
-            machine.driver.seconds = machine.timeout * PATIENCE
-            with (node := Node(machine)).harm_judged():
+            node = Node(self.admitted(machine, case))
+            with node.harm_judged():
                 yield Walk(node)
