@@ -16,7 +16,8 @@ def known(tmp_path):
 
 
 def test_listed_failure_is_expected(mountgate, known):
-    known.write_text(json.dumps({"format": 1, "failures": {MOUNT: "kubeadm#1294"}}))
+    entry = {"reason": None, "harm": ["bystander"]}
+    known.write_text(json.dumps({"format": 2, "failures": {MOUNT: entry}}))
     run = mountgate.check("--sut", "kubeadm-1.12", *BOTH)
 
     assert (run.status, run.ids("expected-failure")) == (0, {MOUNT})
@@ -106,10 +107,31 @@ def test_recorded_harm_does_not_hide_another_kind(mountgate):
     assert judged(mountgate, f"{deletes}; umount /node-disks/scratch").status == 1
 
 
-def test_format_1_still_excuses_harm_and_says_so(mountgate, known):
+def test_format_1_excuses_harm_only_once_that_is_recorded(mountgate, known):
     known.write_text(json.dumps({"format": 1, "failures": {IDLE: "mine"}}))
+    deletes = f"{LEAVES_VOLUME}; rm -rf $KUBELET_ROOT"
+    assert judged(mountgate, f"{LEAVES_VOLUME}; kill -SEGV $$").status == 0
 
-    run = judged(mountgate, f"{LEAVES_VOLUME}; rm -rf $KUBELET_ROOT")
+    run = judged(mountgate, deletes)
+    assert run.status == 1
+    assert "format 1, which records no harm: --update-baseline does" in run.stdout
 
-    assert run.status == 0
-    assert f"excuses harm in {IDLE}" in run.stdout
+    assert judged(mountgate, deletes, "--update-baseline").status == 0
+    assert json.loads(known.read_text())["failures"][IDLE]["reason"] == "mine"
+
+
+def test_file_wins_over_a_shipped_baseline_of_its_name(mountgate, tmp_path):
+    (tmp_path / "kubernetes-1.34.3").write_text(json.dumps({"format": 1, "failures": {PLAIN: ""}}))
+
+    run = mountgate.check("-k", PLAIN, "--baseline", "kubernetes-1.34.3")
+
+    assert run.ids("unexpected-pass") == {PLAIN}
+
+
+def test_time_outs_in_a_row_can_be_recorded_and_excused(mountgate, known):
+    hangs = ("--teardown-cmd", f"{LEAVES_VOLUME}; sleep 600", "--timeout", 2, "-n", 0)
+    options = (*hangs, "-k", "data-loss/idle-volume-survives", "--baseline", "known.json")
+
+    for more in (["--update-baseline"], []):
+        run = mountgate.check(*options, *more)
+        assert (run.status, len(run.ids("expected-failure"))) == (0, 4), run.text

@@ -72,12 +72,12 @@ def test_failure_names_its_step(mountgate):
     assert (run.status, result["method"]) == (1, "stepping")
 
 
-def test_without_stepping_faults_decide_nothing(mountgate):
-    selection = f"{ONE_POD} or /publish-recovers/inline-kill"
-    run = judged(mountgate, REFERENCE, "--no-stepping", "--level", "strict", select=selection)
+def test_without_stepping_faults_are_not_judged(mountgate):
+    selection = f"{ONE_POD} or /publish-recovers/inline-kill or touch-the-disk/inline-right"
+    run = judged(mountgate, REFERENCE, "--no-stepping", select=selection)
 
-    assert run.status == 0
-    assert "Not run, as this machine lacks stepping: 1 scenario" in run.report["reason"]
+    assert (run.status, len(run.ids("passed"))) == (3, 1)
+    assert "lack of stepping: 2 scenarios. Run it without --no-stepping." in run.report["reason"]
 
 
 def test_plugin_has_its_own_mounts_but_for_the_root(mountgate, tmp_path):

@@ -229,6 +229,21 @@ def test_plugins_leak_is_seen(mountgate, tmp_path, statement, scenario, place):
     assert place in only(run)["message"]
 
 
+def test_leak_in_the_refusal_of_another_root_is_seen(mountgate, tmp_path):
+    command = variant(
+        tmp_path,
+        """
+        def validate(self, request):
+            if not request.target_path.startswith("/var/lib/kubelet/"):
+                raise Refusal("INVALID_ARGUMENT", f"a bad path in {request}")
+        """,
+    )
+    selection = "any-root-will-do/inline-link-to-mount"
+    run = mountgate.check("--csi-cmd", command, "--csi-volume", VOLUMES, "-k", selection)
+
+    assert (run.status, only(run)["harm"]) == (1, ["secret-leak"])
+
+
 def test_probe_has_a_comma(mountgate, tmp_path):
     command = on_publish(tmp_path, "',' in password and Path('/tmp/cred').write_text(password)")
     run = mountgate.check(

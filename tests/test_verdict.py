@@ -7,15 +7,23 @@ from mountgate.engine.verdict import judge
 from tests.commandline import CONTROL, TEARDOWN
 
 
+REMARKS = {
+    "strict": {"level": "strict"},
+    "optional": {"missing_feature": "live-subpath"},
+    "no-root": {"missing_facility": "a loop device", "remedy": "Run it with sudo."},
+    "old-kernel": {"missing_facility": "stepping"},
+    "lost": {"harm": ["data-loss"], "harm_decides": True},
+    "shared-bind": {"harm": ["bystander"]},
+    "unseen": {"unseen": "The node went down."},
+}
+
+
 def results(*outcomes):
     made = []
     for text in outcomes:
-        outcome, _, remark = text.partition(":")
-        level = "strict" if remark == "strict" else "core"
-        feature = "live-subpath" if remark == "optional" else None
-        made.append(
-            Result(id=text, profile="writer", level=level, outcome=outcome, missing_feature=feature)
-        )
+        outcome, *remarks = text.split(":")
+        fields = {"level": "core"} | {k: v for each in remarks for k, v in REMARKS[each].items()}
+        made.append(Result(id=text, profile="writer", outcome=outcome, **fields))
     return made
 
 
@@ -27,7 +35,15 @@ def results(*outcomes):
         (["passed", "unsupported:optional"], {}, "accepted"),
         (["passed", "unexpected-pass:strict"], {}, "rejected"),
         (["passed", "expected-failure"], {}, "accepted"),
-        (["passed", "failed:strict", "error:strict"], {}, "accepted"),
+        (["passed", "failed:strict"], {}, "accepted"),
+        (["passed", "failed:strict:lost"], {}, "rejected"),
+        (["passed", "failed:strict:shared-bind"], {}, "accepted"),
+        (["passed", "failed:strict:unseen"], {}, "inconclusive"),
+        (["passed", "expected-failure:unseen"], {}, "inconclusive"),
+        (["passed", "error:strict"], {}, "inconclusive"),
+        (["passed", "skipped:strict:no-root"], {}, "inconclusive"),
+        (["passed", "skipped:no-root"], {"allow_skips": True}, "accepted"),
+        (["passed", "skipped:old-kernel"], {}, "accepted"),
         (["passed", "failed:strict"], {"level": "strict"}, "rejected"),
         (["passed", "skipped"], {}, "inconclusive"),
         (["passed", "skipped"], {"allow_skips": True}, "accepted"),
@@ -82,14 +98,48 @@ def test_subset_is_marked_and_k_matches_profiles(mountgate):
     assert "ACCEPTED (a subset)" in run.stdout
 
 
-def test_lost_data_is_named_even_if_it_decides_nothing(mountgate):
-    run = mountgate.check(
-        "--sut", "kubernetes-1.34", "-k", "with-space or control or mount-inside-mount"
-    )
+SPACED = ("--sut", "kubernetes-1.34", "-k", "with-space or control or mount-inside-mount")
+
+
+def test_lost_data_rejects_whatever_a_real_release_does(mountgate):
+    run = mountgate.check(*SPACED)
+
+    assert run.status == 1
+    assert run.stdout.startswith("DATA LOST data-loss/volume-under-root-with-space")
+    assert "(strict, but required because data was lost)" in run.stdout
+    assert "DATA WAS LOST" in run.stdout.splitlines()[-1]
+
+
+def test_shipped_baseline_excuses_it_and_says_so(mountgate):
+    run = mountgate.check(*SPACED, "--baseline", "kubernetes-1.34.3")
 
     assert run.status == 0
-    assert run.stdout.startswith("DATA LOST data-loss/volume-under-root-with-space")
-    assert "DATA WAS LOST" in run.stdout.splitlines()[-1]
+    assert "The baseline excuses lost data in data-loss/" in run.stdout.splitlines()[-1]
+    assert "DATA WAS LOST" not in run.stdout
+
+
+def test_what_narrows_a_run_is_in_every_form_of_report(mountgate, tmp_path):
+    options = ("--no-stepping", "--teardown-scope", "uninstall", "--teardown-dir", "/run/k3s")
+    run = mountgate.check(
+        *(*SPACED[:3], f"{SPACED[3]} or payloads/update/001", *options, "--allow-skips"),
+        *("--baseline", "kubernetes-1.34.3", "--junit", "report.xml", "--html", "report.html"),
+    )
+    compared = mountgate(
+        "compare", "report.json", "--markdown", "report.md", "--html", "report.htm"
+    )
+
+    files = [path.read_text() for path in tmp_path.glob("report.*")]
+    assert (run.status, len(files)) == (0, 5)
+    for text in (run.stdout.splitlines()[-1], compared.stdout, *files):
+        for words in (
+            "selects was run",
+            "With --no-stepping",
+            "With --teardown-scope uninstall",
+            "it may also empty /run/k3s",
+            "for lack of stepping: 1 scenario",
+            "The baseline excuses lost data",
+        ):
+            assert words in text
 
 
 def test_options_for_different_profiles_combine(mountgate):
@@ -112,6 +162,8 @@ def test_options_for_different_profiles_combine(mountgate):
         (["-k", "a and"], "-k"),
         (["--update-baseline"], "needs --baseline"),
         (["--baseline", "absent.json"], "No such file"),
+        (["--baseline", "kubernetes-1.34"], "come with mountgate: kubernetes-1.17.5, "),
+        (["--baseline", "kubernetes-1.34.3", "--update-baseline"], "name the copy"),
         (["--writer-cmd", "true", "--features", "live-subpath"], "not 'live-subpath'"),
         (["--env", "MOUNTGATE_UNSET"], "not set"),
         (["--kubelet-root", "/"], "would hide"),

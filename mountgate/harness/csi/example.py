@@ -59,8 +59,16 @@ class Example:
     @cached_property
     def _later(self) -> list[Contents]:
         """Further clean publishes, which show what differs by pod, by time or by call."""
-        found = []
-        with contextlib.suppress(SubjectFailure, SetupError), self._blank_node() as csi:
+        found: list[Contents] = []
+        try:
+            self._publish_again(found)
+        except (SubjectFailure, SetupError) as failure:
+            if isinstance(failure, Violation) and failure.harm:
+                raise
+        return [each for each in found if len(each) >= len(self.files)]
+
+    def _publish_again(self, found: list[Contents]) -> None:
+        with self._blank_node() as csi:
             csi.use(csi.volume())  # The first pod's name has been seen.
             for _ in range(2):
                 use = csi.use(csi.volume()).set_up()
@@ -70,7 +78,6 @@ class Example:
             # A file that has doubled was appended to, and that is no rotation.
             if not any(0 < 2 * found[-1].get(n, now).size <= now.size for n, now in again.items()):
                 found.append(again)
-        return [each for each in found if len(each) >= len(self.files)]
 
     def _varies(self, name: str, now: Content | None) -> bool:
         if now is None:

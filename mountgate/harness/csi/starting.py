@@ -8,6 +8,7 @@ from mountgate.csi import deployment
 from mountgate.csi.volumes import Lifecycle
 from mountgate.engine.csi_plugin import Plugin
 from mountgate.errors import Unsupported
+from mountgate.harness import harm
 from mountgate.harness.csi.example import Example, Examples
 from mountgate.harness.csi.node import CsiNode
 from mountgate.sandbox.layout import DISKS
@@ -43,8 +44,14 @@ def started(
 
     @contextlib.contextmanager
     def new_node(example: Example, plan: RootPlan) -> Iterator[CsiNode]:
+        """What succeeds here is done again in scenarios, and judged there. What fails is not."""
         with running_plugin(subject, plan) as plugin:
-            yield CsiNode(plugin, example)
+            csi = CsiNode(plugin, example)
+            try:
+                yield csi
+            except Exception:
+                with harm.judged(csi.harm.checkers()):
+                    raise
 
     example = examples.of(lifecycle, new_node)
     plan = _root_plan(root, example)
