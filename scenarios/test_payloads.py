@@ -8,34 +8,30 @@ from mountgate.spec.updates import Update
 FLAWS = {
     "rewrites-single-change": ({"same-length"}, set()),
     "scrubs-old-generation": ({"all-keys"}, set()),
-    "compares-as-text": ({"not-text"}, set()),
-    "ignores-mode-changes": ({"mode-only"}, set()),
-    "stages-secret-openly": ({"private"}, {"config-map"}),
+    "stages-secret-openly": (set(), {"config-map"}),
     "narrows-mode-after-creating": ({"one-private"}, {"config-map"}),
-    "applies-fs-group-after-staging": ({"root-stranger", "group-mode"}, set()),
+    "applies-fs-group-after-staging": ({"group-mode"}, {"config-map"}),
     "leaves-payload-in-tmp": (set(), {"config-map"}),
-    "takes-group-zero-for-unset": ({"root-group", "private"}, set()),
-    "removes-file-mount-points": ({"file-apart"}, set()),
-    "reuses-staging-directory": ({"superseded", "reshuffled"}, set()),
+    "takes-group-zero-for-unset": ({"private"}, set()),
+    "reuses-staging-directory": ({"reshuffled"}, set()),
     "ignores-write-errors": ({"io-error"}, set()),
 }
-"""The first row that has the one set of hazards, and none of the other, must catch the flaw."""
+"""What a row must have and must lack to catch each flaw, besides the hazard that names it."""
 
 
 def rows():
-    uncaught = dict(FLAWS)
-    for id, update in Update.table(Path(__file__).with_name("payloads.tsv").read_text()).items():
-        catches = [
-            flaw for flaw, (has, lacks) in uncaught.items() if has <= update and not lacks & update
-        ]
-        uncaught = {flaw: needed for flaw, needed in uncaught.items() if flaw not in catches}
+    table = Update.table(Path(__file__).with_name("payloads.tsv").read_text())
+    catches = Update.catches(table, FLAWS)
+    for id, update in table.items():
         usual = "keeps-orphaned-generations" if update.of("interruption") else "rewrites-every-sync"
+        usual = "unlinks-before-linking" if update.of("count") else usual  # This one shows early.
         hazards = ", ".join(update.phrases) or "no hazard"
         is_killed = not update.isdisjoint({"killed", "superseded"})
         differences = {
             "level": "strict" if update.why_strict else "core",
             "evidence": update.why_strict,
-            "catches": catches or [usual],
+            "catches": catches[id] or [usual],
+            "patience": 4 if "many-keys" in update else 1,
             "needs": ["second-id", "stepping", *["own-node"] * is_killed],
             "claim": f"Every state is sound in an update with {hazards}.",
         }

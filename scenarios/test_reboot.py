@@ -2,7 +2,7 @@
 
 import itertools
 
-from mountgate.errors import Unavailable, Unsupported
+from mountgate.errors import Unsupported
 from mountgate.harness import KINDS, DataLoss, SecretLeak, Volume, case, objects, scenario, variants
 
 REBOOT = {"profile": "mounts", "level": "core", "needs": ["own-node"], "patience": 4}
@@ -76,20 +76,19 @@ def test_memory_is_a_tmpfs_again(node):
 )
 def test_killed_set_up_is_finished(node, kind):
     """Killed at any step of a pod's first set-up, the node starts it on a volume that is whole."""
-    if not node.machine.stepping:
-        raise Unavailable("stepping", "stepping")
     data = Volume(kind, {"key": b"value"} if kind == "secret" else {})
 
     for step in itertools.count(1):
         manifest = objects(data.at("/data"), user=1000, name=f"app-{step}")
         pod, kill = node.submit_until_killed(manifest, step)
+        moment = f"After {kill}" if kill else "With no kill"
+        assert pod.is_running(), f"{moment}, the container does not start: {pod.refusal}"
+        assert pod.files("/data") == data.content, f"{moment}, /data is not whole."
+        if kind == "emptyDir":
+            assert pod.try_creating("/data/mine") == "accepted", f"{moment}, /data is closed."
         if not kill:
             break
-        assert pod.is_running(), f"After {kill}, the container does not start: {pod.refusal}"
-        assert pod.files("/data") == data.content, f"After {kill}, /data is not whole."
-        if kind == "emptyDir":
-            assert pod.try_creating("/data/mine") == "accepted", f"After {kill}, /data is closed."
         pod.delete()
         node.sync()
-    if step == 1:
+    if step == 1 and node.method == "stepping":
         raise Unsupported("No call under the root could be killed.", "an agent that can be killed")

@@ -5,6 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from mountgate.errors import Crash, SetupError, Unsupported
+from mountgate.harness import watching
 from mountgate.harness.pod import Pod
 from mountgate.manifest.objects import Document
 from mountgate.sandbox import tripwire
@@ -23,7 +24,7 @@ def sync_in_steps(
 ) -> Trace:
     if (stepping := node.machine.stepping) is None:
         node.sync()
-        node.method = "before-and-after"
+        watching.note(node, "before-and-after")
         seen = node.sandbox.call(look, ()) if look else {}
         return Trace(anomalies={kind: (0, words) for kind, words in seen.items()})
     agent, driver = node.machine.agent, node.machine.driver.process.pid
@@ -36,7 +37,8 @@ def sync_in_steps(
             raise
     else:
         trace = stepping.end()
-    node.method = "stepping" if trace.steps else node.method
+    if trace.steps:
+        watching.note(node, "stepping")
     if is_kill and trace.interruption:
         node.machine.stop_agent(kill=True)
         node.machine.start_agent()
@@ -64,6 +66,8 @@ def sync_until_killed(node: "Node", directory: str, at_change: int, pause: float
 def set_up_until_killed(node: "Node", objects: Sequence[Document], step: int) -> tuple[Pod, str]:
     node.apply(*objects)
     trace = node.sync_in_steps([f"{node.root.real}/pods"], None, Interruption("kill", step))
+    if step == 1 and not trace.steps:
+        watching.note(node, "before-and-after")
     (document,) = (each for each in objects if each["kind"] == "Pod")
     node.pods.append(pod := Pod(node, document))
     for _ in range(_RETRIES):

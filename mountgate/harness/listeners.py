@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from mountgate.engine.machine import Machine
 from mountgate.errors import SetupError, Timeout, Violation
+from mountgate.harness import watching
 from mountgate.kernel.inotify import Change, Event
 from mountgate.observe import listeners
 from mountgate.sandbox.process import Process
@@ -46,7 +47,10 @@ class Watcher:
 
 
 class Readers:
-    """Reads keys during updates: at every step of the writer, or else in a race with it."""
+    """Reads keys during updates, at every step of the writer.
+
+    Where there are no steps it races the writer, and the scenario can fail but not pass.
+    """
 
     def __init__(
         self, node: "Node", pid: int, reader: listeners.Reader, on_node: list[str]
@@ -72,7 +76,7 @@ class Readers:
     def _trace(self, stepping: Stepping) -> list[tuple[dict[str, str], int]]:
         trace = stepping.end()
         if trace.steps:
-            self._node.method = "stepping"
+            watching.note(self._node, "stepping")
             stepping.begin(self._plan)
         else:
             self._start_racing()  # It writes in some way that no step shows.
@@ -81,7 +85,8 @@ class Readers:
 
     def _start_racing(self) -> None:
         """Start one reader on each core, so that one of them runs wherever the writer does."""
-        self._stepping, self._node.method = None, "racing"
+        self._stepping = None
+        watching.note(self._node, "racing")
         for core in sorted(os.sched_getaffinity(0))[:_MOST_READERS]:
             self._racers.append(
                 self._node.sandbox.spawn(partial(self._reader.run, self._pid, core))

@@ -1,27 +1,31 @@
 """Take a volume through the payloads of an `Update`, and judge every state on the way."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from typing import get_args
 
-from mountgate.errors import Harm, Unavailable, Unsupported, Violation
+from mountgate.errors import Harm, SetupError, Unavailable, Unsupported, Violation
+from mountgate.harness import watching
 from mountgate.harness.manifests import Volume
 from mountgate.harness.node import Node
 from mountgate.kernel import probes
 from mountgate.kernel.identity import Identity
-from mountgate.observe import open_files, states
+from mountgate.observe import files, open_files, states
+from mountgate.observe.midway import Midway
 from mountgate.observe.states import View
-from mountgate.spec import payloads
-from mountgate.spec.payloads import Payload
+from mountgate.sandbox import privileges
+from mountgate.spec import payloads, update_evidence
+from mountgate.spec.payloads import File, Payload
 from mountgate.spec.secrets import Needles, telltale
+from mountgate.spec.update_evidence import Course
 from mountgate.spec.updates import Update
 from mountgate.stepping.plan import Fault, Interruption, Trace
 
 _DIRECTORY = "/data"
 _USER = 1000
-_UPDATES = 3
-"""A writer with two or three slots has come back to the first by then."""
+_PARTS = 5
+"""An update of many keys is interrupted only between so many equal parts."""
 _FAULTS: dict[str, Fault] = {
     "killed": "kill",
     "superseded": "kill",
@@ -43,11 +47,14 @@ class SteppedVolume:
         self._node, self._update, self._version = node, update, 0
         self._interruption = ""
         """The words for that of the latest update, if it had one."""
+        self._faults: set[str] = set()
+        self._strangers: set[int] = set()
         self._require_means()
         self._volume = Volume(update.kind, optional=True)
         paths = sorted({*update.asked(0), *update.asked(1)})
         self._volume.items = {f"key-{number}": path for number, path in enumerate(paths)}
         self._volume.content, self._volume.modes = self._content(), self._modes()
+        self._first_payloads = [self._in_objects()]
         uses, nested = [self._volume.at(_DIRECTORY)], {}
         if point := update.mount_point:
             inner = Volume("configMap", {"key": b"inner"}, name="inner")
@@ -61,16 +68,42 @@ class SteppedVolume:
         self._on_node = self._pod.paths_on_node(_DIRECTORY)
 
     def judge(self) -> None:
+        machine = self._node.machine
+        length = self._update.length(machine.surroundings.cycles or machine.subject.cycles)
         try:
             self._assert_at_rest("Once the pod has started")
-            if fault := _FAULTS.get(self._update.of("interruption")):
+            if machine.stepping and (fault := _FAULTS.get(self._update.of("interruption"))):
                 self._interrupt_every_step(fault)
-            else:
-                for _ in range(_UPDATES):
-                    self._advance()
+            while self._version < length:
+                self._advance()
             self._assert_idle_sync_touches_nothing()
         finally:
             self._node.sandbox.call(open_files.release)
+        watching.require_every_state(self._node)
+        if absent := update_evidence.absent(self._update, self._course()):
+            phrase = self._update.hazards[absent[0]].phrase
+            raise SetupError(f"The update was to have {phrase}, and did not.")
+
+    def _course(self) -> Course:
+        spec, inner = self._pod.document["spec"], self._pod.mounts().beneath(_DIRECTORY)
+        point = next((mount.path for mount in inner if mount.path != _DIRECTORY), "")
+        old, new = self._first_payloads
+        return Course(
+            old,
+            new,
+            kind="configMap" if "configMap" in spec["volumes"][0] else "secret",
+            fs_group=spec["securityContext"].get("fsGroup"),
+            updates=self._version,
+            mount_point=point.removeprefix(f"{_DIRECTORY}/"),
+            mounts_file=bool(point) and isinstance(self._pod.look(files.content, point), bytes),
+            faults=self._faults,
+            strangers=self._strangers,
+        )
+
+    def _in_objects(self) -> Payload:
+        volume = self._volume
+        content = (volume.content or {}).items()
+        return {volume.items[key]: File(data, volume.modes[key]) for key, data in content}
 
     def _require_means(self) -> None:
         update, machine = self._update, self._node.machine
@@ -80,11 +113,7 @@ class SteppedVolume:
             if update.mounts_file and "mounts" not in machine.greeting.profiles:
                 raise Unsupported("A mounted file needs a subPath.", "the mounts profile")
         if not self._node.sandbox.call(probes.has_other_ids, update.fs_group or 0):
-            raise Unavailable(update.of("group"), "a group id that high")
-        if (interruption := update.of("interruption")) and not machine.stepping:
-            if machine.surroundings.no_stepping:
-                raise Unsupported("--no-stepping is given.", "stepping")
-            raise Unavailable(interruption, "stepping")
+            raise Unavailable(update.of("group"), "that group id", privileges.how_to_get_ids())
 
     def _payload(self, earlier: int = 0) -> Payload:
         asked = self._update.asked(self._version - earlier)
@@ -105,6 +134,8 @@ class SteppedVolume:
             self._pod.document["spec"]["volumes"][0] = self._volume.spec()
             self._node.apply(self._pod.document)
         self._pod.stage(self._volume, self._content())
+        if self._version == 1:
+            self._first_payloads.append(self._in_objects())
 
     def _advance(self, interruption: Interruption | None = None) -> Trace:
         """Go on to the next version. After an interruption, one more sync must get there."""
@@ -112,18 +143,24 @@ class SteppedVolume:
         self._node.sandbox.call(open_files.hold, self._pod.pid, paths)
         self._stage_next()
         old = self._payload(earlier=1)
-        trace = self._sync(old, interruption)
+        is_counted = "many-updates" in self._update and not interruption
+        trace = self._sync(old, interruption, f"In update {self._version}: " if is_counted else "")
         self._interruption = trace.describe_interruption()
-        moment = "After an update"
+        moment = f"After update {self._version}" if is_counted else "After an update"
+        if trace.interruption:
+            self._faults.add(trace.interruption.fault)
         if trace.interruption and "superseded" in self._update:
             moment = f"After {trace.describe_interruption()} and another update"
+            unfinished = self._in_objects()
             self._go_back()
+            if self._in_objects() != unfinished:
+                self._faults.add("superseded")
         elif trace.interruption:
             moment = f"After {trace.describe_interruption()} and another sync"
             self._sync(old, context=f"In the sync after {trace.describe_interruption()}: ")
         self._assert_at_rest(moment)
         if not trace.steps:
-            self._node.method = "before-and-after"  # It writes in some way that no step shows.
+            watching.note(self._node, "before-and-after")  # It writes in a way that no step shows.
         if changed := self._node.sandbox.call(open_files.changed):
             change = f"{changed[0]} has changed under a reader that holds it open"
             raise Anomaly({"open file": f"{moment}, {change}."})
@@ -141,9 +178,10 @@ class SteppedVolume:
         if self._update.kind == "secret":
             distrust = self._update.distrusts_root_group
             strangers = states.strangers_to(old, new, with_root_group=distrust)
+            self._strangers.update(stranger.identity.group for stranger in strangers)
         # A driver may keep its store of API objects where it likes.
         roaming = self._node.machine.subject.runs_in_reference
-        look = partial(self._view.midway, old, new, strangers, roaming)
+        look = Midway(self._view, old, new, strangers, roaming)
         trace = self._node.sync_in_steps(self._on_node, look, interruption)
         # A sync that has done nothing is better told by what it has left.
         if trace.anomalies and (trace.steps or trace.anomalies.keys() != {"content"}):
@@ -179,13 +217,15 @@ class SteppedVolume:
         return self._advance(interruption)
 
     def _interrupt_every_step(self, fault: Fault) -> None:
+        steps: list[str] = []
+
         def undisturbed(_: int) -> None:
-            self._forward()
+            steps[:] = self._forward().steps
             if "superseded" in self._update:
                 self._go_back()
 
         clean = self._node.steady_footprint(undisturbed)
-        for trace in self._interrupted(fault):
+        for trace in self._interrupted(fault, self._worth_interrupting(steps)):
             try:
                 self._node.assert_cleaned_up(clean)
             except Violation as leftovers:
@@ -194,15 +234,18 @@ class SteppedVolume:
                 anomaly.mounts, anomaly.files = leftovers.mounts, leftovers.files
                 raise anomaly from None
 
-    def _interrupted(self, fault: Fault) -> Iterator[Trace]:
-        for step in itertools.count(1):
+    def _worth_interrupting(self, steps: list[str]) -> Iterable[int]:
+        """Hundreds of keys only repeat the steps that a few take, and other rows interrupt each of
+        those. What they add is a long stretch of work to take back or to finish."""
+        if "many-keys" not in self._update:
+            return itertools.count(1)
+        return [max(1, len(steps) * part // _PARTS) for part in range(1, _PARTS)]
+
+    def _interrupted(self, fault: Fault, steps: Iterable[int]) -> Iterator[Trace]:
+        for step in steps:
             if (trace := self._forward(Interruption(fault, step))).interruption:
                 yield trace
             elif len(trace.steps) >= step:
                 raise Unsupported("A kill would end the driver too.", "an agent that can be killed")
-            elif step == 1:
-                raise Unsupported(
-                    "No call was seen to change the volume.", "calls that can be held"
-                )
             else:
                 return

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from mountgate.errors import Crash, Timeout, Unavailable, Unsupported, Violation
+from mountgate.errors import SubjectFailure, Unavailable, Unsupported, Violation
 from mountgate.harness.attempts import Attempts
 from mountgate.harness.node import Node
 from mountgate.harness.stepped_volume import Anomaly, SteppedVolume
@@ -42,9 +42,9 @@ class Updates:
             failure = self._attempt(self._node, update)
         except (Unavailable, Unsupported) as lack:
             # The other hazards are still tried, but a pass would claim more than was shown.
-            if isinstance(lack, Unavailable):
+            if isinstance(lack, Unavailable) and lack.hazard in update:
                 self.judge(*update.without(lack.hazard))
-            elif lack.feature == "fs-group":
+            elif isinstance(lack, Unsupported) and lack.feature == "fs-group":
                 self.judge(*update.without(update.of("group")))
             raise
         if failure:
@@ -55,12 +55,14 @@ class Updates:
             with node.harm_judged():
                 SteppedVolume(node, update).judge()
         except Violation as error:
+            if error.cause != "assertion":  # Harm after a hang: every smaller case could hang too.
+                raise
             kinds = error.kinds if isinstance(error, Anomaly) else None
             return Failure(error.harm or kinds, error.copy(error.harm))
         return None
 
     def _on_another_node(self, update: Update) -> Failure | None:
-        with contextlib.suppress(Unavailable, Unsupported, Crash, Timeout), self._another() as node:
+        with contextlib.suppress(Unavailable, Unsupported, SubjectFailure), self._another() as node:
             return self._attempt(node, update)
         return None
 

@@ -12,6 +12,7 @@ _HEADER = struct.Struct("iIII")
 
 class Change(enum.IntFlag):
     MODIFY = 0x2
+    ATTRIB = 0x4
     MOVED_FROM = 0x40
     MOVED_TO = 0x80
     CREATE = 0x100
@@ -20,7 +21,8 @@ class Change(enum.IntFlag):
     MOVE_SELF = 0x800
 
 
-_ANY = sum(Change)
+OF_CONTENT = Change(sum(Change) - Change.ATTRIB)
+"""Every change but that of a mode, an owner or a time."""
 
 
 class Event(NamedTuple):
@@ -33,16 +35,20 @@ class Event(NamedTuple):
 
 
 class Inotify:
-    def __init__(self) -> None:
+    def __init__(self, changes: Change = OF_CONTENT) -> None:
+        self._mask = int(changes)
         self._descriptor = checked(libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC))
         self._watched: dict[int, str] = {}
 
     def fileno(self) -> int:
         return self._descriptor
 
+    def close(self) -> None:
+        os.close(self._descriptor)
+
     def watch(self, path: StrPath) -> None:
-        watch = checked(libc.inotify_add_watch(self._descriptor, os.fsencode(path), _ANY), path)
-        self._watched[watch] = os.fspath(path)
+        watch = libc.inotify_add_watch(self._descriptor, os.fsencode(path), self._mask)
+        self._watched[checked(watch, path)] = os.fspath(path)
 
     def drain(self) -> list[Event]:
         """Every event so far. The kernel queues one before the call that caused it returns."""
@@ -56,6 +62,6 @@ class Inotify:
             while offset < len(buffer):
                 watch, mask, _, size = _HEADER.unpack_from(buffer, offset)
                 offset += _HEADER.size + size
-                if mask & _ANY:
+                if mask & self._mask:
                     name = os.fsdecode(buffer[offset - size : offset].rstrip(b"\0"))
-                    events.append(Event(self._watched[watch], Change(mask & _ANY), name))
+                    events.append(Event(self._watched[watch], Change(mask & self._mask), name))

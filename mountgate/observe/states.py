@@ -5,7 +5,7 @@ import errno
 import io
 import os
 import stat
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from mountgate.kernel import mountinfo
@@ -18,6 +18,8 @@ from mountgate.spec.secrets import Needles, telltale
 _STRANGER = 1500
 _LARGEST_FILE = 2 << 20
 _MOST_SEARCHED = 128 << 10
+_OVERTAKEN = (FileNotFoundError, NotADirectoryError, PermissionError)
+"""Another thread of the writer has been faster. Any other error would leave a stranger blind."""
 
 
 def _open(path: str) -> io.FileIO:
@@ -41,11 +43,11 @@ def _find(path: str) -> File | str | None:
         os.close(descriptor)
 
 
-def _regular_files(directory: str) -> Iterator[str]:
+def regular_files(directory: str) -> Iterator[str]:
     with contextlib.suppress(FileNotFoundError, NotADirectoryError):
         for entry in list(os.scandir(directory)):
             if entry.is_dir(follow_symlinks=False):
-                yield from _regular_files(entry.path)
+                yield from regular_files(entry.path)
             elif not entry.is_symlink():
                 yield entry.path
 
@@ -58,23 +60,28 @@ class Stranger:
     identity: Identity
     forbidden: Needles
     _opened: dict[tuple[int, int], tuple[str, io.FileIO]] = field(default_factory=dict)
+    _finding: str | None = None
 
     def try_opening(self, paths: Iterable[str]) -> None:
         with self.identity.borrowed():
             for path in paths:
                 if os.access(path, os.R_OK, effective_ids=True):
-                    with contextlib.suppress(OSError):
+                    with contextlib.suppress(*_OVERTAKEN):
                         status = os.lstat(path)
                         inode = (status.st_dev, status.st_ino)
                         if stat.S_ISREG(status.st_mode) and inode not in self._opened:
                             self._opened[inode] = (path, _open(path))
 
-    def finding(self) -> str | None:
-        for path, file in self._opened.values():
-            with contextlib.suppress(OSError):
-                if self.forbidden.are_in(os.pread(file.fileno(), _MOST_SEARCHED, 0)):
-                    return f"{self.title} has opened {path}, and reads the secret from it"
-        return None
+    def finding(self, inodes: Collection[int] | None, paths: Collection[str]) -> str | None:
+        """Read the open files again: all, or else those with these inodes or paths."""
+        for (_, inode), (path, file) in self._opened.items():
+            if not self._finding and (inodes is None or inode in inodes or path in paths):
+                with contextlib.suppress(OSError):
+                    if self.forbidden.are_in(os.pread(file.fileno(), _MOST_SEARCHED, 0)):
+                        self._finding = (
+                            f"{self.title} has opened {path}, and reads the secret from it"
+                        )
+        return self._finding
 
 
 def strangers_to(old: Payload, new: Payload, *, with_root_group: bool) -> list[Stranger]:
@@ -102,65 +109,42 @@ class View:
     """The files of a volume that is mounted inside it, by path in it."""
     mount_point: str | None
 
-    def midway(
-        self,
-        old: Payload,
-        new: Payload,
-        strangers: Sequence[Stranger],
-        roaming: bool,
-        elsewhere: Sequence[str],
-    ) -> dict[str, str]:
-        """Judge a state of an update. `roaming` strangers also try these files on the node."""
-        with root_of(self.pid):
-            with self.user.borrowed():
-                found = self._found({*old, *new})
-                anomalies = self._judged(payloads.faults_midway(old, new, found))
-            entries = [*_regular_files(self.directory)] if strangers else []
-            for stranger in strangers:
-                stranger.try_opening(entries)
-        for stranger in strangers:
-            if roaming and elsewhere:
-                stranger.try_opening(elsewhere)
-            if finding := stranger.finding():
-                anomalies.setdefault("secret-leak", finding)
-        return self._with_lost_mount(anomalies)
-
     def at_rest(self, payload: Payload, replaced: Needles) -> dict[str, str]:
         with root_of(self.pid):
             with self.user.borrowed():
-                found = self._found({*files.visible(self.directory), *payload} - {*self.nested})
-                anomalies = self._judged(payloads.faults_at_rest(payload, found))
+                found = self.found({*files.visible(self.directory), *payload} - {*self.nested})
+                anomalies = self.judged(payloads.faults_at_rest(payload, found))
             if not anomalies and (copies := files.containing(self.directory, replaced)):
                 anomalies["secret-leak"] = f"a secret that should be gone is still in {copies[0]}"
-        return self._with_lost_mount(anomalies)
+        return self.with_lost_mount(anomalies)
 
     def stamps(self, payload: Payload) -> dict[str, tuple[int, int]]:
         """Return the inode and the time of each file, and of each link on the way to one."""
         names = {"/".join(p.split("/")[: n + 1]) for p in payload for n in range(p.count("/") + 1)}
-        paths = [self._path(name) for name in sorted(names)]
+        paths = [self.path(name) for name in sorted(names)]
         with root_of(self.pid):
             found = {f"the link {path}": os.lstat(path) for path in paths if os.path.islink(path)}
             found |= {path: os.stat(path) for path in paths if os.path.isfile(path)}
         return {name: (status.st_ino, status.st_mtime_ns) for name, status in found.items()}
 
-    def _path(self, name: str) -> str:
+    def path(self, name: str) -> str:
         return f"{self.directory}/{name}"
 
-    def _found(self, names: Iterable[str]) -> dict[str, File | str]:
-        found = ((name, _find(self._path(name))) for name in sorted(names))
+    def found(self, names: Iterable[str]) -> dict[str, File | str]:
+        found = ((name, _find(self.path(name))) for name in sorted(names))
         return {name: there for name, there in found if there is not None}
 
-    def _judged(self, faults: Iterable[tuple[str, str]]) -> dict[str, str]:
+    def judged(self, faults: Iterable[tuple[str, str]]) -> dict[str, str]:
         anomalies = {}
         for name, data in self.nested.items():
-            if files.content(self._path(name)) != data:
-                anomalies["content"] = f"{self._path(name)} of the inner volume cannot be read"
+            if files.content(self.path(name)) != data:
+                anomalies["content"] = f"{self.path(name)} of the inner volume cannot be read"
         for name, fault in faults:
-            anomalies.setdefault("content", f"{self._path(name)} {fault}")
+            anomalies.setdefault("content", f"{self.path(name)} {fault}")
         return anomalies
 
-    def _with_lost_mount(self, anomalies: dict[str, str]) -> dict[str, str]:
-        path = self.mount_point and self._path(self.mount_point)
+    def with_lost_mount(self, anomalies: dict[str, str]) -> dict[str, str]:
+        path = self.mount_point and self.path(self.mount_point)
         if path and "content" in anomalies and not mountinfo.read(self.pid).stack(path):
             del anomalies["content"]
             anomalies["bystander"] = f"the container has lost its mount on {path}"

@@ -14,7 +14,7 @@ from mountgate import interrupts
 from mountgate.engine.config import RunConfig
 from mountgate.engine.run import Run
 from mountgate.errors import SetupError
-from mountgate.harness import CsiNode, Node, differences
+from mountgate.harness import CsiNode, Node, differences, watching
 from mountgate.kernel import syscalls
 from mountgate.plugin import remote
 from mountgate.plugin.catalogue import SCENARIOS
@@ -136,7 +136,8 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
     is_rewritten = "@pytest_ar" in vars(getattr(item, "module", item))
     if sys.flags.optimize and not (is_rewritten and item.path.resolve().parent == SCENARIOS):
         raise SetupError("Python's -O removes assert statements. Run it without -O.")
-    if not {"node", "dead_node", "dead_nodes", "csi"} & {*getattr(item, "fixturenames", ())}:
+    nodes = {"node", "dead_node", "dead_nodes", "orphan_nodes", "csi"}
+    if not nodes & {*getattr(item, "fixturenames", ())}:
         raise SetupError("The scenario takes no node as a fixture, so it judges nothing.")
 
 
@@ -145,7 +146,9 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
     run = item.stash.get(SCENARIO_RUN, None)
     node = run and (run.csi or run.node)
     with node.harm_judged() if isinstance(node, Node | CsiNode) else contextlib.nullcontext():
-        return (yield)
+        yield
+        if isinstance(node, Node | CsiNode):
+            watching.require_every_state(node.node if isinstance(node, CsiNode) else node)
 
 
 def pytest_assertrepr_compare(

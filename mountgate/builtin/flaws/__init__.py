@@ -24,6 +24,7 @@ from mountgate.builtin.flaws import (
     subpath,
     teardown,
     uninstall,
+    updates,
 )
 
 Part = TypeVar("Part")
@@ -33,6 +34,7 @@ _MODULES = (
     content,
     atomicity,
     generations,
+    updates,
     secrecy,
     nesting,
     mounter,

@@ -5,13 +5,13 @@ from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 from mountgate.csi.messages import Answer
-from mountgate.errors import Crash, Unavailable, Violation
+from mountgate.errors import Crash, Violation
+from mountgate.harness import watching
 from mountgate.harness.csi.publication import Call, Publication
 from mountgate.harness.csi.retries import retried
 from mountgate.harness.csi.volume import CsiVolume
 from mountgate.observe import publications
 from mountgate.sandbox.layout import PRIVATE
-from mountgate.stepping.client import Stepping
 from mountgate.stepping.plan import Fault, Interruption, Look, Plan, Trace
 
 if TYPE_CHECKING:
@@ -22,6 +22,8 @@ Pair = tuple[Publication, Publication]
 
 _MOST_STEPS = 48
 """Of a longer call, the first and the last third of this many are taken, and some between."""
+_ALWAYS_CHANGING = ("publish", "unpublish")
+"""These make and remove the target."""
 _PLAN = Plan(["/"], None, ignored=(PRIVATE, "/proc", "/dev/null", "/dev/tty"))
 
 
@@ -33,11 +35,14 @@ def _chosen(steps: int) -> list[int]:
     return [*range(1, third + 1), *between, *range(steps - third + 1, steps + 1)]
 
 
-def _stepping(csi: "CsiNode") -> Stepping:
-    if csi.plugin.stepping is None:
-        raise Unavailable("stepping", "stepping")
-    csi.node.method = "stepping"
-    return csi.plugin.stepping
+def _note_method(csi: "CsiNode", trace: Trace, has_changed: bool) -> None:
+    """A call that changes nothing has no steps. One that does, and has none, was not seen."""
+    is_seen = csi.plugin.stepping and (trace.steps or not has_changed)
+    watching.note(csi.node, "stepping" if is_seen else "before-and-after")
+
+
+def _require_every_state(csi: "CsiNode") -> None:
+    watching.require_every_state(csi.node, is_stepped=bool(csi.plugin.stepping))
 
 
 def _brought_to(call: Stepped, use: Publication) -> Callable[[], Answer]:
@@ -57,7 +62,11 @@ def _traced(
     csi: "CsiNode", work: Callable[[], object], interruption: Interruption | None, look: Look | None
 ) -> Trace:
     """A plugin that dies of an injected fault is started again, as its container would be."""
-    stepping, has_died = _stepping(csi), False
+    if (stepping := csi.plugin.stepping) is None:
+        work()
+        seen = csi.node.sandbox.call(look, ()) if look else {}
+        return Trace(anomalies={kind: (0, words) for kind, words in seen.items()})
+    has_died = False
     stepping.begin(_PLAN._replace(look=look, interruption=interruption, victims=[csi.plugin.pid]))
     try:
         work()
@@ -81,9 +90,12 @@ def interrupted(
     csi: "CsiNode", volume: CsiVolume, call: Stepped, fault: Fault, read_only: bool
 ) -> Iterator[Publication]:
     clean = csi.use(volume, read_only=read_only)
-    steps = _traced(csi, partial(retried, _brought_to(call, clean)), None, None).steps
+    work, mounts = _brought_to(call, clean), csi.node.mounts()
+    undisturbed = _traced(csi, partial(retried, work), None, None)
+    _note_method(csi, undisturbed, call in _ALWAYS_CHANGING or csi.node.mounts() != mounts)
     clean.tear_down()
-    for step in _chosen(len(steps)):
+    _require_every_state(csi)
+    for step in _chosen(len(undisturbed.steps)):
         use = csi.use(volume, read_only=read_only)
         csi.plugin.errors.clear()
         trace = _traced(csi, _brought_to(call, use), Interruption(fault, step), None)
@@ -103,25 +115,30 @@ def assert_readable_throughout(use: Publication, work: Callable[[], object]) -> 
     after = use.csi.node.sandbox.call(publications.named, use.real_target, before)
     for name in (name for name in trace.anomalies if name in after):  # Others were to go.
         raise Violation(_shortened(trace.sentence(name), use))
+    _note_method(use.csi, trace, after != before)
+    _require_every_state(use.csi)
 
 
 def overtaken(csi: "CsiNode", call: Call, new_pair: Callable[[], Pair]) -> Iterator[Pair]:
-    stepping = _stepping(csi)
     for step in range(1, _MOST_STEPS + 1):
         first, second = new_pair()
         work = _brought_to(call, first)
         _brought_to(call, second)
         rival = csi.plugin.caller(second.request_for(call))
-        stepping.begin(_PLAN._replace(interruption=Interruption("hold", step), rival=rival))
+        if stepping := csi.plugin.stepping:
+            stepping.begin(_PLAN._replace(interruption=Interruption("hold", step), rival=rival))
         work()
-        if isinstance((trace := stepping.end()).rival, list):
+        trace = stepping.end() if stepping else Trace()
+        _note_method(csi, trace, call in _ALWAYS_CHANGING)
+        if isinstance(trace.rival, list):
             second.note(call, *csi.plugin.checked(trace.rival))
             held = _shortened(trace.steps[step - 1], first)
             csi.circumstance = f"When one {call} overtakes another before `{held}` (step {step}): "
         yield first, second
         csi.circumstance = ""
         if not trace.interruption:
-            return
+            break
+    _require_every_state(csi)
 
 
 def at_once(csi: "CsiNode", call: Call, uses: list[Publication]) -> None:
