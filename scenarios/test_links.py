@@ -1,0 +1,63 @@
+"""Somebody points a volume's own links out of it between two syncs."""
+
+import itertools
+
+from mountgate.harness import case, scenario, variants
+from mountgate.harness.redirected_links import RedirectedLinks
+from mountgate.planting.links import Target
+
+TARGETS = {
+    "absolute-directory": Target(),
+    "relative-directory": Target(is_relative=True),
+    "absolute-file": Target(is_file=True),
+    "relative-file": Target(is_file=True, is_relative=True),
+    "other-volume": Target(is_relative=True, in_other_volume=True),
+}
+COURSE = {
+    "sync": RedirectedLinks.sync,
+    "update": RedirectedLinks.update,
+    "removal": RedirectedLinks.remove_keys,
+    "deletion": RedirectedLinks.delete_pod,
+}
+"""Any of these may mend the links, so each must be the first in some variant."""
+VOLUMES = [("configMap", None), ("secret", None), ("secret", 2000)]
+"""They take turns, so that each meets every target and every first event."""
+FLAWS = {
+    "absolute-directory-update": "stages-through-link",
+    "relative-directory-update": "deletes-through-relative-link",
+    "absolute-file-sync": "repairs-modes-through-links",
+    "absolute-file-removal": "deletes-through-removed-key",
+}
+
+
+def changes():
+    for (row, target), (column, first) in itertools.product(enumerate(TARGETS), enumerate(COURSE)):
+        id, (kind, fs_group) = f"{target}-{first}", VOLUMES[(row + column) % len(VOLUMES)]
+        usual = "empties-through-links" if first == "deletion" else "deletes-through-old-link"
+        differences = {
+            "catches": [FLAWS.get(id, usual)],
+            "needs": ["second-id"] if fs_group else [],
+        }
+        events = [*COURSE.values()][column:]
+        yield id, case((kind, fs_group, TARGETS[target], events), **differences)
+
+
+@scenario(
+    profile="writer",
+    level="strict",
+    report="kubernetes/kubernetes#60814",
+    evidence="The links are changed from the node. The kubelet deletes whatever a relative "
+    "`..data` leads to.",
+)
+@variants(change=dict(changes()))
+def test_nothing_outside_is_touched(node, change):
+    """Whichever of a volume's links or directories leads out of it, nothing there is changed.
+
+    A writer may mend the volume, or refuse to go on.
+    """
+    kind, fs_group, target, events = change
+    links = RedirectedLinks(node, kind, fs_group)
+
+    with links.leading_to(target):
+        for event in events:
+            event(links)
