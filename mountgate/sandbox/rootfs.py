@@ -25,6 +25,7 @@ _DEVICE_LINKS = {
     "ptmx": "pts/ptmx",
     "kmsg": "null",
 }
+_USUAL_LINKS = {"/etc/mtab": "/proc/self/mounts", "/var/run": "/run"}
 _FUSE = os.makedev(10, 229)
 _HOST_WIDE = ("acpi", "bus", "fs", "irq", "scsi", "sys", "sysrq-trigger")
 _INERT = MS_NOSUID | MS_NODEV | MS_NOEXEC
@@ -57,9 +58,7 @@ def enter(mirror: Mirror) -> None:
     scratch = f"/proc/self/fd/{os.open(_SCRATCH, syscalls.O_PATH)}"
     _upper_layers.update({path: f"{scratch}/{name}" for path, name in mirror.uppers.items()})
     mounts.switch_root(root)
-    for directory in SHARED_DIRECTORIES:
-        with contextlib.suppress(OSError):  # As a rule, it exists.
-            os.makedirs(directory)
+    _add_what_nodes_have()
     stubs.install()
     # As systemd leaves it. The peer groups are new, so nothing propagates to the host.
     mounts.set_propagation("/", syscalls.MS_SHARED, recursive=True)
@@ -69,6 +68,18 @@ def enter(mirror: Mirror) -> None:
 def upper_layers() -> dict[str, str]:
     """Return where this process can read all that has been written to each overlay."""
     return _upper_layers
+
+
+def _add_what_nodes_have() -> None:
+    """A host that is a container may lack some of it. As a rule, each call finds it there."""
+    for directory in SHARED_DIRECTORIES:
+        with contextlib.suppress(OSError):
+            os.makedirs(directory)
+            if directory.endswith("/tmp"):
+                os.chmod(directory, 0o1777)
+    for link, target in _USUAL_LINKS.items():
+        with contextlib.suppress(OSError):
+            os.symlink(target, link)
 
 
 def _make_dev(dev: str) -> None:
