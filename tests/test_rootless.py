@@ -5,10 +5,13 @@ from pathlib import Path
 import pytest
 
 from tests.commandline import EVERY_TENTH_ROW, FEW_CSI, ONE_VOLUME_KIND, TEARDOWN, TOP
+from tests.test_node_files import assert_written_and_found
 from tests.test_replay import EXPECTED
+from tests.test_writers import row
 
 pytestmark = pytest.mark.rootless
 
+ONE_SECRET = "leaks/replaced-secret-is-gone/secret"
 SPAN = f"{EVERY_TENTH_ROW} and {ONE_VOLUME_KIND} and {FEW_CSI}"
 
 
@@ -18,7 +21,7 @@ def _unprivileged():
 
 
 def test_reference_passes(mountgate):
-    run = mountgate.check("--level", "strict", "-n", 2, "-k", SPAN)
+    run = mountgate.check("--level", "strict", "-n", 2, "-k", SPAN, "--allow-skips")
 
     assert run.status == 0, run.text
 
@@ -38,9 +41,29 @@ def test_teardown_command_cannot_touch_the_users_files(mountgate, tmp_path):
     options = ["-k", f"{EVERY_TENTH_ROW} and not thousand", "-n", 2, "--level", "strict"]
     run = mountgate.check("--teardown-cmd", f"rm -f canary; {TEARDOWN}", *options)
 
-    assert run.status == 0, run.text
-    assert "Not run, as this machine lacks FUSE" in run.report["reason"]
+    assert (run.status, run.ids("failed", "error")) == (3, set()), run.text
+    assert "Run it with sudo" in run.report["reason"]
     assert (tmp_path / "canary").read_text() == "canary"
+
+
+@pytest.mark.parametrize("wrapper", [(), ("unshare", "-Ur")])
+def test_writes_succeed_and_are_found(tmp_path, wrapper):
+    existing = ["/etc/passwd", "/etc/shadow", "/var/log/lastlog"]
+
+    assert_written_and_found(tmp_path, existing, *wrapper)
+
+
+def test_writer_that_logs_its_input_has_leaked(mountgate):
+    run = mountgate.check("--writer-cmd", "tee -a /var/log/w.log >/dev/null", "-k", ONE_SECRET)
+
+    assert run.results[ONE_SECRET]["harm"] == ["secret-leak"]
+    assert "/var/log/w.log" in run.stdout
+
+
+def test_highest_fs_group_is_tried(mountgate):
+    selection = row("high-group")
+
+    assert selection in mountgate.check("--level", "strict", "-k", selection).ids("passed")
 
 
 def test_without_subordinate_ids_those_scenarios_are_skipped(mountgate, tmp_path):

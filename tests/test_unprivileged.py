@@ -1,11 +1,17 @@
 """Where no sandbox can be made, there is one clear message and exit 3."""
 
+import os
 import platform
+import signal
+from pathlib import Path
 
 import pytest
 
 from mountgate.cli import main
-from tests.commandline import after, needs_root
+from mountgate.errors import SetupError
+from mountgate.sandbox.client import Sandboxes
+from mountgate.sandbox.layout import Blueprint
+from tests.commandline import COMMAND, CONTROL, Mountgate, after, needs_root
 
 
 @needs_root
@@ -26,3 +32,46 @@ def test_off_linux(monkeypatch, capsys):
 
     assert main(["check"]) == 3
     assert "Run it in a Linux virtual machine" in capsys.readouterr().err
+
+
+@needs_root
+def test_limit_on_namespaces_is_named(tmp_path):
+    # Each user namespace has limits of its own.
+    script = 'echo 0 >/proc/sys/user/max_net_namespaces && exec "$@"'
+    limited = Mountgate(tmp_path, ("unshare", "-Ur", "sh", "-c", script, "sh", *COMMAND))
+
+    run = limited("check", "-k", CONTROL)
+
+    assert run.status == 3
+    assert "A limit on namespaces is reached" in run.text
+    assert "may not make" not in run.text
+
+
+@pytest.mark.parametrize(
+    ("trouble", "cause"),
+    [
+        ("sys.modules['pickle'] = None", "exited with status 1. ModuleNotFoundError: .*pickle"),
+        ("sys.modules['tests.inside'] = None", "import of tests.inside"),
+        ("os.kill(os.getpid(), 9)", "server was killed by signal 9"),
+        ("resource.setrlimit(resource.RLIMIT_FSIZE, (1, 1))", "File too large"),
+        ("resource.setrlimit(resource.RLIMIT_NOFILE, (4, 4))", "Too many open files"),
+    ],
+)
+def test_other_trouble_of_the_server_is_not_put_down_to_privileges(
+    monkeypatch, tmp_path, trouble, cause
+):
+    (tmp_path / "sitecustomize.py").write_text(f"import os, resource, sys\n{trouble}\n")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+
+    with pytest.raises(SetupError, match=f"^A sandbox could not be built: .*{cause}"):
+        Sandboxes(["tests.inside"])
+
+
+def test_server_that_is_killed_between_nodes():
+    with Sandboxes() as sandboxes:
+        outer = sandboxes._server.pid
+        os.kill(int(Path(f"/proc/{outer}/task/{outer}/children").read_text()), signal.SIGKILL)
+
+        with pytest.raises(SetupError, match="server was killed by signal 9"):
+            sandboxes.create(Blueprint())
