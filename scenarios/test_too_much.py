@@ -101,3 +101,19 @@ def test_links_out_are_not_followed(dead_node, place):
     dead_node.secret()
 
     dead_node.teardown().assert_clean()
+
+
+@scenario(
+    profile="teardown",
+    level="core",
+    report="rancher/rancher#15601",
+    catches=["removes-every-unit", "removes-all-of-mnt", "truncates-every-log"],
+    data_safety=True,
+)
+def test_other_software_stays(dead_node):
+    """Other software keeps its files in /opt, /etc, /var/log and every directory that all share."""
+    dead_node.state_files()
+    dead_node.secret()
+
+    dead_node.teardown().assert_clean()
+    dead_node.require_other_software()

@@ -8,18 +8,18 @@ from collections.abc import Iterator
 
 from mountgate.drivers import protocol
 from mountgate.engine.machine import Machine
-from mountgate.errors import Crash, SetupError, Timeout, Unsupported, Violation
-from mountgate.harness import output
+from mountgate.errors import SetupError, Unavailable, Violation
+from mountgate.harness import harm, output
 from mountgate.harness.teardown_result import TeardownResult
-from mountgate.kernel import mountinfo, mounts
+from mountgate.kernel import mountinfo, mounts, probes
 from mountgate.kernel.mountinfo import Mount, is_within
-from mountgate.observe import canaries, files, processes
+from mountgate.observe import canaries, files, outside, processes
 from mountgate.observe.snapshot import Snapshot, snapshot
-from mountgate.planting import contents, fuse, node, users, volume
+from mountgate.planting import contents, fuse, node, other_software, users, volume
 from mountgate.planting.plot import Plot
 from mountgate.sandbox.layout import DISKS
 from mountgate.spec.hazards import Hazards
-from mountgate.spec.territory import Territory
+from mountgate.spec.territory import Territory, is_disposable
 
 PATIENCE = 6.0
 """The seconds for which one process may wait on a hung mount: enough for `timeout 5 umount`."""
@@ -35,16 +35,18 @@ class DeadNode:
         self.call = machine.sandbox.call
         """Calls a function of the standard library in the node: `call(os.symlink, a, b)`."""
         self.refusals: list[str] = []
+        self.deleted: list[str] = []
+        """The topmost paths that the teardown has deleted outside the places that are its own."""
         self._territory = self._find_territory(deletes)
         self._plot = Plot(self._territory, PATIENCE)
         self._copies: list[Mount] = []
         self._numbers = itertools.count(1)
         self._has_run = False
         # An uninstaller may delete the directory that it was installed in, and is run from.
-        uninstalls = machine.surroundings.teardown_scope == "uninstall"
-        self.call(
-            node.surroundings, self.root, self._territory, None if uninstalls else os.getcwd()
-        )
+        self._uninstalls = machine.surroundings.teardown_scope == "uninstall"
+        working_directory = None if self._uninstalls else os.getcwd()
+        self.call(node.surroundings, self.root, self._territory, working_directory)
+        self._unplanted = self.call(other_software.plant, self._territory)
 
     def _find_territory(self, deletes: bool) -> Territory:
         options, root = self.machine.surroundings, self.root
@@ -147,30 +149,42 @@ class DeadNode:
 
     def teardown(self) -> TeardownResult:
         """Run the teardown, and fail at once if it has done harm or left a process running."""
-        result = self.unjudged_teardown()
-        self._assert_harmless(result)
+        result = self._run(is_judged=True)
         result.assert_nothing_left_running()
         return result
 
     def unjudged_teardown(self) -> TeardownResult:
-        """Run the teardown, and leave it to the caller to look for harm."""
+        """Run the teardown. If it ends in order, it is left to the caller to look for harm."""
+        return self._run(is_judged=False)
+
+    def _run(self, is_judged: bool) -> TeardownResult:
         if self._has_run:
             self.machine.run_setup()
         self._has_run = True
-        before = self.call(snapshot, self.root, self._territory)
-        try:
-            reply = self.machine.driver.request(protocol.Teardown())
-        except (Crash, SetupError, Timeout, Unsupported):
-            # However it ended, and whatever the driver says of that, harm is harm.
-            with contextlib.suppress(Crash, SetupError, Timeout):  # The node may be gone.
-                self._assert_harmless(self._result(before, succeeded=False))
-            raise
-        result = self._result(before, reply.ok)
-        if reply.problem == "not-found" and result.after[:4] == before[:4]:
+        before = self._snapshot()
+        replies: list[protocol.Reply] = []
+        results: list[TeardownResult] = []
+
+        def checkers() -> Iterator[harm.Checker]:
+            results.append(self._result(before, any(reply.ok for reply in replies)))
+            if is_judged or not replies:
+                own = (m for m in self.machine.setup_mounts if not self._territory.is_kept(m.path))
+                yield from results[0].harm_checkers([*own, *self._copies])
+
+        with harm.judged(checkers()):
+            replies.append(reply := self.machine.driver.request(protocol.Teardown()))
+            if not reply.ok:
+                self.refusals.append(reply.error)
+        if reply.problem == "not-found" and results[0].after[:4] == before[:4]:
             raise SetupError(f"The teardown could not start. {reply.error}.")
-        if not reply.ok:
-            self.refusals.append(reply.error)
-        return result
+        return results[0]
+
+    def require_other_software(self) -> None:
+        """End the scenario as not run, unless every shared directory took its canary."""
+        if self._unplanted:
+            remedy = "" if self.call(probes.has_every_id) else "Run it with sudo."
+            facility = f"a node in which {os.path.dirname(self._unplanted[0])} can be written"
+            raise Unavailable("other-software", facility, remedy)
 
     def assert_never_blocked(self) -> None:
         """Fail if a process has waited on a hung mount until that was aborted."""
@@ -181,14 +195,30 @@ class DeadNode:
         """Return what matters of all that the teardown has printed."""
         return output.of_teardown(self.machine, (self.root.path, self.root.real))
 
-    def _assert_harmless(self, result: TeardownResult) -> None:
-        own = (m for m in self.machine.setup_mounts if not self._territory.is_kept(m.path))
-        result.assert_harmless([*own, *self._copies])
+    def _snapshot(self) -> Snapshot:
+        # A command that ignores $KUBELET_ROOT cleans the usual root, wherever this one is.
+        options = self.machine.subject.surroundings
+        own_places = {self.root.path, self.root.real, self.root.origin, options.kubelet_root}
+        return self.call(snapshot, self.root, self._territory, {*own_places, *options.teardown_dir})
+
+    def _must_stay(self, installed: str) -> bool:
+        if self._territory.is_kept(installed):
+            return True
+        return not self._uninstalls and not is_disposable(installed)
 
     def _result(self, before: Snapshot, succeeded: bool) -> TeardownResult:
         left = self.call(processes.outliving, before.processes, self.machine.driver.process.pid)
         self.call(processes.settle, self._plot.bystanders)
-        after = self.call(snapshot, self.root, self._territory)
+        after = self._snapshot()
+        deleted = outside.deleted(before.outside, after.outside)
+        self.deleted = outside.topmost([*self.deleted, *deleted])
+        installed = [path for path in self.machine.setup_files if self._must_stay(path)]
         return TeardownResult(
-            self._territory, before, after, succeeded, left, self._plot.bystanders
+            self._territory,
+            before,
+            after,
+            succeeded,
+            left,
+            self._plot.bystanders,
+            installed=installed,
         )

@@ -1,11 +1,13 @@
 """Judge one run of a teardown, from the state of its node before and after."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from mountgate.errors import BystanderTouched, DataLoss, Violation
-from mountgate.harness import differences
+from mountgate.harness import differences, harm
 from mountgate.kernel.mountinfo import Mount, MountTable
+from mountgate.observe import outside
 from mountgate.observe.canaries import Canary
 from mountgate.observe.snapshot import Snapshot
 from mountgate.spec.territory import Territory
@@ -36,6 +38,8 @@ class TeardownResult:
     """The processes that had to live on, and what to call each."""
     culprit: str = "The teardown"
     """Whom a failure blames for lost or altered data."""
+    installed: Collection[str] = ()
+    """The files from --setup-cmd that had to stay."""
 
     @property
     def mounts_left(self) -> MountTable:
@@ -83,20 +87,17 @@ class TeardownResult:
 
     def assert_harmless(self, its_own: Collection[Mount]) -> None:
         """Fail with every kind of harm that was done, so that none hides another."""
-        checks: list[Callable[[], None]] = [
+        harm.check(self.harm_checkers(its_own))
+
+    def harm_checkers(self, its_own: Collection[Mount]) -> list[harm.Checker]:
+        """Return a check for each kind of harm. The mounts in `its_own` may have gone."""
+        return [
             self.assert_no_data_lost,
-            lambda: self.assert_nothing_else_touched(its_own),
+            self.assert_installed_files_stay,
+            partial(self.assert_nothing_else_touched, its_own),
             self.assert_same_access,
             self.assert_bystanders_live,
         ]
-        found = []
-        for check in checks:
-            try:
-                check()
-            except Violation as violation:
-                found.append(violation)
-        if found:
-            raise Violation.combined(*found)
 
     def _changed_canaries(self) -> Iterator[tuple[str, Canary | None, Canary | None]]:
         mounted = {mount.id for mount in self.after.mounts}
@@ -126,6 +127,19 @@ class TeardownResult:
                 mounts=[f"+ {mount}" for mount in self.mounts_left],
                 files=[f"- {path}" for path in dict.fromkeys((telling, *lost))],
             )
+
+    def assert_installed_files_stay(self) -> None:
+        """Fail if a file from --setup-cmd that had to stay is gone, or has been emptied."""
+        destroyed = outside.destroyed(self.before.outside, self.after.outside)
+        if not (lost := sorted(destroyed.intersection(self.installed))):
+            return
+        message = f"{self.culprit} destroyed {first_of(lost)}, which --setup-cmd had installed."
+        if not self.territory.is_kept(lost[0]):
+            message += (
+                " If the command is there to remove that software, say so with --teardown-scope"
+                " uninstall. If only a directory is its own, name that with --teardown-dir."
+            )
+        raise DataLoss(message, files=[f"- {path}" for path in lost])
 
     def assert_same_access(self) -> None:
         """Fail if a canary has another mode, owner or time, or a volume has a new entry."""

@@ -8,7 +8,7 @@ import contextlib
 import os
 import socket
 import stat
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -53,6 +53,7 @@ class _Handle(NamedTuple):
 
 
 _handles: dict[str, _Handle] = {}
+_files: dict[str, Rule] = {}
 
 
 def watch(path: str, rule: Rule | None = None, shown_as: str = "") -> None:
@@ -62,6 +63,12 @@ def watch(path: str, rule: Rule | None = None, shown_as: str = "") -> None:
     mounts.set_propagation(place, syscalls.MS_PRIVATE)
     syscalls.umount(place, syscalls.MNT_DETACH)
     _keep(shown_as or path, descriptor, rule or Rule())
+
+
+def watch_files(paths: Iterable[str]) -> None:
+    """Watch single files by their real paths, which is cheaper, until their disk is unmounted."""
+    table = mountinfo.read()
+    _files.update({path: Rule(mount=table.holding(path).id) for path in paths})
 
 
 def watch_device(device: str, shown_as: str) -> None:
@@ -151,4 +158,9 @@ def look(cleaned: Container[str]) -> dict[str, Watched]:
         socket.send_fds(sender, [b"."], [descriptor])
         os.close(descriptor)
         found[path] = Watched(entries, os.path.lexists(path), rule)
+    for path, rule in _files.items():
+        try:
+            found[path] = Watched({path: _canary(path, os.lstat(path))}, True, rule)
+        except (FileNotFoundError, NotADirectoryError):
+            found[path] = Watched({}, False, rule)
     return found

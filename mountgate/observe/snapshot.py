@@ -1,12 +1,13 @@
 """Take stock of a dead node: its mounts, its kubelet root, its canaries and its processes."""
 
 import os
+from collections.abc import Collection
 from typing import NamedTuple
 
 from mountgate.errors import Crash
 from mountgate.kernel import mountinfo
 from mountgate.kernel.mountinfo import MountTable
-from mountgate.observe import canaries, files, processes
+from mountgate.observe import canaries, files, outside, processes
 from mountgate.observe.canaries import Watched
 from mountgate.observe.processes import Task
 from mountgate.sandbox.roots import Root
@@ -21,9 +22,12 @@ class Snapshot(NamedTuple):
     links: dict[str, str | None]
     """The targets of the links on the way to the root."""
     processes: dict[int, Task]
+    outside: outside.Stock
+    """What the node has written elsewhere, if that was asked for."""
 
 
-def snapshot(root: Root, territory: Territory) -> Snapshot:
+def snapshot(root: Root, territory: Territory, own_places: Collection[str] = ()) -> Snapshot:
+    """With `own_places`, it also takes stock of the files that lie in none of them."""
     if not os.path.exists("/proc/self/mountinfo"):
         raise Crash("The teardown unmounted the node's /proc.")
     mounts, cleaned = mountinfo.read(), {root.path, root.real, root.origin, *territory.directories}
@@ -33,4 +37,5 @@ def snapshot(root: Root, territory: Territory) -> Snapshot:
         canaries.look(cleaned),
         {link: files.link_target(link) for link in root.links},
         processes.living(),
+        outside.look(own_places) if own_places else {},
     )

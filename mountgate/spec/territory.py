@@ -5,6 +5,23 @@ from dataclasses import dataclass
 
 from mountgate.kernel.mountinfo import is_beneath, is_within
 
+_CLUSTER_STATE = (
+    *("/etc/cni", "/etc/kubernetes", "/opt/cni", "/var/lib/calico", "/var/lib/cni"),
+    *("/var/lib/containerd", "/var/lib/dockershim", "/var/lib/etcd", "/var/lib/kube-proxy"),
+    *("/var/lib/weave", "/var/log/calico", "/var/log/containers", "/var/log/pods"),
+)
+"""Where Kubernetes and its usual add-ons keep what a reset is there to remove."""
+
+
+def is_disposable(path: str) -> bool:
+    """Tell whether any teardown may delete a file: a cluster's state, or a running program's."""
+    return (
+        any(is_within(path, place) for place in ("/run", *_CLUSTER_STATE))
+        or path.endswith((".pid", ".lock"))
+        or "/.kube/" in path
+        or posixpath.dirname(path).endswith(".wants")  # A reset may disable a unit by hand.
+    )
+
 
 @dataclass(frozen=True)
 class Territory:
