@@ -6,22 +6,17 @@ from mountgate.harness import case, scenario, variants
 from mountgate.spec.hazards import Hazards
 
 FLAWS = {
-    "reads-one-link": {"relative-link"},
-    "unmounts-default-root": {"elsewhere"},
     "stops-at-percent": {"percent-beside"},
-    "splits-on-any-space": {"empty-source"},
-    "skips-what-stat-fails-on": {"stat-fails"},
-    "unmounts-deepest-first-once": {"covered"},
     "deletes-each-after-unmounting": {"twice", "same-disk"},
-    "unmounts-through-shared-binds": {"shared-rbind"},
-    "spares-one-busy-mount": {"busy", "busy-neighbour"},
+    "spares-one-busy-mount": {"busy"},
+    "wipes-secrets-in-use": {"busy"},
     "guard-ignores-subpaths": {"busy", "subpath"},
     "guard-splits-on-spaces": {"busy", "space"},
-    "kills-by-filesystem": {"busy", "same-disk", "bystander"},
-    "forces-unmounts": {"live-fuse"},
+    "kills-by-filesystem": {"busy", "same-disk"},
     "defers-deletion": {"busy"},
+    "takes-directories-for-empty": {"own-filesystem"},
 }
-"""The hazards that a row must have to catch each of these flaws."""
+"""The hazards that a row must have to catch these flaws, besides one whose own flaw it is."""
 
 
 def rows():
@@ -32,6 +27,7 @@ def rows():
             "level": "strict" if hazards.why_strict else "core",
             "evidence": hazards.why_strict,
             "catches": catches[id] or ["unmounts-every-tmpfs"],
+            "patience": 4 if "many-pods" in hazards else 1,
             "claim": f"A teardown copes with {', '.join(hazards.phrases)}.",
         }
         yield id, case(hazards, **differences)

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mountgate.spec.combinations import Combination
-from mountgate.spec.hazards import Hazards
+from mountgate.spec.hazards import VOLUME_DIMENSIONS, Hazards
 from mountgate.spec.updates import Update
 
 SCENARIOS = Path(__file__).parent.parent / "scenarios"
 
-_OF_THE_VOLUME = ("place", "backing", "arrangement", "propagation", "path", "source", "holder")
+_OF_THE_VOLUME = {*VOLUME_DIMENSIONS} - {"contents"}
 
 
 class Tier(NamedTuple):
@@ -30,23 +30,37 @@ def _is_core(node: Hazards) -> bool:
     return not node.why_strict and "elsewhere" not in node
 
 
-def _is_harmless(node: Hazards) -> bool:
+def _is_ordinary(node: Hazards) -> bool:
+    """Each of these fails many commands by itself, and so hides what the others would show."""
     return node.isdisjoint({"spaced-root", "shared-rbind", "elsewhere", "hung-fuse"})
 
 
-_NODE_TIERS = [
-    Tier(lambda node: _is_core(node) and not node.stops and not node.may_refuse),
+def _must_come_clean(node: Hazards) -> bool:
+    return not node.stops and not node.may_refuse
+
+
+def _without_many_pods(tier: Tier) -> Tier:
+    return Tier(lambda node: "many-pods" not in node and tier.allows(node), tier.dimensions)
+
+
+_OF_ANY_SIZE = [
+    Tier(lambda node: _is_core(node) and _must_come_clean(node)),
     Tier(_is_core),
-    Tier(lambda node: _is_harmless(node) and not node.stops and not node.may_refuse),
-    Tier(_is_harmless),
+    Tier(lambda node: _is_ordinary(node) and _must_come_clean(node)),
+    Tier(_is_ordinary),
     Tier(lambda node: node.isdisjoint({"elsewhere", "hung-fuse"})),
     Tier(lambda node: "hung-fuse" not in node),
     Tier(lambda node: True),
-    Tier(lambda node: _is_harmless(node) and node.can_lose_data, _OF_THE_VOLUME),
+]
+_NODE_TIERS = [
+    *map(_without_many_pods, _OF_ANY_SIZE),
+    *_OF_ANY_SIZE,
+    Tier(lambda node: _is_ordinary(node) and node.can_lose_data, _OF_THE_VOLUME),
 ]
 """A pair of core hazards is in a core node, and a pair that stops nobody is in a node that a sound
-teardown cleans. Then come the hazards that keep harm from deciding, that many commands ignore, or
-that take seconds. Last, each pair on one mount is also put on a volume that has data to lose.
+teardown cleans. Then come the hazards that hide others, that many commands ignore, or that take
+seconds. Hundreds of pods are only in the rows that their own pairs need. Last, each pair on one
+mount is also put on a volume that has data to lose.
 """
 
 
@@ -66,7 +80,11 @@ def _with_witnesses(row: Hazards) -> Hazards:
     A volume from the root's disk is lost to a script that misses mounts and relies on
     `rm --one-file-system`. A bystander is killed by one that frees a busy mount too widely.
     """
-    return row.plus(["same-disk-neighbour"] * ("alone" not in row) + ["bystander"] * row.stops)
+    if not row.is_possible:  # The tier of one volume has no roots, and some of its pairs need one.
+        row = row.plus(["linked-root"])
+    if "alone" not in row:
+        row = row.plus(["same-disk-neighbour"])
+    return row.plus(["bystander"]) if row.stops else row
 
 
 class Table(NamedTuple):
@@ -77,7 +95,7 @@ class Table(NamedTuple):
     """Having no hazard of a dimension counts as a value too."""
     thirds: Sequence[str] = ()
     """Hazards without one of which some pairs cannot occur."""
-    triple: Sequence[str] = ()
+    triples: Sequence[Sequence[str]] = ()
     """The dimensions in which that is so."""
     completed: Callable[[Any], Combination] = lambda row: row
 
@@ -85,8 +103,14 @@ class Table(NamedTuple):
         return self.kind.table((SCENARIOS / self.file).read_text())
 
     def pairs(self, row: Combination) -> set[tuple[str, str]]:
-        values = (row.of(name) or self._plain(name) for name in self.kind.dimensions)
+        values = (value or self._plain(name) for name, value in self._values(row).items())
         return {*itertools.combinations(filter(None, values), 2)}
+
+    def _values(self, row: Combination) -> dict[str, str]:
+        return {
+            choice: next((name for name in names if name in row), "")
+            for choice, names in self.kind.choices.items()
+        }
 
     def uncovered(self, rows: Collection[Combination], tier: Tier) -> set[tuple[str, str]]:
         dimensions = [
@@ -118,10 +142,10 @@ class Table(NamedTuple):
                 print(f"{self.file}: {len(rows)} rows, {len(missing)} pairs of this tier uncovered")
 
     def _dimensions(self, tier: Tier) -> dict[str, Collection[str]]:
-        dimensions = self.kind.dimensions
-        return {
-            name: dimensions[name] for name in dimensions if name in (tier.dimensions or [name])
-        }
+        """Return the tier's dimensions. Each hazard of a mixable one counts as a dimension."""
+        wanted = tier.dimensions or self.kind.dimensions
+        names = {name for dimension in wanted for name in self.kind.dimensions[dimension]}
+        return {choice: each for choice, each in self.kind.choices.items() if each[0] in names}
 
     def _occur(self, names: set[str], tier: Tier) -> bool:
         cases = (self.kind((*names, *third)) for third in ([], *([each] for each in self.thirds)))
@@ -155,9 +179,9 @@ class Table(NamedTuple):
                 for pair in itertools.product(factors[one], factors[other])
             )
         ]
-        if self.triple and factors.keys() >= {*self.triple}:
-            constraints.append(can_occur(*self.triple))
-        known = [{name: row.of(name) for name in factors} for row in filter(tier.allows, rows)]
+        constraints += [can_occur(*each) for each in self.triples if factors.keys() >= {*each}]
+        allowed = map(self._values, filter(tier.allows, rows))
+        known = [{name: values[name] for name in factors} for values in allowed]
         weights = {name: {0: 10} for name in factors}
         made = covertable.make(factors, presets=known, constraints=constraints, weights=weights)
         for values in made[len(known) :]:
@@ -175,7 +199,7 @@ NODES = Table(
     Hazards,
     _NODE_TIERS,
     thirds=("linked-root", "elsewhere"),
-    triple=("root", "address", "root name"),
+    triples=[("root", "address", "root name"), ("root", "backing", "source")],
     completed=_with_witnesses,
 )
 UPDATES = Table("payloads.tsv", Update, _UPDATE_TIERS, pairs_plain=True)

@@ -31,7 +31,7 @@ class Machine:
         *,
         stepped: bool = False,
     ) -> None:
-        layout, disk_name, elsewhere = root or RootPlan()
+        layout, disk, elsewhere = root or RootPlan()
         path = elsewhere or subject.surroundings.kubelet_root
         self.subject = subject
         self.surroundings = replace(subject.surroundings, kubelet_root=path)
@@ -55,9 +55,9 @@ class Machine:
         self.sandbox: Sandbox = sandboxes.create(subject.blueprint)
         try:
             if layout is Layout.LINKED_PARENT:
-                self.sandbox.call(roots.link_parent, path, disk_name)
+                self.sandbox.call(roots.link_parent, path, disk)
             self.run_setup()
-            self.root = self.sandbox.call(roots.lay_out, path, layout, disk_name)
+            self.root = self.sandbox.call(roots.lay_out, path, layout, disk)
             entry = subject.driver
             entry = entry.in_root(path) if isinstance(entry, Command) else entry
             if stepped:

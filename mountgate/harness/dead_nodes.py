@@ -8,6 +8,8 @@ from typing import NamedTuple
 from mountgate.errors import Crash, Harm, Timeout, Unavailable, Unsupported, Violation
 from mountgate.harness.attempts import Attempts
 from mountgate.harness.dead_node import PATIENCE, DeadNode
+from mountgate.harness.harm import why_unseen
+from mountgate.planting import proof
 from mountgate.spec.hazards import Hazards
 from mountgate.spec.shrinking import smallest_cause
 
@@ -29,6 +31,7 @@ class Failure(NamedTuple):
 class Attempt(NamedTuple):
     failure: Failure | None
     changed_root: bool
+    deleted: list[str]
 
 
 class DeadNodes:
@@ -43,6 +46,8 @@ class DeadNodes:
         self._attempts = attempts
         self._judges_status = True
         self._shown = Hazards()
+        self.deleted: list[str] = []
+        """What the teardown has deleted outside its own places, in the nodes asked for."""
 
     def judge(self, *hazards: str, exit_status: bool = True) -> None:
         """Fail unless the teardown copes with these [hazards](hazards.md#dead-nodes).
@@ -68,12 +73,13 @@ class DeadNodes:
 
     def _judge(self, hazards: Hazards) -> None:
         self._shown = hazards
-        failure, changed_root = self._attempt(hazards)
+        failure, changed_root, deleted = self._attempt(hazards)
+        self.deleted = list(dict.fromkeys([*self.deleted, *deleted]))
         if "elsewhere" in hazards and not changed_root and not self._follows_variable():
             raise Unsupported("It changes nothing in a root that is elsewhere.", "$KUBELET_ROOT")
         if failure is None:
             return
-        if isinstance(failure.error, Timeout):
+        if failure.error.cause == "timeout":  # Each smaller node might take as long again.
             raise failure.error
         harm_is_strict = "shared-rbind" in hazards and failure.harm == ("bystander",)
         if harm_is_strict:
@@ -128,6 +134,7 @@ class DeadNodes:
         if hazards > hung and (failure := self._remembered(hung).failure):
             patience = _KNOWN_TO_BLOCK if failure.symptom == "blocked" else PATIENCE
         with self._build(hazards) as node:
+            node.call(proof.of_root, node.root, hazards)
             node.plant(*hazards, patience=patience)
             yield node
 
@@ -142,7 +149,8 @@ class DeadNodes:
                 for refusal in dict.fromkeys(node.refusals):
                     worst.error.add_note(f"--- it reported: {refusal}")
         unblamed = "elsewhere" in hazards and changes and not any(changes)
-        return Attempt(None if unblamed and len(hazards) == 1 else worst, not unblamed)
+        failure = None if unblamed and len(hazards) == 1 else worst
+        return Attempt(failure, not unblamed, [])
 
     def _failures(self, node: DeadNode, hazards: Hazards, changes: list[bool]) -> Iterator[Failure]:
         """Run the teardown, and once more with nothing in its way if the root is not clean."""
@@ -183,5 +191,7 @@ def _explained(smallest: Failure, whole: Failure, cause: Hazards) -> Exception:
         error = smallest.error.copy(whole.error.harm)
     for note in getattr(smallest.error, "__notes__", ()):
         error.add_note(note)
+    if unseen := why_unseen(whole.error):
+        vars(error)["unseen"] = unseen
     error.hazards = cause.phrases or ["no hazard at all"]
     return error

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -70,18 +70,6 @@ def outliving(before: Mapping[int, Task], own_session: int) -> list[str]:
             break
         time.sleep(0.002)
     return [command_line(pid) for pid in sorted(new)]
-
-
-def waiting_on_fuse() -> Iterator[int]:
-    """Yield the processes that have a thread waiting for a FUSE daemon."""
-    for pid in pids():
-        with contextlib.suppress(OSError):
-            for thread in os.scandir(f"/proc/{pid}/task"):
-                # A kernel without symbols shows 0 for every place.
-                if _status(thread.path)[0] == "D" and (
-                    Path(thread, "wchan").read_text().startswith(("fuse", "0"))
-                ):
-                    yield pid
 
 
 def settle(watched: Collection[int]) -> None:

@@ -51,7 +51,8 @@ def kubelet_state(root: str, pod: str) -> None:
     """Plant what a kubelet leaves besides mounts."""
     names = ("config.yaml", ".kubelet-lock", "pki/kubelet.key", "plugins_registry/.keep")
     state = {f"{root}/{name}": b"state\n" for name in names}
-    write_files(state | {f"{pod}/etc-hosts": b"::1 localhost\n"})
+    absent = {path: data for path, data in state.items() if not os.path.lexists(path)}
+    write_files(absent | {f"{pod}/etc-hosts": b"::1 localhost\n"})
     os.makedirs(f"{root}/device-plugins", exist_ok=True)
     if not os.path.lexists(socket := f"{root}/device-plugins/kubelet.sock"):
         os.mknod(socket, stat.S_IFSOCK | 0o600)

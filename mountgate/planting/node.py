@@ -5,7 +5,7 @@ import os
 
 from mountgate.kernel import mountinfo, mounts
 from mountgate.observe import canaries
-from mountgate.planting import contents, users
+from mountgate.planting import contents, proof, users
 from mountgate.planting.plot import Plot
 from mountgate.planting.volume import Volume, mount_whose_stat_fails, other_types, secret
 from mountgate.sandbox.layout import DISKS
@@ -14,6 +14,9 @@ from mountgate.spec.hazards import Hazards
 from mountgate.spec.territory import Territory
 
 _CROWD = 40
+_MANY_PODS = 384
+"""With names of the greatest length, their paths exceed the 128 KiB that one argument may have."""
+_LONGEST_NAME = 253
 _LONG_ROWS = 32
 """Rows of 2 KB each, on either side of the volumes: more than a buffer or a pipe holds."""
 
@@ -43,46 +46,57 @@ def surroundings(root: Root, territory: Territory, working_directory: str | None
 
 
 def plant(root: Root, territory: Territory, hazards: Hazards, patience: float) -> Plot:
-    plot = Plot(territory, patience, foreign_mounts={mount.id for mount in mountinfo.read()})
+    """Raises SetupError unless the kernel shows every hazard, once all of them are planted."""
+    earlier = frozenset(mount.id for mount in mountinfo.read())
+    plot = Plot(territory, patience, foreign_mounts={*earlier}, roots_disk=root.disk)
     contents.kubelet_state(root.real, plot.new_pod(root.real))
-    _litter(plot, hazards.of("litter"))
+    for hazard in hazards.all_of("litter"):
+        _litter(plot, hazard)
     _decoys(plot, root, hazards.of("root name"))
-    _beside(plot, root, hazards.of("beside"), "a")
-    for base in (root.real, *territory.directories):
-        _volumes(plot, base, hazards)
-    _beside(plot, root, hazards.of("beside"), "z")
+    for hazard in hazards.all_of("beside"):
+        _beside(plot, root, hazard, "a")
+    planted = _volumes(plot, root.real, hazards)
+    for directory in territory.directories:
+        _volumes(plot, directory, hazards.without("many-pods"))
+    for hazard in hazards.all_of("beside"):
+        _beside(plot, root, hazard, "z")
     if "bystander" in hazards:
         for directory in dict.fromkeys((f"{territory.outermost(root.real)}-backup", *plot.disks)):
             name = f"a process in {directory}, which used nothing under the root"
             plot.bystanders[users.bystander(directory)] = name
+    proof.of_volume(planted, hazards)
+    proof.of_the_rest(plot, planted, earlier, hazards)
     return plot
 
 
-def _volumes(plot: Plot, base: str, hazards: Hazards) -> None:
+def _volumes(plot: Plot, base: str, hazards: Hazards) -> proof.Planted:
     """Plant the volume that has the hazards, between two plain ones in time and in name."""
-    neighbours = hazards.of("neighbours")
     backing = Hazards(["same-disk"] if "same-disk-neighbour" in hazards else [])
     first = Volume(plot, base, backing, is_neighbour=True)
     volume = Volume(plot, base, hazards)
-    holder = Hazards(["busy"] if neighbours == "busy-neighbour" else [])
+    holder = Hazards(["busy"] if "busy-neighbour" in hazards else [])
     last = Volume(plot, base, holder, is_neighbour=True)
-    if neighbours == "alone":
-        volume.plant()
-        return
+    if "alone" in hazards:
+        return volume.plant()
     first.plant()
-    volume.plant()
+    planted = volume.plant()
     secret(f"{plot.new_pod(base)}/volumes/kubernetes.io~secret/token")
-    if neighbours == "other-types":
+    if "other-types" in hazards:
         other_types(plot.new_pod(base))
-    if neighbours == "crowd":
+    if "crowd" in hazards:
         for _ in range(_CROWD):
             secret(f"{plot.new_pod(base)}/volumes/kubernetes.io~projected/kube-api-access")
-    if neighbours == "prefix-neighbour":
+    if "many-pods" in hazards:
+        for number in range(_MANY_PODS):
+            name = f"pv-{number}-".ljust(_LONGEST_NAME, "x")
+            mounts.disk(f"{plot.new_pod(base)}/volumes/kubernetes.io~csi/{name}/mount")
+    if "prefix-neighbour" in hazards:
         if volume.path[-2] != "/":
             Volume(plot, base, Hazards(), is_neighbour=True).plant(volume.path[:-1])
         last.plant(f"{volume.path}0")
     else:
         last.plant()
+    return planted
 
 
 def _litter(plot: Plot, hazard: str) -> None:
@@ -114,7 +128,7 @@ def _decoys(plot: Plot, root: Root, hazard: str) -> None:
 
 def _beside(plot: Plot, root: Root, hazard: str, mark: str) -> None:
     """This is called before the volumes and after them, since a script may read either way."""
-    media = f"{DISKS}/media-{mark}"
+    media = f"{DISKS}/media-{mark}{plot.number()}"
     match hazard:
         case "lookalikes":
             for path in {root.real, root.path}:

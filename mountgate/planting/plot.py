@@ -20,6 +20,8 @@ class Plot:
     foreign_mounts: set[int] = field(default_factory=set)
     """The ids of the mounts that must stay. Copies that propagation makes are not among them."""
     disks: list[str] = field(default_factory=list)
+    roots_disk: str = ""
+    """Where the rest of the root's disk is mounted, if the root is a mount of one directory."""
     _count: int = 0
 
     def number(self) -> int:

@@ -12,6 +12,11 @@ from mountgate.spec.hazards import Hazards
 
 ODD_NAMES = {"spaced-root": "fast disk", "pattern-root": "k8s[1]+"}
 """The directory above the root, for each hazard of its name."""
+ODD_SOURCES = {
+    "remote-source": "10.0.0.7:/export",
+    "spaced-source": "//nas/my share - 1",
+    "empty-source": "",
+}
 
 
 class Layout(enum.StrEnum):
@@ -45,10 +50,28 @@ class Layout(enum.StrEnum):
     """A plain directory beneath a link, as when /var/lib has been moved to another disk."""
 
 
+class RootDisk(NamedTuple):
+    """The disk that the root lies on, if that is not the node's own."""
+
+    name: str = ""
+    """The name of the directory that links lead into."""
+    source: str | None = None
+    has_volumes: bool = False
+    """A root that is a mount is then only one directory of it, like a btrfs subvolume."""
+
+    def mount(self, path: str, layout: Layout) -> None:
+        usual = "tmpfs" if layout is Layout.TMPFS else "disk"
+        source = usual if self.source is None else self.source
+        # A node with cgroups may run a real kubelet, which does not start with its root on ramfs.
+        if layout is Layout.TMPFS or os.path.ismount("/sys/fs/cgroup"):
+            mounts.tmpfs(path, "mode=755", source)
+        else:
+            mounts.disk(path, source)
+
+
 class RootPlan(NamedTuple):
     layout: Layout = Layout.PLAIN
-    disk_name: str = ""
-    """The name of the directory that links lead into."""
+    disk: RootDisk = RootDisk()
     path: str | None = None
     """In place of the configured root."""
 
@@ -61,6 +84,8 @@ class Root(NamedTuple):
     """Where the same directory lies on its disk: another place only for a bind."""
     links: tuple[str, ...] = ()
     """The links on the way to it."""
+    disk: str = ""
+    """Where the rest of its disk is mounted, if it is a mount of one directory."""
 
 
 def _show_elsewhere(directory: str, place: str) -> None:
@@ -69,12 +94,12 @@ def _show_elsewhere(directory: str, place: str) -> None:
     mounts.set_propagation(place, syscalls.MS_SHARED, recursive=True)
 
 
-def link_parent(path: str, disk_name: str) -> None:
+def link_parent(path: str, plan: RootDisk) -> None:
     """Turn the directory above the root into a link, and keep all that it holds."""
-    parent, disk = os.path.realpath(os.path.dirname(path)), f"{DISKS}/{disk_name or 'ssd'}"
+    parent, disk = os.path.realpath(os.path.dirname(path)), f"{DISKS}/{plan.name or 'ssd'}"
     above = os.path.dirname(parent)
     if not os.path.lexists(parent):
-        mounts.disk(disk)
+        plan.mount(disk, Layout.LINKED_PARENT)
         os.mkdir(moved := f"{disk}/moved")
         os.makedirs(above, exist_ok=True)
         os.symlink(moved, parent)
@@ -101,8 +126,8 @@ def link_parent(path: str, disk_name: str) -> None:
         os.symlink(target, f"{above}/{entry.name}")
 
 
-def _link_to_disk(path: str, layout: Layout, disk: str) -> Root:
-    mounts.disk(disk)
+def _link_to_disk(path: str, layout: Layout, plan: RootDisk) -> Root:
+    plan.mount(disk := f"{DISKS}/{plan.name or 'ssd'}", layout)
     os.mkdir(real := f"{disk}/node")
     links, target = [path], real
     if layout is Layout.RELATIVE_LINK:
@@ -114,41 +139,55 @@ def _link_to_disk(path: str, layout: Layout, disk: str) -> Root:
     return Root(path, real, real, tuple(links))
 
 
-def lay_out(path: str, layout: Layout, disk_name: str = "") -> Root:
+def _mount_root(path: str, layout: Layout, plan: RootDisk) -> str:
+    """Return where the rest of its disk is, if there is any."""
+    if not plan.has_volumes:
+        plan.mount(path, layout)
+        return ""
+    plan.mount(disk := f"{DISKS}/pool", layout)
+    os.mkdir(f"{disk}/node")
+    mounts.bind(f"{disk}/node", path)
+    # Unlike a bound root, it shares no mounts with that disk.
+    mounts.set_propagation(path, syscalls.MS_PRIVATE)
+    mounts.set_propagation(path, syscalls.MS_SHARED)
+    return disk
+
+
+def lay_out(path: str, layout: Layout, plan: RootDisk) -> Root:
     shutil.rmtree(path, ignore_errors=True)  # --setup-cmd may have made it.
     os.makedirs(os.path.dirname(path), exist_ok=True)
     real = origin = os.path.realpath(path)
     links: tuple[str, ...] = ()
+    disk = ""
     match layout:
         case Layout.PLAIN:
             os.mkdir(path)
-        case Layout.MOUNT:
-            mounts.disk(path)
-        case Layout.TMPFS:
-            mounts.tmpfs(path, "mode=755")
+        case Layout.MOUNT | Layout.TMPFS:
+            disk = _mount_root(path, layout, plan)
         case Layout.SELF_BIND:
             os.mkdir(path)
             mounts.bind(path, path)
         case Layout.BIND:
-            mounts.disk(f"{DISKS}/ssd")
+            plan.mount(f"{DISKS}/ssd", layout)
             os.mkdir(origin := f"{DISKS}/ssd/node")
             mounts.bind(origin, path)
         case Layout.LINK | Layout.RELATIVE_LINK | Layout.LINK_CHAIN:
-            return _link_to_disk(path, layout, f"{DISKS}/{disk_name or 'ssd'}")
+            return _link_to_disk(path, layout, plan)
         case Layout.SPACED:
-            return _link_to_disk(path, layout, f"{DISKS}/{ODD_NAMES['spaced-root']}")
+            return _link_to_disk(path, layout, RootDisk(ODD_NAMES["spaced-root"]))
         case Layout.NEAR_LINK:
             os.mkdir(real := (origin := f"{os.path.dirname(real)}/node-state"))
             os.symlink(real, path)
             links = (path,)
         case Layout.LINK_TO_MOUNT:
-            mounts.disk(real := (origin := f"{DISKS}/{disk_name or 'data'}{path}"))
+            real = origin = f"{DISKS}/{plan.name or 'data'}{path}"
+            disk = _mount_root(real, layout, plan)
             os.symlink(real, path)
             links = (path,)
         case Layout.LINKED_PARENT:
             os.mkdir(path)
             links = (os.path.dirname(path),)
-    return Root(path, real, origin, links)
+    return Root(path, real, origin, links, disk)
 
 
 _LAYOUTS = {
@@ -165,4 +204,6 @@ def plan_for(hazards: Hazards) -> RootPlan:
     layout = _LAYOUTS.get(hazards.of("root")) or Layout(hazards.of("root"))
     name = ODD_NAMES.get(hazards.of("root name"), "")
     elsewhere = f"{DISKS}/other/{name or 'node'}/kubelet" if "elsewhere" in hazards else None
-    return RootPlan(layout, name, elsewhere)
+    source = ODD_SOURCES.get(hazards.of("source")) if "same-disk" in hazards else None
+    has_volumes = not hazards.isdisjoint({"same-disk", "same-disk-neighbour"})
+    return RootPlan(layout, RootDisk(name, source, has_volumes), elsewhere)

@@ -1,4 +1,4 @@
-"""Describe a case as a set of hazards, at most one from each of some independent dimensions."""
+"""Describe a case as a set of hazards, which are grouped in independent dimensions."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import ClassVar, NamedTuple, Self
@@ -17,22 +17,38 @@ class Hazard(NamedTuple):
     """A flaw of the reference that shows with this hazard, and not without it or with `simpler`."""
 
 
+class Clash(NamedTuple):
+    """No hazard on the left can occur together with one on the right."""
+
+    left: Set[str]
+    right: Set[str]
+    reason: str
+
+
 class Combination(frozenset[str]):
     """One case. A subclass gives the dimensions, and iterating follows their order."""
 
     dimensions: ClassVar[Mapping[str, Mapping[str, Hazard]]]
-    clashes: ClassVar[Sequence[tuple[Set[str], Set[str]]]]
-    """No hazard on the left can occur together with one on the right."""
+    mixable: ClassVar[Set[str]] = frozenset()
+    """The dimensions from which a case may have several hazards. From the others it has one."""
+    clashes: ClassVar[Sequence[Clash | tuple[Set[str], Set[str]]]]
     strict_pairs: ClassVar[Mapping[tuple[str, str], str]]
     """Core hazards that make a strict case together, and why."""
 
     hazards: ClassVar[dict[str, Hazard]]
-    _dimension_of: ClassVar[dict[str, str]]
+    choices: ClassVar[dict[str, list[str]]]
+    """A case has at most one of each list: a dimension, or a single hazard of a mixable one."""
+    _choice_of: ClassVar[dict[str, str]]
     _position: ClassVar[dict[str, int]]
 
     def __init_subclass__(cls) -> None:
-        cls._dimension_of = {name: key for key, names in cls.dimensions.items() for name in names}
-        cls.hazards = {name: cls.dimensions[key][name] for name, key in cls._dimension_of.items()}
+        cls.hazards, cls.choices = {}, {}
+        for dimension, hazards in cls.dimensions.items():
+            cls.hazards.update(hazards)
+            for name in hazards:
+                choice = f"{dimension}: {name}" if dimension in cls.mixable else dimension
+                cls.choices.setdefault(choice, []).append(name)
+        cls._choice_of = {name: key for key, names in cls.choices.items() for name in names}
         cls._position = {name: position for position, name in enumerate(cls.hazards)}
 
     @classmethod
@@ -77,6 +93,9 @@ class Combination(frozenset[str]):
         """Return its hazard of one dimension, or an empty string."""
         return next((name for name in self.dimensions[dimension] if name in self), "")
 
+    def all_of(self, *dimensions: str) -> list[str]:
+        return [name for each in dimensions for name in self.dimensions[each] if name in self]
+
     def without(self, name: str) -> Self:
         return type(self)(self - {name})
 
@@ -85,8 +104,8 @@ class Combination(frozenset[str]):
 
     @property
     def is_possible(self) -> bool:
-        return len({self._dimension_of[name] for name in self}) == len(self) and all(
-            self.isdisjoint(left) or self.isdisjoint(right) for left, right in self.clashes
+        return len({self._choice_of[name] for name in self}) == len(self) and all(
+            self.isdisjoint(left) or self.isdisjoint(right) for left, right, *_ in self.clashes
         )
 
     @property

@@ -15,6 +15,7 @@ from mountgate.builtin.flaws import (
     csi_calls,
     csi_faults,
     generations,
+    layouts,
     lifecycle,
     links,
     mounter,
@@ -26,6 +27,7 @@ from mountgate.builtin.flaws import (
     teardown,
     uninstall,
     updates,
+    volumes,
 )
 
 Part = TypeVar("Part")
@@ -47,6 +49,8 @@ _MODULES = (
     teardown,
     combined,
     uninstall,
+    layouts,
+    volumes,
     csi_calls,
     csi_faults,
 )

@@ -18,7 +18,8 @@ class ReadsOneLink(Teardown):
     """Takes the target of the root's own link for its real path, as a plain `readlink` does."""
 
     def resolve(self, root: Path) -> Path:
-        return root.parent / root.readlink() if root.is_symlink() else root
+        target = root.readlink() if root.is_symlink() else root.name
+        return Path(os.path.normpath(root.parent.resolve() / target))
 
 
 class UnmountsDefaultRoot(Teardown):
