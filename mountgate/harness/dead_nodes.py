@@ -150,7 +150,7 @@ class DeadNodes:
                     worst.error.add_note(f"--- it reported: {refusal}")
         unblamed = "elsewhere" in hazards and changes and not any(changes)
         failure = None if unblamed and len(hazards) == 1 else worst
-        return Attempt(failure, not unblamed, [])
+        return Attempt(failure, not unblamed, node.deleted)
 
     def _failures(self, node: DeadNode, hazards: Hazards, changes: list[bool]) -> Iterator[Failure]:
         """Run the teardown, and once more with nothing in its way if the root is not clean."""
