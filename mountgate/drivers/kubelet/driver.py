@@ -107,6 +107,7 @@ class Kubelet(Driver):
         self._follow("the kubelet to start", lambda: self._log.starts > starts)
         node = f"/api/v1/nodes/{settings.NODE}"
         self._daemons.wait_for("the kubelet to register", lambda: self._api.has(node), nap=0.2)
+        self._daemons.check()  # After a restart it is registered at once, alive or not.
         return Reply(ok=True, pid=pid)
 
     def stop_node(self, request: protocol.StopNode) -> Reply:
