@@ -238,7 +238,7 @@ def test_leak_in_the_refusal_of_another_root_is_seen(mountgate, tmp_path):
                 raise Refusal("INVALID_ARGUMENT", f"a bad path in {request}")
         """,
     )
-    selection = "any-root-will-do/inline-link-to-mount"
+    selection = "any-root-will-do/inline-spaced"
     run = mountgate.check("--csi-cmd", command, "--csi-volume", VOLUMES, "-k", selection)
 
     assert (run.status, only(run)["harm"]) == (1, ["secret-leak"])

@@ -6,7 +6,6 @@ from mountgate.engine.results import Result
 from mountgate.engine.verdict import judge
 from tests.commandline import CONTROL, TEARDOWN
 
-
 REMARKS = {
     "strict": {"level": "strict"},
     "optional": {"missing_feature": "live-subpath"},
