@@ -89,7 +89,7 @@ def _text(field: bytes) -> str:
     return os.fsdecode(field)
 
 
-@functools.lru_cache(maxsize=256)  # A scenario reads much the same table in every cycle.
+@functools.lru_cache(maxsize=2048)  # A scenario reads much the same table in every cycle.
 def _row(line: bytes) -> Mount:
     # Only space, tab, newline and backslash are escaped, so no other white space may split.
     fields = line.split(b" ")
