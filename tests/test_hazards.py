@@ -12,6 +12,8 @@ from tools.extend_table import NODES, UPDATES
 
 HAZARDS = Hazards.hazards
 ROWS = NODES.rows()
+PLAIN_UMOUNTS = f"sed '/^sharing |/d' {TEARDOWN} | sh"
+"""The example, without the step that spares the original of a shared bind."""
 
 
 def first_row(*names, without=()):
@@ -25,6 +27,25 @@ def test_table_covers_every_pair_in_the_first_tier_that_allows_it(table):
     for tier in table.tiers:
         assert not table.uncovered(rows, tier)
         assert table.uncovered([], tier)
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("dead-fuse", "busy"),
+        ("hung-fuse", "twice"),
+        ("stat-fails", "two-pods"),
+        ("deleted-source", "subpath-file"),
+        ("secret-tmpfs", "subpath-file"),
+        ("secret-tmpfs", "read-only"),
+        ("same-disk", "remote-source"),
+        ("space", "backslash"),
+        ("many-pods", "stacked"),
+    ],
+    ids="+".join,
+)
+def test_pair_that_real_nodes_have_is_in_a_row(pair):
+    assert any(row >= {*pair} for row in ROWS.values())
 
 
 def test_every_hazard_that_stops_nobody_is_in_a_node_that_must_come_clean():
@@ -69,12 +90,39 @@ def test_failures_are_grouped_by_their_cause_and_harm_decides_at_core(mountgate)
     assert shell.stdout.endswith("\n1\n")
 
 
-def test_harm_that_kubeadm_does_too_stays_strict(mountgate):
+def test_bystander_that_only_a_shared_bind_brings_into_reach_is_strict(mountgate):
     flawed = ["--sut", "reference+unmounts-through-shared-binds"]
     selection = ["-k", f"control or {first_row('shared-rbind', without=['self-bound-root'])}"]
 
     assert mountgate.check(*flawed, *selection).status == 0
     assert mountgate.check(*flawed, *selection, "--level", "strict").status == 1
+
+
+@pytest.mark.parametrize(
+    ("slip", "harm"),
+    [
+        ("rm /node-disks/scratch/rows.db", "data-loss"),
+        ("touch /node-disks/scratch/rows.db", "bystander"),
+        ("rm /node-disks/pv-*/mounted-here/rows.db", "data-loss"),
+    ],
+)
+def test_shared_bind_hides_no_other_harm(mountgate, slip, harm):
+    row = first_row("secret-tmpfs", "shared-rbind")
+    script = f"{slip}; {PLAIN_UMOUNTS}"
+
+    result = mountgate.check("--teardown-cmd", script, "-k", row).results[row]
+
+    assert result["effect"] == "rejects"
+    assert harm in result["harm"]
+
+
+def test_shared_bind_is_strict_behind_a_hazard_that_stops_a_script(mountgate):
+    row = first_row("shared-rbind", "space", without=["spaced-root", "elsewhere"])
+    script = f"grep -q kubevols /proc/mounts && exit 1; {PLAIN_UMOUNTS}"
+
+    result = mountgate.check("--teardown-cmd", script, "-k", row).results[row]
+
+    assert (result["outcome"], result.get("effect")) == ("failed", None)
 
 
 def test_hazard_that_stops_a_script_hides_no_harm(mountgate):
@@ -102,7 +150,7 @@ def test_mounts_that_are_moved_out_of_the_root_are_not_gone(mountgate):
 @needs_root
 def test_wiped_device_is_lost_data(mountgate):
     row = first_row("block-device")
-    script = f"{TEARDOWN} && for d in /dev/loop*; do [ ! -b $d ] || wipefs -a $d; done"
+    script = f"{TEARDOWN} && for d in /dev/sd*; do [ ! -b $d ] || wipefs -a $d; done"
 
     assert mountgate.check("--teardown-cmd", script, "-k", row).results[row]["data_loss"]
 
@@ -147,7 +195,7 @@ def test_output_that_matters_outlasts_a_trace(mountgate):
 @needs_root
 def test_loop_device_goes_with_its_node(mountgate):
     row = first_row("block-device")
-    script = f"ls /dev/loop* && exit 1; {TEARDOWN}"
+    script = f"readlink /sys/dev/block/$(mountpoint -x /dev/sdb 2>/dev/null) && exit 1; {TEARDOWN}"
 
     result = mountgate.check("--teardown-cmd", script, "-k", row).results[row]
 

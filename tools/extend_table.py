@@ -202,7 +202,9 @@ NODES = Table(
     triples=[("root", "address", "root name"), ("root", "backing", "source")],
     completed=_with_witnesses,
 )
-UPDATES = Table("payloads.tsv", Update, _UPDATE_TIERS, pairs_plain=True)
+UPDATES = Table(
+    "payloads.tsv", Update, _UPDATE_TIERS, pairs_plain=True, completed=Update.with_witnesses
+)
 
 if __name__ == "__main__":
     NODES.extend()

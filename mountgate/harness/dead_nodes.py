@@ -15,7 +15,7 @@ from mountgate.spec.shrinking import smallest_cause
 
 _KNOWN_TO_BLOCK = 0.1
 """The patience with a hung mount, once a teardown has been seen to wait on one without end."""
-_MOST_UNMASKINGS = 3
+_MOST_UNMASKINGS = 4
 
 
 class Failure(NamedTuple):
@@ -81,20 +81,12 @@ class DeadNodes:
             return
         if failure.error.cause == "timeout":  # Each smaller node might take as long again.
             raise failure.error
-        harm_is_strict = "shared-rbind" in hazards and failure.harm == ("bystander",)
-        if harm_is_strict:
-            # A plain umount of a shared bind reaches the original too. It may hide other harm.
-            rest = hazards.without("shared-rbind")
-            if (other := self._remembered(rest).failure) and other.harm:
-                hazards, failure, harm_is_strict = rest, other, False
+        hazards, failure = self._harm_behind(hazards, failure) or (hazards, failure)
         cause = self._cause(hazards, failure)
-        if not failure.harm and (hidden := self._harm_behind(hazards, cause)):
-            hazards, failure = hidden
-            cause = self._cause(hazards, failure)
         self._shown = cause
         error = _explained(self._remembered(cause).failure or failure, failure, cause)
         if isinstance(error, Violation):
-            error.harm_is_strict = harm_is_strict
+            error.harm_is_strict = _may_be_plain_umounts(hazards, failure)
         raise error
 
     def _follows_variable(self) -> bool:
@@ -112,17 +104,22 @@ class DeadNodes:
 
         return smallest_cause(hazards, still_fails)
 
-    def _harm_behind(self, hazards: Hazards, cause: Hazards) -> tuple[Hazards, Failure] | None:
-        """Take away what has stopped the teardown, in case that hides harm by the other hazards."""
+    def _harm_behind(self, hazards: Hazards, failure: Failure) -> tuple[Hazards, Failure] | None:
+        """Find harm that rejects at every level, by taking away the hazards that may hide it."""
         for _ in range(_MOST_UNMASKINGS):
-            if not cause or not (hazards := hazards.without(list(cause)[-1])):
+            if _may_be_plain_umounts(hazards, failure):
+                hazards = hazards.without("shared-rbind")
+            elif failure.harm or failure.error.cause == "timeout":
+                break
+            elif cause := self._cause(hazards, failure):
+                hazards = hazards.without(list(cause)[-1])
+            else:
+                break
+            if (next_failure := self._remembered(hazards).failure) is None:
                 return None
-            if (failure := self._remembered(hazards).failure) is None:
-                return None
-            if failure.harm:
-                return hazards, failure
-            cause = self._cause(hazards, failure)
-        return None
+            failure = next_failure
+        rejects = failure.harm and not _may_be_plain_umounts(hazards, failure)
+        return (hazards, failure) if rejects else None
 
     def _remembered(self, hazards: Hazards) -> Attempt:
         case = [*hazards, f"status judged: {self._judges_status}"]
@@ -177,6 +174,11 @@ class DeadNodes:
             if result.is_clean:
                 return
             node.release()
+
+
+def _may_be_plain_umounts(hazards: Hazards, failure: Failure) -> bool:
+    """A plain `umount` inside a shared bind reaches the original too, which is only strict."""
+    return "shared-rbind" in hazards and failure.harm == ("bystander",)
 
 
 def _in_retry(error: Violation) -> Violation:

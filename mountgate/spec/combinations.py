@@ -31,7 +31,7 @@ class Combination(frozenset[str]):
     dimensions: ClassVar[Mapping[str, Mapping[str, Hazard]]]
     mixable: ClassVar[Set[str]] = frozenset()
     """The dimensions from which a case may have several hazards. From the others it has one."""
-    clashes: ClassVar[Sequence[Clash | tuple[Set[str], Set[str]]]]
+    clashes: ClassVar[Sequence[Clash]]
     strict_pairs: ClassVar[Mapping[tuple[str, str], str]]
     """Core hazards that make a strict case together, and why."""
 
@@ -105,7 +105,7 @@ class Combination(frozenset[str]):
     @property
     def is_possible(self) -> bool:
         return len({self._choice_of[name] for name in self}) == len(self) and all(
-            self.isdisjoint(left) or self.isdisjoint(right) for left, right, *_ in self.clashes
+            self.isdisjoint(left) or self.isdisjoint(right) for left, right, _ in self.clashes
         )
 
     @property
