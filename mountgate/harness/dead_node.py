@@ -210,7 +210,8 @@ class DeadNode:
         left = self.call(processes.outliving, before.processes, self.machine.driver.process.pid)
         self.call(processes.settle, self._plot.bystanders)
         after = self._snapshot()
-        deleted = outside.deleted(before.outside, after.outside)
+        reported_as_lost = {path for each in before.canaries.values() for path in each.entries}
+        deleted = {*outside.deleted(before.outside, after.outside)} - reported_as_lost
         self.deleted = outside.topmost([*self.deleted, *deleted])
         installed = [path for path in self.machine.setup_files if self._must_stay(path)]
         return TeardownResult(
