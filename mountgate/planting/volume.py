@@ -14,6 +14,9 @@ from mountgate.sandbox.layout import DISKS, IMAGE, PRIVATE
 from mountgate.sandbox.roots import ODD_SOURCES
 from mountgate.spec.hazards import STACK, Hazards
 
+TOKEN = b"token-7f3a91c4-of-a-service-account"
+"""What a planted secret volume holds. A teardown must not copy or print it."""
+
 _PATHS = {
     "punctuation": "-10.0.0.7:3260,iqn.2026-01@a=b+c",
     "space": " 1 [store1] kubevols",
@@ -334,4 +337,4 @@ def other_types(pod: str) -> None:
 def secret(*paths: str) -> None:
     for path in paths:
         mounts.tmpfs(path)
-        Path(path, "token").write_bytes(b"a service account token\n")
+        Path(path, "token").write_bytes(TOKEN + b"\n")
