@@ -1,6 +1,7 @@
 """The pure judge of a volume's states, and the recognition of secrets."""
 
 import base64
+import itertools
 
 import pytest
 from hypothesis import given, settings
@@ -8,6 +9,8 @@ from hypothesis import strategies as st
 
 from mountgate.spec.payloads import File, faults_at_rest, faults_midway, granted
 from mountgate.spec.secrets import Needles, telltale
+from mountgate.spec.update_evidence import Course, absent
+from mountgate.spec.updates import Update
 from tools.extend_table import UPDATES
 
 
@@ -77,3 +80,26 @@ def test_secret_is_recognised_wherever_it_lies_in_base64(before, after):
 @pytest.mark.parametrize("value", [b"0", b"certificate", b"administrator", bytes(range(256))])
 def test_value_that_could_occur_by_chance_is_not_looked_for(value):
     assert telltale(value) is None
+
+
+def _course(update):
+    """What the update's payloads would show, with nothing mounted and nothing interrupted."""
+    payloads = (update.asked(0), update.asked(1))
+    return Course(*payloads, update.kind, update.fs_group, update.length(10), "", False, (), ())
+
+
+def test_any_two_dimensions_can_be_combined_and_the_payloads_show_both():
+    unseen = {*Update.dimensions["interruption"], *Update.dimensions["mount"], "root-stranger"}
+
+    for one, other in itertools.combinations(Update.dimensions.values(), 2):
+        for pair in itertools.product(one, other):
+            update = Update.named(*pair)
+            assert {*absent(update, _course(update))} <= unseen, pair
+
+
+def test_plainer_update_is_no_evidence_of_a_hazard():
+    for name, hazard in Update.hazards.items():
+        plainer = Update.named(*filter(None, [hazard.simpler]))
+        if name == "root-stranger":
+            plainer = plainer.plus(["group-mode"])
+        assert absent([name], _course(plainer)) == [name]

@@ -9,7 +9,7 @@ from tools.extend_table import UPDATES
 
 ROWS = UPDATES.rows()
 DRIVER = """
-import base64, itertools, json
+import base64, itertools, json, os
 from pathlib import Path
 from mountgate.builtin.driver import Builtin
 from mountgate.builtin.reference.writer import Writer
@@ -50,6 +50,29 @@ threading.Thread(target=lambda: os._exit(os.waitstatus_to_exitcode(os.wait()[1])
 while True:
     if held := seccomp.receive(listener):
         held.answer()
+"""
+DAEMON = """
+import base64, json
+from pathlib import Path
+from mountgate.builtin.reference.payload import File, Payload
+from mountgate.builtin.reference.writer import Writer
+
+while True:
+    volume, request = Path("/run/requests").read_text().splitlines()
+    asked = json.loads(request)["files"]
+    files = {path: File(base64.b64decode(f["data"]), f["mode"]) for path, f in asked.items()}
+    Writer().write(Path(volume), Payload(files), [])
+    Path("/run/replies").write_text("")
+"""
+FORGETFUL = """
+from mountgate.harness import scenario
+from mountgate.spec.updates import Update
+
+@scenario(profile="writer", level="core", needs=["stepping", "second-id"])
+def test_mount_is_forgotten(updates, monkeypatch):
+    "An update that mounts nothing."
+    monkeypatch.setattr(Update, "mount_point", None)
+    updates.judge("directory-beside")
 """
 
 
@@ -169,16 +192,77 @@ def test_racing_readers_stand_in_when_asked(mountgate):
     assert "updates watched by racing readers" in run.stdout
 
 
-def test_machine_that_cannot_step_still_accepts_the_reference(tmp_path):
-    confined = Mountgate(tmp_path, (sys.executable, "-c", WITHOUT_STEPPING, *COMMAND))
-    selection = f"mode-is-never-wrong or {row('added')} or {row('killed', without=['high-group'])}"
+@pytest.mark.parametrize("selection", [row("private"), "mode-is-never-wrong"])
+def test_what_was_not_watched_does_not_pass(mountgate, selection):
+    """The flaw shows only between two steps, and only to a stranger."""
+    flawed = ["--sut", "reference+stages-secret-openly", "-k", selection]
+    run = mountgate.check(*flawed, "--no-stepping")
 
-    run = confined.check("-k", selection, "--level", "strict")
+    assert (run.status, run.ids("skipped")) == (3, {*run.results})
+    assert "Run it without --no-stepping." in run.report["reason"]
+
+
+def test_row_with_a_kill_can_fail_without_stepping(mountgate):
+    flawed = ["--sut", "reference+compares-sizes", "-k", row("killed", "same-length")]
+    run = mountgate.check(*flawed, "--no-stepping", "--level", "strict")
+
+    (result,) = run.results.values()
+    assert (run.status, result["hazards"]) == (1, ["a new value of the same length"])
+
+
+def test_writer_whose_steps_are_not_seen_is_not_accepted(mountgate, tmp_path):
+    (tmp_path / "daemon.py").write_text(DAEMON)
+    client = '{ echo "$VOLUME_DIR"; cat; } >/run/requests; cat /run/replies'
+    setup = f"mkfifo /run/requests /run/replies; {PYTHON} daemon.py &"
+
+    run = mountgate.check("--writer-cmd", client, "--setup-cmd", setup, "-k", "update/060-private")
+
+    (result,) = run.results.values()
+    assert (run.status, result["outcome"], result["method"]) == (3, "skipped", "before-and-after")
+    assert "No system call was seen" in run.report["reason"]
+
+
+def test_machine_that_cannot_step_judges_without_it(tmp_path):
+    confined = Mountgate(tmp_path, (sys.executable, "-c", WITHOUT_STEPPING, *COMMAND))
+    rows = f"{row('added')} or {row('killed', without=['high-group'])}"
+
+    run = confined.check("-k", f"mode-is-never-wrong or {rows} or new-link", "--level", "strict")
 
     assert run.status == 0, run.text
     assert [(result["outcome"], result["method"]) for result in run.results.values()] == [
-        ("passed", "racing"),
-        ("passed", "before-and-after"),
+        ("skipped", "racing"),
+        ("passed", None),
+        ("skipped", "before-and-after"),
         ("skipped", "before-and-after"),
     ]
-    assert "Not run, as this machine lacks stepping: 1 scenario." in run.report["reason"]
+    assert "stepping: 3 scenarios." in run.report["reason"]
+    assert confined("selfcheck", "-k", f"mode-is-never-wrong or {rows}").status == 0
+
+
+@pytest.mark.parametrize(
+    ("slip", "seen"),
+    [
+        ("text = os.readlink(key); key.unlink(); key.symlink_to(text)", "further-200 is missing"),
+        ("key.chmod(0o600); key.chmod(0)", "further-200 has mode 0600"),
+        ("os.link(key.resolve(), own); own.chmod(0o600); own.chmod(0); own.unlink()", "mode 0600"),
+        ("own.write_bytes(key.read_bytes()); own.unlink()", "a stranger has opened /data/..own"),
+    ],
+)
+def test_every_state_of_one_key_among_hundreds_is_seen(check, slip, seen):
+    names = 'key, own = volume / "further-200", volume / "..own"'
+    run = check(row("no-access", "many-keys"), f"{names}\n        if key.exists(): {slip}")
+
+    (result,) = run.results.values()
+    assert result["outcome"] == "failed"
+    assert seen in result["message"]
+
+
+def test_row_whose_hazard_is_not_there_does_not_pass(mountgate, tmp_path):
+    (tmp_path / "own").mkdir()
+    (tmp_path / "own" / "test_forgetful.py").write_text(FORGETFUL)
+
+    run = mountgate.check("--scenarios", "own", "-k", "forgetful")
+
+    (result,) = run.results.values()
+    assert (run.status, result["outcome"]) == (3, "error")
+    assert "was to have a directory mounted beside the key, and did not" in result["message"]
