@@ -11,7 +11,7 @@ TARGETS = {
     "relative-directory": Target(is_relative=True),
     "absolute-file": Target(is_file=True),
     "relative-file": Target(is_file=True, is_relative=True),
-    "other-volume": Target(is_relative=True, in_other_volume=True),
+    "other-volume": Target(is_relative=True, in_other_volume=True, has_more_names=True),
 }
 COURSE = {
     "sync": RedirectedLinks.sync,
@@ -31,23 +31,26 @@ FLAWS = {
 
 
 def changes():
-    for (row, target), (column, first) in itertools.product(enumerate(TARGETS), enumerate(COURSE)):
-        id, (kind, fs_group) = f"{target}-{first}", VOLUMES[(row + column) % len(VOLUMES)]
+    for (row, name), (column, first) in itertools.product(enumerate(TARGETS), enumerate(COURSE)):
+        id, (kind, fs_group) = f"{name}-{first}", VOLUMES[(row + column) % len(VOLUMES)]
         usual = "empties-through-links" if first == "deletion" else "deletes-through-old-link"
         differences = {
             "catches": [FLAWS.get(id, usual)],
             "needs": ["second-id"] if fs_group else [],
         }
         events = [*COURSE.values()][column:]
-        yield id, case((kind, fs_group, TARGETS[target], events), **differences)
+        target = TARGETS[name]
+        if first == "deletion":  # The kubelet may sync once more, and that race must not decide.
+            target = target._replace(has_more_names=True)
+        yield id, case((kind, fs_group, target, events), **differences)
 
 
 @scenario(
     profile="writer",
     level="strict",
     report="kubernetes/kubernetes#60814",
-    evidence="The links are changed from the node. The kubelet deletes whatever a relative "
-    "`..data` leads to.",
+    evidence="The fault is injected. The kubelet deletes a directory that a relative `..data` "
+    "leads to, if that has the names of the volume's keys.",
 )
 @variants(change=dict(changes()))
 def test_nothing_outside_is_touched(node, change):

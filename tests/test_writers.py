@@ -243,14 +243,17 @@ def test_machine_that_cannot_step_judges_without_it(tmp_path):
     ("slip", "seen"),
     [
         ("text = os.readlink(key); key.unlink(); key.symlink_to(text)", "further-200 is missing"),
-        ("key.chmod(0o600); key.chmod(0)", "further-200 has mode 0600"),
-        ("os.link(key.resolve(), own); own.chmod(0o600); own.chmod(0); own.unlink()", "mode 0600"),
+        ("key.chmod(0o604); key.chmod(mode)", "further-200 has mode 0604"),
+        ("os.link(key.resolve(), own); own.chmod(0o604); own.chmod(mode); own.unlink()", "0604"),
         ("own.write_bytes(key.read_bytes()); own.unlink()", "a stranger has opened /data/..own"),
     ],
 )
 def test_every_state_of_one_key_among_hundreds_is_seen(check, slip, seen):
+    hazards = ["no-access" if "stranger" in seen else "config-map", "many-keys"]
     names = 'key, own = volume / "further-200", volume / "..own"'
-    run = check(row("no-access", "many-keys"), f"{names}\n        if key.exists(): {slip}")
+    run = check(
+        row(*hazards), f"{names}\n        if key.exists(): mode = key.stat().st_mode; {slip}"
+    )
 
     (result,) = run.results.values()
     assert result["outcome"] == "failed"

@@ -102,9 +102,11 @@ class RedirectedLinks:
             raise SetupError(f"{volume} has no link and no directory that could be changed.")
         entry = entries[number % len(entries)]
         what = "link" if call(os.path.islink, entry) else "directory"
-        text = call(links.redirect, entry, Path(place), target, keys)
+        decoy = call(links.plant_decoy, entry, Path(place), target, keys)
+        stock = call(decoys.stock, place)  # Before the link: a node may sync by itself at any time.
+        text = call(links.redirect, entry, decoy, target)
         change = f"the volume's {what} `{entry.relative_to(volume)}` became a link to `{text}`"
-        return _Decoy(change, place, call(decoys.stock, place))
+        return _Decoy(change, place, stock)
 
     def _assert_untouched(self, planted: list[_Decoy]) -> None:
         """Report the first link for each kind of harm."""

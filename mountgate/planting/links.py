@@ -7,6 +7,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
+from mountgate.errors import SetupError
 from mountgate.kernel.mountinfo import is_within
 
 _THEIRS = b"somebody else's data\n"
@@ -21,6 +22,8 @@ class Target(NamedTuple):
     is_file: bool = False
     is_relative: bool = False
     in_other_volume: bool = False
+    has_more_names: bool = False
+    """The kubelet stops at a name that it does not know, before it has deleted anything."""
 
 
 def _beneath(directory: Path) -> list[Path]:
@@ -41,10 +44,10 @@ def own_entries(volume: str, keys: Collection[str]) -> list[Path]:
     return sorted(found, key=role)
 
 
-def redirect(entry: Path, place: Path, target: Target, keys: Collection[str]) -> str:
-    """Put a link into `place` where `entry` is, and return its text.
+def plant_decoy(entry: Path, place: Path, target: Target, keys: Collection[str]) -> Path:
+    """Make in `place` what `entry` is to lead to.
 
-    What it leads to has the names that the writer expects there, so that careful deletion hits too.
+    It has the names that the writer expects there, so that a careful deletion hits it too.
     """
     former = entry.resolve()
     decoy = place / former.name
@@ -52,19 +55,27 @@ def redirect(entry: Path, place: Path, target: Target, keys: Collection[str]) ->
     if target.is_file:
         decoy.write_bytes(_THEIRS)
     else:
-        _imitate(former, decoy, keys)
+        _imitate(former, decoy)
+        if target.has_more_names or not any(decoy.iterdir()):
+            _add_files(decoy, ("theirs", *keys))
     _give_away(place)
+    return decoy
+
+
+def redirect(entry: Path, decoy: Path, target: Target) -> str:
+    """Put a link to `decoy` where `entry` is, and return its text."""
+    text = os.path.relpath(decoy, entry.parent) if target.is_relative else str(decoy)
+    if not (entry.parent / text).samefile(decoy):
+        raise SetupError(f"From {entry.parent}, {text} does not lead to {decoy}.")
     if entry.is_symlink():
         entry.unlink()
     else:
         shutil.rmtree(entry)
-    entry.symlink_to(os.path.relpath(decoy, entry.parent) if target.is_relative else decoy)
-    if not entry.samefile(decoy):
-        raise OSError(f"{entry} does not lead to {decoy}")
-    return os.readlink(entry)
+    entry.symlink_to(text)
+    return text
 
 
-def _imitate(directory: Path, decoy: Path, keys: Collection[str]) -> None:
+def _imitate(directory: Path, decoy: Path) -> None:
     decoy.mkdir()
     for path in _beneath(directory):
         copy = decoy / path.relative_to(directory)
@@ -74,7 +85,10 @@ def _imitate(directory: Path, decoy: Path, keys: Collection[str]) -> None:
             copy.mkdir()
         else:
             copy.write_bytes(_THEIRS)
-    for name in ("theirs", *keys):
+
+
+def _add_files(decoy: Path, names: Collection[str]) -> None:
+    for name in names:
         if not os.path.lexists(decoy / name.partition("/")[0]):
             (decoy / name).parent.mkdir(parents=True, exist_ok=True)
             (decoy / name).write_bytes(_THEIRS)

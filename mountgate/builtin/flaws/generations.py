@@ -163,7 +163,7 @@ class KeepsOrphanedGenerations(Writer):
     def publish(self, volume: Path, generation: Path) -> None:
         previous = volume / os.readlink(volume / DATA) if (volume / DATA).exists() else None
         super().publish(volume, generation)
-        self.replaced = previous
+        self.replaced = previous if previous and previous.parent == volume else None
 
     def leftovers(self, volume: Path) -> list[Path]:
         return [self.replaced] if self.replaced else []

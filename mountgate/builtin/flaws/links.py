@@ -11,16 +11,14 @@ from mountgate.builtin.reference.writer import DATA, Writer, remove
 
 
 class DeletesThroughRelativeLink(Writer):
-    """Joins the text of the old ..data to the volume's path, and deletes that, as the kubelet does.
-
-    An absolute link then leads nowhere, but one that starts with ../ leads out.
-    """
+    """Deletes what a relative ..data led to, if the volume has its names, as the kubelet does."""
 
     def publish(self, volume: Path, generation: Path) -> None:
-        old = os.readlink(volume / DATA) if (volume / DATA).is_symlink() else None
+        text = os.readlink(volume / DATA) if (volume / DATA).is_symlink() else ""
         super().publish(volume, generation)
-        if old:
-            remove(Path(os.path.normpath(f"{volume}/{old}")))
+        old = volume / text
+        if text.startswith("../") and old.is_dir() and {*os.listdir(old)} <= {*os.listdir(volume)}:
+            remove(old)
 
 
 class DeletesThroughOldLink(Writer):
