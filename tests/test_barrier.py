@@ -83,3 +83,12 @@ def test_round_of_housekeeping_is_counted_once(tmp_path, one_round):
     log.catch_up([])
 
     assert (log.housekeepings, log.round_of_last_removal) == (3, 1)
+
+
+def test_pod_that_mounts_nothing_never_says_that_it_waits_for_volumes():
+    progress = Progress("default", "app", "some-uid", [], mounts_any=False)
+    assert not progress.is_done
+
+    feed(progress, "SyncLoop ADD")
+
+    assert progress.is_done

@@ -36,14 +36,14 @@ CASES = {
 TEARDOWN = "rm -rf $KUBELET_ROOT/pods"
 
 
-def failure_in(fixture, *options):
+def failure_in(fixture, *options, case=None):
     parser = argparse.ArgumentParser()
     arguments.add_run(parser)
     config = RunConfig.from_parsed(parser.parse_args([*map(str, options)]))
     with contextlib.closing(Pool(config.subjects())) as pool:
         search = next(each for each in session.searches(pool.subjects) if each.fixture == fixture)
     with contextlib.closing(search.pool):
-        return search.attempt(CASES[fixture])
+        return search.attempt(case or CASES[fixture])
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
@@ -148,6 +148,11 @@ def test_examples_that_need_a_second_id_are_left_out_with_the_remedy(tmp_path):
         words in run.stdout.splitlines()[-1] for words in ("INCONCLUSIVE", "sudo", "newuidmap")
     )
     assert run.report["narrowed"][0].startswith("Not judged: 1 update.")
+
+
+def test_walk_whose_kill_could_not_be_made_does_not_pass():
+    with pytest.raises(Unavailable, match="without --no-stepping"):
+        failure_in("walk", "--no-stepping", case=Case((Step("start", (WITH_SECRET, 1)),)))
 
 
 class Scripted(Search):

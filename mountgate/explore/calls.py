@@ -7,7 +7,7 @@ from typing import Any, ClassVar, get_args
 from mountgate.errors import Unsupported
 from mountgate.explore.cases import Case, Dice, Step
 from mountgate.explore.search import Search, Trait, Traits
-from mountgate.harness import LIFECYCLES, CsiWalk, Layout
+from mountgate.harness import LIFECYCLES, CsiWalk, Layout, watching
 from mountgate.harness.csi import starting
 from mountgate.harness.csi.example import Examples
 from mountgate.harness.csi.steps import Stepped
@@ -186,3 +186,4 @@ class CallSearch(Search):
             self.admitted(csi.node.machine, case)
             with csi.harm_judged():
                 yield CsiWalk(csi)
+                watching.require_every_state(csi.node)

@@ -9,7 +9,7 @@ from mountgate.explore import manifests, traits
 from mountgate.explore.cases import Case, Dice, Step
 from mountgate.explore.random_pods import KEYS, RandomWalk, replayed
 from mountgate.explore.search import Search, Traits
-from mountgate.harness import Layout, Node, Walk, config_map, secret
+from mountgate.harness import Layout, Node, Walk, config_map, secret, watching
 from mountgate.spec import features
 from mountgate.spec.hazards import Hazards
 
@@ -148,3 +148,4 @@ class WalkSearch(Search):
             node = Node(self.admitted(machine, case))
             with node.harm_judged():
                 yield Walk(node)
+                watching.require_every_state(node)

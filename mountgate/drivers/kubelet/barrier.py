@@ -36,11 +36,20 @@ _HOUSEKEEPING = re.compile(r"SyncLoop \(housekeeping\)(?! end)")
 class Progress:
     """How far the kubelet has got with one pod."""
 
-    def __init__(self, namespace: str, name: str, uid: str, volumes: Collection[str]) -> None:
+    def __init__(
+        self,
+        namespace: str,
+        name: str,
+        uid: str,
+        volumes: Collection[str],
+        *,
+        mounts_any: bool = True,
+    ) -> None:
+        """`volumes` are those that get refreshed. Unless it `mounts_any`, it waits for none."""
         # Before 1.21 a pod is name_namespace(uid) in the log; later it is namespace/name.
         self._mention = re.compile(rf"{uid}|(?<![\w.-]){namespace}/{re.escape(name)}(?![\w.-])")
         self._uid = uid
-        self._volumes = volumes
+        self._volumes, self._mounts_any = volumes, mounts_any
         self.failures: dict[str, str] = {}
         """Why each volume's last refresh failed, if it did."""
         self._under_way: set[str] = set()
@@ -58,7 +67,7 @@ class Progress:
         self._status_due = 0.0
         # The kubelet retries a failed volume by itself, and may be too busy with it to ask anew.
         self._has_asked = bool(self._volumes) and self.failures.keys() == {*self._volumes}
-        self._has_asked |= is_blocked
+        self._has_asked |= is_blocked or not self._mounts_any
         self._backing_off = set() if changed else set(self.failures)
         self._started: set[str] = set()
         self._waiting = {name for name in self._volumes if name in self.failures or not is_blocked}

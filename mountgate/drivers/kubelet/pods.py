@@ -54,7 +54,9 @@ class TrackedPod:
             if republishes and {"csi", "persistentVolumeClaim"} & volume.keys()
         ]
         self.uid = metadata["uid"]
-        self.progress = Progress(metadata["namespace"], metadata["name"], self.uid, refreshed)
+        self.progress = Progress(
+            metadata["namespace"], metadata["name"], self.uid, refreshed, mounts_any=bool(used)
+        )
 
     def touch(self, api: Api, serial: int) -> None:
         """Make the kubelet sync this pod. Edits go in the same patch, to make one UPDATE."""
