@@ -44,7 +44,9 @@ def by_results(results: Sequence[Result]) -> Iterator[str]:
     lacks = Counter((r.missing_facility, r.remedy) for r in unrun if r.missing_facility)
     for (facility, remedy), number in lacks.items():
         why = "for lack of" if remedy else "as this machine lacks"
-        yield f"Not run, {why} {facility}: {counted(number, 'scenario')}. {remedy}".rstrip()
+        # A remedy may end in a command, which a full stop would spoil.
+        advice = f" ({remedy})" if remedy and not remedy.endswith(".") else f" {remedy}"
+        yield f"Not run, {why} {facility}: {counted(number, 'scenario')}.{advice}".rstrip()
     for message, number in Counter(r.message for r in unrun if not r.missing_facility).items():
         yield f"Skipped: {counted(number, 'scenario')}. {message}".rstrip()
     if blind := [result for result in results if result.unseen and result.effect != "rejects"]:
