@@ -127,3 +127,12 @@ def test_next_search_removes_what_a_killed_one_has_left(mountgate, tmp_path):
 
     assert mountgate("explore", *ARGUMENTS["explore"], env=environment).status == 0
     assert not [*temporary.iterdir()]
+
+
+def test_run_with_workers_leaves_no_temporary_file(mountgate, tmp_path):
+    (temporary := tmp_path / "tmp").mkdir()
+    options = ["-k", "root-without-pods-stays", "-n", 2]
+
+    run = mountgate("check", *options, env=os.environ | {"TMPDIR": str(temporary)})
+
+    assert (run.status, [*temporary.iterdir()]) == (0, [])

@@ -19,7 +19,8 @@ def main(parsed: Namespace) -> int:
     if parsed.flaws:
         width = max(map(len, FLAWS))
         for name, flaw in FLAWS.items():
-            print(f"{name:<{width}}  {flaw.__doc__}")
+            summary = " ".join((flaw.__doc__ or "").partition("\n\n")[0].split())
+            print(f"{name:<{width}}  {summary}")
         return 0
     catalogue = launch.catalogue(parsed.keyword, OwnScenarios.from_parsed(parsed))
     width = max((len(scenario.id) for scenario in catalogue), default=0)

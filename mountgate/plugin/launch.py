@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import pytest
 
+from mountgate import leftovers
 from mountgate.engine.config import OwnScenarios, RunConfig
 from mountgate.engine.run import Run
 from mountgate.errors import SetupError, UsageError
@@ -84,7 +85,9 @@ def execute(run: Run, workers: Workers, plugins: Sequence[object] = ()) -> None:
     hand_over = _HandOver(workers)
     _pytest(run, (), [hand_over, *plugins])
     if hand_over.count and not run.cut_short:
-        _pytest(run, [f"-n={hand_over.count}"], plugins)
+        # Otherwise xdist leaves a directory among those of the user's own pytest runs.
+        with leftovers.temporary_directory() as directory:
+            _pytest(run, [f"-n={hand_over.count}", f"--basetemp={directory}/pytest"], plugins)
 
 
 def execute_family(run: Run, family: str) -> None:
