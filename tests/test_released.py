@@ -133,17 +133,34 @@ def test_every_id_keeps_its_level_and_outcome(mountgate, model):
     assert {id: now.get(id) for id in released} == released
 
 
-@every_release
-def test_baseline_still_excuses_what_it_lists(mountgate, tmp_path, release):
-    shutil.copy(release / "baseline.json", tmp_path)
-    listed = read(release / "baseline.json")["failures"]
-
-    run = mountgate.check(
+def under_baseline(mountgate, listed, *options):
+    return mountgate.check(
         *("--sut", "kubeadm-1.12", "--level", "strict", "--baseline", "baseline.json"),
-        *("-k", " or ".join(listed)),
+        *("-k", " or ".join(listed), *options),
     )
 
+
+def test_baseline_still_excuses_what_it_lists(mountgate, tmp_path):
+    shutil.copy(SECOND / "baseline.json", tmp_path)
+    listed = read(SECOND / "baseline.json")["failures"]
+
+    run = under_baseline(mountgate, listed)
+
     assert (run.status, run.ids("expected-failure")) == (0, {*listed})
+
+
+def test_baseline_of_format_1_excuses_harm_only_once_it_is_updated(mountgate, tmp_path):
+    shutil.copy(FIRST / "baseline.json", tmp_path)
+    listed = read(FIRST / "baseline.json")["failures"]
+
+    before = under_baseline(mountgate, listed)
+    after = under_baseline(mountgate, listed, "--update-baseline")
+
+    harmful = {id for id, result in before.results.items() if result["harm"]}
+    assert (before.status, before.ids("expected-failure")) == (1, listed.keys() - harmful)
+    assert (after.status, after.ids("expected-failure")) == (0, {*listed})
+    entries = read(tmp_path / "baseline.json")["failures"]
+    assert {id: entry["reason"] for id, entry in entries.items()} == listed
 
 
 @pytest.mark.parametrize("path", REPORTS, ids=lambda path: f"{path.parent.name}/{path.name}")
