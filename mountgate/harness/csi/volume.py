@@ -35,6 +35,11 @@ class CsiVolume:
     staged: State = "no"
     """Whether the kubelet believes that it is staged."""
 
+    @property
+    def written_on(self) -> tuple[str, str] | None:
+        """The device and the directory that pods wrote to."""
+        return self.data.origin
+
     def provide(self, plugin: Plugin, offered: frozenset[int], number: int) -> None:
         """Create a persistent volume unless it is static, and attach it if the plugin attaches."""
         capability = requests.capability(self.source, offered)
