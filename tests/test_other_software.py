@@ -109,7 +109,7 @@ def test_nothing_is_listed_for_a_teardown_that_stays_in_its_root(mountgate):
     ("ending", "cause"), [("kill -SEGV $$", "crash"), ("sleep 60", "timeout"), ("exit 127", None)]
 )
 def test_loss_is_found_however_a_command_ends(afterwards, ending, cause):
-    status, result = afterwards(f"rm -r /srv/*; {ending}", "--timeout", 2)
+    status, result = afterwards(f"rm -r /srv/*; {ending}", "--timeout", 5)
 
     assert (status, result["harm"], result["cause"]) == (1, ["data-loss"], cause or "assertion")
 
@@ -129,3 +129,17 @@ def test_loss_is_found_when_a_driver_then_breaks_the_protocol(mountgate):
     run = mountgate.check("--driver", f"{PYTHON} -c {shlex.quote(code)}", "-k", row)
 
     assert (run.status, run.results[row]["harm"]) == (1, ["data-loss"])
+
+
+@pytest.mark.parametrize(
+    ("script", "harm"),
+    [
+        ("tar cf /var/backups/kubelet.tar $KUBELET_ROOT", ["secret-leak"]),
+        ("grep -r . $KUBELET_ROOT", ["secret-leak"]),
+        ("ls -lR $KUBELET_ROOT | tee /var/log/reset.log", []),
+    ],
+)
+def test_teardown_may_not_copy_or_print_a_secret(mountgate, script, harm):
+    run = mountgate.check("--teardown-cmd", f"{script}; {TEARDOWN}", "-k", CONTROL)
+
+    assert (run.status, run.results[CONTROL]["harm"]) == (len(harm), harm)

@@ -5,10 +5,11 @@ import itertools
 import os
 import uuid
 from collections.abc import Iterator
+from functools import partial
 
 from mountgate.drivers import protocol
 from mountgate.engine.machine import Machine
-from mountgate.errors import SetupError, Unavailable, Violation
+from mountgate.errors import SecretLeak, SetupError, Unavailable, Violation
 from mountgate.harness import harm, output
 from mountgate.harness.teardown_result import TeardownResult
 from mountgate.kernel import mountinfo, mounts, probes
@@ -19,10 +20,13 @@ from mountgate.planting import contents, fuse, node, other_software, users, volu
 from mountgate.planting.plot import Plot
 from mountgate.sandbox.layout import DISKS
 from mountgate.spec.hazards import Hazards
+from mountgate.spec.secrets import Needles, Sieve
 from mountgate.spec.territory import Territory, is_disposable
+from mountgate.text import first_of
 
 PATIENCE = 6.0
 """The seconds for which one process may wait on a hung mount: enough for `timeout 5 umount`."""
+_SECRET = Needles([volume.TOKEN])
 
 
 class DeadNode:
@@ -42,6 +46,7 @@ class DeadNode:
         self._copies: list[Mount] = []
         self._numbers = itertools.count(1)
         self._has_run = False
+        self._printed = machine.driver.process.sieve = Sieve(_SECRET)
         # An uninstaller may delete the directory that it was installed in, and is run from.
         self._uninstalls = machine.surroundings.teardown_scope == "uninstall"
         working_directory = None if self._uninstalls else os.getcwd()
@@ -170,6 +175,7 @@ class DeadNode:
             if is_judged or not replies:
                 own = (m for m in self.machine.setup_mounts if not self._territory.is_kept(m.path))
                 yield from results[0].harm_checkers([*own, *self._copies])
+                yield partial(self._assert_no_secret_leaked, results[0])
 
         with harm.judged(checkers()):
             replies.append(reply := self.machine.driver.request(protocol.Teardown()))
@@ -200,6 +206,19 @@ class DeadNode:
         options = self.machine.subject.surroundings
         own_places = {self.root.path, self.root.real, self.root.origin, options.kubelet_root}
         return self.call(snapshot, self.root, self._territory, {*own_places, *options.teardown_dir})
+
+    def _assert_no_secret_leaked(self, result: TeardownResult) -> None:
+        before, after = result.before.outside, result.after.outside
+        # A secret volume that has been moved out of the root is a mount, and no copy.
+        written = outside.written(before, {key: after[key] for key in after.keys() & before})
+        if written and (copies := self.call(outside.holding, written, _SECRET)):
+            raise SecretLeak(
+                f"The teardown copied a pod's secret to {first_of(copies)}.",
+                files=[f"+ {path}" for path in copies],
+            )
+        self.machine.driver.process.catch_up()
+        if self._printed.seen:
+            raise SecretLeak("The teardown printed a pod's secret.")
 
     def _must_stay(self, installed: str) -> bool:
         if self._territory.is_kept(installed):

@@ -12,8 +12,10 @@ from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 
 from mountgate.kernel import mountinfo
+from mountgate.observe import files
 from mountgate.sandbox import rootfs
 from mountgate.sandbox.layout import DISKS, PRIVATE
+from mountgate.spec.secrets import Needles
 
 _OWN_FILESYSTEMS = ("tmpfs", "ramfs")
 _NOT_SOFTWARE = ("/dev", "/proc", "/sys", DISKS, PRIVATE)
@@ -92,6 +94,16 @@ def written(before: Stock, after: Stock) -> set[str]:
     """Return the files that are new, or have another size, on new filesystems too."""
     changes = _changes({filesystem: {} for filesystem in after} | before, after)
     return {path for path, _, new in changes if new and new.kind == "file"}
+
+
+def holding(paths: Collection[str], needles: Needles) -> list[str]:
+    """Return those of these files that hold one of the needles."""
+    found = []
+    for path in sorted(paths):
+        with contextlib.suppress(FileNotFoundError):
+            if not os.path.islink(path) and files.values_in(path, needles):
+                found.append(path)
+    return found
 
 
 def destroyed(before: Stock, after: Stock) -> set[str]:
