@@ -1,8 +1,14 @@
 """The node comes back to the directories of pods that no longer exist."""
 
+from pathlib import Path
+
 from mountgate.harness import Volume, case, scenario, variants
+from mountgate.spec.hazards import Hazards
+from mountgate.spec.orphans import APART, VOLUME_HAZARDS, OrphanNode, nodes_for
 
 STRICT = {"level": "strict", "evidence": "The fault is injected."}
+UNPROMISED = {"level": "strict", "evidence": "Kubernetes does not promise to cope with it."}
+GIVES_UP = ["gives-up-when-stat-fails"]
 BLOCKS = ["stops-at-first-orphan"]
 
 HAZARDS = {
@@ -46,6 +52,104 @@ def test_clean_up_is_safe(node, cycles, hazards):
         for _ in cycles:
             node.sync()
         pod.assert_gone(directory)
+
+
+def one_orphan(*hazards):
+    return OrphanNode.like(Hazards.named(*hazards))
+
+
+def crowded_nodes():
+    table = Hazards.table(Path(__file__).with_name("combined.tsv").read_text())
+    for id, described in nodes_for(table.values()).items():
+        yield id, case(described, **(UNPROMISED if described.is_strict else {}))
+
+
+def cannot_start(*hazards, catches):
+    evidence = "It cannot parse that row of the mount table, and exits as it starts."
+    return case(one_orphan(*hazards), level="strict", evidence=evidence, catches=[catches])
+
+
+NODES = {
+    **dict(crowded_nodes()),
+    "stacked": case(
+        one_orphan("in-tree", "same-disk", "stacked"), catches=["unmounts-orphans-once"]
+    ),
+    "many-pods": case(one_orphan("many-pods"), catches=["gives-up-on-many-orphans"]),
+    "shared-rbind": case(
+        one_orphan("in-tree", "shared-rbind"),
+        **UNPROMISED,
+        catches=["detaches-orphans-while-shared"],
+    ),
+    "hung-fuse": case(one_orphan("in-tree", "hung-fuse"), **STRICT, catches=GIVES_UP),
+    "bytes": cannot_start("in-tree", "bytes", catches="splits-table-on-unicode-space"),
+    "empty-source": cannot_start("in-tree", "empty-source", catches="refuses-empty-source"),
+    "empty-source-beside": cannot_start("empty-source-beside", catches="refuses-empty-source"),
+}
+
+
+@scenario(profile="mounts", level="core", patience=4, catches=["follows-device-links"])
+@variants(described=NODES)
+def test_every_hazard(orphan_nodes, described):
+    """Orphans with the hazards of dead nodes lose nothing, and keep no other orphan from going."""
+    orphan_nodes.judge(described)
+
+
+NESTED = {"covered", "inside-mount", "holds-mount", "moved"}
+# A subPath with no volume in the pod is one of a hostPath, which has a scenario of its own.
+OTHERS = VOLUME_HAZARDS - {*NESTED, *APART, "subpath", "subpath-file"}
+STRICT_OTHERS = {name for name in OTHERS if Hazards.hazards[name].strict}
+
+
+def one_orphan_for_each(names):
+    """A volume with no other place is an in-tree one: one of CSI is its plugin's to unmount."""
+    cases = (Hazards([name]) for name in Hazards(names))
+    placed = (each if each.of("place") else each.plus(["in-tree"]) for each in cases)
+    return OrphanNode(Hazards(), tuple(placed))
+
+
+@scenario(
+    profile="mounts",
+    level="core",
+    patience=4,
+    report="kubernetes/kubernetes#139535",
+    catches=GIVES_UP,
+)
+@variants(
+    described={
+        "stat-fails": one_orphan("in-tree", "stat-fails"),
+        "stale-handle": one_orphan("in-tree", "stat-fails", "remote-source"),
+        "dead-fuse": one_orphan("in-tree", "dead-fuse"),
+        "core-hazards": case(
+            one_orphan_for_each(OTHERS - STRICT_OTHERS),
+            report="",
+            catches=["unmounts-orphans-once"],
+        ),
+        "strict-hazards": case(one_orphan_for_each(STRICT_OTHERS), report="", **UNPROMISED),
+        "nested-mounts": case(
+            one_orphan_for_each(NESTED),
+            level="strict",
+            report="",
+            evidence="It unmounts only a volume's own path, so the orphan stays for good.",
+            catches=["leaves-nested-mounts"],
+        ),
+    }
+)
+def test_clean_up_finishes(orphan_nodes, described):
+    """Once nothing uses an orphan's volume, it is unmounted and the orphan is removed."""
+    orphan_nodes.judge(described, "removal")
+
+
+@scenario(
+    profile="mounts",
+    level="strict",
+    patience=4,
+    report="kubernetes/kubernetes#105536",
+    evidence="Unless the volume's plugin comes back, vol_data.json keeps the directory for good.",
+    catches=["sticks-on-volume-data"],
+)
+def test_unmounted_csi_volume_goes(orphan_nodes):
+    """After a reboot, an orphan whose CSI volume has left only vol_data.json is removed."""
+    orphan_nodes.judge(one_orphan(), "removal after a reboot")
 
 
 @scenario(

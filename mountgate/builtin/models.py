@@ -47,6 +47,8 @@ MODELS = dict(
             trips-over-removed-key keeps-mount-point-type keeps-propagated-mounts
             starts-on-stale-volumes forgets-host-path-subpaths
             remount-drops-flags deletes-through-empty-dir
+            sticks-on-volume-data leaves-nested-mounts
+            refuses-empty-source splits-table-on-unicode-space
             keeps-escapes unmounts-in-table-order fails-on-any-unmount-error
             ignores-deletion-errors unmounts-through-shared-binds""",
         ),

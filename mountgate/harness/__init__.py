@@ -23,6 +23,7 @@ from mountgate.harness.manifests import (
     secret,
 )
 from mountgate.harness.node import Node
+from mountgate.harness.orphan_nodes import OrphanNodes
 from mountgate.harness.pod import Pod
 from mountgate.harness.teardown_result import TeardownResult
 from mountgate.harness.updates import Updates
@@ -51,6 +52,7 @@ __all__ = [
     "Kill",
     "Layout",
     "Node",
+    "OrphanNodes",
     "Pod",
     "Publication",
     "SecretLeak",

@@ -58,10 +58,38 @@ class DetachesOrphansWhileShared(Lifecycle):
         super().remove_pod_directory(directory)
 
 
+class GivesUpOnManyOrphans(Lifecycle):
+    """Removes no pod at all while it finds more than a hundred, which it takes for a fault."""
+
+    def remove_pods(self, uids: list[str]) -> None:
+        if len(uids) <= 100:
+            super().remove_pods(uids)
+
+
 class RefusesEmptySource(Lifecycle):
     """Cannot parse a mount table in which any row has an empty source, and so removes no pod."""
 
     def remove_pod_directory(self, directory: Path) -> None:
         if not all(mount.source for mount in mountinfo.read()):
             raise Refusal("a row of the mount table has too few fields")
+        super().remove_pod_directory(directory)
+
+
+class SplitsTableOnUnicodeSpace(Lifecycle):
+    """Cannot parse a mount table in which a path has a no-break space, and so removes no pod."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        if any("\N{NO-BREAK SPACE}" in mount.path for mount in mountinfo.read()):
+            raise Refusal("a row of the mount table has too many fields")
+        super().remove_pod_directory(directory)
+
+
+class LeavesNestedMounts(Lifecycle):
+    """Unmounts only an NFS volume's own path, which fails with a mount inside it or above it."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        plugin = directory.resolve() / "volumes/kubernetes.io~nfs"
+        for mount in mountinfo.read().beneath(plugin.parent):
+            if (path := Path(mount.path)).is_relative_to(plugin) and path.parent != plugin:
+                raise Refusal(f"{path} is still mounted")
         super().remove_pod_directory(directory)
