@@ -24,7 +24,6 @@ def rows():
     catches = Update.catches(table, FLAWS)
     for id, update in table.items():
         usual = "keeps-orphaned-generations" if update.of("interruption") else "rewrites-every-sync"
-        usual = "unlinks-before-linking" if update.of("count") else usual  # This one shows early.
         hazards = ", ".join(update.phrases) or "no hazard"
         is_killed = not update.isdisjoint({"killed", "superseded"})
         differences = {

@@ -76,6 +76,8 @@ class SteppedVolume:
                 self._interrupt_every_step(fault)
             while self._version < length:
                 self._advance()
+                if self._version == 1 and self._update.of("count"):  # It may end with no key.
+                    self._assert_idle_sync_touches_nothing()
             self._assert_idle_sync_touches_nothing()
         finally:
             self._node.sandbox.call(open_files.release)
