@@ -41,7 +41,7 @@ MODELS = dict(
             PROFILES,
             """removes-mount-point-with-key links-first-component-only keeps-orphaned-generations
             trips-over-type-change ignores-mode-changes
-            applies-fs-group-after-staging
+            applies-fs-group-after-staging deletes-through-relative-link
             tears-down-on-failure mount-points-are-directories
             ignores-image-links protects-too-early binds-subpath-in-volume
             trips-over-removed-key keeps-mount-point-type keeps-propagated-mounts

@@ -50,7 +50,7 @@ class Surroundings(Options):
         "N", "syncs in each loop (default: 10, or 3 on the real kubelet)", options.count
     )
     timeout: float = option("SECONDS", "for one operation (default: 30)", options.seconds, 30.0)
-    no_stepping: bool = switch("race the writer, and hold none of its system calls")
+    no_stepping: bool = switch("hold no system call: a scenario that needs that cannot pass")
 
     @property
     def carried(self) -> tuple[str, ...]:
