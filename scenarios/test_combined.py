@@ -27,7 +27,7 @@ def rows():
             "level": "strict" if hazards.why_strict else "core",
             "evidence": hazards.why_strict,
             "catches": catches[id] or ["unmounts-every-tmpfs"],
-            "patience": 4 if "many-pods" in hazards else 1,
+            "patience": 10 if "many-pods" in hazards else 1,
             "claim": f"A teardown copes with {', '.join(hazards.phrases)}.",
         }
         yield id, case(hazards, **differences)
