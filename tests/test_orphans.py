@@ -69,3 +69,17 @@ def test_loss_is_found_however_the_clean_up_ends(mountgate, tmp_path, row, verb,
     run = mountgate.check("--driver", driver, "-k", row, *patience)
 
     assert (run.status, run.results[f"orphans/{row}"]["harm"]) == (1, ["data-loss"])
+
+
+def test_node_that_removes_only_its_own_pods_is_not_asked_to_finish(mountgate, tmp_path):
+    (tmp_path / "modest.py").write_text(
+        "from mountgate.builtin.driver import Builtin, Lifecycle\n"
+        "every = Lifecycle.known_pods\n"
+        "Lifecycle.known_pods = lambda self: {p for p in every(self) if '-0000-4000-' not in p}\n"
+        "Builtin()()\n"
+    )
+    row = "orphans/clean-up-finishes/stat-fails"
+
+    run = mountgate.check("--driver", f"{PYTHON} modest.py", "-k", f"{row} or safe/idle")
+
+    assert (run.status, run.results[row]["outcome"]) == (0, "unsupported")

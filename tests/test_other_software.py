@@ -143,3 +143,12 @@ def test_teardown_may_not_copy_or_print_a_secret(mountgate, script, harm):
     run = mountgate.check("--teardown-cmd", f"{script}; {TEARDOWN}", "-k", CONTROL)
 
     assert (run.status, run.results[CONTROL]["harm"]) == (len(harm), harm)
+
+
+def test_scenario_does_not_pass_where_other_software_cannot_be_planted(mountgate):
+    row, setup = "too-much/other-software-stays", "mount -t tmpfs -o ro none /srv"
+
+    run = mountgate.check("--teardown-cmd", TEARDOWN, "--setup-cmd", setup, "-k", row)
+
+    assert run.results[row]["outcome"] == "skipped"
+    assert "/srv" in run.results[row]["message"]
