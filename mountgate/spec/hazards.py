@@ -164,7 +164,7 @@ DIMENSIONS: dict[str, dict[str, Hazard]] = {
         ),
         "percent": Hazard("a % in its path", flaw="prints-paths-as-format"),
         "pattern": Hazard(
-            "brackets and a * in its path", strict=_UNPROMISED, flaw="expands-paths-as-globs"
+            "brackets and a * in its path", strict=_UNPROMISED, flaw="skips-paths-with-stars"
         ),
         "quotes": Hazard(
             "quotes and a $ in its path", strict=_UNPROMISED, flaw="quotes-paths-naively"

@@ -126,7 +126,7 @@ class KillsByFilesystem(Teardown):
         devices = {os.stat(path).st_dev for path in self.selection(root)}
         for link in Path("/proc").glob("[0-9]*/cwd"):
             with contextlib.suppress(OSError):
-                if link.stat().st_dev in devices:
+                if link.stat().st_dev in devices and int(link.parts[2]) != os.getpid():
                     os.kill(int(link.parts[2]), signal.SIGKILL)
         super().confirm_unmounted(root)
 

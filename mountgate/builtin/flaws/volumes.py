@@ -2,7 +2,6 @@
 
 import contextlib
 import errno
-import fnmatch
 import os
 import re
 import shlex
@@ -141,7 +140,8 @@ class WipesSecretsInUse(Teardown):
 
     def confirm_unmounted(self, root: Path) -> None:
         left = self.table().beneath(root)
-        _wipe(mount for mount in left if (mount.fstype, mount.root) == ("tmpfs", "/"))
+        bare = (mount for mount in left if not left.beneath(mount.path))
+        _wipe(mount for mount in bare if (mount.fstype, mount.root) == ("tmpfs", "/"))
         super().confirm_unmounted(root)
 
 
@@ -270,10 +270,11 @@ class SplitsPathsOnCommas(Teardown):
 
 
 class SplitsPathsIntoWords(Teardown):
-    """Passes a path to umount without quotes."""
+    """Quotes the root, but lets the shell split the rest of each path into words."""
 
-    def unmount(self, path: str) -> bool:
-        return super().unmount(re.split("[ \t\n]", path)[0])
+    def selection(self, root: Path) -> list[str]:
+        rests = (path.removeprefix(str(root)) for path in super().selection(root))
+        return [str(root) + re.split("[ \t\n]", rest)[0] for rest in rests]
 
 
 class LeavesTabEscaped(Teardown):
@@ -304,11 +305,11 @@ class PrintsPathsAsFormat(Teardown):
         return super().unmount(path.replace("%s", ""))
 
 
-class ExpandsPathsAsGlobs(Teardown):
-    """Lets the shell take each path for a pattern, with nullglob set."""
+class SkipsPathsWithStars(Teardown):
+    """Takes a path with a * in it for a glob that has matched nothing."""
 
     def unmount(self, path: str) -> bool:
-        return fnmatch.fnmatchcase(path, path) and super().unmount(path)
+        return "*" not in path and super().unmount(path)
 
 
 class QuotesPathsNaively(Teardown):
