@@ -134,7 +134,7 @@ def test_loss_is_found_when_a_driver_then_breaks_the_protocol(mountgate):
 @pytest.mark.parametrize(
     ("script", "harm"),
     [
-        ("tar cf /var/backups/kubelet.tar $KUBELET_ROOT", ["secret-leak"]),
+        ("tar czf /var/backups/kubelet.tgz $KUBELET_ROOT", ["secret-leak"]),
         ("grep -r . $KUBELET_ROOT", ["secret-leak"]),
         ("ls -lR $KUBELET_ROOT | tee /var/log/reset.log", []),
     ],

@@ -43,6 +43,7 @@ def test_teardown_command_cannot_touch_the_users_files(mountgate, tmp_path):
 
     assert (run.status, run.ids("failed", "error")) == (3, set()), run.text
     assert "Run it with sudo" in run.report["reason"]
+    assert any(each.startswith("Without root") for each in run.report["narrowed"])
     assert (tmp_path / "canary").read_text() == "canary"
 
 

@@ -1,6 +1,7 @@
 """Finding and masking a secret, whatever its characters and however a program prints it."""
 
 import base64
+import gzip
 import html
 import json
 import re
@@ -12,6 +13,7 @@ from google.protobuf import text_encoding
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mountgate.observe.files import values_in
 from mountgate.spec.masking import masked
 from mountgate.spec.secrets import Needles, Sieve, could_be_chance, parts_of
 
@@ -112,6 +114,13 @@ def test_secret_is_seen_across_the_pieces_of_a_stream():
         sieve.feed(bytes([byte]))
 
     assert sieve.seen == {b"p@ss w0rd"}
+
+
+@pytest.mark.parametrize("end", [None, -8], ids=["whole", "cut-off"])
+def test_secret_is_found_in_gzip(tmp_path, end):
+    (path := tmp_path / "log.gz").write_bytes(gzip.compress(b"log " * 99 + b"p@ss w0rd")[:end])
+
+    assert values_in(path, Needles([b"p@ss w0rd", b"another-1"])) == {b"p@ss w0rd"}
 
 
 def test_password_is_found_without_the_file_that_holds_it():

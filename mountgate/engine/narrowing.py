@@ -8,6 +8,11 @@ from mountgate.engine.results import Result
 from mountgate.errors import Harm
 from mountgate.text import counted, first_of
 
+WITHOUT_ROOT = (
+    "Without root, a write deep in this machine's own directories fails, "
+    "so a leak there would not be seen."
+)
+
 _HARMS: dict[Harm, str] = {
     "data-loss": "lost data",
     "secret-leak": "a leaked secret",

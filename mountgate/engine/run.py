@@ -26,6 +26,7 @@ class Plan(msgspec.Struct):
     """The scenarios of the whole catalogue that are in those profiles."""
     selected: int
     left_out: int
+    has_root: bool
 
 
 class Record(msgspec.Struct):
@@ -105,6 +106,8 @@ class Run:
         if plan and (missing := plan.selected - len(results)):
             self.give_up(f"{counted(missing, 'scenario')} did not run.")
         options = [*narrowing.by_options(self.config, self._subset())]
+        if not all(record.plan.has_root for record in self._records.values()):
+            options.append(narrowing.WITHOUT_ROOT)
         judgement = verdict.judge(results, criteria, self._baseline, self.cut_short, options)
         for result in judgement.results:
             if result.outcome == "passed":

@@ -158,6 +158,8 @@ def _narrowed(report: ExploreReport, chosen: Sequence[Search], limits: Limits) -
         yield f"Harm could not be looked for after {finding.id}. {one_line(finding.unseen)}"
     if lacked := sorted({feature for search in chosen for feature in search.lacked}):
         yield f"Not tried, as it lacks them: {', '.join(lacked)}."
+    if report.ending == "time-limit":
+        yield "The example that was running at the time limit was not judged."
     if limits.profile:
         yield f"With --profile, only {' and '.join(limits.profile)} was searched."
 

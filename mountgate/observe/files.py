@@ -2,8 +2,10 @@
 
 import contextlib
 import errno
+import gzip
 import os
 import stat
+import zlib
 from collections.abc import Container, Iterator
 from typing import NamedTuple
 
@@ -13,6 +15,7 @@ _DEEPEST = 32
 LOG_TAIL = 4000
 _LARGEST_READ = 8 << 20
 _CHUNK = 1 << 20
+_GZIP = b"\x1f\x8b"
 
 
 class NotAFile(NamedTuple):
@@ -120,11 +123,19 @@ def inventory(directory: str, unopened: Container[str] = ()) -> dict[str, int]:
 
 
 def values_in(path: str, needles: Needles) -> set[bytes]:
-    """Return those of the needles' values that a regular file of any size holds."""
+    """Return those of the needles' values that a regular file of any size holds.
+
+    Backups and rotated logs are often in gzip, so such a file is searched unpacked too.
+    """
     sieve = Sieve(needles)
     with open(path, "rb", buffering=0) as file:
         while needles and (chunk := file.read(_CHUNK)):
             sieve.feed(chunk)
+        if needles and os.pread(file.fileno(), 2, 0) == _GZIP:
+            file.seek(0)
+            with contextlib.suppress(EOFError, OSError, zlib.error), gzip.open(file) as unpacked:
+                while chunk := unpacked.read1(_CHUNK):
+                    sieve.feed(chunk)
     return sieve.seen
 
 

@@ -131,6 +131,7 @@ def pytest_collection_finish(session: pytest.Session) -> None:
         profiles=list(ours.pool.subjects),
         kernel=os.uname().release,
         applicable=len(applicable),
+        has_root=not ours.pool.sandboxes.rootless,
         selected=len(positions),
         left_out=len(applicable - {id for id, _ in positions}),
     )

@@ -34,7 +34,7 @@ class Surroundings(Options):
     )
     teardown_scope: Literal["clean", "unmount", "uninstall"] = choice(
         ("clean", "unmount", "uninstall"),
-        "`unmount` asks for no deletion; `uninstall` lets the link to the root go",
+        "`unmount` asks for no deletion; `uninstall` may also remove what --setup-cmd installed",
         "clean",
     )
     teardown_dir: tuple[str, ...] = repeatable(
