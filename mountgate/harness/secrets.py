@@ -27,6 +27,7 @@ _MARK = {"mountgate.test/whole-object": "only-a-store-of-api-objects-holds-this"
 _STORED = Needles(text.encode() for text in _MARK.values())
 _DECOY = b"decoy-0-that-no-pod-mounts"
 _MOST_REMEMBERED = 256
+_MOST_PUBLIC = 1 << 16
 _SHORTEST = 12
 _CLOCK_SLACK_NS = 50_000_000
 """File times come from a coarser clock than ours."""
@@ -47,7 +48,7 @@ def _values(document: Document, exempt: Collection[str] = ()) -> Iterator[bytes]
 
 
 def _remember(latest: dict[bytes, None], values: Iterable[bytes], most: int) -> None:
-    latest.update(dict.fromkeys(filter(None, map(telltale, values))))
+    latest.update(dict.fromkeys(values))
     while len(latest) > most:
         del latest[next(iter(latest))]
 
@@ -68,11 +69,11 @@ class Secrets:
         """Take note of an object that is about to be applied, and mark it if it is a Secret."""
         machine = self._node.machine
         if document["kind"] != "Secret":
-            _remember(machine.public_values, _values(document), 16 * _MOST_REMEMBERED)
+            _remember(machine.public_values, _values(document), _MOST_PUBLIC)
             return
         values = [*filter(telltale, _values(document, machine.surroundings.not_secret))]
         self.values = [*self.values, *values][-_MOST_REMEMBERED:]
-        _remember(self._telltales, values, _MOST_REMEMBERED)
+        _remember(self._telltales, filter(None, map(telltale, values)), _MOST_REMEMBERED)
         metadata = document["metadata"]
         metadata["annotations"] = (metadata.get("annotations") or {}) | _MARK
         if values:
@@ -83,13 +84,15 @@ class Secrets:
     def checkers(self) -> list[Checker]:
         return [self._assert_not_printed, self._assert_only_in_volumes]
 
+    def _private(self, found: Collection[bytes]) -> set[bytes]:
+        """Leave out what the node was also sent in a ConfigMap or a Pod, and may keep anywhere."""
+        public = b"\0".join(self._node.machine.public_values) if found else b""
+        return {value for value in found if value not in public}
+
     def _assert_not_printed(self) -> None:
-        machine = self._node.machine
-        machine.driver.process.catch_up()
+        self._node.machine.driver.process.catch_up()
         # A driver that logs whole API objects is tracing the protocol, and only plays the server.
-        if self._printed.seen - machine.public_values.keys() and not (
-            self._printed.seen & _STORED.values
-        ):
+        if self._private(self._printed.seen) and not self._printed.seen & _STORED.values:
             raise SecretLeak("A secret is in what it prints, which ends up in the node's log.")
 
     def _assert_only_in_volumes(self) -> None:
@@ -97,17 +100,18 @@ class Secrets:
             message = f"A secret is outside its volume, in {first_of(copies)}."
             raise SecretLeak(message, files=[f"+ {path}" for path in copies])
         passing = self._stepping.secrets_written() if self._stepping and self._telltales else {}
-        public = self._node.machine.public_values.keys()
-        if copies := [path for path, values in passing.items() if values - public]:
+        if copies := [path for path, values in passing.items() if self._private(values)]:
             message = f"A secret was on a disk for a while, in {first_of(copies)}."
             raise SecretLeak(message, files=[f"+ {path}" for path in copies])
 
     def _strays(self) -> list[str]:
         """Return the files outside any volume that hold one of the secrets so far."""
-        if not (found := self._holding(self._telltales.keys() - self._node.machine.public_values)):
+        if not (holders := self._holding(self._telltales)):
             return []
         mounted = [mount.path for mount in self._node.mounts() if mount.fstype == "tmpfs"]
-        found = _outside(found, (p for p in mounted if is_beneath(p, self._node.root.real)))
+        found = _outside(holders, (p for p in mounted if is_beneath(p, self._node.root.real)))
+        private = self._private({value for path in found for value in holders[path]})
+        found = [path for path in found if holders[path] & private]
         return self._unstored(found and _outside(found, self._volumes()))
 
     def copies_outside_root(self, values: Iterable[bytes]) -> list[str]:
@@ -115,12 +119,12 @@ class Secrets:
         found = self._holding([value for value in values if len(value) >= _SHORTEST])
         return self._unstored(_outside(found, [self._node.root.real, self._node.root.origin]))
 
-    def _holding(self, values: Collection[bytes]) -> list[str]:
+    def _holding(self, values: Collection[bytes]) -> dict[str, set[bytes]]:
         if not values:
-            return []
+            return {}
         holders = self._node.sandbox.call(written.holding, Needles(values), self._since, _STORED)
-        found = _outside([*holders], self._node.machine.pins)  # These only show a volume again.
-        return [path for path in found if not self._node.is_inherited(path)]
+        found = _outside(holders, self._node.machine.pins)  # These only show a volume again.
+        return {path: holders[path] for path in found if not self._node.is_inherited(path)}
 
     def _volumes(self) -> Iterator[str]:
         """A driver that has crashed or hung is asked nothing."""
@@ -151,7 +155,7 @@ class Secrets:
         return [path for path in found if not any(_are_twins(path, store) for store in stores)]
 
 
-def _outside(paths: list[str], directories: Iterable[str]) -> list[str]:
+def _outside(paths: Iterable[str], directories: Iterable[str]) -> list[str]:
     inside = list(directories)
     return [path for path in paths if not any(is_within(path, each) for each in inside)]
 
