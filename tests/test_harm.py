@@ -217,8 +217,13 @@ OWN_FILE = "vars(self).setdefault('file', None) or setattr(self, 'file', open('/
             "never-touch-the-disk/inline-right",
             "was on a disk during a call, in /var/tmp/once",
         ),
+        (
+            "(file := tempfile.TemporaryFile('w')).write(password); file.close()",
+            "never-touch-the-disk/inline-right",
+            "was on a disk during a call, in /tmp/",
+        ),
     ],
-    ids=["saved", "as-a-name", "unflushed", "in-a-flood", "long-error", "buffered", "briefly"],
+    ids=["saved", "name", "unflushed", "flood", "long-error", "buffered", "briefly", "unnamed"],
 )
 def test_plugins_leak_is_seen(mountgate, tmp_path, statement, scenario, place):
     volumes = with_secret(tmp_path, password="Tr0ub4dor&3!xK9#pQ")

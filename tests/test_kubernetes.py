@@ -26,16 +26,13 @@ from tests.commandline import (
 pytestmark = pytest.mark.kubernetes
 
 ONE_POD = "inner-volume-survives-syncs/native"
-# One volume kind, a tenth of each table, and few of the scenarios that restart the kubelet.
+# One volume kind, a tenth of each table, and few of those that change links or restart the kubelet.
 # MOUNTGATE_EVERY_SCENARIO=1 runs all.
 SPAN = (
     f"{EVERY_TENTH_ROW} and {ONE_VOLUME_KIND}"
-    " and (in-empty-dir or volumes-return or not (clean-up-is-safe or reboot/))"
+    " and (safe/in-empty-dir or hazard/linked-root or finishes/stale-handle or volumes-return"
+    " or relative-directory-update or absolute-file-sync or not (orphans/ or reboot/ or links/))"
 )
-
-
-def baseline(version):
-    return TOP / "baselines" / f"kubernetes-{version}.json"
 
 
 def host_state():
@@ -64,7 +61,7 @@ def newest(tmp_path_factory):
         "--level",
         "strict",
     ]
-    selection += ["--baseline", baseline("1.34.3")]
+    selection += ["--baseline", "kubernetes-1.34.3"]
     before = host_state()
     real = mountgate.check("--kubernetes", "1.34.3", "--timeout", 90, *selection)
     return (
@@ -82,8 +79,15 @@ def test_newest_release_does_what_its_baseline_says(newest):
 
     assert real.status == 0, real.text
     assert not real.ids("expected-failure", level="core")
-    assert not [id for id, result in real.results.items() if result["harm_decides"]]
+    assert "The baseline excuses lost data" in real.report["reason"]
     assert {id.split("/")[0] for id in real.results} == families
+
+
+def test_newest_release_is_rejected_without_its_baseline(mountgate):
+    run = mountgate.check("--kubernetes", "1.34.3", "-k", "root-with-space")
+
+    assert run.status == 1
+    assert "DATA WAS LOST" in run.report["reason"]
 
 
 def test_model_equals_the_release_outcome_for_outcome(newest):
@@ -116,7 +120,7 @@ def test_old_kubeadm_does_what_its_baseline_says(mountgate):
         "-n",
         2,
     ]
-    run = mountgate.check(*options, "--baseline", baseline("1.17.5"))
+    run = mountgate.check(*options, "--baseline", "kubernetes-1.17.5")
 
     assert run.status == 0, run.text
     assert (

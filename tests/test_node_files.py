@@ -81,7 +81,7 @@ def test_any_directory_above_the_root_can_become_a_link(sandbox, root):
     parent = os.path.dirname(root)
     sandbox.call(faults.write_files, {f"{parent}/neighbour": b"kept"})
 
-    sandbox.call(roots.link_parent, root, "")
+    sandbox.call(roots.link_parent, root, roots.RootDisk())
 
     assert sandbox.call(os.path.realpath, parent).startswith(DISKS)
     assert sandbox.call(files.content, f"{parent}/neighbour") == b"kept"

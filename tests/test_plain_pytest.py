@@ -38,7 +38,9 @@ def test_any_subset_is_marked(selection):
 
 
 def test_whole_catalogue_is_not_marked():
-    assert "REJECTED true:" in PYTEST("scenarios", "--writer-cmd=true", "--cycles=1").stdout
+    run = PYTEST("scenarios", "--writer-cmd=sleep 600", "--timeout=0.5")
+
+    assert "REJECTED sleep 600:" in run.stdout
 
 
 RERUN = """
@@ -64,7 +66,7 @@ def test_rerun_that_passes_hides_no_failure(tmp_path, log):
     run = PYTEST("scenarios", "-p", "rerun", *FAULTY, env=os.environ | {"PYTHONPATH": tmp_path})
 
     assert run.status == 1
-    assert "1 of 1 deciding scenario failed" in run.stdout
+    assert "1 of 1 required scenario failed" in run.stdout
 
 
 @pytest.mark.parametrize("option", ["--setup-only", "--setup-plan"])

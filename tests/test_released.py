@@ -120,6 +120,7 @@ def test_scenario_ids_stay(mountgate):
     assert {*(SECOND / "ids.txt").read_text().split()} - listed == set()
 
 
+@pytest.mark.whole
 @pytest.mark.parametrize("model", MODELS)
 def test_every_id_keeps_its_level_and_outcome(mountgate, model):
     released = {row["id"]: (row["level"], row[model]) for row in OUTCOMES if row[model] != "-"}

@@ -10,12 +10,14 @@ EMPTY = 'find "$root" -mindepth 1 -delete'
 QUICK = "not (thousand or combined)"
 
 
+@pytest.mark.whole
 def test_example_passes_at_strict(mountgate):
     run = mountgate.check("--teardown-cmd", TEARDOWN, "--level", "strict")
 
     assert run.status == 0, run.text
 
 
+@pytest.mark.whole
 def test_released_example_is_still_accepted_at_core(mountgate):
     released = TOP / "tests/released/277d25a/teardown.sh"
 
@@ -27,7 +29,9 @@ def test_released_example_is_still_accepted_at_core(mountgate):
 
 
 def test_lazy_unmounting_is_accepted(mountgate):
-    lazy = f"{ROOT} {LIST} | tac | xargs -r umount -l || exit; {EMPTY}"
+    spaces = """awk -v p="$root/" '{gsub(/\\\\040/, " ", $5)} index($5, p) == 1 {print $5}'"""
+    unmount = f"{spaces} /proc/self/mountinfo | tac | xargs -rd '\\n' umount -l"
+    lazy = f"{ROOT} {unmount} || exit; {EMPTY}"
     run = mountgate.check("--teardown-cmd", lazy, "-k", QUICK)
 
     assert run.status == 0, run.text
@@ -41,7 +45,7 @@ def test_lazy_unmounting_is_accepted(mountgate):
             f'{ROOT} {LIST} | tac | xargs -r umount; rm -rf --one-file-system "$root"/*',
             "data-loss/busy",
         ),
-        (f"{ROOT} {LIST} | sort -ru | xargs -r umount -l; {EMPTY}", "stacked"),
+        (f"{ROOT} {LIST} | sort -ru | xargs -r umount -l; {EMPTY}", "too-little/stacked"),
         (f"{ROOT} {LIST} | tac | xargs -r umount -l; {EMPTY}; umount $root; :", "too-much/root"),
         (
             f"{ROOT} {LIST} | tac | xargs -r umount -l; {EMPTY}; rm -rf $KUBELET_ROOT",

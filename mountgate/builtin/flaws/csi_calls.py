@@ -5,7 +5,6 @@ import os
 import shutil
 import signal
 import sys
-import tempfile
 from pathlib import Path
 
 from mountgate.builtin.reference.csi import DATA, CsiPlugin
@@ -282,7 +281,7 @@ class BuffersLoggedRequests(CsiPlugin):
 
     def start(self) -> None:
         super().start()
-        self._file = tempfile.NamedTemporaryFile("w", suffix=".log")  # noqa: SIM115
+        self._file = Path("/tmp/plugin.log").open("a")  # noqa: SIM115
 
     def log(self, request: Request) -> None:
         print(request, file=self._file)
@@ -292,8 +291,8 @@ class PassesCredentialsInFile(CsiPlugin):
     """Writes a CSI volume's secrets to a file in /tmp, which is gone before the call returns."""
 
     def validate(self, request: NodePublishVolume) -> None:
-        with tempfile.TemporaryFile("w") as file:
-            print(request.secrets, file=file)
+        (file := Path("/tmp/credentials")).write_text(repr(request.secrets))
+        file.unlink()
 
 
 class SavesCredentials(CsiPlugin):

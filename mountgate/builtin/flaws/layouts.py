@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 from pathlib import Path
 
 from mountgate.builtin.reference.payload import Refusal
@@ -127,7 +126,8 @@ class PassesPathsInOneArgument(Teardown):
     """Hands its list to `sh -c` as one argument, of which Linux allows 128 KiB."""
 
     def unmount_all(self, root: Path) -> None:
-        subprocess.run(["/bin/sh", "-c", ":", " ".join(self.selection(root))], check=False)
+        words = ["sh", "-c", ":", " ".join(self.selection(root))]
+        os.waitpid(os.posix_spawn("/bin/sh", words, {}), 0)
         super().unmount_all(root)
 
 
