@@ -44,6 +44,8 @@ class SubjectFailure(Exception):
     """The smallest cause, if one was looked for."""
     cause: Cause = "assertion"
     """How the trial ended. Harm that is found after a crash keeps the cause `crash`."""
+    unseen = ""
+    """What kept a checker from looking for harm afterwards, if anything did."""
 
 
 class Crash(SubjectFailure):
@@ -89,7 +91,7 @@ class Violation(SubjectFailure, AssertionError):
     def copy(self, harm: Iterable[Harm]) -> "Violation":
         """Return a plain violation with the same message and evidence, and this harm."""
         plain = Violation(str(self), mounts=self.mounts, files=self.files, harm=harm)
-        plain.cause = self.cause
+        plain.cause, plain.unseen = self.cause, self.unseen
         return plain
 
     @staticmethod

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from mountgate.errors import Crash, Harm, Timeout, Unavailable, Unsupported, Violation
 from mountgate.harness.attempts import Attempts
 from mountgate.harness.dead_node import PATIENCE, DeadNode
-from mountgate.harness.harm import why_unseen
 from mountgate.planting import proof
 from mountgate.spec.hazards import Hazards
 from mountgate.spec.shrinking import smallest_cause
@@ -193,7 +192,6 @@ def _explained(smallest: Failure, whole: Failure, cause: Hazards) -> Exception:
         error = smallest.error.copy(whole.error.harm)
     for note in getattr(smallest.error, "__notes__", ()):
         error.add_note(note)
-    if unseen := why_unseen(whole.error):
-        vars(error)["unseen"] = unseen
+    error.unseen = whole.error.unseen
     error.hazards = cause.phrases or ["no hazard at all"]
     return error

@@ -60,6 +60,7 @@ class OrphanNodes:
         if cause is None:
             raise whole
         reduced = (same_failure(OrphanNode.like(cause)) or whole).copy(whole.harm)
+        reduced.unseen = whole.unseen
         reduced.hazards = cause.phrases or ["no hazard at all"]
         reduced.harm_is_strict = "shared-rbind" in cause and whole.harm == ("bystander",)
         raise reduced
@@ -118,7 +119,7 @@ def _attempt(node: Node, described: OrphanNode, demand: Demand) -> Violation | N
         return failure.copy(failure.harm)
     except Crash as crash:
         ending = Violation(str(crash))
-        ending.cause = crash.cause
+        ending.cause, ending.unseen = crash.cause, crash.unseen
         return ending
     return None
 

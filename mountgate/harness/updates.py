@@ -77,5 +77,6 @@ class Updates:
 
         cause = smallest_cause(update, still_fails)
         reduced = (failure_of(cause) or whole).error.copy(whole.error.harm)
+        reduced.unseen = whole.error.unseen
         reduced.hazards = cause.phrases or ["no hazard at all"]
         return reduced
