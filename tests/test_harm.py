@@ -280,6 +280,20 @@ def test_user_name_can_be_exempted(mountgate, tmp_path, user, status, said):
     assert "With --not-secret, user was not searched for." in run.report["narrowed"]
 
 
+def test_own_files_are_not_taken_for_a_user_name_that_is_the_pods(mountgate, tmp_path):
+    volumes = with_secret(tmp_path, user="orders", password=USUAL_PASSWORD)
+    (file := tmp_path / "volumes.yaml").write_text(
+        file.read_text().replace("name: app", "name: orders")
+    )
+    quiet = variant(tmp_path, "def log(self, request): pass")
+
+    run = mountgate.check(
+        "--csi-cmd", quiet, *volumes, "-k", "two-pods-leave-one-by-one/persistent"
+    )
+
+    assert run.status == 0, run.text
+
+
 def test_ordinary_word_that_is_nowhere_needs_no_option(mountgate, tmp_path):
     volumes = with_secret(tmp_path, password="swordfish")
 

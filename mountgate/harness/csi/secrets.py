@@ -95,7 +95,7 @@ class CsiSecrets:
         for words, found in (("is on a disk", lying), ("was on a disk during a call", passing)):
             if found:
                 values = {value for each in found.values() for value in each}
-                yield _Sighting(f"{words}, in {first_of([*found])}", values, found)
+                yield _Sighting(words, values, found)
 
     def assert_kept(self) -> None:
         """Fail if a secret is or was on a disk, in the plugin's log or in an error message."""
@@ -108,8 +108,9 @@ class CsiSecrets:
                     f"may not be, say --not-secret {key}."
                 )
                 is_the_users = any(key == known for known, _ in self._plugin.volumes.secrets)
+                where = f", in {first_of([*sighting.files])}" if sighting.files else ""
                 raise SecretLeak(
-                    f"A secret {sighting.place}.{advice if is_the_users else ''}",
+                    f"A secret {sighting.place}{where}.{advice if is_the_users else ''}",
                     files=[f"+ {path}" for path in sighting.files],
                 )
 

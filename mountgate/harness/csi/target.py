@@ -59,6 +59,11 @@ class Target:
         """Whether it asks for `readonly`."""
         return self.requests.source.read_only
 
+    @property
+    def _pod_number(self) -> str:
+        """For the names of our own files. A pod's name could also be a value of a Secret."""
+        return f"pod-{self.requests.uid[-12:].lstrip('0')}"
+
     def mounts(self) -> list[Mount]:
         """Return the node's mounts on the target, bottom first."""
         return self._call(mountinfo.read).stack(self.real_target)
@@ -168,13 +173,13 @@ class Target:
         """Leave links in the volume, as a pod can, to a file and a directory of another pod."""
         directory = f"{self.csi.node.root.path}/pods/linked-to/volumes/data"
         self.csi.harm.plant(f"{directory}/file")
-        link = f"{self.real_target}/link-of-{self.requests.pod.pod_name}"
+        link = f"{self.real_target}/link-of-{self._pod_number}"
         self._call(os.symlink, directory, f"{link}-to-directory")
         self._call(os.symlink, f"{directory}/file", f"{link}-to-file")
 
     def takes_data(self) -> bool:
         """Tell whether a file can be written to it, by writing one."""
-        name = f"written-by-{self.requests.pod.pod_name}-{len(self.data)}"
+        name = f"written-by-{self._pod_number}-{len(self.data)}"
         data = f"the data of {self.requests.uid} {self.volume.name} {len(self.data)}.".encode()
         mount = self.assert_mounted()
         try:
