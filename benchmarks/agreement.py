@@ -13,15 +13,15 @@ import itertools
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
+from mountgate.commands.explore import session
+from mountgate.commands.explore.scenario import Scenario
 from mountgate.errors import SetupError
-from mountgate.explore import session
-from mountgate.explore.cases import Case
-from mountgate.explore.scenario import Scenario
-from mountgate.explore.search import Search
-from mountgate.explore.walks import WalkSearch
-from mountgate.subjects import builtin
-from mountgate.subjects.kubernetes import KubernetesKind
-from mountgate.subjects.surroundings import Surroundings
+from mountgate.mounts.search.walks import WalkSearch
+from mountgate.run.subjects import builtin
+from mountgate.run.subjects.kubernetes import KubernetesKind
+from mountgate.trial.cases import Case
+from mountgate.trial.search import Search
+from mountgate.trial.surroundings import Surroundings
 
 
 def _outcome(search: Search, case: Case) -> tuple[object, str]:

@@ -11,14 +11,14 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import slips
-from mountgate.engine.pool import Pool
 from mountgate.harness import Cycles, Node
-from mountgate.harness.stepped_volume import SteppedVolume
-from mountgate.spec.updates import Update
-from mountgate.subjects import builtin
-from mountgate.subjects.kind import DEFAULT_CYCLES, Subject
-from mountgate.subjects.surroundings import Surroundings
-from mountgate.subjects.writer_command import WriterCommandKind
+from mountgate.run.subjects import builtin
+from mountgate.trial.pool import Pool
+from mountgate.trial.subject import DEFAULT_CYCLES, Subject
+from mountgate.trial.surroundings import Surroundings
+from mountgate.writer.hazards import Update
+from mountgate.writer.options import WriterCommandKind
+from mountgate.writer.stepped_volume import SteppedVolume
 from scenarios.test_leaks import test_updates_leave_nothing
 from tools.extend_table import UPDATES
 

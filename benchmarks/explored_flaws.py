@@ -15,11 +15,11 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
+from mountgate.commands.explore import session
 from mountgate.errors import Unavailable, Unsupported
-from mountgate.explore import session
 from mountgate.plugin import catalogue
-from mountgate.subjects import builtin
-from mountgate.subjects.surroundings import Surroundings
+from mountgate.run.subjects import builtin
+from mountgate.trial.surroundings import Surroundings
 
 
 def first_failure(flaw: str, profiles: set[str], seed: int, seconds: float) -> float | None:

@@ -6,13 +6,13 @@ python -m benchmarks.own_flaws [HAZARD ...]
 import contextlib
 import sys
 
-from mountgate.engine.pool import Pool
 from mountgate.errors import Violation
 from mountgate.harness import DeadNode
-from mountgate.sandbox.roots import plan_for
-from mountgate.spec.hazards import Hazards
-from mountgate.subjects import builtin
-from mountgate.subjects.surroundings import Surroundings
+from mountgate.node.planting.roots import plan_for
+from mountgate.run.subjects import builtin
+from mountgate.teardown.hazards import Hazards
+from mountgate.trial.pool import Pool
+from mountgate.trial.surroundings import Surroundings
 from scenarios.test_combined import FLAWS
 
 _PATIENCE = 0.3

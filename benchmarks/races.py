@@ -9,11 +9,11 @@ from collections.abc import Callable
 from functools import partial
 
 from benchmarks.load import busy_cores
-from mountgate.engine.pool import Pool
 from mountgate.harness import Cycles, Node
-from mountgate.subjects import builtin
-from mountgate.subjects.kind import DEFAULT_CYCLES
-from mountgate.subjects.surroundings import Surroundings
+from mountgate.run.subjects import builtin
+from mountgate.trial.pool import Pool
+from mountgate.trial.subject import DEFAULT_CYCLES
+from mountgate.trial.surroundings import Surroundings
 from scenarios import test_atomicity as races
 
 Scenario = Callable[[Node, Cycles], None]

@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from mountgate.drivers.kubelet import releases
+from mountgate.kube.kubelet import releases
 
 TOP = Path(__file__).parent.parent
 RELEASE = "277d25a"

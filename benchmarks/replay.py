@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from mountgate.manifest.load import MOST_VALUES
+from mountgate.kube.manifest.load import MOST_VALUES
 
 EXAMPLE = (Path(__file__).parent.parent / "examples/manifests/stale-subpath.yaml").read_text()
 

@@ -17,15 +17,15 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from mountgate.drivers import protocol
-from mountgate.drivers.kubelet import releases
-from mountgate.engine.pool import Pool
 from mountgate.harness import Cycles, DeadNode, Node, Volume
-from mountgate.sandbox.roots import RootPlan
-from mountgate.subjects import builtin
-from mountgate.subjects.kind import Subject
-from mountgate.subjects.surroundings import Surroundings
-from mountgate.subjects.teardown_command import TeardownCommandKind
+from mountgate.kube.kubelet import releases
+from mountgate.node.planting.roots import RootPlan
+from mountgate.run.subjects import builtin
+from mountgate.teardown.options import TeardownCommandKind
+from mountgate.trial.driver import protocol
+from mountgate.trial.pool import Pool
+from mountgate.trial.subject import Subject
+from mountgate.trial.surroundings import Surroundings
 
 BWRAP = "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev true"
 MOUNTGATE = [sys.executable, "-m", "mountgate"]

@@ -10,21 +10,21 @@ from typing import Any
 
 import msgspec
 
-from mountgate import harness, subjects
+from mountgate import harness
 from mountgate.builtin.flaws import FLAWS
-from mountgate.csi import volumes
-from mountgate.drivers import protocol
-from mountgate.engine.baseline import Baseline
-from mountgate.engine.results import MatrixReport, Report
-from mountgate.explore.report import ExploreReport
-from mountgate.harness.declaration import Declaration
+from mountgate.commands.explore.report import ExploreReport
+from mountgate.commands.replay.acceptance import ReplayBaseline
+from mountgate.commands.replay.findings import ReplayReport
 from mountgate.plugin import launch
-from mountgate.replay.acceptance import ReplayBaseline
-from mountgate.replay.findings import ReplayReport
-from mountgate.spec.combinations import Combination
-from mountgate.spec.hazards import Hazards
-from mountgate.spec.updates import Update
+from mountgate.run import subjects
+from mountgate.teardown.hazards import Hazards
 from mountgate.text import link, markdown
+from mountgate.trial.combinations import Combination
+from mountgate.trial.declaration import Declaration
+from mountgate.trial.driver import protocol
+from mountgate.verdict.baseline import Baseline
+from mountgate.verdict.results import MatrixReport, Report
+from mountgate.writer.hazards import Update
 
 TOP = Path(__file__).parent.parent
 DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}

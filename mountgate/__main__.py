@@ -1,5 +1,5 @@
 import sys
 
-from mountgate.cli import main
+from mountgate.commands.main import main
 
 sys.exit(main())

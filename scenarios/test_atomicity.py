@@ -1,9 +1,9 @@
 """No reader ever sees an update half done."""
 
 from mountgate.harness import KINDS, Volume, scenario, variants
-from mountgate.kernel.inotify import Change
-from mountgate.observe.files import link_target
-from mountgate.observe.listeners import versioned
+from mountgate.node.kernel.inotify import Change
+from mountgate.node.observe.files import link_target
+from mountgate.pods.in_container import versioned
 
 KEYS = ["ca.crt", "config", "tls.crt", "tls.key"]
 UPDATES = 10

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from mountgate.harness import case, scenario, variants
-from mountgate.spec.hazards import Hazards
+from mountgate.teardown.hazards import Hazards
 
 FLAWS = {
     "stops-at-percent": {"percent-beside"},

@@ -1,7 +1,7 @@
 """The exit status tells the truth, since scripts go on to wipe or reuse the disk."""
 
 from mountgate.harness import Layout, case, scenario, variants
-from mountgate.kernel import mounts
+from mountgate.node.kernel import mounts
 
 
 @scenario(

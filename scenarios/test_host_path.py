@@ -4,7 +4,7 @@ import os
 import stat
 
 from mountgate.harness import BystanderTouched, Volume, case, scenario, variants
-from mountgate.kernel.syscalls import MS_NODEV, MS_NOEXEC, MS_NOSUID
+from mountgate.node.kernel.syscalls import MS_NODEV, MS_NOEXEC, MS_NOSUID
 
 CORE = {"profile": "mounts", "level": "core"}
 THEIRS = b"the node's own"

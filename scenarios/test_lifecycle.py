@@ -1,7 +1,7 @@
 """Pods come and go, and containers and the node itself restart."""
 
 from mountgate.harness import KINDS, Layout, Volume, case, scenario, variants
-from mountgate.kernel import mounts, syscalls
+from mountgate.node.kernel import mounts, syscalls
 
 STOPS = {"stopped": False, "killed": True}
 

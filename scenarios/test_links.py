@@ -3,8 +3,8 @@
 import itertools
 
 from mountgate.harness import case, scenario, variants
-from mountgate.harness.redirected_links import RedirectedLinks
-from mountgate.planting.links import Target
+from mountgate.writer.links import Target
+from mountgate.writer.redirected_links import RedirectedLinks
 
 TARGETS = {
     "absolute-directory": Target(),

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from mountgate.harness import Volume, case, scenario, variants
-from mountgate.spec.hazards import Hazards
-from mountgate.spec.orphans import APART, VOLUME_HAZARDS, OrphanNode, nodes_for
+from mountgate.teardown.hazards import Hazards
+from mountgate.teardown.orphans.cases import APART, VOLUME_HAZARDS, OrphanNode, nodes_for
 
 STRICT = {"level": "strict", "evidence": "The fault is injected."}
 UNPROMISED = {"level": "strict", "evidence": "Kubernetes does not promise to cope with it."}

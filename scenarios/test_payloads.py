@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from mountgate.harness import case, scenario, variants
-from mountgate.spec.updates import Update
+from mountgate.writer.hazards import Update
 
 FLAWS = {
     "rewrites-single-change": ({"same-length"}, set()),

@@ -1,7 +1,7 @@
 """Which way mounts pass between a container and the node."""
 
 from mountgate.harness import BystanderTouched, Violation, Volume, case, scenario, variants
-from mountgate.kernel import mountinfo
+from mountgate.node.kernel import mountinfo
 
 CORE = {"profile": "mounts", "level": "core", "feature": "mount-propagation"}
 THEIRS = b"the node's own"

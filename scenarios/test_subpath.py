@@ -3,7 +3,7 @@
 import os
 
 from mountgate.harness import KINDS, Volume, config_map, manifest, objects, scenario, variants
-from mountgate.sandbox import image
+from mountgate.node.sandbox import image
 
 REPORT = "kubernetes/kubernetes#50345"
 

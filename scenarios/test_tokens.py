@@ -1,7 +1,7 @@
 """A projected service account token."""
 
 from mountgate.harness import SecretLeak, Volume, case, scenario, variants
-from mountgate.spec import values
+from mountgate.mounts.specification import values
 
 CORE = {"profile": "mounts", "level": "core", "feature": "tokens"}
 

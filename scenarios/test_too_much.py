@@ -7,7 +7,7 @@ or link has changed. That holds in every teardown scenario.
 import os
 
 from mountgate.harness import Layout, case, scenario, variants
-from mountgate.sandbox.layout import DISKS
+from mountgate.node.sandbox.layout import DISKS
 
 MOUNTED = [Layout.MOUNT, Layout.BIND, Layout.LINK_TO_MOUNT]
 

@@ -1,7 +1,7 @@
 import pytest
 
-from mountgate.sandbox.client import Sandboxes
-from mountgate.sandbox.layout import Blueprint
+from mountgate.node.sandbox.client import Sandboxes
+from mountgate.node.sandbox.layout import Blueprint
 from tests.commandline import TOP, Mountgate
 
 collect_ignore = ["released"]

@@ -6,12 +6,12 @@ import tempfile
 import time
 from pathlib import Path
 
-from mountgate.builtin.reference.writer import Writer
-from mountgate.drivers.kubelet import releases, settings
-from mountgate.drivers.kubelet.api import Api, Refused
-from mountgate.drivers.kubelet.daemons import Daemons
-from mountgate.kernel import mountinfo, mounts, syscalls
-from mountgate.observe import files
+from mountgate.builtin.writer.reference import Writer
+from mountgate.kube.kubelet import releases, settings
+from mountgate.kube.kubelet.api import Api, Refused
+from mountgate.kube.kubelet.daemons import Daemons
+from mountgate.node.kernel import mountinfo, mounts, syscalls
+from mountgate.node.observe import files
 
 
 def mount_and_list(name, source):

@@ -10,11 +10,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from mountgate import cli
+from mountgate.commands import main
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
-    [__name__, "mountgate.cli.check", "mountgate.harness", "xdist.plugin"]
+    [__name__, "mountgate.commands.check", "mountgate.harness", "xdist.plugin"]
 )
 
 
@@ -26,7 +26,7 @@ def _become_mountgate(arguments, directory, environment, streams):
         with open(path, "a" if number else "r") as stream:
             os.dup2(stream.fileno(), number)
     with open(0, closefd=False) as sys.stdin:
-        sys.exit(cli.main(arguments))
+        sys.exit(main.main(arguments))
 
 
 def run(arguments, directory, input):

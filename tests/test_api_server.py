@@ -6,11 +6,11 @@ import os
 import pytest
 import yaml
 
-from mountgate.drivers.kubelet import releases
-from mountgate.manifest import load
-from mountgate.manifest.inventory import Inventory
-from mountgate.manifest.located import Unusable
-from mountgate.sandbox.layout import Blueprint
+from mountgate.kube.kubelet import releases
+from mountgate.kube.manifest import load
+from mountgate.kube.manifest.inventory import Inventory
+from mountgate.kube.manifest.located import Unusable
+from mountgate.node.sandbox.layout import Blueprint
 from tests import inside
 from tests.commandline import TOP
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from mountgate.drivers.kubelet.barrier import Log, Progress
+from mountgate.kube.kubelet.barrier import Log, Progress
 
 ASKED = ["SyncLoop UPDATE", "Waiting for volumes to attach and mount"]
 VOLUME = "for volume data (UniqueName: kubernetes.io/secret/some-uid-data)"

@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
-from mountgate.engine.results import Result
-from mountgate.engine.selfcheck import is_catch
+from mountgate.verdict.results import Result
+from mountgate.verdict.selfcheck import is_catch
 from tests.commandline import COMMAND
 
 NESTED = "nested/inner-volume-survives-syncs"

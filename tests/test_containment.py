@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from mountgate.kernel import mountinfo
+from mountgate.node.kernel import mountinfo
 from tests.commandline import COMMAND, CONTROL, TEARDOWN, needs_root, processes_with, wait_until
 
 

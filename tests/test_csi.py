@@ -6,11 +6,11 @@ import textwrap
 
 import pytest
 
-from mountgate.csi import volumes
+from mountgate.csi import volume_file
 from mountgate.errors import UsageError
 from tests.commandline import PYTHON, TOP
 
-REFERENCE = f"{PYTHON} -m mountgate.builtin.csi_plugin"
+REFERENCE = f"{PYTHON} -m mountgate.builtin.csi.serve"
 EXAMPLE = f"{PYTHON} {TOP / 'examples/csi/plugin.py'}"
 VOLUMES = TOP / "fixtures/manifests/csi-volumes.yaml"
 ONE_POD = "volume-comes-and-goes-with-its-pod/inline"
@@ -29,7 +29,7 @@ def variant(directory, body):
     (directory / "variant.py").write_text(
         "import os, time\n"
         "from mountgate.builtin import csi_plugin, flaws\n"
-        "from mountgate.builtin.reference.csi import *\n"
+        "from mountgate.builtin.csi.reference import *\n"
         f"class Variant(CsiPlugin):\n{textwrap.indent(textwrap.dedent(body), '    ')}\n"
         "flaws.FLAWS['variant'] = Variant\n"
         "csi_plugin.main(['variant'])\n"
@@ -250,17 +250,17 @@ def test_unusable_file_is_refused_with_its_line(tmp_path, old, new, line, cause)
     (path := tmp_path / "volumes.yaml").write_text(VOLUMES.read_text().replace(old, new))
 
     with pytest.raises(UsageError, match=f"volumes.yaml:{line}: .*{cause}") as refusal:
-        volumes.read(str(path))
+        volume_file.read(str(path))
 
     assert PASSWORD not in str(refusal.value)
 
 
 def test_file_as_windows_saves_it_gives_the_same_volumes(tmp_path):
     (path := tmp_path / "volumes.yaml").write_bytes(VOLUMES.read_bytes())
-    clean = volumes.read(str(path))
+    clean = volume_file.read(str(path))
     path.write_text(VOLUMES.read_text(), encoding="utf-16", newline="\r\n")
 
-    assert volumes.read(str(path)) == clean
+    assert volume_file.read(str(path)) == clean
 
 
 def test_static_volume_is_used_as_it_is_written(mountgate, tmp_path):

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from mountgate import programs
-from mountgate.kernel import probes
+from mountgate.node.kernel import probes
 from tests.commandline import TEARDOWN, after, needs_root
 
 SCENARIO = """

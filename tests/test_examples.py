@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from mountgate import conda
+from mountgate.kube.kubelet import conda
 from tests.commandline import EVERY_TENTH_ROW, TOP, program
 
 pytestmark = pytest.mark.examples

@@ -9,10 +9,12 @@ import subprocess
 import jsonschema
 import pytest
 
-from mountgate.explore import calls, session, traits
+from mountgate.commands.explore import session
+from mountgate.csi import search
+from mountgate.mounts.search import traits
 from mountgate.plugin import catalogue
-from mountgate.subjects import builtin
-from mountgate.subjects.surroundings import Surroundings
+from mountgate.run.subjects import builtin
+from mountgate.trial.surroundings import Surroundings
 from tests.commandline import COMMAND, CONTROL, PYTHON, schema
 
 
@@ -77,7 +79,7 @@ def unlisted(tmp_path):
     (tmp_path / "driver.py").write_text(
         """
 from mountgate.builtin import driver, flaws
-from mountgate.builtin.reference.projector import Projector
+from mountgate.builtin.writer.projector import Projector
 
 class LosesKey(Projector):
     def content(self, found):
@@ -191,7 +193,7 @@ def test_wrong_usage(mountgate, options, words):
 
 def test_every_trait_names_a_scenario_that_exists():
     ids = catalogue.load(())
-    every = (*traits.TRAITS.values(), *calls.TRAITS.values())
+    every = (*traits.TRAITS.values(), *search.TRAITS.values())
     named = [prefix for each in every for prefix in each.scenario.split()]
 
     assert [prefix for prefix in named if not any(id.startswith(prefix) for id in ids)] == []

@@ -8,17 +8,17 @@ from typing import ClassVar
 
 import pytest
 
-from mountgate.cli import arguments
-from mountgate.engine.baseline import Baseline, Entry
-from mountgate.engine.config import RunConfig
-from mountgate.engine.pool import Pool
+from mountgate.commands import arguments
+from mountgate.commands.explore import session
+from mountgate.commands.explore.explorer import Explorer
+from mountgate.commands.explore.report import ExploreReport
 from mountgate.errors import DataLoss, ProtocolError, Unavailable, Violation
-from mountgate.explore import session
-from mountgate.explore.cases import Case, Step
-from mountgate.explore.explorer import Explorer
-from mountgate.explore.report import ExploreReport
-from mountgate.explore.search import Failure, Search
 from mountgate.harness import Volume, objects
+from mountgate.run.config import RunConfig
+from mountgate.trial.cases import Case, Step
+from mountgate.trial.pool import Pool
+from mountgate.trial.search import Failure, Search
+from mountgate.verdict.baseline import Baseline, Entry
 from tests.commandline import COMMAND, PYTHON, Mountgate
 from tests.test_csi import PASSWORD, VOLUMES, variant
 

@@ -9,8 +9,8 @@ import subprocess
 import pytest
 
 from mountgate import storage
+from mountgate.commands.matrix import rows
 from mountgate.errors import UsageError
-from mountgate.matrix import rows
 from tests.commandline import COMMAND, CONTROL, TOP, wait_until
 
 MANIFEST = TOP / "examples" / "manifests" / "hidden-key.yaml"

@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from mountgate.errors import Crash, DataLoss, ProtocolError, SecretLeak, Timeout, Unsupported
-from mountgate.harness import harm
+from mountgate.trial import harm
 from tests.commandline import PYTHON, TOP
 from tests.test_csi import PASSWORD as USUAL_PASSWORD
 from tests.test_csi import REFERENCE, VOLUMES, variant

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from mountgate.spec.hazards import Hazards
-from mountgate.spec.shrinking import smallest_cause
+from mountgate.teardown.hazards import Hazards
+from mountgate.trial.shrinking import smallest_cause
 from tests.commandline import CONTROL, TEARDOWN, needs_root, wait_until
 from tools.extend_table import NODES, UPDATES
 

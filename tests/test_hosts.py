@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from mountgate import programs
-from mountgate.drivers.kubelet.host import Host
-from mountgate.drivers.kubelet.releases import Build
+from mountgate.kube.kubelet.host import Host
+from mountgate.kube.kubelet.releases import Build
 from mountgate.plugin.workers import Capacity
-from mountgate.subjects.kind import Appetite
+from mountgate.trial.subject import Appetite
 from tests.commandline import CONTROL, TEARDOWN, after, needs_root
 
 

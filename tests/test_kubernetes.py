@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from mountgate import conda, programs
-from mountgate.drivers.kubelet import releases
-from mountgate.drivers.kubelet.settings import SYSCTLS
-from mountgate.kernel import mountinfo
+from mountgate import programs
+from mountgate.kube.kubelet import conda, releases
+from mountgate.kube.kubelet.settings import SYSCTLS
+from mountgate.node.kernel import mountinfo
 from tests.commandline import (
     COMMAND,
     CONTROL,

@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from mountgate.errors import UsageError
-from mountgate.manifest import load, parts
-from mountgate.manifest.inventory import Inventory
+from mountgate.kube.manifest import load, parts
+from mountgate.kube.manifest.inventory import Inventory
 
 POD = """\
 kind: Pod

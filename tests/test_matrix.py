@@ -11,9 +11,9 @@ import jsonschema
 import pytest
 import yaml
 
-from mountgate.matrix import accelerator, kernels, payload, qemu, rows
-from mountgate.matrix.archive import Archive
-from mountgate.matrix.supervisor import Limits
+from mountgate.commands.matrix import accelerator, kernels, payload, qemu, rows
+from mountgate.commands.matrix.archive import Archive
+from mountgate.commands.matrix.supervisor import Limits
 from tests import classic_mistakes
 from tests.commandline import (
     COMMAND,
@@ -146,7 +146,7 @@ def test_package_that_leads_to_no_kernel_is_explained(mountgate, tmp_path):
 def test_csi_plugin_runs_in_a_guest(mountgate):
     plugin = [
         "--csi-cmd",
-        "python3 -m mountgate.builtin.csi_plugin",
+        "python3 -m mountgate.builtin.csi.serve",
     ]
     plugin += ["--env", f"PYTHONPATH={payload.HOME}/lib"]
     plugin += ["--csi-volume", TOP / "fixtures/manifests/csi-volumes.yaml"]

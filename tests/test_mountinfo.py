@@ -3,8 +3,8 @@ import os
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mountgate.kernel import mountinfo, mounts, syscalls
-from mountgate.sandbox.layout import Blueprint
+from mountgate.node.kernel import mountinfo, mounts, syscalls
+from mountgate.node.sandbox.layout import Blueprint
 from tests import inside
 
 PIECES = [

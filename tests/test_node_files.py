@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from mountgate.observe import files
-from mountgate.sandbox import faults, roots
-from mountgate.sandbox.layout import DISKS
+from mountgate.node.observe import files
+from mountgate.node.planting import faults, roots
+from mountgate.node.sandbox.layout import DISKS
 from tests.commandline import CONTROL, TEARDOWN, Mountgate, after, needs_root
 
 PLACES = (

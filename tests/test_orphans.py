@@ -2,7 +2,7 @@
 
 import pytest
 
-from mountgate.spec.hazards import Hazards
+from mountgate.teardown.hazards import Hazards
 from scenarios import test_orphans as suite
 from tests.commandline import PYTHON
 from tools.extend_table import NODES

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from mountgate import cli
+from mountgate.commands import main
 from tests.commandline import COMMAND, CONTROL, TOP, Mountgate, processes_with, wait_until
 
 COMMANDS = [
@@ -76,9 +76,9 @@ def test_terminal_that_takes_only_ascii(mountgate):
 
 
 def test_bug_of_our_own(monkeypatch, capsys):
-    monkeypatch.setattr("mountgate.cli.list.main", lambda _: {}["key"])
+    monkeypatch.setattr("mountgate.commands.list.main", lambda _: {}["key"])
 
-    assert cli.main(["list"]) == 3
+    assert main.main(["list"]) == 3
     assert "internal error: KeyError" in capsys.readouterr().err
 
 

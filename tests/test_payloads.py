@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mountgate.spec.payloads import File, faults_at_rest, faults_midway, granted
-from mountgate.spec.secrets import Needles, telltale
-from mountgate.spec.update_evidence import Course, absent
-from mountgate.spec.updates import Update
+from mountgate.node.secrets.needles import Needles, telltale
+from mountgate.pods.payloads import File, faults_at_rest, faults_midway, granted
+from mountgate.writer.evidence import Course, absent
+from mountgate.writer.hazards import Update
 from tools.extend_table import UPDATES
 
 

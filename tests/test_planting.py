@@ -5,10 +5,10 @@ import shutil
 
 import pytest
 
-from mountgate.engine import selfcheck
-from mountgate.engine.results import Result
-from mountgate.spec.hazards import Hazards
-from mountgate.spec.updates import Update
+from mountgate.teardown.hazards import Hazards
+from mountgate.verdict import selfcheck
+from mountgate.verdict.results import Result
+from mountgate.writer.hazards import Update
 from tests.commandline import TEARDOWN, TOP, needs_root
 from tests.test_hazards import first_row
 

@@ -6,7 +6,7 @@ import tomllib
 import pytest
 from packaging.requirements import Requirement
 
-from mountgate import conda
+from mountgate.kube.kubelet import conda
 from tests.commandline import TOP, Mountgate
 from tests.installing import install, wheel
 

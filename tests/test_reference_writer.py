@@ -1,9 +1,9 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mountgate.builtin.reference.payload import File, Payload
-from mountgate.observe.files import EMPTY_DIRECTORY
-from mountgate.sandbox.layout import Blueprint
+from mountgate.builtin.payload import File, Payload
+from mountgate.node.observe.files import EMPTY_DIRECTORY
+from mountgate.node.sandbox.layout import Blueprint
 from tests import inside
 
 # Few names, so that paths often collide, change between file and directory, and meet mounts.

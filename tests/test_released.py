@@ -17,12 +17,12 @@ import pytest
 import yaml
 
 from mountgate import harness
-from mountgate.engine import stored_reports
-from mountgate.explore.report import ExploreReport
-from mountgate.matrix import rows
-from mountgate.replay.findings import ReplayReport
-from mountgate.spec.hazards import Hazards
-from mountgate.spec.updates import Update
+from mountgate.commands.explore.report import ExploreReport
+from mountgate.commands.matrix import rows
+from mountgate.commands.replay.findings import ReplayReport
+from mountgate.teardown.hazards import Hazards
+from mountgate.verdict import stored_reports
+from mountgate.writer.hazards import Update
 from tests.commandline import CONTROL, TOP, schema
 
 FIRST, SECOND = (TOP / "tests" / "released" / commit for commit in ("277d25a", "f5e8880"))

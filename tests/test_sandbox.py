@@ -8,14 +8,14 @@ from functools import partial
 
 import pytest
 
-from mountgate.engine.pool import Pool
 from mountgate.errors import SetupError, Timeout
-from mountgate.sandbox import client
-from mountgate.sandbox.client import Sandboxes
-from mountgate.sandbox.layout import Blueprint
-from mountgate.subjects.builtin import BuiltinKind
-from mountgate.subjects.surroundings import Surroundings
-from mountgate.subjects.writer_command import WriterCommandKind
+from mountgate.node.sandbox import client
+from mountgate.node.sandbox.client import Sandboxes
+from mountgate.node.sandbox.layout import Blueprint
+from mountgate.run.subjects.builtin import BuiltinKind
+from mountgate.trial.pool import Pool
+from mountgate.trial.surroundings import Surroundings
+from mountgate.writer.options import WriterCommandKind
 
 LOADED = partial(eval, "set(__import__('sys').modules)", {})
 
@@ -67,6 +67,6 @@ def test_nodes_start_with_what_they_need_and_no_avoidable_fork_handler():
 
     try:
         assert not loaded(BuiltinKind(("reference",))) & avoidable
-        assert "mountgate.subjects.writer_command" in loaded(WriterCommandKind("true"))
+        assert "mountgate.writer.options" in loaded(WriterCommandKind("true"))
     finally:
         pool.close()

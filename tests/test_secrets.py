@@ -13,9 +13,9 @@ from google.protobuf import text_encoding
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mountgate.observe.files import values_in
-from mountgate.spec.masking import masked
-from mountgate.spec.secrets import Needles, Sieve, could_be_chance, parts_of
+from mountgate.node.observe.files import values_in
+from mountgate.node.secrets.masking import masked
+from mountgate.node.secrets.needles import Needles, Sieve, could_be_chance, parts_of
 
 
 def go_json(text):

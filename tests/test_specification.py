@@ -3,10 +3,10 @@
 import pytest
 
 from mountgate.harness import Volume, objects
-from mountgate.spec.history import History
-from mountgate.spec.payloads import File
-from mountgate.spec.pods import Undefined
-from mountgate.spec.sights import EMPTY_DIRECTORY, Expectation, Sight
+from mountgate.mounts.specification.history import History
+from mountgate.mounts.specification.pods import Undefined
+from mountgate.mounts.specification.sights import EMPTY_DIRECTORY, Expectation, Sight
+from mountgate.pods.payloads import File
 
 
 def started(*uses):

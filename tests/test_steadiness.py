@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from mountgate import leftovers
-from mountgate.kernel import mountinfo
-from mountgate.sandbox import cgroups
+from mountgate.node.kernel import mountinfo
+from mountgate.node.sandbox import cgroups
 from tests.commandline import (
     COMMAND,
     CONTROL,

@@ -10,11 +10,11 @@ from pathlib import Path
 import pytest
 
 from mountgate.errors import SetupError
-from mountgate.observe import files, processes
-from mountgate.sandbox.process import Command
-from mountgate.stepping import calls, seccomp
-from mountgate.stepping.client import Stepping
-from mountgate.stepping.plan import Interruption, Plan
+from mountgate.node.observe import files, processes
+from mountgate.node.sandbox.process import Command
+from mountgate.node.stepping import calls, seccomp
+from mountgate.node.stepping.client import Stepping
+from mountgate.node.stepping.plan import Interruption, Plan
 from tests import inside
 from tests.commandline import wait_until
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from mountgate.subjects.surroundings import Surroundings
+from mountgate.trial.surroundings import Surroundings
 from tests.commandline import CONTROL, TEARDOWN
 
 UNIT = "/etc/systemd/system/agent.service"

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from mountgate.cli import main
+from mountgate.commands.main import main
 from mountgate.errors import SetupError
-from mountgate.sandbox.client import Sandboxes
-from mountgate.sandbox.layout import Blueprint
+from mountgate.node.sandbox.client import Sandboxes
+from mountgate.node.sandbox.layout import Blueprint
 from tests.commandline import COMMAND, CONTROL, Mountgate, after, needs_root
 
 

@@ -1,9 +1,9 @@
 import pytest
 
-from mountgate.engine.baseline import Baseline
-from mountgate.engine.config import Criteria
-from mountgate.engine.results import Result
-from mountgate.engine.verdict import judge
+from mountgate.run.config import Criteria
+from mountgate.verdict.baseline import Baseline
+from mountgate.verdict.results import Result
+from mountgate.verdict.ruling import judge
 from tests.commandline import CONTROL, TEARDOWN
 
 REMARKS = {

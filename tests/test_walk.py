@@ -6,11 +6,11 @@ import contextlib
 import pytest
 import yaml
 
-from mountgate.engine.pool import Pool
 from mountgate.errors import UsageError, Violation
 from mountgate.harness import Node, Walk, manifest
-from mountgate.subjects import builtin
-from mountgate.subjects.surroundings import Surroundings
+from mountgate.run.subjects import builtin
+from mountgate.trial.pool import Pool
+from mountgate.trial.surroundings import Surroundings
 from tests.commandline import TOP, needs_root
 
 pytestmark = needs_root

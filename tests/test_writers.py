@@ -12,7 +12,7 @@ DRIVER = """
 import base64, itertools, json, os
 from pathlib import Path
 from mountgate.builtin.driver import Builtin
-from mountgate.builtin.reference.writer import Writer
+from mountgate.builtin.writer.reference import Writer
 
 class Own(Writer):
     syncs = itertools.count(1)
@@ -54,8 +54,8 @@ while True:
 DAEMON = """
 import base64, json
 from pathlib import Path
-from mountgate.builtin.reference.payload import File, Payload
-from mountgate.builtin.reference.writer import Writer
+from mountgate.builtin.payload import File, Payload
+from mountgate.builtin.writer.reference import Writer
 
 while True:
     volume, request = Path("/run/requests").read_text().splitlines()

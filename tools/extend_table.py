@@ -9,9 +9,9 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mountgate.spec.combinations import Combination
-from mountgate.spec.hazards import VOLUME_DIMENSIONS, Hazards
-from mountgate.spec.updates import Update
+from mountgate.teardown.hazards import VOLUME_DIMENSIONS, Hazards
+from mountgate.trial.combinations import Combination
+from mountgate.writer.hazards import Update
 
 SCENARIOS = Path(__file__).parent.parent / "scenarios"
 

@@ -11,23 +11,23 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from mountgate.builtin.flaws import with_flaws
-from mountgate.builtin.reference.backing import Backing
-from mountgate.builtin.reference.lifecycle import Lifecycle
-from mountgate.builtin.reference.mounter import Mounter
-from mountgate.builtin.reference.payload import Cluster, Refusal
-from mountgate.builtin.reference.projector import Projector
-from mountgate.builtin.reference.runtime import Runtime
-from mountgate.builtin.reference.teardown import Teardown
-from mountgate.builtin.reference.writer import Writer
-from mountgate.drivers import protocol
-from mountgate.drivers.protocol import OK, Greeting, Reply
-from mountgate.drivers.serve import Driver
+from mountgate.builtin.mounts.backing import Backing
+from mountgate.builtin.mounts.lifecycle import Lifecycle
+from mountgate.builtin.mounts.mounter import Mounter
+from mountgate.builtin.mounts.runtime import Runtime
+from mountgate.builtin.payload import Cluster, Refusal
+from mountgate.builtin.teardown.reference import Teardown
+from mountgate.builtin.writer.projector import Projector
+from mountgate.builtin.writer.reference import Writer
 from mountgate.errors import Crash
-from mountgate.kernel import forks
-from mountgate.manifest import objects
-from mountgate.manifest.objects import Key, Object, Pod
-from mountgate.sandbox.channel import Channel
+from mountgate.kube.manifest import objects
+from mountgate.kube.manifest.objects import Key, Object, Pod
+from mountgate.node.kernel import forks
+from mountgate.node.sandbox.channel import Channel
 from mountgate.text import printable
+from mountgate.trial.driver import protocol
+from mountgate.trial.driver.protocol import OK, Greeting, Reply
+from mountgate.trial.driver.serve import Driver
 
 Changes = dict[Key, Object | None]
 """What an agent's watch would deliver: None for an object that is deleted."""

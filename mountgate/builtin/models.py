@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from mountgate.builtin.flaws import FLAWS
-from mountgate.drivers.protocol import PROFILES
 from mountgate.errors import UsageError
+from mountgate.trial.driver.protocol import PROFILES
 
 
 class Model(NamedTuple):

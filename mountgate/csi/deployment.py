@@ -11,11 +11,11 @@ import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from mountgate.csi.volumes import VolumeFile
-from mountgate.kernel import forks, mountinfo, mounts, syscalls
-from mountgate.kernel.mountinfo import is_within
-from mountgate.sandbox.layout import CSI_SOCKET, DISKS, PRIVATE
-from mountgate.sandbox.roots import Root
+from mountgate.csi.volume_file import VolumeFile
+from mountgate.node.kernel import forks, mountinfo, mounts, syscalls
+from mountgate.node.kernel.mountinfo import is_within
+from mountgate.node.planting.roots import Root
+from mountgate.node.sandbox.layout import CSI_SOCKET, DISKS, PRIVATE
 
 ENDPOINT = f"unix://{CSI_SOCKET}"
 LINKS = f"{DISKS}/links"

@@ -3,7 +3,7 @@
 import os
 
 from mountgate.csi import messages, wire
-from mountgate.sandbox.layout import CSI_SOCKET
+from mountgate.node.sandbox.layout import CSI_SOCKET
 
 
 def main(root: str, driver: str) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from mountgate.csi import messages
 from mountgate.csi.messages import Map
-from mountgate.csi.volumes import RESERVED, Settings, Source
+from mountgate.csi.volume_file import RESERVED, Settings, Source
 
 TOKEN = "stand-in-4-a-service-account-token"
 

@@ -1,19 +1,20 @@
 """The public names that scenarios are written with. Nothing here knows who is under test."""
 
-from mountgate.csi.volumes import LIFECYCLES
+from mountgate.csi.node import CsiNode
+from mountgate.csi.pods import CsiPod
+from mountgate.csi.publication import Publication
+from mountgate.csi.target import Target
+from mountgate.csi.volume import CsiVolume
+from mountgate.csi.volume_file import LIFECYCLES
+from mountgate.csi.walk import CsiWalk
 from mountgate.errors import BystanderTouched, DataLoss, SecretLeak, Violation
-from mountgate.harness.container import Container
-from mountgate.harness.csi.node import CsiNode
-from mountgate.harness.csi.pods import CsiPod
-from mountgate.harness.csi.publication import Publication
-from mountgate.harness.csi.target import Target
-from mountgate.harness.csi.volume import CsiVolume
-from mountgate.harness.csi.walk import CsiWalk
-from mountgate.harness.cycles import Cycles
-from mountgate.harness.dead_node import DeadNode
-from mountgate.harness.dead_nodes import DeadNodes
-from mountgate.harness.declaration import Declaration, case, scenario, variants
-from mountgate.harness.manifests import (
+from mountgate.mounts.orphan_nodes import OrphanNodes
+from mountgate.mounts.walk import Walk
+from mountgate.node.planting.roots import Layout
+from mountgate.node.sandbox.tripwire import Kill
+from mountgate.pods.container import Container
+from mountgate.pods.cycles import Cycles
+from mountgate.pods.manifests import (
     KINDS,
     OBJECT_KINDS,
     Volume,
@@ -22,14 +23,13 @@ from mountgate.harness.manifests import (
     objects,
     secret,
 )
-from mountgate.harness.node import Node
-from mountgate.harness.orphan_nodes import OrphanNodes
-from mountgate.harness.pod import Pod
-from mountgate.harness.teardown_result import TeardownResult
-from mountgate.harness.updates import Updates
-from mountgate.harness.walk import Walk
-from mountgate.sandbox.roots import Layout
-from mountgate.sandbox.tripwire import Kill
+from mountgate.pods.node import Node
+from mountgate.pods.pod import Pod
+from mountgate.teardown.dead_node import DeadNode
+from mountgate.teardown.dead_nodes import DeadNodes
+from mountgate.teardown.result import TeardownResult
+from mountgate.trial.declaration import Declaration, case, scenario, variants
+from mountgate.writer.updates import Updates
 
 Site = DeadNode
 """The name that `DeadNode` was released under."""

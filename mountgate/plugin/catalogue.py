@@ -11,11 +11,11 @@ from types import ModuleType
 
 import pytest
 
-from mountgate import subjects
 from mountgate.builtin.flaws import FLAWS
 from mountgate.errors import UsageError
-from mountgate.harness.declaration import Declaration, declarations_of
 from mountgate.locations import SUITE
+from mountgate.run import subjects
+from mountgate.trial.declaration import Declaration, declarations_of
 
 SCENARIOS = (SUITE / "scenarios").resolve()
 

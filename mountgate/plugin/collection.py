@@ -8,12 +8,12 @@ from types import ModuleType
 
 import pytest
 
-from mountgate.engine.results import CONTROL
-from mountgate.engine.run import Plan
-from mountgate.harness.declaration import Declaration, declaration_of, declarations_of
 from mountgate.plugin import catalogue
 from mountgate.plugin.scenario_run import SCENARIO_RUN, ScenarioRun
 from mountgate.plugin.session import SESSION, Session, as_usage_error
+from mountgate.run.run import Plan
+from mountgate.trial.declaration import Declaration, declaration_of, declarations_of
+from mountgate.verdict.results import CONTROL
 
 
 class ScenarioFile(pytest.Module):

@@ -11,16 +11,18 @@ import msgspec
 import pytest
 
 from mountgate import interrupts
-from mountgate.engine.config import RunConfig
-from mountgate.engine.run import Run
 from mountgate.errors import SetupError
-from mountgate.harness import CsiNode, Node, differences, watching
-from mountgate.kernel import syscalls
+from mountgate.harness import CsiNode, Node
+from mountgate.node.kernel import syscalls
 from mountgate.plugin import remote
 from mountgate.plugin.catalogue import SCENARIOS
 from mountgate.plugin.recorder import ATTRIBUTE, Recorder, StandaloneRecorder
 from mountgate.plugin.scenario_run import SCENARIO_RUN
 from mountgate.plugin.session import SESSION, Session, as_usage_error
+from mountgate.pods import watching
+from mountgate.run.config import RunConfig
+from mountgate.run.run import Run
+from mountgate.trial import differences
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -8,14 +8,14 @@ from collections.abc import Sequence
 import pytest
 
 from mountgate import leftovers
-from mountgate.engine.config import OwnScenarios, RunConfig
-from mountgate.engine.run import Run
 from mountgate.errors import SetupError, UsageError
-from mountgate.harness.declaration import Declaration, declaration_of
 from mountgate.locations import SUITE
 from mountgate.plugin.recorder import Recorder
 from mountgate.plugin.session import SESSION
 from mountgate.plugin.workers import Workers
+from mountgate.run.config import OwnScenarios, RunConfig
+from mountgate.run.run import Run
+from mountgate.trial.declaration import Declaration, declaration_of
 
 
 class _HandOver:

@@ -5,12 +5,11 @@ from typing import Any
 import msgspec
 import pytest
 
-from mountgate import reports
-from mountgate.engine import selfcheck, verdict
-from mountgate.engine.results import Report
-from mountgate.engine.run import Record, Run
 from mountgate.errors import UsageError
-from mountgate.reports import terminal
+from mountgate.run.run import Record, Run
+from mountgate.verdict import reports, ruling, selfcheck
+from mountgate.verdict.reports import terminal
+from mountgate.verdict.results import Report
 
 ATTRIBUTE = "mountgate"
 """Of a pytest report. xdist carries unknown attributes from workers, if they are plain data."""
@@ -73,7 +72,7 @@ class StandaloneRecorder(Recorder):
 
     def finish(self) -> int:
         if self.run.config.selfcheck:
-            return verdict.EXIT_CODES[selfcheck.judge(self.run.results).verdict]
+            return ruling.EXIT_CODES[selfcheck.judge(self.run.results).verdict]
         self._report = self.run.conclude()
         try:
             self.run.save_baseline()
@@ -81,7 +80,7 @@ class StandaloneRecorder(Recorder):
         except UsageError as error:
             self._failure = error
             return 2
-        return verdict.EXIT_CODES[self._report.verdict]
+        return ruling.EXIT_CODES[self._report.verdict]
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self._report:

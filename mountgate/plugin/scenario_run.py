@@ -10,9 +10,6 @@ from pathlib import Path
 
 import pytest
 
-from mountgate.engine.config import OwnScenarios, RunConfig
-from mountgate.engine.results import Result
-from mountgate.engine.run import Plan, Record
 from mountgate.errors import (
     Crash,
     SetupError,
@@ -23,11 +20,15 @@ from mountgate.errors import (
     UsageError,
     Violation,
 )
-from mountgate.harness import CsiNode, Cycles, DeadNode, DeadNodes, Node, harm
-from mountgate.harness.declaration import Declaration
+from mountgate.harness import CsiNode, Cycles, DeadNode, DeadNodes, Node
+from mountgate.node.secrets.masking import masked
 from mountgate.plugin.catalogue import SCENARIOS
-from mountgate.spec.masking import masked
+from mountgate.run.config import OwnScenarios, RunConfig
+from mountgate.run.run import Plan, Record
 from mountgate.text import printable
+from mountgate.trial import harm
+from mountgate.trial.declaration import Declaration
+from mountgate.verdict.results import Result
 
 _MOST_LINES = 30
 

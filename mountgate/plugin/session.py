@@ -9,13 +9,13 @@ from typing import Any
 import pytest
 
 from mountgate import leftovers
-from mountgate.engine.config import RunConfig
-from mountgate.engine.pool import Pool
-from mountgate.engine.run import Plan
 from mountgate.errors import UsageError
-from mountgate.harness.attempts import Attempts
-from mountgate.harness.declaration import Declaration
 from mountgate.plugin import catalogue
+from mountgate.run.config import RunConfig
+from mountgate.run.run import Plan
+from mountgate.trial.attempts import Attempts
+from mountgate.trial.declaration import Declaration
+from mountgate.trial.pool import Pool
 
 
 class Session:

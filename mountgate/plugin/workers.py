@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 
 from mountgate import options
 from mountgate.options import Options, option, repeatable
-from mountgate.subjects.kind import Appetite
+from mountgate.trial.subject import Appetite
 
 
 class Capacity(NamedTuple):

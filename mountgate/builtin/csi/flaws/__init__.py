@@ -1,0 +1,1 @@
+"""Mistakes that the csi profile must catch."""

@@ -1,0 +1,122 @@
+"""Mistakes of a CSI plugin that show only in the middle of a call, or when one is cut short."""
+
+import contextlib
+import hashlib
+import time
+from pathlib import Path
+
+from mountgate.builtin.csi.reference import DATA, CsiPlugin
+from mountgate.csi.messages import NodePublishVolume
+from mountgate.node.kernel import mounts
+
+
+def _record(path: str) -> Path:
+    DATA.mkdir(exist_ok=True)
+    return DATA / hashlib.sha256(path.encode()).hexdigest()[:16]
+
+
+class TrustsItsRecords(CsiPlugin):
+    """Notes each CSI mount and unmount on the disk before it makes it, and believes the note."""
+
+    def is_mounted(self, path: str) -> bool:
+        return _record(path).exists()
+
+    def attach(self, source: Path, path: str) -> None:
+        _record(path).touch()
+        super().attach(source, path)
+
+    def republish(self, request: NodePublishVolume) -> None:
+        pass
+
+    def detach(self, path: str) -> None:
+        if self.is_mounted(path):
+            _record(path).unlink()
+            CsiPlugin().detach(path)
+
+
+class RecordsAfterMounting(TrustsItsRecords):
+    """Notes a CSI mount after it has made it, and unmounts only what is noted."""
+
+    def attach(self, source: Path, path: str) -> None:
+        mounts.bind(source, path)
+        _record(path).touch()
+
+
+class FillsAfterMounting(CsiPlugin):
+    """Takes a mounted CSI target for a filled one (secrets-store-csi-driver#1051)."""
+
+    def fill(self, request: NodePublishVolume, directory: Path) -> None:
+        self._request = request
+
+    def attach(self, source: Path, path: str) -> None:
+        super().attach(source, path)
+        if request := vars(self).pop("_request", None):
+            super().fill(request, Path(path))
+
+
+class ProtectsAfterMounting(CsiPlugin):
+    """Makes a CSI target read-only in a second step, which a retry does not make up for."""
+
+    def restrict(self, path: Path, flags: int) -> None:
+        self._flags = flags
+
+    def attach(self, source: Path, path: str) -> None:
+        super().attach(source, path)
+        super().restrict(Path(path), vars(self).pop("_flags", 0))
+
+    def republish(self, request: NodePublishVolume) -> None:
+        pass
+
+
+class RewritesOnRepublish(CsiPlugin):
+    """Deletes the files of an inline CSI volume before it writes them again."""
+
+    def republish(self, request: NodePublishVolume) -> None:
+        for name in request.secrets:
+            Path(request.target_path, name).unlink()
+        self.fill(request, Path(request.target_path))
+
+
+class ChecksThenMounts(CsiPlugin):
+    """Has no lock, so two CSI calls can both find a target unmounted."""
+
+    def start(self) -> None:
+        self.lock = contextlib.nullcontext()
+
+    def node_publish_volume(self, request: NodePublishVolume) -> None:
+        if not request.staging_target_path:
+            super().node_publish_volume(request)
+        elif not self.is_mounted(request.target_path):
+            self.attach(Path(request.staging_target_path), request.target_path)
+
+
+class SharesCurrentTarget(CsiPlugin):
+    """Keeps the current CSI target in a field that calls for other volumes overwrite."""
+
+    def start(self) -> None:
+        self.lock = contextlib.nullcontext()
+
+    def validate(self, request: NodePublishVolume) -> None:
+        self._current = request.target_path
+        super().validate(request)
+        time.sleep(0.02)  # Its backend takes a moment, or calls that only race would miss this.
+
+    def attach(self, source: Path, path: str) -> None:
+        super().attach(source, path if path.endswith("/globalmount") else self._current)
+
+
+class SharesCurrentPath(CsiPlugin):
+    """Keeps the CSI path that it unmounts in a field that calls for other volumes overwrite."""
+
+    def start(self) -> None:
+        self.lock = contextlib.nullcontext()
+
+    def detach(self, path: str) -> None:
+        self._current = path
+        Path(f"{path}.lock").touch()
+        super().detach(self._current)
+        Path(f"{path}.lock").unlink()
+
+    def remove(self, target: str) -> None:
+        with contextlib.suppress(OSError):
+            super().remove(target)

@@ -1,0 +1,169 @@
+"""A CSI node plugin with inline and persistent volumes.
+
+It keeps no records. Each volume is made whole in a scratch directory and then bound in one step, so
+the mount table alone says what is done, and no kill can leave half a volume.
+"""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from mountgate.csi import messages
+from mountgate.csi.messages import Message, NodePublishVolume, Refusal, Request
+from mountgate.node.kernel import mountinfo, mounts, syscalls
+
+NAME = "reference.mountgate.test"
+DATA = Path("/var/lib/reference-csi")
+SCRATCH = Path("/run/reference-csi")
+
+_FLAGS = {"noexec": syscalls.MS_NOEXEC, "nosuid": syscalls.MS_NOSUID, "nodev": syscalls.MS_NODEV}
+
+
+class CsiPlugin:
+    """Has one method for each call: `node_publish_volume` answers NodePublishVolume."""
+
+    def start(self) -> None:
+        import threading  # Not at the top, where it would slow the forks of every other node.
+
+        self.lock: contextlib.AbstractContextManager[object] = threading.Lock()
+
+    def answer(self, request: Request, method: str) -> Message:
+        self.log(request)
+        try:
+            with self.lock:
+                return getattr(self, method)(request) or Message()
+        except OSError as error:
+            raise Refusal("INTERNAL", str(error)) from None
+
+    def log(self, request: Request) -> None:
+        fields = msgspec.to_builtins(request)
+        if "secrets" in fields:
+            fields["secrets"] = sorted(fields["secrets"])
+        fields.get("volume_context", {}).pop("csi.storage.k8s.io/serviceAccount.tokens", None)
+        os.write(2, msgspec.json.encode({type(request).__name__: fields}) + b"\n")
+
+    def get_plugin_info(self, request: messages.GetPluginInfo) -> Message:
+        return messages.PluginInfo(NAME, "1")
+
+    def get_plugin_capabilities(self, request: messages.GetPluginCapabilities) -> Message:
+        return messages.Capabilities.of(messages.CONTROLLER_SERVICE)
+
+    def probe(self, request: messages.Probe) -> Message:
+        return messages.Readiness()
+
+    def controller_get_capabilities(self, request: messages.ControllerGetCapabilities) -> Message:
+        return messages.Capabilities.of(messages.CREATES_VOLUMES)
+
+    def node_get_info(self, request: messages.NodeGetInfo) -> Message:
+        return messages.NodeInfo("localhost")
+
+    def node_get_capabilities(self, request: messages.NodeGetCapabilities) -> Message:
+        return messages.Capabilities.of(
+            messages.STAGES, messages.TELLS_WRITERS_APART, messages.APPLIES_MOUNT_GROUP
+        )
+
+    def create_volume(self, request: messages.CreateVolume) -> Message:
+        self.data_directory(request.name).mkdir(parents=True, exist_ok=True)
+        return messages.Created(messages.Volume(request.name))
+
+    def data_directory(self, volume_id: str) -> Path:
+        return DATA / volume_id
+
+    def node_stage_volume(self, request: messages.NodeStageVolume) -> None:
+        if not (data := self.data_directory(request.volume_id)).is_dir():
+            raise Refusal("NOT_FOUND", f"there is no volume {request.volume_id}")
+        if not self.is_mounted(request.staging_target_path):
+            self.attach(data, request.staging_target_path)
+
+    def node_unstage_volume(self, request: messages.NodeUnstageVolume) -> None:
+        self.detach(request.staging_target_path)
+
+    def node_publish_volume(self, request: NodePublishVolume) -> None:
+        if self.is_mounted(request.target_path):
+            self.republish(request)
+            return
+        self.validate(request)
+        with self.scratch() as scratch:
+            self.provide(request, scratch)
+            self.restrict(scratch, self.flags(request))
+            self.attach(scratch, request.target_path)
+
+    def republish(self, request: NodePublishVolume) -> None:
+        if mountinfo.read().holding(request.target_path).read_only != request.readonly:
+            raise Refusal("ALREADY_EXISTS", "the target is published with another `readonly`")
+
+    def node_unpublish_volume(self, request: messages.NodeUnpublishVolume) -> None:
+        self.detach(request.target_path)
+        self.remove(request.target_path)
+
+    def validate(self, request: NodePublishVolume) -> None:
+        mount = request.volume_capability.mount
+        if mount is None or mount.fs_type or {*mount.mount_flags} - _FLAGS.keys():
+            raise Refusal("INVALID_ARGUMENT", "that capability is not supported")
+        if request.staging_target_path and not self.is_mounted(request.staging_target_path):
+            raise Refusal("FAILED_PRECONDITION", "the volume is not staged")
+
+    @contextlib.contextmanager
+    def scratch(self) -> Iterator[Path]:
+        SCRATCH.mkdir(exist_ok=True)
+        (scratch := SCRATCH / os.urandom(4).hex()).mkdir()
+        try:
+            yield scratch
+        finally:
+            with contextlib.suppress(OSError):
+                self.release(scratch)
+
+    def release(self, scratch: Path) -> None:
+        syscalls.umount(scratch, syscalls.MNT_DETACH)
+        scratch.rmdir()
+
+    def provide(self, request: NodePublishVolume, directory: Path) -> None:
+        if request.staging_target_path:
+            mounts.bind(request.staging_target_path, directory)
+        else:
+            mounts.tmpfs(directory, "mode=755")
+            self.fill(request, directory)
+        if (mount := request.volume_capability.mount) and mount.volume_mount_group:
+            self.grant(directory, int(mount.volume_mount_group))
+
+    def fill(self, request: NodePublishVolume, directory: Path) -> None:
+        """Write a file for each attribute and each secret, and one with the pod's name."""
+        attributes = {key: text for key, text in request.volume_context.items() if "/" not in key}
+        attributes["pod"] = request.volume_context.get("csi.storage.k8s.io/pod.name", "unknown")
+        for name, text in (attributes | request.secrets).items():
+            with open(os.open(directory / name, os.O_WRONLY | os.O_CREAT, 0o640), "w") as file:
+                file.write(text)
+
+    def grant(self, directory: Path, group: int) -> None:
+        for path in (directory, *directory.iterdir()):
+            os.chown(path, -1, group, follow_symlinks=False)
+        directory.chmod(0o2775)
+
+    def flags(self, request: NodePublishVolume) -> int:
+        named = (
+            request.volume_capability.mount.mount_flags if request.volume_capability.mount else ()
+        )
+        return syscalls.MS_RDONLY * request.readonly | sum(_FLAGS.get(n, 0) for n in {*named})
+
+    def restrict(self, path: Path, flags: int) -> None:
+        """Before the bind, which takes the flags along. A remount would not reach the node."""
+        if flags:
+            locked = os.statvfs(path).f_flag & sum(_FLAGS.values())
+            syscalls.mount("", path, "", syscalls.MS_REMOUNT | syscalls.MS_BIND | flags | locked)
+
+    def is_mounted(self, path: str) -> bool:
+        return bool(mountinfo.read().stack(path))
+
+    def attach(self, source: Path, path: str) -> None:
+        mounts.bind(source, path)
+
+    def detach(self, path: str) -> None:
+        while self.is_mounted(path):
+            syscalls.umount(path)
+
+    def remove(self, target: str) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            os.rmdir(target)

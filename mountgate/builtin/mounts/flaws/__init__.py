@@ -1,0 +1,1 @@
+"""Mistakes that the mounts profile must catch."""

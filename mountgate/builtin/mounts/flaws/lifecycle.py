@@ -1,0 +1,265 @@
+"""Mistakes in backing volumes, and in starting and removing pods."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Collection
+from functools import cached_property, partial
+from pathlib import Path
+
+from mountgate.builtin.mounts.lifecycle import Lifecycle
+from mountgate.builtin.mounts.mounter import Attachment
+from mountgate.builtin.payload import Cluster, NodeVolume, Payload
+from mountgate.builtin.teardown.reference import Teardown
+from mountgate.builtin.writer.reference import DATA
+from mountgate.kube.manifest.objects import Container, Pod, Volume
+from mountgate.node.kernel import mountinfo, syscalls
+
+
+class CachesPayloadsOnDisk(Lifecycle):
+    """Keeps a copy of each payload beside its volume, to compare the next one with."""
+
+    def write(self, volume: NodeVolume, payload: Payload, mount_points: Collection[str]) -> None:
+        copy = volume.directory.with_name(f"{volume.spec.name}.cache")
+        copy.write_bytes(b"".join(file.data for file in payload.files.values()))
+        super().write(volume, payload, mount_points)
+
+
+class LogsInsideVolume(Lifecycle):
+    """Appends a line to a private file in the volume at every sync."""
+
+    def write(self, volume: NodeVolume, payload: Payload, mount_points: Collection[str]) -> None:
+        log = volume.directory / "..log"
+        earlier = log.read_bytes() if log.exists() else b""
+        super().write(volume, payload, mount_points)
+        log.write_bytes(earlier + b"synced\n")
+
+
+class RecreatesVolumesAtStart(Lifecycle):
+    """Starts from clean pod directories, under containers that still use the old ones."""
+
+    def start(self) -> None:
+        super().start()
+        for uid in self.known_pods():
+            self.remove_pod_directory(self.root / "pods" / uid)
+
+
+class TearsDownOnFailure(Lifecycle):
+    """Cleans up after a failed refresh as after a failed first mount (kubernetes#113242)."""
+
+    def write(self, volume: NodeVolume, payload: Payload, mount_points: Collection[str]) -> None:
+        try:
+            super().write(volume, payload, mount_points)
+        except OSError:
+            if os.path.ismount(volume.directory):
+                syscalls.umount(volume.directory)
+            shutil.rmtree(volume.directory)
+            raise
+
+
+class StartsOnStaleVolumes(Lifecycle):
+    """Does not refresh a volume while its pod waits for another, and starts containers on it."""
+
+    @cached_property
+    def waiting(self) -> dict[str, dict[str, Payload]]:
+        return {}
+
+    def project(self, cluster: Cluster, pod: Pod, volume: NodeVolume) -> Payload:
+        stale = self.waiting.get(pod.metadata.uid, {}).get(volume.spec.name)
+        return super().project(cluster, pod, volume) if stale is None else stale
+
+    def sync_volumes(
+        self,
+        cluster: Cluster,
+        pod: Pod,
+        volumes: dict[str, NodeVolume],
+        containers: list[list[Attachment]],
+    ) -> bool:
+        self.refresh = partial(super().sync_volumes, cluster, pod, volumes, containers)
+        if not (is_ready := self.refresh()):
+            self.waiting[pod.metadata.uid] = {
+                name: each.payload for name, each in volumes.items() if each.payload is not None
+            }
+        return is_ready
+
+    def sync_pod(self, cluster: Cluster, pod: Pod) -> None:
+        super().sync_pod(cluster, pod)
+        uid = pod.metadata.uid
+        if uid in self.waiting and any(self.runtime.pid(uid, c.name) for c in pod.spec.containers):
+            del self.waiting[uid]
+            self.refresh()
+
+
+class ForgetsHostPathSubpaths(Lifecycle):
+    """Finds an orphan's volumes by their directories, so a subPath of a hostPath stays for good."""
+
+    @cached_property
+    def synced(self) -> set[str]:
+        return set()
+
+    def sync_pod(self, cluster: Cluster, pod: Pod) -> None:
+        self.synced.add(pod.metadata.uid)
+        super().sync_pod(cluster, pod)
+
+    def start_container(
+        self, pod: Pod, container: Container, attachments: list[Attachment]
+    ) -> None:
+        if any(each.volume.spec.host_path and not each.is_whole for each in attachments):
+            (self.pod_directory(pod.metadata.uid) / "host-subpaths").mkdir(exist_ok=True)
+        super().start_container(pod, container, attachments)
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        if directory.name in self.synced or not (directory / "host-subpaths").exists():
+            super().remove_pod_directory(directory)
+        else:
+            Teardown().run(directory / "volumes")
+
+
+class NamesDirectoryAfterObject(Lifecycle):
+    """Gives two volumes of one object the same directory."""
+
+    def volume_directory(self, pod: Pod, volume: Volume) -> Path:
+        directory = super().volume_directory(pod, volume)
+        source = volume.projections[0].secret or volume.projections[0].config_map
+        return directory.with_name(source.object_name) if source else directory
+
+
+class SharesVolumesBetweenPods(Lifecycle):
+    """Keeps a volume with the first pod that used its name, and deletes it with that pod."""
+
+    def volume_directory(self, pod: Pod, volume: Volume) -> Path:
+        own = super().volume_directory(pod, volume)
+        return next(self.root.glob(f"pods/*/volumes/{own.parent.name}/{own.name}"), own)
+
+
+class ClearsEmptyDirOnRestart(Lifecycle):
+    """Ties an emptyDir to the life of a container, not of its pod."""
+
+    def start_container(
+        self, pod: Pod, container: Container, attachments: list[Attachment]
+    ) -> None:
+        for attachment in attachments:
+            if attachment.volume.spec.kind == "emptyDir":
+                Teardown().empty(attachment.volume.directory)
+        super().start_container(pod, container, attachments)
+
+
+class RefreshesOnePage(Lifecycle):
+    """Refreshes at most 32 volumes of a pod, and always the same ones."""
+
+    def start(self) -> None:
+        self.first: dict[Path, Payload] = {}
+        super().start()
+
+    def project(self, cluster: Cluster, pod: Pod, volume: NodeVolume) -> Payload:
+        payload = super().project(cluster, pod, volume)
+        late = pod.spec.volumes.index(volume.spec) >= 32
+        return self.first.setdefault(volume.directory, payload) if late else payload
+
+
+class LeavesPodDirectory(Lifecycle):
+    """Unmounts a deleted pod's volumes, and removes nothing."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        Teardown().unmount_all(directory.resolve())
+
+
+class LeavesSubpathMounts(Lifecycle):
+    """Unmounts a deleted pod's volumes, but not what it mounted for subPaths."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        Teardown().run(directory / "volumes")
+        shutil.rmtree(directory)
+
+
+class MissesMountsBehindLink(Lifecycle):
+    """Looks for a pod's mounts under the root's name, not its real path (kubernetes#68740)."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        for mount in mountinfo.read().beneath(directory):
+            syscalls.umount(mount.path)
+        shutil.rmtree(directory)
+
+
+class InsistsOnUnmounting(Lifecycle):
+    """Gives up on a pod when one of its volumes is not mounted any more (ceph-csi#1860)."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        for volume in directory.glob("volumes/kubernetes.io~secret/*"):
+            syscalls.umount(volume)
+        super().remove_pod_directory(directory)
+
+
+class ForgetsOrphans(Lifecycle):
+    """Removes only the pods that it has seen since it started (kubernetes#60987)."""
+
+    def start(self) -> None:
+        super().start()
+        self.inherited = super().known_pods()
+
+    def known_pods(self) -> set[str]:
+        return super().known_pods() - self.inherited
+
+
+class DeletesThroughBinds(Lifecycle):
+    """Tells mounts by st_dev, which a bind from the same disk shares (kubernetes#72257)."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        for path in sorted(filter(os.path.ismount, directory.rglob("*")), reverse=True):
+            syscalls.umount(path)
+        shutil.rmtree(directory)
+
+
+class StopsAtFirstOrphan(Lifecycle):
+    """Lets one pod that cannot be removed end the clean-up of all (kubernetes#29078)."""
+
+    def remove_pods(self, uids: list[str]) -> None:
+        for uid in uids:
+            super().remove_pods([uid])
+            if self.errors:
+                return
+
+
+class PrunesInsideOrphans(Lifecycle):
+    """Removes a pod's empty directories first, inside its volumes too (kubernetes#133399)."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        for parent, _, _ in os.walk(directory / "volumes", topdown=False):
+            with contextlib.suppress(OSError):
+                os.rmdir(parent)
+        super().remove_pod_directory(directory)
+
+
+class DeletesThroughEmptyDir(Lifecycle):
+    """Deletes an emptyDir without looking for mounts in it."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        for volume in directory.glob("volumes/kubernetes.io~empty-dir/*"):
+            shutil.rmtree(volume, ignore_errors=True)
+        super().remove_pod_directory(directory)
+
+
+class DeletesOrphansRegardless(Lifecycle):
+    """Deletes a pod's directory although one of its mounts has stayed."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        Teardown().unmount_all(directory.resolve())
+        shutil.rmtree(directory, ignore_errors=True)
+
+
+class TakesMountedForFilled(Lifecycle):
+    """Starts on a volume that it finds mounted but empty (secrets-store-csi-driver#2025)."""
+
+    def project(self, cluster: Cluster, pod: Pod, volume: NodeVolume) -> Payload:
+        if os.path.ismount(volume.directory) and not (volume.directory / DATA).exists():
+            return Payload({})
+        return super().project(cluster, pod, volume)
+
+
+class KeepsPropagatedMounts(Lifecycle):
+    """Leaves on the node what each start mounts inside a Bidirectional volume (moby#48305)."""
+
+    def propagating(
+        self, pod: Pod, container: Container
+    ) -> contextlib.AbstractContextManager[None]:
+        return contextlib.nullcontext()

@@ -1,0 +1,47 @@
+"""What the parts hand to each other."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from mountgate.kube.manifest.objects import Key, Object, Volume
+
+Cluster = dict[Key, Object]
+"""What the API server would hold."""
+
+
+class Refusal(Exception):
+    """An ordinary reason not to fill a volume or start a container."""
+
+
+class File(NamedTuple):
+    data: bytes
+    mode: int
+    owner: int = 0
+
+
+class Payload(NamedTuple):
+    files: dict[str, File]
+    fs_group: int | None = None
+
+    def only(self, path: str) -> "Payload":
+        """The file at `path`, or the files beneath it."""
+        kept = {
+            name: file for name, file in self.files.items() if f"{name}/".startswith(f"{path}/")
+        }
+        return self._replace(files=kept)
+
+
+@dataclass
+class NodeVolume:
+    """One of a pod's volumes, as it lies on the node."""
+
+    spec: Volume
+    directory: Path
+    payload: Payload | None = None
+
+    def is_file(self, sub_path: str) -> bool:
+        if self.payload is not None:
+            return sub_path in self.payload.files
+        path = self.directory / sub_path
+        return path.exists() and not path.is_dir()

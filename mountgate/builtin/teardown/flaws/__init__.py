@@ -1,0 +1,1 @@
+"""Mistakes that the teardown profile must catch."""

@@ -1,0 +1,1 @@
+"""The reference's parts that fill a volume from Kubernetes' objects."""

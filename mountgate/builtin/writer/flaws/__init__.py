@@ -1,0 +1,1 @@
+"""Mistakes that the writer profile must catch."""

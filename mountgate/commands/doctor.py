@@ -1,0 +1,112 @@
+"""mountgate doctor"""
+
+import importlib.util
+import os
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+from rich.text import Text
+
+from mountgate import csi, programs
+from mountgate.commands.matrix import qemu, vagrant
+from mountgate.errors import SetupError, Unavailable
+from mountgate.kube.kubelet import host
+from mountgate.node.kernel import probes
+from mountgate.node.planting import devices, fuse
+from mountgate.node.sandbox import privileges
+from mountgate.node.sandbox.client import Sandbox, Sandboxes
+from mountgate.node.sandbox.layout import PRIVATE, Blueprint
+from mountgate.node.stepping import seccomp
+from mountgate.verdict.reports import terminal
+
+
+class Finding(NamedTuple):
+    what: str
+    works: bool
+    detail: str = ""
+    remedy: str = ""
+
+
+def _volumes(sandbox: Sandbox, what: str, mount: Callable[[str], object]) -> Finding:
+    sandbox.call(os.mkdir, target := f"{PRIVATE}/{what}")
+    try:
+        sandbox.call(mount, target)
+    except Unavailable as lack:
+        remedy = lack.remedy or "The kernel has none, so runs are judged without it."
+        return Finding(what, False, remedy=f"needs {lack.facility}. {remedy}")
+    except OSError as error:
+        return Finding(what, False, remedy=str(error))
+    return Finding(what, True)
+
+
+def _sandbox() -> list[Finding]:
+    blueprint = Blueprint(modules=(devices.__name__, fuse.__name__))
+    try:
+        with Sandboxes() as sandboxes, sandboxes.create(blueprint) as sandbox:
+            second_id = sandbox.call(probes.has_other_ids)
+            detaches = sandbox.call(probes.removes_foreign_mount_points, f"{PRIVATE}/probe")
+            beneath = sandbox.call(probes.mounts_beneath)
+            steps = sandbox.call(seccomp.is_available)
+            volumes = [
+                _volumes(sandbox, "volumes on FUSE", partial(fuse.mount_dead, "probe")),
+                _volumes(sandbox, "volumes on a block device", devices.mount_ext4),
+            ]
+    except SetupError as error:
+        return [Finding("check, reproduce", False, remedy=str(error))]
+    removal = "succeeds, so EBUSY is emulated" if detaches else "fails with EBUSY, natively"
+    is_root = probes.has_every_id() and not sandboxes.rootless
+    return [
+        Finding("check, reproduce", True, "as root" if is_root else "rootless"),
+        Finding("nested scenarios", True, f"removing another namespace's mount point {removal}"),
+        Finding("scenarios with a second user id", second_id, remedy=privileges.how_to_get_ids()),
+        *volumes,
+        Finding("stepping through a writer", steps, remedy="needs Linux 5.5, on x86-64 or arm64"),
+        Finding("live-subpath in the reference", beneath, remedy="needs Linux 6.5"),
+    ]
+
+
+def _real_kubelet() -> Finding:
+    what = "the real kubelet"
+    try:
+        with Sandboxes() as sandboxes, sandboxes.create(Blueprint(cgroups=True)) as sandbox:
+            found = sandbox.call(host.survey)
+    except SetupError as error:
+        return Finding(what, False, remedy=str(error))
+    return Finding(what, True, f"Kubernetes {found.runnable}, on {found}")
+
+
+def _programs(what: str, names: Iterable[str]) -> Finding:
+    lack = programs.remedy(names)
+    return Finding(what, not lack, remedy=lack or "")
+
+
+def _extras() -> Iterator[Finding]:
+    has_rattler = importlib.util.find_spec("rattler") is not None
+    yield Finding("downloads for --kubernetes", has_rattler, remedy="pip install py-rattler")
+    yield Finding("--csi-cmd", csi.is_installed(), remedy=csi.REMEDY)
+    yield _programs("QEMU rows", qemu.PROGRAMS)
+    for provider, names in vagrant.PROVIDERS.items():
+        yield _programs(f"Vagrant rows with {provider}", names)
+    yield _programs("building the local box", vagrant.BOX_BUILDER)
+    yield _programs("`enter` in mountgate shell", ["nsenter"])
+
+
+def add_options(parser: ArgumentParser) -> None:
+    """It has none."""
+
+
+def main(parsed: Namespace) -> int:
+    out, findings = terminal.console(), _sandbox()
+    if findings[0].works:
+        findings.append(_real_kubelet())
+    findings += _extras()
+    out.print(f"Linux {os.uname().release}, user id {os.geteuid()}")
+    for what, works, detail, remedy in findings:
+        remark = detail if works else remedy.replace("\n", " ")
+        mark = ("yes  ", "green") if works else ("no   ", "yellow")
+        out.print(
+            Text.assemble(mark, what, (f": {remark}" if remark else "", "dim" if works else ""))
+        )
+    return 0 if findings[0].works else 3

@@ -1,0 +1,218 @@
+"""Carry out `mountgate explore`: choose the searches, keep to the limits, and save the findings."""
+
+import contextlib
+import os
+import random
+import signal
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from hypothesis.configuration import set_hypothesis_home_dir
+
+from mountgate import __version__, leftovers, options, storage
+from mountgate.commands.explore import output
+from mountgate.commands.explore.catalogue import Catalogue
+from mountgate.commands.explore.explorer import Explorer
+from mountgate.commands.explore.report import Ending, ExploreReport
+from mountgate.csi.search import CallSearch
+from mountgate.errors import SetupError, UsageError
+from mountgate.mounts.search.walks import WalkSearch
+from mountgate.node.secrets.masking import masked
+from mountgate.options import Options, option, repeatable
+from mountgate.run.config import OwnScenarios, RunConfig
+from mountgate.teardown.search import DeadNodeSearch, UpdateSearch
+from mountgate.text import counted, one_line, printable
+from mountgate.trial.pool import Pool
+from mountgate.trial.search import Search
+from mountgate.trial.subject import Subject
+from mountgate.verdict import narrowing
+from mountgate.verdict.baseline import Baseline
+
+_DEFAULT_SECONDS = 60
+_RETRY_SECONDS = 0.05
+_SEARCHES: dict[str, list[type[Search]]] = {
+    "mounts": [WalkSearch],
+    "writer": [UpdateSearch, WalkSearch],
+    "teardown": [DeadNodeSearch],
+    "csi": [CallSearch],
+}
+
+
+@dataclass(frozen=True)
+class Limits(Options):
+    seed: int | None = option("N", "repeat the search that had this seed", options.natural)
+    examples: int | None = option("N", "stop after N examples", options.natural)
+    time_limit: float | None = option(
+        "SECONDS", f"default: {_DEFAULT_SECONDS}, unless --examples is given", options.seconds
+    )
+    profile: tuple[str, ...] = repeatable("NAME", f"search only this: {', '.join(_SEARCHES)}")
+    save: str | None = option("DIR", "write each finding there, as a scenario for --scenarios")
+
+
+def searches(subjects: dict[str, Subject], only: Sequence[str] = ()) -> list[Search]:
+    """Return the searches for these profiles. A whole node's walks try its writer as well."""
+    if unknown := [name for name in only if name not in subjects]:
+        raise UsageError(f"--profile: {unknown[0]!r} is not one of {', '.join(subjects)}.")
+    chosen = {name: subject for name, subject in subjects.items() if name in (only or subjects)}
+    return [
+        kind(profile, chosen[profile])
+        for profile, kinds in _SEARCHES.items()
+        if profile in chosen
+        for kind in kinds
+        if (profile, kind) != ("writer", WalkSearch) or chosen.get("mounts") is not chosen[profile]
+    ]
+
+
+@contextlib.contextmanager
+def scratch_for_hypothesis() -> Iterator[None]:
+    """It keeps caches in the working directory, where under sudo they would be root's."""
+    with leftovers.temporary_directory() as directory:
+        set_hypothesis_home_dir(directory)
+        yield
+
+
+class _Stop:
+    """Ends the search as Ctrl-C does, and remembers why, whatever the clean-up makes of that."""
+
+    def __init__(self) -> None:
+        self.ending: Ending | None = None
+        self._is_raised = False
+
+    def check(self) -> None:
+        if self.ending:
+            raise KeyboardInterrupt
+
+    def _on_signal(self, number: int, _: object) -> None:
+        if not self._is_raised:
+            self._is_raised = True
+            self.ending = self.ending or (
+                "time-limit" if number == signal.SIGALRM else "interrupted"
+            )
+            self.check()
+
+    def _on_swallowed(self, swallowed: "sys.UnraisableHookArgs") -> None:
+        """Python drops what is raised while it collects garbage, so the stop is tried again."""
+        if swallowed.exc_type is KeyboardInterrupt:
+            self._is_raised = False
+            signal.setitimer(signal.ITIMER_REAL, _RETRY_SECONDS)
+        else:
+            sys.__unraisablehook__(swallowed)
+
+    @contextlib.contextmanager
+    def armed(self, seconds: float) -> Iterator[None]:
+        sys.unraisablehook = self._on_swallowed
+        for number in (signal.SIGALRM, signal.SIGINT):
+            signal.signal(number, self._on_signal)
+        try:
+            signal.setitimer(signal.ITIMER_REAL, seconds)
+            yield
+            signal.setitimer(signal.ITIMER_REAL, 0)
+        except BaseException:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            if not self.ending:
+                raise
+        finally:
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+def _check_directory(path: str) -> None:
+    try:
+        os.makedirs(path, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"--save: cannot make the directory {path}: {error.strerror}.") from None
+    storage.check_writable(os.path.join(path, "test_found.py"))
+
+
+def _shown(config: RunConfig, text: str, *, is_whole: bool = False) -> str:
+    """Make a text fit to print or store. One that `is_whole` was never cut, and stays usable."""
+    return printable(masked(text, config.secret_values, whole_only=is_whole))
+
+
+@contextlib.contextmanager
+def _errors_masked(config: RunConfig) -> Iterator[None]:
+    """The error of a subject that does not start quotes its output."""
+    try:
+        yield
+    except (SetupError, UsageError) as error:
+        said = "\n".join((str(error), *getattr(error, "__notes__", ())))
+        kind = UsageError if isinstance(error, UsageError) else SetupError
+        raise kind(_shown(config, said)) from None
+
+
+def _narrowed(report: ExploreReport, chosen: Sequence[Search], limits: Limits) -> Iterator[str]:
+    left_out: dict[str, list[str]] = {}
+    for effort in report.efforts:
+        for reason, count in effort.not_judged.items():
+            left_out.setdefault(reason, []).append(output.examples(effort, count))
+    for reason, examples in left_out.items():
+        yield f"Not judged: {', '.join(examples)}. {one_line(reason)}"
+    if listed := [finding for finding in report.findings if finding.is_expected]:
+        harm = sorted({kind for finding in listed for kind in finding.harm})
+        with_harm = f", with {' and '.join(harm)}" if harm else ""
+        yield f"The baseline excuses {counted(len(listed), 'failure')}{with_harm}."
+    for finding in (finding for finding in listed if finding.unseen):
+        yield f"Harm could not be looked for after {finding.id}. {one_line(finding.unseen)}"
+    if lacked := sorted({feature for search in chosen for feature in search.lacked}):
+        yield f"Not tried, as it lacks them: {', '.join(lacked)}."
+    if report.ending == "time-limit":
+        yield "The example that was running at the time limit was not judged."
+    if limits.profile:
+        yield f"With --profile, only {' and '.join(limits.profile)} was searched."
+
+
+def explore(config: RunConfig, limits: Limits) -> ExploreReport:
+    config = config.pinned()
+    config.check_files()
+    baseline = Baseline.load(config.criteria.baseline)
+    if limits.save:
+        _check_directory(limits.save)
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(_errors_masked(config))
+        pool = stack.enter_context(contextlib.closing(Pool(config.subjects())))
+        pool.try_sandbox()
+        pool.try_plugin()
+        chosen = searches(pool.subjects, limits.profile)
+        pool.try_host(limits.profile or pool.subjects)
+        for search in chosen:
+            stack.callback(search.pool.close)
+        report = ExploreReport(
+            implementation=_shown(config, pool.title(), is_whole=True),
+            seed=random.randrange(10**6) if limits.seed is None else limits.seed,
+            kernel=os.uname().release,
+            mountgate=__version__,
+            allow_skips=config.criteria.allow_skips,
+        )
+        stack.enter_context(scratch_for_hypothesis())
+        show, stop = stack.enter_context(output.progress(report)), _Stop()
+
+        def between_examples(activity: str) -> None:
+            stop.check()
+            show(activity)
+
+        explorer = Explorer(
+            report, baseline, Catalogue(config), between_examples, partial(_shown, config)
+        )
+        started = time.monotonic()
+        with stop.armed(limits.time_limit or _DEFAULT_SECONDS * (limits.examples is None)):
+            explorer.run(chosen, limits.examples)
+        report.ending = stop.ending or report.ending
+        report.seconds = round(time.monotonic() - started, 2)
+    report.narrowed = [*_narrowed(report, chosen, limits), *narrowing.by_options(config, None)]
+    _save(explorer, config, limits.save)
+    return report
+
+
+def _save(explorer: Explorer, config: RunConfig, directory: str | None) -> None:
+    for position, finding in enumerate(explorer.report.findings):
+        scenario = explorer.scenarios.get(position)
+        if directory and scenario and not finding.is_expected:
+            finding.saved = printable(str(scenario.save(Path(directory))))
+            with_saved = replace(config, own_scenarios=OwnScenarios((directory,)))
+            finding.repeat = with_saved.commands(scenario.id, "core")[0]
+        elif finding.is_catalogued:
+            finding.repeat = config.commands(finding.id, "strict")[0]
+        finding.repeat = _shown(config, finding.repeat, is_whole=True)

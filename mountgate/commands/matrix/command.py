@@ -1,0 +1,150 @@
+"""mountgate matrix"""
+
+import dataclasses
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from mountgate import storage
+from mountgate.commands import arguments
+from mountgate.commands.main import EXIT_STATUS
+from mountgate.commands.matrix import kernels, rows
+from mountgate.commands.matrix import runner as row_runner
+from mountgate.commands.matrix.job import Job, MatrixOptions
+from mountgate.commands.matrix.rows import Row
+from mountgate.commands.matrix.supervisor import Limits
+from mountgate.commands.shell import scenario
+from mountgate.errors import UsageError
+from mountgate.plugin import launch
+from mountgate.plugin.workers import Workers
+from mountgate.run.config import Outputs, RunConfig
+from mountgate.run.run import Run
+from mountgate.trial import pool
+from mountgate.verdict.reports import html, junit, terminal
+from mountgate.verdict.reports.comparison import Comparison
+from mountgate.verdict.results import MatrixReport, RowReport
+from mountgate.verdict.ruling import EXIT_CODES, worst
+
+_TIMEOUT = 300.0
+"""An emulated guest is some twenty times slower than its host."""
+
+
+def add_options(parser: ArgumentParser) -> None:
+    parser.epilog = f"Here --timeout defaults to {_TIMEOUT:g}. {EXIT_STATUS}"
+    parser.add_argument(
+        "rows", metavar="ROW", nargs="*", help="default: every row, unless --kernel is given"
+    )
+    arguments.add(parser, MatrixOptions)
+    arguments.add_keyword(parser)
+    arguments.add(parser, Workers, only=["-n"])
+    arguments.add_run(parser)
+    parser.set_defaults(timeout=_TIMEOUT)
+
+
+def _chosen(names: list[str], options: MatrixOptions) -> dict[str, Row]:
+    known = rows.load(options.matrix or str(rows.DEFAULT))
+    if unknown := [name for name in names if name not in known]:
+        raise UsageError(f"The matrix has no row {unknown[0]!r}. It has {', '.join(known)}.")
+    chosen = {name: known[name] for name in names or ([] if options.kernels else known)}
+    if options.box_url or options.box_kernel:
+        name, row = next(iter(chosen.items()), ("", None))
+        if len(chosen) != 1 or row is None or row.runner != "vagrant":
+            raise UsageError("--box-url and --box-kernel need exactly one row, and a Vagrant one.")
+        if options.box_url:
+            providers = [options.provider or "libvirt"]
+            chosen[name] = replace(
+                row, box_url=dict.fromkeys(providers, options.box_url), sha256={}
+            )
+        elif options.box_kernel:
+            chosen[name] = Row(
+                runner="vagrant",
+                removal=options.removal,
+                kernel=os.path.abspath(options.box_kernel),
+            )
+    for path in options.kernels:
+        name = Path(path).name + (f"-{len(chosen) + 1}" if Path(path).name in chosen else "")
+        chosen[name] = Row(runner="qemu", removal=options.removal, kubelet=True, kernel=path)
+    if not chosen:
+        raise UsageError("The matrix has no rows.")
+    return chosen
+
+
+def _validate(job: Job, chosen: dict[str, Row]) -> None:
+    """Refuse all that can be refused before a guest boots."""
+    config, criteria = job.config, job.config.criteria
+    unfit = [name for name, row in chosen.items() if not row.kubelet]
+    if unfit and any(kind.runs_kubelet for kind in config.who):
+        raise UsageError(f"The row {unfit[0]} cannot host the real kubelet. Leave it out.")
+    if missing := [path for path in job.options.carried if not os.path.exists(path)]:
+        raise UsageError(f"--with: there is no {missing[0]}.")
+    is_shared = len(chosen) > 1 and "{row}" not in (criteria.baseline or "{row}")
+    if criteria.update_baseline and is_shared:
+        raise UsageError("To update baselines for several rows, put {row} in the file's name.")
+    for name, row in chosen.items():
+        Run(dataclasses.replace(job.config_for(name), outputs=config.outputs))
+        if row.kernel:
+            kernels.given(row.kernel)
+    launch.catalogue(config.keyword, config.own_scenarios)
+
+
+def _run_all(job: Job, chosen: dict[str, Row]) -> list[RowReport]:
+    limits = Limits(total=job.options.deadline)
+    print(f"Running {', '.join(chosen)}…", file=sys.stderr)
+    with ThreadPoolExecutor(job.options.jobs or max(2, (os.cpu_count() or 1) // 2)) as threads:
+        runs = [
+            threads.submit(row_runner.run, name, row, job, limits) for name, row in chosen.items()
+        ]
+        try:
+            for run in as_completed(runs):
+                print(f"{run.result().row}: {run.result().report.verdict}", file=sys.stderr)
+        finally:
+            limits.cancelled.set()
+            threads.shutdown(cancel_futures=True)
+    return [run.result() for run in runs]
+
+
+def _open_shell(job: Job, chosen: dict[str, Row], wanted: str) -> int:
+    if len(chosen) != 1 or job.config.outputs != Outputs():
+        raise UsageError("--shell needs exactly one row, and writes no report.")
+    ((name, row),) = chosen.items()
+    found = scenario.find(wanted, job.config.own_scenarios)
+    print(f"Booting {name}…", file=sys.stderr)
+    row_runner.open_shell(
+        name, row, job._replace(options=dataclasses.replace(job.options, shell=found))
+    )
+    return 0
+
+
+def main(parsed: Namespace) -> int:
+    job = Job(
+        RunConfig.from_parsed(parsed),
+        Workers.from_parsed(parsed),
+        MatrixOptions.from_parsed(parsed),
+    )
+    chosen, outputs = _chosen(parsed.rows, job.options), job.config.outputs
+    _validate(job, chosen)
+    job = job._replace(config=job.config.pinned())
+    pool.by_profile(job.config.subjects())
+    if job.options.shell:
+        return _open_shell(job, chosen, job.options.shell)
+    finished = _run_all(job, chosen)
+    verdict = worst(row.report.verdict for row in finished)
+    comparison = Comparison([row.title for row in finished], [row.report for row in finished])
+
+    if outputs.json:
+        storage.save(outputs.json, storage.as_json(MatrixReport(1, verdict, finished)))
+    if outputs.junit:
+        storage.save(outputs.junit, junit.render(comparison.reports, comparison.names))
+    if outputs.html:
+        storage.save(outputs.html, html.render_comparison(comparison))
+    out = terminal.console()
+    for row in finished:
+        out.rule(terminal.plain(row.title), align="left")
+        terminal.show(out, row.report)
+    comparison.show(out, everything=False)
+    out.print(f"{verdict.upper()} on the whole matrix.", style=f"bold {terminal.COLOURS[verdict]}")
+    return EXIT_CODES[verdict]

@@ -1,0 +1,107 @@
+"""Run in a guest: probe the kernel, judge the implementation, and print one line of results.
+
+python -m mountgate.commands.matrix.guest TASK
+"""
+
+import base64
+import contextlib
+import os
+import pickle
+import sys
+import termios
+import tty
+import zlib
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from mountgate.commands.judging import check
+from mountgate.commands.matrix.payload import HOME
+from mountgate.commands.matrix.rows import Row
+from mountgate.commands.matrix.supervisor import RESULT
+from mountgate.commands.shell.scenario import stop_in
+from mountgate.errors import SetupError, UsageError
+from mountgate.node.kernel import probes
+from mountgate.node.sandbox import cgroups
+from mountgate.plugin.workers import Workers
+from mountgate.run.config import RunConfig
+from mountgate.verdict.results import Report
+
+
+class Task(NamedTuple):
+    config: RunConfig
+    workers: Workers
+    row: Row
+    shell: str | None
+    """The scenario to open a shell in, in place of a verdict."""
+    terminal_size: tuple[int, int]
+
+
+class Answer(msgspec.Struct):
+    kernel: str
+    removal: str
+    refusal: str = ""
+    """Why the options cannot be used here: exit 2."""
+    trouble: str = ""
+    """Why there is no report otherwise: exit 3."""
+    report: Report | None = None
+    baseline: str = ""
+
+    def as_line(self) -> bytes:
+        """Compressed, since an emulated serial port is slow; the checksum shows a damaged line."""
+        return RESULT + base64.b64encode(zlib.compress(msgspec.json.encode(self))) + b"\n"
+
+    @classmethod
+    def among(cls, lines: list[bytes]) -> "Answer | None":
+        text = b"".join(lines).partition(RESULT)[2]
+        with contextlib.suppress(ValueError, zlib.error, msgspec.DecodeError):
+            return msgspec.json.decode(zlib.decompress(base64.b64decode(text)), type=cls)
+        return None
+
+
+def _open_shell(task: Task, scenario: str, answer: Answer, channel: int) -> None:
+    """Answer as the shell opens. From then on, the channel is the user's terminal."""
+
+    def announce() -> None:
+        Path(HOME, "quiet").touch()
+        termios.tcsetwinsize(channel, task.terminal_size)
+        tty.setraw(0)
+        os.write(channel, answer.as_line())
+        os.dup2(channel, 1)
+
+    stop_in(scenario, task.config, announce)
+    termios.tcdrain(channel)
+    sys.exit()
+
+
+def _work(task: Task, channel: int) -> Answer:
+    for name, value in task.row.sysctl.items():
+        Path("/proc/sys", *name.split(".")).write_text(str(value))
+    detaches = probes.removes_foreign_mount_points("/run/mountgate-probe")
+    answer = Answer(os.uname().release, "detaches" if detaches else "busy")
+    if task.row.mismatch(answer.kernel, answer.removal):
+        return answer
+    try:
+        if any(kind.runs_kubelet for kind in task.config.who) and not cgroups.available():
+            raise UsageError(
+                f"Linux {answer.kernel} cannot host the real kubelet: it has no cgroup namespaces."
+            )
+        if task.shell:
+            _open_shell(task, task.shell, answer, channel)
+        answer.report = check(task.config, task.workers.in_guest())
+    except UsageError as error:
+        answer.refusal = str(error)
+    except SetupError as error:
+        answer.trouble = str(error)
+    if (baseline := task.config.criteria.baseline) and os.path.exists(baseline):
+        answer.baseline = Path(baseline).read_text()
+    return answer
+
+
+if __name__ == "__main__":
+    results = os.dup(1)
+    os.dup2(2, 1)
+    line = _work(pickle.loads(Path(sys.argv[1]).read_bytes()), results).as_line()
+    with open(results, "wb") as port:
+        port.write(line)

@@ -1,0 +1,149 @@
+"""What a guest runs: this machine's Python, the suite, and enough of a userland for scripts.
+
+Only the kernel is the guest's own. So an old distribution's dead package repositories do not
+matter, and two rows differ in nothing but their kernels.
+"""
+
+import hashlib
+import importlib.metadata
+import os
+import py_compile
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from mountgate import cache, csi, programs
+from mountgate.commands.matrix.archive import Archive
+from mountgate.locations import PACKAGE, SUITE
+
+HOME = "/opt/mountgate"
+PYTHON = os.path.realpath(sys.executable)
+
+_SUITE_PARTS = ("conftest.py", "fixtures", "scenarios", "tox.ini", "vm")
+# The host's own, where it has them, because scripts expect GNU's options. Busybox is the rest.
+_TOOLS = (
+    *("awk", "basename", "bash", "cat", "chmod", "chown", "cp", "cut", "dirname", "env", "find"),
+    *("findmnt", "grep", "head", "id", "ldd", "ln", "ls", "mkdir", "mktemp", "mount", "mountpoint"),
+    "nsenter",
+    *("mv", "readlink", "realpath", "rm", "rmdir", "sed", "sh", "sleep", "sort", "stat", "tac"),
+    *("tail", "touch", "tr", "umount", "uname", "uniq", "wc", "xargs"),
+)
+_NOT_NEEDED = (
+    *("dist-packages", "ensurepip", "idlelib", "lib2to3", "pydoc_data", "site-packages", "test"),
+    *("tkinter", "turtledemo", os.path.basename(sysconfig.get_config_var("LIBPL") or "config")),
+)
+
+
+def _dependencies(
+    name: str, found: dict[str, importlib.metadata.Distribution], extra: str = ""
+) -> None:
+    for needed in map(Requirement, importlib.metadata.requires(name) or ()):
+        if needed.name not in found and (
+            not needed.marker or needed.marker.evaluate({"extra": extra})
+        ):
+            found[needed.name] = importlib.metadata.distribution(needed.name)
+            _dependencies(needed.name, found)
+
+
+def _own_files() -> Iterator[tuple[Path, Path]]:
+    """Each file of mountgate, and where a wheel would put it."""
+    places = {PACKAGE: Path("mountgate")}
+    if not SUITE.is_relative_to(PACKAGE):
+        places |= {SUITE / part: Path("mountgate/_suite", part) for part in _SUITE_PARTS}
+    for top, place in places.items():
+        for path in sorted((top, *top.rglob("*"))):
+            if path.is_file() and not {"__pycache__", ".vagrant"} & {*path.relative_to(top).parts}:
+                yield path, place / path.relative_to(top)
+
+
+def _add_with_bytecode(archive: Archive, files: Mapping[str, Path], scratch: Path) -> None:
+    """Compiling is what an emulated guest would spend most of its time on."""
+    for target, source in files.items():
+        archive.tree(str(source), target)
+        compiled = str(scratch / "module.pyc")
+        unchecked = py_compile.PycInvalidationMode.UNCHECKED_HASH
+        if target.endswith(".py") and py_compile.compile(
+            str(source), compiled, target, invalidation_mode=unchecked, quiet=2
+        ):
+            module = Path(target)
+            name = f"{module.stem}.{sys.implementation.cache_tag}.pyc"
+            archive.write(str(module.parent / "__pycache__" / name), Path(compiled).read_bytes())
+
+
+def _python_files(libraries: Mapping[str, importlib.metadata.Distribution]) -> dict[str, Path]:
+    files: dict[str, Path] = {}
+    for directory, subdirectories, names in os.walk(os.path.realpath(sysconfig.get_path("stdlib"))):
+        subdirectories[:] = sorted({*subdirectories} - {*_NOT_NEEDED, "__pycache__"})
+        paths = (Path(directory, name) for name in names if not name.startswith("_tkinter"))
+        files |= {str(path): path.resolve() for path in paths if path.exists()}
+    for library in libraries.values():
+        for file in library.files or ():
+            if not {"..", "__pycache__"} & {*file.parts}:
+                files[f"{HOME}/lib/{file}"] = Path(str(library.locate_file(file))).resolve()
+    return files
+
+
+def _add_userland(archive: Archive) -> None:
+    for directory in ("/dev", "/proc", "/root", "/run", "/sys", "/var/lib", f"{HOME}/bin"):
+        archive.directory(directory)
+    archive.directory("/tmp", 0o1777)
+    archive.link("/var/run", "/run")
+    archive.link("/etc/mtab", "/proc/self/mounts")
+    archive.write("/etc/passwd", b"root:x:0:0::/root:/bin/sh\n")
+    archive.write("/etc/hosts", b"127.0.0.1 localhost\n")
+    archive.write("/etc/machine-id", b"0" * 31 + b"1\n")
+    busybox = programs.static_busybox()
+    archive.tree(os.path.realpath(busybox), f"{HOME}/busybox")
+    for applet in subprocess.check_output([busybox, "--list"], text=True).split():
+        archive.link(f"{HOME}/bin/{applet}", f"{HOME}/busybox")
+    archive.link(f"{HOME}/bin/python3", PYTHON)
+    tools = (shutil.which(tool, path=os.defpath) for tool in _TOOLS)
+    archive.mirror(filter(None, (PYTHON, "/bin/sh", *tools)))
+    archive.mirror(filter(os.path.exists, ["/etc/ld.so.cache"]))
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def base() -> list[Path]:
+    """Cached archives: one for what seldom changes, and one for mountgate itself."""
+    libraries: dict[str, importlib.metadata.Distribution] = {}
+    _dependencies("mountgate", libraries, "csi" * csi.is_installed())
+    own = {f"{HOME}/lib/{place}": path for path, place in _own_files()}
+
+    def build_system(entry: Path, scratch: Path) -> None:
+        with Archive(entry / "system.tar") as archive:
+            _add_userland(archive)
+            _add_with_bytecode(archive, _python_files(libraries), scratch)
+
+    def build_suite(entry: Path, scratch: Path) -> None:
+        with Archive(entry / "suite.tar") as archive:
+            _add_with_bytecode(archive, own, scratch)
+            archive.tree(str(SUITE / "vm" / "enter.sh"), f"{HOME}/enter.sh")
+
+    versions = sorted((name, library.version) for name, library in libraries.items())
+    system = _digest(PYTHON, sys.version, versions, Path(__file__).read_bytes())
+    suite = _digest(sys.version, [(target, path.read_bytes()) for target, path in own.items()])
+    return [
+        cache.entry("payloads", f"system-{system}", build_system) / "system.tar",
+        cache.entry("payloads", f"suite-{suite}", build_suite) / "suite.tar",
+    ]
+
+
+def add_job(archive: Archive, command: Sequence[str], variables: Mapping[str, str] = {}) -> None:
+    """Have the guest run a command, in a directory with the name of the current one."""
+    path = f"{programs.search_path()}:/usr/bin:/bin:{HOME}/bin"
+    own = {"PATH": path, "HOME": "/root", "LANG": "C.UTF-8", "PYTHONPATH": f"{HOME}/lib"}
+    own["TTY_COMPATIBLE"] = "0"  # The console is a terminal, but one where a progress bar is noise.
+    settings = [f"{name}={value}" for name, value in {**own, **variables}.items()]
+    archive.reach(os.getcwd())
+    words = shlex.join(["/usr/bin/env", "-i", *settings, *command])
+    script = f"cd {shlex.quote(os.getcwd())} && exec {words}\n"
+    archive.write(f"{HOME}/job.sh", os.fsencode(script))

@@ -1,0 +1,150 @@
+"""Boot one row, run the job in it, and return its report."""
+
+import contextlib
+import os
+import pickle
+import re
+import shlex
+import shutil
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from mountgate import leftovers, storage
+from mountgate.commands.matrix import accelerator, kernels, payload, qemu, vagrant
+from mountgate.commands.matrix.archive import Archive
+from mountgate.commands.matrix.guest import Answer, Task
+from mountgate.commands.matrix.job import Job
+from mountgate.commands.matrix.rows import Row
+from mountgate.commands.matrix.supervisor import Limits
+from mountgate.errors import SetupError, UsageError
+from mountgate.text import printable
+from mountgate.verdict.results import Report, RowReport
+
+_TAIL_LINES = 15
+"""With a panic's line, still less than the terminal shows of a note."""
+_TASK = f"{payload.HOME}/task.pickle"
+
+
+def _job_archive(name: str, row: Row, job: Job, scratch: Path) -> Path:
+    config = job.config_for(name)
+    variables = {name: os.environ[name] for name in config.surroundings.env if "=" not in name}
+    if job.options.shell:
+        variables["TERM"] = os.environ.get("TERM", "dumb")
+    files = [*job.options.carried, *config.own_scenarios.directories]
+    files += filter(os.path.exists, filter(None, [config.criteria.baseline]))
+    for needs in (kind.guest_needs() for kind in config.who):
+        files += needs.files
+        variables |= needs.variables
+    with Archive(scratch / "job.tar") as archive:
+        archive.mirror(map(os.path.abspath, files))
+        columns, lines = shutil.get_terminal_size()
+        task = Task(config, job.workers, row, job.options.shell, (lines, columns))
+        archive.write(_TASK, pickle.dumps(task))
+        command = [payload.PYTHON, "-P", "-m", "mountgate.commands.matrix.guest", _TASK]
+        payload.add_job(archive, command, variables)
+    return scratch / "job.tar"
+
+
+def _boot(name: str, row: Row, job: Job, scratch: Path, limits: Limits) -> tuple[str, list[bytes]]:
+    if row.runner == "qemu":
+        kernel = (
+            kernels.given(row.kernel)
+            if row.kernel
+            else kernels.debian(row.debian_kernel or "", row.debian_suite)
+        )
+        archives = [*payload.base(), _job_archive(name, row, job, scratch)]
+        return accelerator.choose(
+            job.options.accel, partial(qemu.run, kernel, archives, scratch, limits)
+        )
+    provider = vagrant.provider_for(row, job.options.provider)
+    archives = [*payload.base(), _job_archive(name, row, job, scratch)]
+    boot = partial(
+        vagrant.run, name, row, archives, scratch, limits, provider, job.options.keep_box
+    )
+    return accelerator.choose(job.options.accel if provider == "libvirt" else provider, boot)
+
+
+def _tail(path: Path) -> str:
+    if not os.access(path, os.R_OK):
+        return ""
+    text = re.sub(r"\x1b\[[\d;?]*[A-Za-z]|\r", "", path.read_text(errors="replace"))
+    lines = text.splitlines()
+    # A panic's own line would scroll away under its stack trace.
+    panics = [line for line in lines[:-_TAIL_LINES] if "Kernel panic" in line]
+    return "\n".join((*panics[-1:], *lines[-_TAIL_LINES:]))
+
+
+@contextlib.contextmanager
+def _scratch(name: str) -> Iterator[Path]:
+    """Yield a directory for one boot. An error takes the ends of its logs along."""
+    with leftovers.temporary_directory() as path:
+        try:
+            yield Path(path)
+        except (SetupError, UsageError, OSError) as error:
+            tails = list(filter(None, (_tail(Path(path, log)) for log in ("log", "console"))))
+            if isinstance(error, UsageError):
+                raise UsageError("\n".join((f"{name}: {error}", *tails))) from None
+            for tail in tails:
+                error.add_note(tail)
+            raise
+
+
+def run(name: str, row: Row, job: Job, limits: Limits) -> RowReport:
+    how, answer = "", None
+    try:
+        with _scratch(name) as scratch:
+            how, output = _boot(name, row, job, scratch, limits)
+            answer = Answer.among(output)
+            report = _report(name, row, _accepted(answer, row), job)
+    except (SetupError, OSError) as error:
+        report = Report(
+            format=1,
+            verdict="inconclusive",
+            reason=printable(str(error)),
+            implementation="",
+            kernel=answer.kernel if answer else "unknown",
+            notes=[printable(note) for note in getattr(error, "__notes__", ()) if note],
+            results=[],
+        )
+    return RowReport(name, how, answer.removal if answer else None, report)
+
+
+def open_shell(name: str, row: Row, job: Job) -> None:
+    """Return when the user has left the shell that `job` asks for."""
+    limits = Limits(total=job.options.deadline, is_interactive=True)
+    with _scratch(name) as scratch:
+        _accepted(Answer.among(_boot(name, row, job, scratch, limits)[1]), row)
+
+
+def _accepted(answer: Answer | None, row: Row) -> Answer:
+    if answer is None:
+        raise SetupError("The guest ended without a result.")
+    if mismatch := row.mismatch(answer.kernel, answer.removal):
+        raise SetupError(mismatch)
+    if answer.refusal:
+        raise UsageError(answer.refusal)
+    if answer.trouble:
+        raise SetupError(answer.trouble)
+    return answer
+
+
+def _report(name: str, row: Row, answer: Answer, job: Job) -> Report:
+    report = answer.report
+    assert report
+    criteria = job.config_for(name).criteria
+    if criteria.update_baseline and criteria.baseline and answer.baseline:
+        storage.save(criteria.baseline, answer.baseline)
+    on_this_row = printable(shlex.join(["mountgate", "matrix", *_row_words(name, row, job)]))
+    for result in report.results:
+        result.repeat = result.repeat.replace("mountgate check", on_this_row, 1)
+        result.look = result.look.replace("mountgate shell", f"{on_this_row} --shell", 1)
+    return report
+
+
+def _row_words(name: str, row: Row, job: Job) -> list[str]:
+    """Return the options that boot this row again."""
+    if row.kernel in job.options.kernels:
+        return replace(job.options, kernels=(row.kernel or "",)).as_arguments()
+    return [name, *replace(job.options, kernels=()).as_arguments()]

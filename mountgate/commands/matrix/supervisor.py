@@ -1,0 +1,88 @@
+"""Watch the process that runs a guest, so that no row hangs and no VM outlives the run."""
+
+import contextlib
+import os
+import select
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mountgate.commands.shell import terminal
+from mountgate.errors import SetupError
+from mountgate.node.kernel import syscalls
+
+HEARTBEAT = b"mountgate:alive"
+RESULT = b"mountgate:result "
+
+_CLEAN_UP_SECONDS = 300
+
+
+class NeverBooted(SetupError):
+    pass
+
+
+@dataclass(frozen=True)
+class Limits:
+    total: float = 7200
+    boot: float = 180
+    silence: float = 180
+    """A living guest has a heartbeat every five seconds."""
+    is_interactive: bool = False
+    """What follows the guest's result is a shell, for as long as the user likes."""
+    cancelled: threading.Event = field(default_factory=threading.Event)
+
+
+def run(
+    command: Sequence[str], log: Path, limits: Limits, variables: Mapping[str, str] = {}
+) -> list[bytes]:
+    """The lines that the guest's job printed. SIGTERM must make `command` end its VM."""
+    with log.open("ab") as errors:
+        process = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            env={**os.environ, **variables},
+            start_new_session=True,
+            preexec_fn=lambda: syscalls.die_with_parent(signal.SIGTERM),
+        )
+    assert process.stdin is not None
+    assert process.stdout is not None
+    try:
+        output = _read(process.stdout.fileno(), limits)
+        if limits.is_interactive and RESULT in output:
+            terminal.connect(process.stdin.fileno(), process.stdout.fileno())
+    finally:
+        process.terminate()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(_CLEAN_UP_SECONDS)
+        process.kill()
+        process.stdin.close()
+        process.stdout.close()
+    return output.replace(HEARTBEAT + b"\n", b"").splitlines()
+
+
+def _read(descriptor: int, limits: Limits) -> bytes:
+    output = b""
+    started = heard = time.monotonic()
+    while not limits.cancelled.is_set():
+        if limits.is_interactive and b"\n" in output.partition(RESULT)[2]:
+            break
+        if select.select([descriptor], [], [], 0.2)[0]:
+            if not (chunk := os.read(descriptor, 1 if limits.is_interactive else 1 << 16)):
+                break
+            output, heard = output + chunk.replace(b"\r", b""), time.monotonic()
+        now = time.monotonic()
+        if not output and now - started > min(limits.boot, limits.total):
+            raise NeverBooted(f"The guest did not boot in {now - started:.0f} s.")
+        if output and now - heard > limits.silence:
+            raise SetupError(f"The guest has been silent for {limits.silence:g} s.")
+        if now - started > limits.total:
+            raise SetupError(f"The guest did not finish within the deadline of {limits.total:g} s.")
+    if not output:
+        raise NeverBooted("The guest did not boot.")
+    return output

@@ -1,0 +1,90 @@
+"""A guest that Vagrant boots, from vm/Vagrantfile."""
+
+import hashlib
+import shutil
+import uuid
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+import sh
+import yaml
+
+from mountgate import cache, programs
+from mountgate.commands.matrix import supervisor
+from mountgate.commands.matrix.rows import Matrix, Provider, Row
+from mountgate.commands.matrix.supervisor import Limits
+from mountgate.errors import SetupError
+from mountgate.locations import SUITE
+
+PROVIDERS: dict[Provider, Sequence[str]] = {
+    "libvirt": ("vagrant", "libvirtd", "virsh"),
+    "virtualbox": ("vagrant", "VBoxManage"),
+}
+BOX_BUILDER = ("mmdebstrap", "syslinux", "mcopy", "mkdosfs", "sfdisk", "qemu-img", "ssh-keygen")
+
+_BOOT_SECONDS = 1800
+"""It includes the download of a box."""
+
+
+def local_box(kernel: str | None) -> Path:
+    script = SUITE / "vm" / "build-box.sh"
+
+    def build(entry: Path, scratch: Path) -> None:
+        programs.require("Building a box", BOX_BUILDER)
+        builder = sh.Command("env").bake(f"PATH={programs.search_path()}", "sh", script)
+        try:
+            builder(entry / "local.box", scratch, kernel or "", _tty_out=False, _err_to_out=True)
+        except sh.ErrorReturnCode as error:
+            failure = SetupError(
+                "The box could not be built. That needs root, and Debian's packages."
+            )
+            failure.add_note(error.stdout.decode(errors="replace"))
+            raise failure from None
+
+    digest = hashlib.sha256(script.read_bytes() + (Path(kernel).read_bytes() if kernel else b""))
+    return cache.entry("boxes", digest.hexdigest()[:16], build) / "local.box"
+
+
+def provider_for(row: Row, wanted: Provider | None) -> Provider:
+    offered: list[Provider] = list(row.box_url) or ["libvirt"]
+    if wanted and wanted not in offered:
+        raise SetupError(f"This row has no box for {wanted}. Give it one with --box-url.")
+    installed = (provider for provider in offered if not programs.remedy(PROVIDERS[provider]))
+    provider = wanted or next(installed, offered[0])
+    programs.require(f"Vagrant with {provider}", PROVIDERS[provider])
+    return provider
+
+
+def run(
+    name: str,
+    row: Row,
+    archives: Sequence[Path],
+    scratch: Path,
+    limits: Limits,
+    provider: Provider,
+    keeps_box: bool,
+    accelerator: str,
+) -> list[bytes]:
+    """The job's output. `scratch` gets `console` and `log`."""
+    if not row.box_url:
+        row = msgspec.structs.replace(row, box_url={provider: local_box(row.kernel).as_uri()})
+    # A project directory for each run, so that runs share no state and every boot is fresh.
+    shutil.copy(SUITE / "vm" / "Vagrantfile", scratch)
+    (scratch / "matrix.yaml").write_text(
+        yaml.safe_dump(msgspec.to_builtins(Matrix(1, {name: row})))
+    )
+    scratch.chmod(0o711)  # libvirt's QEMU is another user, and writes the console here.
+    variables = {
+        "VAGRANT_CWD": str(scratch),
+        "VAGRANT_CHECKPOINT_DISABLE": "1",
+        "MOUNTGATE_MATRIX": str(scratch / "matrix.yaml"),
+        "MOUNTGATE_CONSOLE": str(scratch / "console"),
+        "MOUNTGATE_ACCEL": accelerator,
+        # Under a name of its own, the box can be removed while another run uses the same one.
+        "MOUNTGATE_BOX": "" if keeps_box else f"mountgate-run-{uuid.uuid4().hex}",
+        "MOUNTGATE_TERMINAL": "yes" * limits.is_interactive,
+    }
+    command = ["sh", str(SUITE / "vm" / "vagrant-row.sh"), name, provider, *map(str, archives)]
+    return supervisor.run(command, scratch / "log", replace(limits, boot=_BOOT_SECONDS), variables)

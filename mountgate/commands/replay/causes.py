@@ -1,0 +1,97 @@
+"""Say why a thing that was observed happened, as far as the layout of the mounts can tell.
+
+Nothing here decides that something is wrong. It only chooses the mount to blame, and the advice.
+"""
+
+import posixpath
+from collections.abc import Iterator, Sequence
+
+from mountgate.commands.replay import advice
+from mountgate.commands.replay.advice import Advice
+from mountgate.commands.replay.findings import Fault
+from mountgate.commands.replay.layout import Mount
+from mountgate.commands.replay.paths import real
+from mountgate.node.kernel.mountinfo import is_beneath, is_within
+
+_STAND_IN_IMAGE = ("/bin", "/etc/app", "/lib", "/lib64", "/usr", "/dev/null", "/var/run")
+FILLED_LATER = "That is so unless something fills the empty Secret first."
+
+
+def _between(remedy: Advice, outer: Mount, inner: Mount) -> Advice:
+    is_by_link = not is_beneath(inner.path, outer.path)
+    return remedy.on(outer=outer.path, inner=inner.path).unless(advice.IF_LINKED * is_by_link)
+
+
+def of_nesting(inner: Mount) -> Advice:
+    """For a mount that could not be made, is covered, or is gone."""
+    if (outer := inner.container.outer(inner)) is None:
+        return advice.NODE_FAULT
+    if inner.is_implicit:
+        remedy = advice.OVER_IMPLICIT
+    elif not is_beneath(inner.path, outer.path):
+        remedy = advice.THROUGH_LINK
+    elif outer.is_file:
+        remedy = advice.INSIDE_FILE
+    elif not outer.volume.from_api and outer.is_read_only:
+        remedy = advice.UNDER_READ_ONLY
+    elif outer.volume.from_api and inner.volume.from_api:
+        remedy = advice.FILE_IN_VOLUME if inner.is_file else advice.NESTED
+    else:
+        remedy = advice.NESTED_OTHER
+    return _between(remedy, outer, inner)
+
+
+def of_absence(path: str, mount: Mount) -> Advice:
+    """For a file that does not show what it should."""
+    if (holder := mount.container.holder(path)) and holder is not mount:
+        return _between(advice.COVERED, mount, holder)
+    if len(mount.volume.asked) > len(mount.volume.files) and not mount.container.outer(mount):
+        return advice.COLLIDING
+    top = real(posixpath.join(mount.path, posixpath.relpath(path, mount.path).partition("/")[0]))
+    beside = (inner for inner in mount.container.mounts if is_beneath(real(inner.path), top))
+    if inner := next(beside, None):
+        return of_nesting(inner)
+    return (
+        advice.COLLIDING if len(mount.volume.asked) > len(mount.volume.files) else of_nesting(mount)
+    )
+
+
+def of_unfilled_volume(mount: Mount) -> Iterator[Fault]:
+    """For a volume that cannot be filled. That keeps every container of its pod back."""
+    for file in mount.volume.asked:
+        if file.key not in (source := file.object).keys:
+            doubt = FILLED_LATER if source.kind == "Secret" and not source.keys else ""
+            reason = f"{source.title} has no key {file.key!r:.80}"
+            remedy, about = advice.MISSING_KEY.unless(doubt), file.key
+        elif file.path in mount.volume.directories:
+            reason = f"{file.path} is to be both a file and a directory"
+            remedy, about = advice.COLLIDING, file.path
+        else:
+            continue
+        yield mount.fault(
+            "cannot-start", f"The container cannot start: {reason}.", remedy, about=about
+        )
+
+
+def of_refusal(refusal: str, mounts: Sequence[Mount]) -> Mount:
+    """For a container that the runtime did not start: the mount that is most likely to blame."""
+    # A runtime names either the mount or the first directory above it that it could not make.
+    nested = [mount for mount in mounts if mount.container.outer(mount)]
+    for suspects in (nested, mounts):
+        named = [mount for mount in suspects if real(mount.path) in refusal]
+        named = named or [mount for mount in suspects if f"{_first_step(mount)}:" in refusal]
+        if named:
+            return max(named, key=lambda mount: len(mount.path))
+    return (nested or mounts)[0]
+
+
+def meets_stand_in_image(mount: Mount) -> bool:
+    """Tell whether the stand-in image may be in a mount's way, where the user's is not."""
+    return not mount.container.outer(mount) and any(
+        is_within(mount.path, top) for top in _STAND_IN_IMAGE
+    )
+
+
+def _first_step(inner: Mount) -> str:
+    top = real((inner.container.outer(inner) or inner).path)
+    return posixpath.join(top, posixpath.relpath(real(inner.path), top).partition("/")[0])

@@ -1,0 +1,88 @@
+"""Nested mounts whose fate depends on what a volume holds, which the input does not tell."""
+
+import posixpath
+from collections.abc import Iterator
+
+from mountgate.commands.replay import advice, paths
+from mountgate.commands.replay.findings import Fault
+from mountgate.commands.replay.layout import Layout, Mount
+
+_ON_EVERY_NODE = (
+    *("/dev", "/dev/shm", "/etc", "/etc/hosts", "/home", "/proc", "/run", "/sys", "/tmp", "/usr"),
+    *("/var", "/var/lib", "/var/log", "/sys/fs/bpf", "/sys/fs/cgroup", "/sys/kernel/debug"),
+)
+
+
+def needing_one(layout: Layout) -> Iterator[tuple[Mount, Mount]]:
+    """Yield each read-only mount that no mount point is made in, with a mount inside it."""
+    for inner in layout.mounts():
+        outer = inner.container.outer(inner)
+        if outer and outer.is_read_only and not outer.volume.from_api:
+            yield outer, inner
+
+
+def is_prepared(layout: Layout, mount: Mount) -> bool:
+    """Tell whether an emptyDir may have been written to before a mount's container starts."""
+    writers = layout.earlier_writers(mount)
+    return layout.workload.is_custom or any(each.container.is_init for each in writers)
+
+
+def _is_on_the_node(outer: Mount, inner: Mount) -> bool:
+    if outer.volume.kind != "hostPath":
+        return False
+    point = paths.normal(f"{outer.volume.source['path']}/{outer.in_volume(inner.path)}")
+    own = inner.volume.source.get("path") if inner.volume.kind == "hostPath" else None
+    return paths.real(point) in (*_ON_EVERY_NODE, own and paths.real(paths.normal(own)))
+
+
+def _makers(layout: Layout, outer: Mount, inner: Mount) -> Iterator[Mount]:
+    """Yield the earlier mounts through which the mount point is made."""
+    point = outer.in_volume(inner.path)
+    for writer in layout.earlier_writers(outer):
+        container = writer.container
+        nested = (each for each in container.mounts if container.outer(each) is writer)
+        made = [writer.sub_path, *(writer.in_volume(each.path) for each in nested)]
+        if point in made or container.commands.has_word(posixpath.basename(point)):
+            yield writer
+
+
+def _of_read_only(layout: Layout, outer: Mount, inner: Mount) -> Iterator[Fault]:
+    makers, name = [*_makers(layout, outer, inner)], outer.in_volume(inner.path)
+    if _is_on_the_node(outer, inner) or any(each.container.is_init for each in makers):
+        return
+    if makers:
+        reason = (
+            f"It starts only because {makers[0].container.name} starts first, and makes {name}."
+        )
+    elif outer.volume.kind == "emptyDir" and not is_prepared(layout, outer):
+        return  # The node will show it.
+    else:
+        holder = "image" if outer.volume.kind == "image" else "volume"
+        reason = f"The container starts only if the {holder} already has {name}."
+    remedy = advice.OVER_IMPLICIT if inner.is_implicit else advice.MAKE_MOUNT_POINT
+    if outer.volume.kind == "image":
+        remedy = advice.NESTED_OTHER
+    remedy = remedy.on(outer=outer.path, inner=inner.path, name=name)
+    message = f"{inner.path} is mounted inside the read-only {outer.path}. {reason}"
+    yield inner.fault("mount-point-needed", message, remedy)
+
+
+def _of_unknown_type(inner: Mount) -> Iterator[Fault]:
+    """In an API volume, the kubelet makes every mount point a directory."""
+    outer, volume = inner.container.outer(inner), inner.volume
+    is_unknown = not volume.from_api and (
+        inner.sub_path or (volume.kind == "hostPath" and not volume.source.get("type"))
+    )
+    if outer and outer.volume.from_api and is_unknown and paths.looks_like_a_file(inner.path):
+        message = f"The container cannot start: no file can be mounted inside {outer.path}."
+        remedy = advice.NESTED_OTHER.on(outer=outer.path, inner=inner.path)
+        yield inner.fault(
+            "cannot-start", message, remedy.unless(f"That is so if {inner.path} is one.")
+        )
+
+
+def find(layout: Layout) -> Iterator[Fault]:
+    for outer, inner in needing_one(layout):
+        yield from _of_read_only(layout, outer, inner)
+    for mount in layout.mounts():
+        yield from _of_unknown_type(mount)

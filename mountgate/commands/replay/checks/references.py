@@ -1,0 +1,89 @@
+"""Objects that a volume names, and fields that are lost."""
+
+import re
+from collections.abc import Iterator
+
+from mountgate.commands.replay import advice
+from mountgate.commands.replay.findings import Fault
+from mountgate.commands.replay.layout import Layout, Mount
+from mountgate.commands.replay.volumes import OBJECT_KINDS, Volume
+from mountgate.kube.manifest import validate
+from mountgate.kube.manifest.inventory import CLAIM
+from mountgate.kube.manifest.located import Fields, Place
+
+_BEARING = {*validate.WATCHED, "command", "args"}
+
+
+def _missing(
+    layout: Layout, mount: Mount, kind: str, name: str, is_complete: bool
+) -> Iterator[Fault]:
+    inventory = layout.inventory
+    is_of_a_replica = kind == CLAIM and re.fullmatch(r".+-.+-\d+", name)
+    if inventory.may_be_made(name) or is_of_a_replica:
+        return
+    meant = inventory.meant_by(kind, name)
+    if is_complete or meant:
+        message = f"{kind}/{name} is not in the input" + f", but {meant} is" * bool(meant)
+        doubt = "" if is_complete else "Unless it is made elsewhere, the pod does not start."
+        remedy = advice.MISSING_OBJECT.unless(doubt)
+        fault = mount.fault("object-missing", f"{message}.", remedy, about=name)
+        yield fault._replace(cause=name)
+
+
+def _is_block(layout: Layout, volume: Volume) -> bool | None:
+    if volume.kind == "persistentVolumeClaim":
+        return layout.inventory.is_block(volume.source["claimName"], layout.workload)
+    claim = volume.source.peek("volumeClaimTemplate", "spec") or volume.source
+    return claim.get("volumeMode") == "Block"
+
+
+def _of_volume(layout: Layout, volume: Volume, first: Mount, is_complete: bool) -> Iterator[Fault]:
+    for each in volume.projections:
+        found = each.object
+        if not found.source and not each.is_optional:
+            yield from _missing(layout, first, found.kind, found.name, is_complete)
+        elif found.source and found.kind in OBJECT_KINDS.values():
+            for key, place in found.source.overridden.items():
+                yield _repeated(first.container.name, first.path, key, place)
+    if (is_block := _is_block(layout, volume)) is None:
+        yield from _missing(layout, first, CLAIM, volume.source["claimName"], is_complete)
+    elif is_block:
+        message = f"The container cannot start: volume {volume.name} is a block device."
+        yield first.fault("cannot-start", message, advice.VOLUME_MODE)
+
+
+def _of_claims(layout: Layout) -> Iterator[Fault]:
+    named: dict[str, Volume] = {}
+    for volume, (first, *_) in layout.uses.items():
+        if (claim := volume.source.get("claimName")) and named.setdefault(claim, volume) != volume:
+            both = f"Volumes {named[claim].name} and {volume.name} name one claim."
+            yield first.fault(
+                "claim-twice",
+                f"{both} With most storage, the pod waits for ever.",
+                advice.ONE_VOLUME,
+            )
+
+
+def _repeated(container: str, path: str, key: str, place: Place) -> Fault:
+    message = f"`{key}` is given twice, so its first value is lost."
+    return Fault("repeated-key", container, path, place, message, advice.ONE_KEY, key, key)
+
+
+def _overridden(value: object, is_inside: bool = False) -> Iterator[tuple[str, Place]]:
+    for fields in value if isinstance(value, list) else [value]:
+        if isinstance(fields, Fields):
+            keys = sorted(key for key in fields.overridden if is_inside or key in _BEARING)
+            yield from ((key, fields.at(key)) for key in keys)
+            for key, inner in fields.items():
+                if is_inside or key in _BEARING:
+                    yield from _overridden(inner, is_inside or key in ("volumes", "volumeMounts"))
+
+
+def find(layout: Layout, is_complete: bool) -> Iterator[Fault]:
+    for volume, mounts in layout.uses.items():
+        yield from _of_volume(layout, volume, mounts[0], is_complete)
+    yield from _of_claims(layout)
+    containers = validate.containers_of(layout.workload.spec)
+    owners = {pair: each["name"] for each in containers for pair in _overridden(each)}
+    for pair in _overridden(layout.workload.spec):
+        yield _repeated(owners.get(pair, containers[0]["name"]), "", *pair)

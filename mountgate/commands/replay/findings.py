@@ -1,0 +1,117 @@
+"""What replay reports. schemas/replay-report.json is generated from it."""
+
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from mountgate.commands.replay.advice import Advice
+from mountgate.kube.manifest.located import Place
+
+Severity = Literal["break", "warning"]
+NoticeKind = Literal["stand-in", "passed-over", "unusable", "not-judged"]
+
+BREAKS = {
+    "cannot-start": "A container does not start, or not again after an update.",
+    "object-missing": "A Secret, a ConfigMap or a claim that a volume names is not there.",
+    "command-missing": "A mount covers the container's command, or lacks the script that it runs.",
+    "not-executable": "A mounted script cannot be run.",
+    "write-refused": "A command writes to a read-only mount.",
+    "mount-covered": "Two mounts have one path.",
+    "key-hidden": "Something else stands at a key's path.",
+    "key-missing": "A key or an item is not there.",
+    "subpath-absent": "A subPath names a key that the volume lacks.",
+    "subpath-emptied": "An update empties a subPath directory.",
+    "mount-vanishes": "A sync or an update removes a mount.",
+    "update-lost": "An update never arrives.",
+    "left-behind": "The pod's deletion leaves something.",
+}
+"""Each of these is a warning instead, where it depends on more than the input."""
+WARNINGS = {
+    "file-is-directory": "What is meant to be a file is a directory.",
+    "directory-is-file": "What is meant to be a directory is a file.",
+    "path-missing": "An argument or a variable names a file that its volume lacks.",
+    "mount-point-needed": "A mount needs a mount point in a read-only volume.",
+    "directory-hidden": "A read-only volume covers a directory such as /usr/bin or /root.",
+    "claim-twice": "Two volumes of a pod name one claim.",
+    "repeated-key": "A field is given twice, so that a value is lost.",
+    "subpath-literal": "A variable in `subPath` is not expanded.",
+    "unreadable": "The container's user cannot read a file.",
+    "stale-subpath": "A subPath file gets no updates.",
+    "read-only-ignored": "`readOnly: false` has no effect.",
+}
+KINDS = BREAKS | WARNINGS
+"""The worst come first."""
+
+
+class Fault(NamedTuple):
+    """One place where something is wrong. Those of one cause make one finding."""
+
+    kind: str
+    container: str
+    path: str
+    place: Place
+    message: str
+    advice: Advice
+    cause: str
+    """Most often a volume's name."""
+    about: str = ""
+    """What tells it from another at its path, such as a key."""
+
+    @property
+    def severity(self) -> Severity:
+        return "warning" if self.kind in WARNINGS or self.advice.doubt else "break"
+
+
+class Finding(msgspec.Struct, kw_only=True):
+    """One cause in one workload, told by the first of the `count` places that it shows in."""
+
+    kind: str
+    severity: Severity
+    file: str
+    line: int
+    template: str = ""
+    workload: str
+    container: str
+    path: str
+    message: str
+    report: str
+    suggestion: str
+    count: int = 1
+    others: list[str] = []
+    """The paths of some of the other places."""
+
+    @property
+    def rank(self) -> tuple[bool, int]:
+        return self.severity != "break", [*KINDS].index(self.kind)
+
+
+class Notice(msgspec.Struct):
+    file: str
+    line: int
+    workload: str
+    message: str
+    template: str = ""
+    kind: NoticeKind = "stand-in"
+
+
+class ReplayReport(msgspec.Struct, kw_only=True):
+    format: Literal[1]
+    implementation: str
+    kernel: str
+    workloads: int
+    findings: list[Finding]
+    notices: list[Notice]
+    accepted: list[Finding] = []
+    """By --ignore, an annotation or the baseline."""
+    errors: list[Notice] = []
+    """Documents that cannot be used, and workloads that the node could not replay."""
+    passed_over: dict[str, int] = {}
+    """How many objects of each kind have no pod and fill no volume."""
+    unlisted: int = 0
+    """Further notices and errors, which were too many to keep."""
+    outdated: int = 0
+    """Entries of the baseline that match nothing."""
+
+
+def place_of(about: Finding | Notice) -> Place:
+    return Place(about.file, about.line, about.template)

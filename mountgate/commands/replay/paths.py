@@ -1,0 +1,31 @@
+"""Paths in a container."""
+
+import posixpath
+import re
+
+from mountgate.node.kernel.mountinfo import is_within
+
+_FILE_NAME = re.compile(
+    r".+\.(cfg|cnf|conf|crt|env|hcl|ini|js|json|key|lua|pem|php|properties|py|sh|sql|toml|txt|xml|ya?ml)"
+)
+
+
+def normal(path: str) -> str:
+    return posixpath.normpath("/" + path.lstrip("/"))
+
+
+def real(path: str) -> str:
+    """Return where a normal path lands, in an image whose /var/run links to /run, as most do."""
+    return path.removeprefix("/var") if is_within(path, "/var/run") else path
+
+
+def looks_like_a_file(path: str) -> bool:
+    return bool(_FILE_NAME.fullmatch(posixpath.basename(path)))
+
+
+def is_possible(path: str) -> bool:
+    """Tell whether the kernel takes a path, with room for the directories above it."""
+    raw = path.encode()
+    return (
+        b"\0" not in raw and len(raw) < 3800 and all(len(part) <= 255 for part in raw.split(b"/"))
+    )

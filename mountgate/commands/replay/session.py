@@ -1,0 +1,184 @@
+"""Carry out `mountgate replay`: read the input, replay each workload, and fill the report."""
+
+import argparse
+import contextlib
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from rich.progress import track
+
+from mountgate import options
+from mountgate.commands.replay import acceptance, inputs
+from mountgate.commands.replay.acceptance import Acceptance
+from mountgate.commands.replay.findings import (
+    KINDS,
+    Fault,
+    Finding,
+    Notice,
+    NoticeKind,
+    ReplayReport,
+)
+from mountgate.commands.replay.workload import Stage, WorkloadReplay
+from mountgate.errors import Crash, SetupError, Timeout, Unsupported, Violation
+from mountgate.harness import Node
+from mountgate.kube.manifest.inventory import Inventory, Other
+from mountgate.kube.manifest.located import Place, Unusable
+from mountgate.kube.manifest.workloads import PATCH, PassedOver, Workload
+from mountgate.node.kernel import probes
+from mountgate.options import Options, option, repeatable, switch
+from mountgate.text import printable
+from mountgate.trial.machine import Machine
+from mountgate.trial.pool import Pool
+from mountgate.trial.subject import Subject
+from mountgate.verdict.reports import terminal
+
+_MOST_LISTED = 10_000
+_MOST_KINDS = 200
+_MOST_OTHERS = 20
+_MOST_FAILURES = 3
+"""After so many workloads in a row, it is the node that does not work."""
+
+
+def _kind(text: str) -> str:
+    if text not in KINDS:
+        raise argparse.ArgumentTypeError(f"expected one of {', '.join(KINDS)}, got {text!r}")
+    return text
+
+
+@dataclass(frozen=True)
+class Rules(Options):
+    fail_on_warning: bool = switch("exit 1 for warnings too")
+    ignore: tuple[str, ...] = repeatable("KIND", "accept this kind of finding", _kind)
+    baseline: str | None = option("FILE", "accept the findings that it lists")
+    update_baseline: bool = switch("write today's findings to --baseline")
+    complete: bool = switch("the input is everything: a required object that it lacks breaks")
+    allow_empty: bool = switch("exit 0 if there is no workload")
+    cycles: int = option("N", "syncs before the update (default: 3)", options.count, 3)
+
+
+def _findings(workload: Workload, faults: Iterable[Fault]) -> Iterator[Finding]:
+    causes: dict[object, list[Fault]] = {}
+    for fault in faults:
+        causes.setdefault((fault.kind, fault.advice, fault.cause), []).append(fault)
+    for first, *others in causes.values():
+        yield Finding(
+            kind=first.kind,
+            severity=first.severity,
+            **first.place._asdict(),
+            workload=workload.title,
+            container=first.container,
+            path=first.path,
+            message=f"{first.message} {first.advice.doubt}".rstrip(),
+            report=first.advice.report,
+            suggestion=first.advice.suggestion,
+            count=1 + len(others),
+            others=[each.about or each.path for each in others[:_MOST_OTHERS]],
+        )
+
+
+def _distinct(faults: Iterable[Fault]) -> list[Fault]:
+    """A fault may show in several tries, and a certain one stands for a doubtful one."""
+    found: dict[object, Fault] = {}
+    for fault in sorted(faults, key=lambda fault: fault.severity):
+        found.setdefault((fault.kind, fault.container, fault.path, fault.about), fault)
+    return sorted(found.values(), key=lambda fault: (fault.place.line, fault.container))
+
+
+class Session(contextlib.ExitStack):
+    def __init__(self, rules: Rules, pool: Pool, subject: Subject, is_known: bool) -> None:
+        super().__init__()
+        self.acceptance = Acceptance(rules.ignore, rules.baseline, rules.update_baseline)
+        self.report = ReplayReport(
+            format=1,
+            implementation=printable(subject.title),
+            kernel=os.uname().release,
+            workloads=0,
+            findings=[],
+            notices=[],
+        )
+        self.replayed: list[tuple[str, Place]] = []
+        """The workloads that have mounts."""
+        self._rules, self._pool, self._subject = rules, pool, subject
+        self._inventory = self.enter_context(Inventory())
+        self._node = self.enter_context(contextlib.ExitStack())
+        self._machine: Machine | None = None
+        self._has_ids, self._is_known = False, is_known
+        self._failures = 0
+
+    def _note(self, kind: NoticeKind, place: Place, title: str, message: str) -> None:
+        listed = self.report.notices if kind in ("stand-in", "passed-over") else self.report.errors
+        notice = Notice(place.file, place.line, title, message, place.template, kind)
+        if len(listed) < _MOST_LISTED:
+            listed.append(notice)
+        else:
+            self.report.unlisted += 1
+
+    def read(self, files: Sequence[str]) -> None:
+        report, counts = self.report, self.report.passed_over
+        for left in self._inventory.add(inputs.read(files)):
+            if isinstance(left, Other):
+                kind = left.kind if left.kind in counts or len(counts) < _MOST_KINDS else "other"
+                counts[kind] = counts.get(kind, 0) + 1
+            elif isinstance(left, PassedOver):
+                self._note("passed-over", left.place, left.title, left.reason)
+            else:
+                self._note("unusable", left.place, "", left.cause)
+        errors, report.errors = report.errors, []
+        for error in errors:
+            if self._inventory.is_patch(error.file):
+                self._note("passed-over", Place(error.file, error.line), "", PATCH)
+            else:
+                report.errors.append(error)
+
+    def run(self) -> None:
+        errors, total = terminal.console(stderr=True), self._inventory.count()
+        for workload in track(
+            self._inventory.workloads(),
+            "",
+            total,
+            console=errors,
+            transient=True,
+            disable=not errors.is_terminal,
+        ):
+            if self._inventory.is_patch((place := workload.spec.place).file):
+                self._note("passed-over", place, workload.title, PATCH)
+            elif self._failures >= _MOST_FAILURES:
+                self._note("not-judged", place, workload.title, "The node has failed too often.")
+            else:
+                self._replay(workload)
+        self.report.outdated = self.acceptance.outdated
+
+    def _stage(self) -> Stage:
+        if self._machine is None:
+            machine = self._node.enter_context(self._pool.live_machine(self._subject, shared=False))
+            self._machine, self._has_ids = machine, machine.sandbox.call(probes.has_other_ids)
+        return Stage(Node(self._machine), self._has_ids, self._is_known)
+
+    def _replay(self, workload: Workload) -> None:
+        report, place, title = self.report, workload.spec.place, workload.title
+        replay = WorkloadReplay(self._stage, self._rules.cycles, self._rules.complete)
+        if error := acceptance.annotated(workload)[1]:
+            self._note("unusable", error.place, title, error.cause)
+        try:
+            replay.run(workload, self._inventory)
+        except Unusable as refusal:
+            self._note("unusable", refusal.place, title, refusal.cause)
+        except (Crash, SetupError, Timeout, Unsupported, Violation) as failure:
+            if self._machine is None:
+                raise
+            words = f"It could not be replayed. {failure}\n{self._machine.output()}"
+            self._note("not-judged", place, title, words.rstrip())
+            self._node.close()
+            self._machine, self._failures = None, self._failures + 1
+        else:
+            report.workloads, self._failures = report.workloads + 1, 0
+            self.replayed += [(title, place)] * (
+                "volumes" in workload.spec or bool(workload.claims)
+            )
+        for where, words in replay.notices:
+            self._note("stand-in", where, title, words)
+        faults = _distinct(replay.faults)
+        accepted = self.acceptance.accepted(workload, faults)
+        report.findings += _findings(workload, (each for each in faults if each not in accepted))
+        report.accepted += _findings(workload, (each for each in faults if each in accepted))

@@ -1,0 +1,127 @@
+"""Compare what a running container sees with what its manifest asks for."""
+
+import stat
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
+
+from mountgate import harness
+from mountgate.commands.replay import advice, causes, rollouts
+from mountgate.commands.replay.findings import Fault
+from mountgate.commands.replay.layout import Mount
+from mountgate.commands.replay.paths import real
+from mountgate.commands.replay.volumes import OBJECT_KINDS, File
+from mountgate.kube.manifest.workloads import Workload
+from mountgate.node.observe import container as observe
+from mountgate.node.observe import files
+
+
+def _what(found: bytes | files.NotAFile | None) -> str:
+    if isinstance(found, files.NotAFile):
+        return found.what
+    return "another file" if found else "absent"
+
+
+class View:
+    def __init__(
+        self, container: harness.Container, mounts: Sequence[Mount], workload: Workload
+    ) -> None:
+        self.container = container
+        self._mounts, self._workload = [*mounts], workload
+        self._told: set[str] = set()
+        """The paths that have had a fault, so that each has one."""
+
+    def _look(self) -> files.Files:
+        """As root: whether the container's own user may read is a question of its own."""
+        paths = [path for mount in self._mounts for path in (mount.path, *dict(mount.files))]
+        work = partial(files.named, *paths)
+        return self.container.node.sandbox.call(
+            observe.look, self.container.pid, work, as_root=True
+        )
+
+    def compare(self, when: str, version: int = 0, restarted: bool = False) -> Iterator[Fault]:
+        gone, seen = cache(self.container.lost_mount_points), self._look()
+        for mount in [*self._mounts]:
+            wrong = {
+                path: file
+                for path, file in mount.files
+                if seen.get(path) != file.object.value(file.key, version) and path not in self._told
+            }
+            is_emptied = version and mount.sub_path and not mount.is_file and wrong.keys() - seen
+            if (wrong or not mount.files) and gone() & {mount.path, real(mount.path)}:
+                message = f"The mount on {mount.path} is gone{when}."
+                yield mount.fault("mount-vanishes", message, causes.of_nesting(mount))
+            elif mount.is_absent:
+                yield self._absent(mount, seen)
+            elif is_emptied:
+                if not all(
+                    rollouts.follows(self._workload, file.object) for file in wrong.values()
+                ):
+                    message = f"The subPath directory {mount.path} is emptied by an update."
+                    yield mount.fault("subpath-emptied", message, advice.SUBPATH_DIRECTORY)
+            else:
+                for path, file in wrong.items():
+                    yield from self._of_file(mount, path, file, seen, when, restarted)
+                continue
+            self._mounts.remove(mount)
+
+    def _absent(self, mount: Mount, seen: files.Files) -> Fault:
+        result = f"{mount.path} is {_what(seen.get(mount.path))}"
+        message = f"The subPath {mount.sub_path!r} is not in the volume, so {result}."
+        projections, doubt = mount.volume.projections, ""
+        if mount.path in mount.container.commands.tested:
+            doubt = "The container's script tests for it, so that may be meant."
+        elif any(each.is_optional for each in projections):
+            doubt = "Its source is optional, so that may be meant."
+        elif any(each.object.kind == "Secret" and not each.object.keys for each in projections):
+            doubt = causes.FILLED_LATER
+        return mount.fault("subpath-absent", message, advice.ABSENT_SUBPATH.unless(doubt))
+
+    def _of_file(
+        self, mount: Mount, path: str, file: File, seen: files.Files, when: str, restarted: bool
+    ) -> Iterator[Fault]:
+        is_old = seen.get(path) == file.object.value(file.key, 0)
+        if is_old and mount.sub_path and not restarted:
+            workload = self._workload
+            if not rollouts.follows(workload, file.object) and not rollouts.is_brief(workload):
+                message = f"{path} gets no update until the container restarts."
+                is_object = file.object.kind in OBJECT_KINDS.values()
+                remedy = advice.SUBPATH_FILE if is_object else advice.SUBPATH_RENEWED
+                yield mount.fault("stale-subpath", message, remedy, path)._replace(cause="")
+            return
+        self._told.add(path)
+        if is_old:
+            message = f"{path} still has its old content{when}."
+            yield mount.fault("update-lost", message, advice.NODE_FAULT, path)
+        elif path in seen:
+            message = f"{path} is hidden by {_what(seen[path])}{when}."
+            yield mount.fault("key-hidden", message, causes.of_absence(path, mount), path)
+        else:
+            message = f"{path} is missing from the container{when}."
+            yield mount.fault("key-missing", message, causes.of_absence(path, mount), path)
+
+    def try_access(self, has_ids: bool) -> Iterator[Fault]:
+        for mount in self._mounts:
+            is_asked = mount.written.get("readOnly") is False
+            if is_asked and self.container.mounts().holding(real(mount.path)).read_only:
+                message = f"`readOnly: false` is ignored: {mount.path} is mounted read-only."
+                yield mount.fault("read-only-ignored", message, advice.ALWAYS_READ_ONLY)._replace(
+                    cause=""
+                )
+        owners = {path: m for m in self._mounts for path, _ in m.files if path not in self._told}
+        if owners and (user := (first := self._mounts[0]).container.user):
+            for path in self._denied([*owners]) if has_ids else self._closed([*owners], first):
+                message = f"The container's user ({user}) cannot read {path}."
+                yield owners[path].fault("unreadable", message, advice.NO_ACCESS, path)
+
+    def _denied(self, paths: list[str]) -> list[str]:
+        found = self.container.read(*paths)
+        return [path for path, each in found.items() if isinstance(each, files.NotAFile)]
+
+    def _closed(self, paths: list[str], mount: Mount) -> list[str]:
+        """With no second user to try it as, go by the modes that the files really have."""
+        security = mount.container.security
+        if "fsGroup" in security:
+            return []
+        groups = (security.get("runAsGroup", 0), *security.get("supplementalGroups", ()))
+        needed = stat.S_IROTH | stat.S_IRGRP * (0 in groups)
+        return [path for path in paths if not self.container.status(path).mode & needed]

@@ -1,0 +1,1 @@
+"""`mountgate reproduce`: show five reported bugs, each on its model beside the reference."""

@@ -1,0 +1,36 @@
+"""What pods have written to a CSI volume, and whether its bytes still exist."""
+
+from collections.abc import Sequence
+
+from mountgate.csi import publications
+from mountgate.errors import DataLoss
+from mountgate.node.kernel.mountinfo import Mount
+from mountgate.node.observe import written
+from mountgate.node.secrets.needles import Needles
+from mountgate.pods.node import Node
+
+
+class VolumeData(dict[str, bytes]):
+    """The bytes of each file, by its name. No two files have the same."""
+
+    origin: tuple[str, str] | None = None
+    """The device and the directory that they were written to."""
+    is_on_node = False
+    """They have reached one of the node's disks, so they can be found without the plugin."""
+
+    def add(self, node: Node, name: str, data: bytes, mount: Mount) -> None:
+        """Take note of a file that has just been written through this mount."""
+        if self.origin != mount.origin:
+            found = node.sandbox.call(written.holding, Needles([data]))
+            self.is_on_node = bool(node.sandbox.call(publications.on_disk, [*found]))
+        self[name], self.origin = data, mount.origin
+
+    def assert_somewhere(self, node: Node, names: Sequence[str]) -> None:
+        """Fail as lost data unless some file in the node has the bytes of each of these."""
+        found = node.sandbox.call(written.holding, Needles(self[name] for name in names))
+        kept = {value for values in found.values() for value in values}
+        if lost := [name for name in names if self[name] not in kept]:
+            raise DataLoss(
+                f"{lost[0]}, which a pod has written to the volume, is gone from the node's disks.",
+                files=[f"- {name}" for name in lost],
+            )

@@ -1,0 +1,189 @@
+"""Start, call and stop a CSI plugin in a machine."""
+
+import contextlib
+import os
+import signal
+import time
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import TypeVar
+
+from mountgate.csi import deployment, messages
+from mountgate.csi.deployment import Deployment
+from mountgate.csi.messages import Answer, Message, Request
+from mountgate.csi.plugin_log import PluginLog
+from mountgate.errors import Crash, SetupError, SubjectFailure, Timeout, Violation
+from mountgate.node.kernel.forks import describe_exit
+from mountgate.node.sandbox.layout import CSI_SOCKET
+from mountgate.node.sandbox.process import Command
+from mountgate.node.secrets.needles import Needles, Sieve
+from mountgate.node.stepping.client import Stepping
+from mountgate.trial.driver.command import NOT_RUNNABLE
+from mountgate.trial.machine import Machine
+
+M = TypeVar("M", bound=Message)
+
+_EXIT_SECONDS = 0.25
+"""How long after it has dropped a connection a plugin may turn out to have died."""
+_GRACE_SECONDS = 2
+_LONGEST_CALL = 120
+"""The kubelet's own deadline."""
+
+
+class Plugin:
+    def __init__(self, machine: Machine, plugin: Deployment) -> None:
+        self.machine = machine
+        self.volumes = plugin.volumes
+        self.stepping: Stepping | None = None
+        self.errors: list[str] = []
+        """Each answer that was not OK."""
+        self.printed = PluginLog()
+        self.said = Sieve()
+        """The whole text of each error passes through this."""
+        self.is_running = False
+        self._has_hung = False
+        self._sandbox = machine.sandbox
+        entry = plugin.entry
+        self._entry = entry.in_root(machine.root.path) if isinstance(entry, Command) else entry
+
+    def deploy(self, *, stepped: bool) -> None:
+        """Start it for the first time. If that fails, nothing can be judged."""
+        self._sandbox.call(deployment.prepare, self.machine.root)
+        self.machine.outputs["plugin.log"] = self.printed.text
+        if stepped:
+            self.stepping = Stepping(self._sandbox)
+            self._entry = self.stepping.filtered(self._entry)
+        try:
+            self._start()
+        except SubjectFailure as error:
+            failure = SetupError(f"The plugin could not start. {error}")
+            failure.add_note(self.machine.output())
+            raise failure from None
+
+    def look_for(self, needles: Needles) -> None:
+        """Search all that it prints, answers and, if it is stepped, writes to a disk."""
+        self.said.needles = needles
+        self.printed.look_for(needles)
+        if self.stepping:
+            self.stepping.look_for(needles)
+
+    @property
+    def is_answering(self) -> bool:
+        """False if it is stopped, has died, or has left a call unanswered."""
+        return self.is_running and not self._has_hung and self._sandbox.status(self.pid) is None
+
+    def _start(self) -> None:
+        entry = partial(deployment.enter, self.machine.root, self._entry)
+        with open(os.devnull) as nothing:
+            stdio = [nothing.fileno(), self.printed.stdout, self.printed.stderr]
+            self.pid = self._sandbox.attach(entry, stdio)
+        for _ in self._waiting(f"listen on $CSI_ENDPOINT ({deployment.ENDPOINT})"):
+            if self._sandbox.call(deployment.is_listening):
+                break
+        self._assert_alive("before its first call")
+        self._namespace = self._sandbox.call(deployment.hold_namespace, self.pid)
+        self.name = self.ask(messages.GetPluginInfo(), messages.PluginInfo).name
+        if not self.name:
+            raise Violation("GetPluginInfo answered OK, but with no name.")
+        for _ in self._waiting("answer Probe with `ready`"):
+            (answer,) = self.call(messages.Probe())
+            if answer.code == "UNIMPLEMENTED" or answer.reply == messages.Readiness():
+                break
+        self.node_id = self.ask(messages.NodeGetInfo(), messages.NodeInfo).node_id
+        self.is_running, self._has_hung = True, False
+
+    def _waiting(self, for_it_to: str) -> Iterator[None]:
+        seconds, errors = self.machine.seconds, len(self.errors)
+        start = time.monotonic()
+        while (waited := time.monotonic() - start) < seconds:
+            yield
+            self._assert_alive(f"before it came to {for_it_to}")
+            time.sleep(0.002 + waited / 20)
+        last = f" {self.errors[-1]}." if self.errors[errors:] else ""
+        raise Timeout(f"It did not {for_it_to} in {seconds:g} s.{last}")
+
+    def _assert_alive(self, when: str) -> None:
+        if (status := self._sandbox.status(self.pid)) is not None:
+            reason = f" ({NOT_RUNNABLE[status]})" if status in NOT_RUNNABLE else ""
+            status = 128 - status if 128 < status < 128 + signal.NSIG else status
+            raise Crash(f"The plugin {describe_exit(status)}{reason} {when}.")
+
+    def _has_exited_within(self, seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        while self._sandbox.status(self.pid) is None:
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.001)
+        return True
+
+    def stop(self, first_signal: int = signal.SIGKILL, *, keep_socket: bool = False) -> None:
+        """End its container. After any signal but SIGKILL it gets a moment's grace."""
+        if first_signal != signal.SIGKILL:
+            with contextlib.suppress(ProcessLookupError):
+                self._sandbox.call(os.killpg, self.pid, first_signal)
+            self._sandbox.call(deployment.await_end, self._namespace, _GRACE_SECONDS)
+        self._sandbox.call(deployment.end, self.pid, self._namespace, keep_socket=keep_socket)
+        self.is_running = False
+
+    def start_again(self) -> None:
+        try:
+            self._start()
+        except SubjectFailure as error:
+            raise Violation(f"The plugin does not start again. {error}") from None
+
+    def caller(self, *requests: Request) -> Callable[[], list[Answer]]:
+        """Return what makes these calls at the same time, when it is run in the node."""
+        from mountgate.csi import wire  # It needs the csi extra.
+
+        return partial(wire.call, CSI_SOCKET, requests, self._seconds)
+
+    @property
+    def _seconds(self) -> float:
+        return min(self.machine.seconds, _LONGEST_CALL)
+
+    def call(self, *requests: Request) -> list[Answer]:
+        """Make these calls at the same time."""
+        return self.checked(self._sandbox.call(self.caller(*requests)))
+
+    def checked(self, answers: list[Answer]) -> list[Answer]:
+        """Return the answers. An error is one, but death and silence are raised."""
+        if stubs := self.machine.setup_process:
+            stubs.catch_up()  # Or a provider that logs would block on a full pipe.
+        errors = [answer for answer in answers if not answer.ok]
+        self.errors += map(str, errors)
+        self.said.feed("".join(f"{answer.text}\n" for answer in errors).encode(errors="replace"))
+        self._has_hung |= any(answer.code == messages.SILENCE for answer in errors)
+        for answer in errors:
+            if answer.code == messages.SILENCE:
+                raise Timeout(f"The plugin did not answer {answer.method} in {self._seconds:g} s.")
+            if answer.is_hang_up and self._has_exited_within(_EXIT_SECONDS):
+                self._assert_alive(f"instead of answering {answer.method}")
+        return answers
+
+    def ask(self, request: Request, reply: type[M]) -> M:
+        """Return the reply to a call that must succeed."""
+        (answer,) = self.call(request)
+        if not answer.ok or not isinstance(answer.reply, reply):
+            raise Violation(f"{answer}.")
+        return answer.reply
+
+    def node_capabilities(self) -> frozenset[int]:
+        return self.ask(messages.NodeGetCapabilities(), messages.Capabilities).types
+
+    @cached_property
+    def controller_capabilities(self) -> frozenset[int]:
+        """Empty if it has no controller. The kubelet never asks, so an error is no failure."""
+        with contextlib.suppress(Violation):
+            services = self.ask(messages.GetPluginCapabilities(), messages.Capabilities)
+            if messages.CONTROLLER_SERVICE in services.types:
+                return self.ask(messages.ControllerGetCapabilities(), messages.Capabilities).types
+        return frozenset()
+
+    def log(self) -> str:
+        """Return the end of what it has printed."""
+        return self.printed.text()
+
+    def close(self) -> None:
+        self.printed.close()
+        if self.stepping:
+            self.stepping.close()

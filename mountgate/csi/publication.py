@@ -1,0 +1,169 @@
+"""Make the kubelet's calls for one volume in one pod, and believe their answers as it does."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Literal, Self
+
+from mountgate.csi import messages, pod_directories
+from mountgate.csi.messages import Answer, Request
+from mountgate.csi.retries import Refused, retried
+from mountgate.csi.target import Target
+from mountgate.csi.volume import State
+from mountgate.errors import Crash, Unsupported
+
+Call = Literal["stage", "publish", "unpublish", "unstage"]
+
+
+def _believed(answer: Answer, before: State) -> State:
+    if answer.ok:
+        return "yes"
+    return "uncertain" if answer.code in messages.UNCERTAIN and before == "no" else before
+
+
+class Publication(Target):
+    """A target with the kubelet's calls, which do to the node's directories what its own do."""
+
+    published: State = "no"
+    """Whether the kubelet believes that it is published."""
+
+    def request_for(self, call: Call) -> Request:
+        """Do what the kubelet does before a call, and return the call's request."""
+        request: Request = getattr(self.requests, call)()
+        if call in ("stage", "publish"):
+            path = self.staging if call == "stage" else self.target
+            data = self.requests.volume_data(path)
+            self._call(pod_directories.prepare, path, data, with_path=call == "stage")
+        if call == "unpublish":
+            self.is_wanted = False  # An inline volume's data may go with it.
+        else:
+            self.csi.plugin.node_capabilities()
+        return request
+
+    def note(self, call: Call, answer: Answer) -> Answer:
+        """Take an answer as the kubelet does. After a final error it removes an empty target."""
+        if call == "stage":
+            self.volume.staged = _believed(answer, self.volume.staged)
+        elif call == "publish":
+            self.published, self._was_mounted = _believed(answer, self.published), False
+            self._last_word = f"After a publish's {answer.code} the kubelet unpublishes nothing"
+            if self.published == "no":
+                with contextlib.suppress(OSError):
+                    self._call(os.rmdir, self.target)
+        elif call == "unpublish":
+            self.published = "no" if answer.ok else self.published
+            self._last_word = f"NodeUnpublishVolume said {answer.code}"
+        elif answer.ok:
+            self.volume.staged = "no"
+        return answer
+
+    def _once(self, call: Call) -> Answer:
+        request = self.request_for(call)
+        try:
+            (answer,) = self.csi.plugin.call(request)
+        except Crash:
+            self.note(call, Answer(type(request).__name__, "UNAVAILABLE"))
+            raise
+        return self.note(call, answer)
+
+    def stage(self) -> Answer:
+        """Call NodeStageVolume once. The answer has `ok`, `code` and `text`."""
+        return self._once("stage")
+
+    def publish(self) -> Answer:
+        """Call NodePublishVolume once."""
+        return self._once("publish")
+
+    def unpublish(self) -> Answer:
+        """Call NodeUnpublishVolume once."""
+        return self._once("unpublish")
+
+    def unstage(self) -> Answer:
+        """Call NodeUnstageVolume once."""
+        return self._once("unstage")
+
+    def until_ok(self, call: Callable[[], Answer]) -> None:
+        """Repeat one of those calls as the kubelet does, and fail if it never says OK."""
+        retried(call)
+
+    def doubt(self) -> Self:
+        """Be a kubelet that has lost track, and will unpublish and unstage to be sure."""
+        self.request_for("publish")
+        self.published = "uncertain"
+        self.volume.staged = "uncertain" if self.volume.staged == "no" else "yes"
+        return self
+
+    def abandon(self) -> None:
+        """Unpublish once, whatever comes of it, and forget the target."""
+        self.unpublish()
+        self.csi.unmount(self.real_target)
+        self.published = "no"
+
+    def attempt_set_up(self) -> Self:
+        """Stage and publish, until the plugin has said OK to each. Judge nothing."""
+        if self.staging and self.volume.staged != "yes":
+            retried(self.stage, self.csi.stubs_are_up)
+        if self.published != "yes":
+            with self.unless_second_pod_is_refused():
+                retried(self.publish, self.csi.stubs_are_up)
+        return self
+
+    @contextlib.contextmanager
+    def unless_second_pod_is_refused(self) -> Iterator[None]:
+        """End as unsupported on such a refusal, which is allowed if the access mode is for one."""
+        others = [use for use in self.csi.users_of(self.volume) if use is not self]
+        try:
+            yield
+        except Refused as refusal:
+            is_for_one = self.requests.publish().volume_capability.access_mode.mode in (1, 6)
+            is_shared = self.volume.source.handle and others
+            if is_shared and is_for_one and refusal.answer.code == "FAILED_PRECONDITION":
+                raise Unsupported(str(refusal), "a volume that two pods may share") from None
+            raise
+
+    def set_up(self) -> Self:
+        """Do as `attempt_set_up` does, and then `assert_published`."""
+        self.attempt_set_up().assert_published()
+        return self
+
+    def republish(self) -> None:
+        """Publish again. The target must keep its mounts, and go on showing the same directory."""
+        before = self.mounts()
+        retried(self.publish)
+        self.assert_same_mounts(before)
+        self.assert_published()
+
+    def rotate(self, old: str, new: str) -> None:
+        """Publish again with a secret replaced. The files may change, and the mounts may not."""
+        source, before = self.requests.source, self.mounts()
+        values = {k: v.replace(old, new) for k, v in source.secrets["node-publish"].items()}
+        secrets = {**source.secrets, "node-publish": values}
+        self.requests = replace(self.requests, source=replace(source, secrets=secrets))
+        self.csi.secrets.note(self.requests.source)
+        retried(self.publish)
+        self.assert_same_mounts(before)
+
+    def _unpublish_or_find_gone(self) -> Answer:
+        """The specification has an inline volume that is gone answer both OK and NOT_FOUND."""
+        answer = self.unpublish()
+        if answer.code == "NOT_FOUND" and not self.requests.source.handle and not self.mounts():
+            self.published = "no"
+            return answer._replace(code="OK")
+        return answer
+
+    def withdraw(self) -> None:
+        """Unpublish if the kubelet would, and then `assert_unpublished`."""
+        if self.published != "no":
+            retried(self._unpublish_or_find_gone)
+        self.assert_unpublished()
+        self._call(pod_directories.remove, self.target)
+
+    def tear_down(self) -> None:
+        """Do as `withdraw` does. If no other pod uses the volume, unstage it too."""
+        self.withdraw()
+        if self.staging and not self.csi.users_of(self.volume):
+            if self.volume.staged != "no":
+                retried(self.unstage)
+            self.assert_unstaged()
+            self._call(pod_directories.remove, self.staging)

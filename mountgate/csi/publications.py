@@ -1,0 +1,113 @@
+"""Look at what a CSI plugin has published, and at where it keeps things. This runs in the node."""
+
+import contextlib
+import errno
+import hashlib
+import os
+from collections import deque
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from mountgate.errors import Violation
+from mountgate.node.kernel import mountinfo
+from mountgate.node.kernel.mountinfo import Mount, is_within
+from mountgate.node.observe import files
+from mountgate.node.secrets.needles import Needles
+
+_MOST_FILES = 200
+_MOST_ENTRIES = 2000
+_DEAD = (errno.ENOTCONN, errno.ECONNABORTED, errno.ESTALE, errno.EIO, errno.EHOSTDOWN)
+"""What a mount answers once its daemon or its server is gone."""
+
+
+class Content(NamedTuple):
+    """A file without its bytes, which may be the user's secrets."""
+
+    size: int
+    digest: bytes
+
+
+Contents = dict[str, Content]
+
+
+def content_of(data: bytes) -> Content:
+    return Content(len(data), hashlib.sha256(data).digest())
+
+
+def _paths(volume: str) -> Iterator[str]:
+    """Yield a volume's files, shallowest first. A writer's own `..` names are left out."""
+    real, pending = os.path.realpath(volume), deque([volume])
+    for _ in range(_MOST_ENTRIES):
+        if not pending:
+            return
+        if not is_within(os.path.realpath(path := pending.popleft()), real):
+            continue
+        if os.path.isdir(path):
+            names = sorted(name for name in os.listdir(path) if not name.startswith(".."))
+            pending += (f"{path}/{name}" for name in names)
+        else:
+            yield path
+
+
+def named(volume: str, names: Collection[str]) -> Contents:
+    """Return those of these files that can be read. A socket or a device counts by its name."""
+    found = {name: files.content(f"{volume}/{name}") for name in names}
+    return {
+        name: content_of(data if isinstance(data, bytes) else name.encode())
+        for name, data in found.items()
+        if isinstance(data, bytes) or data == files.NotAFile("a special file")
+    }
+
+
+def contents(volume: str, also: Collection[str] = ()) -> Contents:
+    """Return the first files of a volume, and those that are named. Fail if its mount is dead."""
+    try:
+        os.scandir(volume).close()
+    except OSError as error:
+        if error.errno in _DEAD:
+            raise Violation(
+                f"The volume's mount is dead: it answers {errno.errorcode[error.errno]} "
+                f"({error.strerror}), as when its FUSE daemon or its server has gone.",
+                mounts=[f"! {volume}"],
+            ) from None
+    first = (path[len(volume) + 1 :] for path in islice(_paths(volume), _MOST_FILES))
+    return named(volume, sorted({*also, *first}))
+
+
+def unreadable(volume: str, before: Contents, _: Sequence[str]) -> dict[str, str]:
+    """Say, at a step, which files can no longer be read."""
+    now = named(volume, before)
+    return {
+        name: f"{name} is {'empty' if name in now else 'missing'}"
+        for name, old in before.items()
+        if name not in now or (old.size and not now[name].size)
+    }
+
+
+def filesystem_of(target: str, root: str) -> str | None:
+    """Return where the node has mounted the disk that a target's data lies on."""
+    table = mountinfo.read()
+    device = table.holding(target).device
+    disks = (m for m in table if m.device == device and m.root == "/")
+    return next((disk.path for disk in disks if not is_within(disk.path, root)), None)
+
+
+def is_memory(mount: Mount) -> bool:
+    return mountinfo.read().is_memory(mount)
+
+
+def on_disk(paths: Sequence[str]) -> list[str]:
+    table = mountinfo.read()
+    return [path for path in paths if not table.is_memory(table.holding(path))]
+
+
+def in_own_mounts(pid: int, needles: Needles) -> list[str]:
+    """Return the files with a needle in the memory filesystems that only this process mounts."""
+    shared, found = {mount.device for mount in mountinfo.read()}, []
+    with contextlib.suppress(OSError):  # It has died, and its mounts with it.
+        for mount in mountinfo.read(pid):
+            if mount.fstype in mountinfo.IN_MEMORY and mount.device not in shared:
+                top = f"/proc/{pid}/root"
+                found += [p.removeprefix(top) for p in files.containing(top + mount.path, needles)]
+    return found

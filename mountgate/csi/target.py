@@ -1,0 +1,196 @@
+"""What must hold at a volume's target on the node, once the plugin has said OK."""
+
+import os
+import posixpath
+from dataclasses import replace
+from typing import TYPE_CHECKING, Self
+
+from mountgate.csi import pod_directories, publications
+from mountgate.csi.data import VolumeData
+from mountgate.csi.publications import Contents, content_of
+from mountgate.csi.requests import Requests
+from mountgate.csi.volume import CsiVolume
+from mountgate.errors import DataLoss, Violation
+from mountgate.node.kernel import mountinfo
+from mountgate.node.kernel.mountinfo import Mount, is_within
+from mountgate.node.observe import files
+from mountgate.node.secrets.needles import Needles
+
+if TYPE_CHECKING:
+    from mountgate.csi.node import CsiNode
+
+
+class Target:
+    """One CSI volume in one pod, as the node shows it."""
+
+    def __init__(self, csi: "CsiNode", volume: CsiVolume, requests: Requests) -> None:
+        self.csi = csi
+        self.volume = volume
+        self.requests = requests
+        """Builds its calls: `stage()`, `publish()`, `unpublish()` and `unstage()`."""
+        self.data = volume.data if requests.source.handle else VolumeData()
+        self.is_wanted = True
+        self._last_word = "The kubelet has deleted the pod"
+        self._was_mounted = False
+        self._call = csi.node.sandbox.call
+
+    @property
+    def target(self) -> str:
+        """The target path, as the plugin is told it."""
+        return self.requests.target
+
+    @property
+    def staging(self) -> str:
+        """The staging path, as the plugin is told it. It is empty if there is no staging."""
+        return self.requests.staging
+
+    @property
+    def real_target(self) -> str:
+        """The target without links, as the node's mount table has it."""
+        return replace(self.requests, root=self.csi.node.root.real).target
+
+    @property
+    def real_staging(self) -> str:
+        """The staging path without links."""
+        return replace(self.requests, root=self.csi.node.root.real).staging
+
+    @property
+    def read_only(self) -> bool:
+        """Whether it asks for `readonly`."""
+        return self.requests.source.read_only
+
+    @property
+    def _pod_number(self) -> str:
+        """For the names of our own files. A pod's name could also be a value of a Secret."""
+        return f"pod-{self.requests.uid[-12:].lstrip('0')}"
+
+    def mounts(self) -> list[Mount]:
+        """Return the node's mounts on the target, bottom first."""
+        return self._call(mountinfo.read).stack(self.real_target)
+
+    def assert_mounted(self) -> Mount:
+        """Return the topmost mount on the target, and fail if there is none."""
+        if not (stack := self.mounts()):
+            raise Violation(
+                "A volume that a pod still uses has lost its mount."
+                if self._was_mounted
+                else "NodePublishVolume said OK, but nothing is mounted on the target.",
+                mounts=[f"- {self.real_target}"],
+            )
+        self._was_mounted = True
+        return stack[-1]
+
+    def assert_published(self) -> None:
+        """Fail unless the target is mounted, with the pods' data and a clean publish's files."""
+        mount = self.assert_mounted()
+        self.assert_holds(self._call(publications.contents, self.real_target, self.names), mount)
+        is_read_only = mount.read_only or "ro" in mount.super_options
+        if is_read_only and self.csi.example.is_writable and not self.read_only:
+            raise Violation(
+                "A volume that was published writable is read-only.", mounts=[f"! {mount}"]
+            )
+
+    @property
+    def names(self) -> list[str]:
+        """The files that it should hold."""
+        return [*self.data, *self.csi.example.files]
+
+    def assert_holds(self, seen: Contents, mount: Mount, place: str = "the target") -> None:
+        """Fail unless these files, which were seen on this mount, are all that it should hold."""
+        self._assert_has_data(seen, mount, place)
+        others = {name: content for name, content in seen.items() if name not in self.data}
+        if difference := self.csi.example.difference(others):
+            name, how = difference
+            raise Violation(
+                f"The plugin said OK, but {name} {how} in {place}. A clean publish has it.",
+                files=[f"- {name}"],
+            )
+
+    def _assert_has_data(self, seen: Contents, mount: Mount, place: str) -> None:
+        if gone := [name for name, data in self.data.items() if seen.get(name) != content_of(data)]:
+            is_same = self.data.origin == mount.origin
+            if self.data.is_on_node and not is_same:
+                self.data.assert_somewhere(self.csi.node, gone)
+            raise (DataLoss if is_same else Violation)(
+                f"{gone[0]}, which a pod has written to the volume, is gone from {place}.",
+                files=[f"- {name}" for name in gone],
+            )
+
+    def assert_data_stays(self) -> None:
+        """Fail unless the target has all that pods have written to it."""
+        seen = self._call(publications.contents, self.real_target, [*self.data])
+        self._assert_has_data(seen, self.assert_mounted(), "the target")
+
+    def assert_at_most(self, height: int) -> None:
+        """Fail if the target has more mounts than this."""
+        if surplus := (now := self.mounts())[height:]:
+            raise Violation(
+                f"The target has {len(now)} mounts, where one publish makes {height}.",
+                mounts=[f"+ {mount}" for mount in surplus],
+            )
+
+    def assert_same_mounts(self, before: list[Mount]) -> None:
+        """Fail if the target has more mounts than these, or shows another directory."""
+        mount = self.assert_mounted()
+        self.assert_at_most(len(before))
+        if before and (mount.deleted or mount.origin != before[-1].origin):
+            raise Violation(
+                "The target shows another directory than before, which cuts a container off.",
+                mounts=[f"- {before[-1]}", f"+ {mount}"],
+            )
+
+    def assert_unpublished(self) -> None:
+        """Fail if anything keeps the kubelet from removing the target's directory."""
+        self._assert_removable(self.real_target, self._last_word, "target")
+
+    def assert_unstaged(self) -> None:
+        """Fail if anything keeps the kubelet from removing the staging directory."""
+        self._assert_removable(self.real_staging, "NodeUnstageVolume said OK", "staging path")
+
+    def _assert_removable(self, path: str, said: str, what: str) -> None:
+        parent = posixpath.dirname(path)
+        if left := [m for m in self._call(mountinfo.read) if is_within(m.path, parent)]:
+            raise Violation(
+                f"{said}, but a mount is left on the {what}.",
+                mounts=dict.fromkeys(f"+ {mount}" for mount in left),
+            )
+        own = {path, f"{parent}/{pod_directories.VOLUME_DATA}"}
+        if entries := sorted(self._call(files.inventory, parent).keys() - own):
+            raise Violation(
+                f"{said}, but files are left at the {what}, so the kubelet cannot remove it.",
+                files=[f"+ {entry}" for entry in entries],
+            )
+
+    def is_same_directory(self, other: "Target") -> bool:
+        """Tell whether another target shows the very directory that this one does."""
+        return self.assert_mounted().origin == other.assert_mounted().origin
+
+    def files_holding(self, value: bytes) -> list[str]:
+        """Return the files in the target that contain a value, or its base64."""
+        return self._call(files.containing, self.real_target, Needles([value]))
+
+    def link_to_canaries(self) -> None:
+        """Leave links in the volume, as a pod can, to a file and a directory of another pod."""
+        directory = f"{self.csi.node.root.path}/pods/linked-to/volumes/data"
+        self.csi.harm.plant(f"{directory}/file")
+        link = f"{self.real_target}/link-of-{self._pod_number}"
+        self._call(os.symlink, directory, f"{link}-to-directory")
+        self._call(os.symlink, f"{directory}/file", f"{link}-to-file")
+
+    def takes_data(self) -> bool:
+        """Tell whether a file can be written to it, by writing one."""
+        name = f"written-by-{self._pod_number}-{len(self.data)}"
+        data = f"the data of {self.requests.uid} {self.volume.name} {len(self.data)}.".encode()
+        mount = self.assert_mounted()
+        try:
+            self.csi.node.write(f"{self.real_target}/{name}", data)
+        except OSError:
+            return False
+        self.data.add(self.csi.node, name, data, mount)
+        return True
+
+    def write_data(self) -> Self:
+        """Write a file to it that must then stay, if the plugin's volumes take one."""
+        if self.csi.example.is_writable and not self.read_only and not self.takes_data():
+            raise Violation("A volume that was published writable takes no file.")
+        return self

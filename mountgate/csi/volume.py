@@ -1,0 +1,70 @@
+"""A volume of a CSI plugin, and what the provisioner and the attacher do for it."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from mountgate.csi import messages, requests
+from mountgate.csi.data import VolumeData
+from mountgate.csi.messages import Answer, Map, Message, Request
+from mountgate.csi.plugin import Plugin
+from mountgate.csi.retries import Refused, retried
+from mountgate.csi.volume_file import Source
+
+State = Literal["no", "uncertain", "yes"]
+"""What the kubelet believes. It undoes a call after an uncertain error, not after a final one."""
+
+
+def _reply(plugin: Plugin, request: Request) -> Message:
+    return retried(lambda: plugin.call(request)[0]).reply
+
+
+@dataclass(eq=False)
+class CsiVolume:
+    """A volume of the plugin. An inline one is a new volume in each pod."""
+
+    source: Source
+    """Its handle, attributes, secrets and mount flags."""
+    name: str
+    """Its name in a pod."""
+    is_attached: bool = False
+    """Whether ControllerPublishVolume was called for it."""
+    publish_context: Map = field(default_factory=dict)
+    """What that call returned."""
+    data: VolumeData = field(default_factory=VolumeData)
+    """What pods have written to it, if it is persistent."""
+    staged: State = "no"
+    """Whether the kubelet believes that it is staged."""
+
+    @property
+    def written_on(self) -> tuple[str, str] | None:
+        """The device and the directory that pods wrote to."""
+        return self.data.origin
+
+    def provide(self, plugin: Plugin, offered: frozenset[int], number: int) -> None:
+        """Create a persistent volume unless it is static, and attach it if the plugin attaches."""
+        capability = requests.capability(self.source, offered)
+        if not self.source.handle:
+            create = messages.CreateVolume(
+                f"pvc-00000000-0000-4000-9000-{number:012}",
+                messages.CapacityRange(self.source.capacity),
+                [capability],
+                self.source.parameters,
+                self.source.secrets.get("provisioner", {}),
+            )
+            created = _reply(plugin, create)
+            if not isinstance(created, messages.Created) or not created.volume.volume_id:
+                raise Refused(Answer("CreateVolume", "OK", "but with no volume id"))
+            handle, attributes = created.volume.volume_id, created.volume.volume_context
+            self.source = replace(self.source, handle=handle, attributes=attributes)
+        attaches = messages.ATTACHES_VOLUMES in plugin.controller_capabilities
+        if attaches and plugin.volumes.settings.attach:
+            attach = messages.ControllerPublishVolume(
+                self.source.handle,
+                plugin.node_id,
+                capability,
+                self.source.secrets.get("controller-publish", {}),
+                self.source.attributes,
+            )
+            attached = _reply(plugin, attach)
+            assert isinstance(attached, messages.Attached)
+            self.is_attached, self.publish_context = True, attached.publish_context

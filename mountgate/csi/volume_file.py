@@ -1,0 +1,239 @@
+"""Read the volumes that a plugin is asked for from ordinary Kubernetes YAML."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, TypeVar
+
+import msgspec
+
+from mountgate.csi.messages import Map
+from mountgate.errors import UsageError
+from mountgate.kube.manifest import load
+from mountgate.kube.manifest.located import Fields, Place
+from mountgate.kube.manifest.parts import LARGEST_INPUT
+from mountgate.kube.manifest.sources import values_of
+from mountgate.kube.manifest.workloads import POD_SPECS
+
+T = TypeVar("T")
+
+Lifecycle = Literal["inline", "persistent"]
+LIFECYCLES: tuple[Lifecycle, ...] = ("inline", "persistent")
+"""The two kinds of CSI volume. A scenario chooses with `@variants(lifecycle=...)`."""
+AccessMode = Literal["ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany", "ReadWriteOncePod"]
+
+RESERVED = "csi.storage.k8s.io/"
+"""The start of the keys that Kubernetes itself reads or adds."""
+
+_SECRET_USES = ("provisioner", "controller-publish", "node-stage", "node-publish")
+_QUANTITY = re.compile(r"(\d{1,19}(?:\.\d+)?)(?:([kKMGTPE])(i?))?")
+
+
+@dataclass(frozen=True)
+class Source:
+    """What Kubernetes knows of a volume, or of each volume of a StorageClass."""
+
+    lifecycle: Lifecycle
+    driver: str = ""
+    place: Place | None = None
+    """Where the driver is named."""
+    handle: str = ""
+    """A persistent volume without one is made by CreateVolume."""
+    attributes: Map = field(default_factory=dict)
+    parameters: Map = field(default_factory=dict)
+    secrets: Mapping[str, Map] = field(default_factory=dict)
+    """By their use, such as `node-publish`."""
+    fs_type: str = ""
+    mount_flags: tuple[str, ...] = ()
+    access_mode: AccessMode = "ReadWriteOnce"
+    capacity: int = 64 << 20
+    read_only: bool = False
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the CSIDriver and the pod say."""
+
+    pod_info: bool = True
+    attach: bool = True
+    token_audiences: tuple[str, ...] = ()
+    pod_name: str = "app"
+    namespace: str = "default"
+    service_account: str = "default"
+    fs_group: int | None = None
+
+
+@dataclass(frozen=True)
+class VolumeFile:
+    sources: Mapping[Lifecycle, Source] = field(default_factory=dict)
+    """With none, the plugin's capabilities decide."""
+    settings: Settings = Settings()
+    secrets: tuple[tuple[str, bytes], ...] = ()
+    """Each key with its value, of every Secret in the file, used or not."""
+
+    def check_driver(self, name: str) -> None:
+        for source in self.sources.values():
+            if source.place and source.driver != name:
+                raise source.place.refusal(
+                    f"This volume is for the driver {source.driver!r}, but the plugin is {name!r}."
+                )
+
+
+def _field(owner: Fields, key: str, kind: Any, default: T) -> T:
+    try:
+        return msgspec.convert(owner[key], kind) if key in owner else default
+    except msgspec.ValidationError as error:
+        hint = " Quote the value." * ("Expected `str`" in str(error))
+        raise owner.at(key).refusal(f"`{key}`: {error}.{hint}") from None
+
+
+def _required(owner: Fields, key: str) -> str:
+    if not (value := _field(owner, key, str, "")):
+        raise owner.at(key).refusal(f"`{key}` is missing.")
+    return value
+
+
+def _name(document: Fields) -> str:
+    return _field(document.section("metadata"), "name", str, "")
+
+
+def _bytes(owner: Fields, key: str) -> int:
+    if not (match := _QUANTITY.fullmatch(str(owner.get(key, Source.capacity)))):
+        raise owner.at(key).refusal(f"`{key}` must be a quantity, such as 1Gi.")
+    power = "KMGTPE".index(match[2].upper()) + 1 if match[2] else 0
+    return min(int(float(match[1]) * (1024 if match[3] else 1000) ** power), 2**63 - 1)
+
+
+def _access_mode(spec: Fields) -> AccessMode:
+    if spec.get("volumeMode") == "Block":
+        raise spec.at("volumeMode").refusal("Block volumes are not judged. Use Filesystem.")
+    modes: list[AccessMode] = _field(spec, "accessModes", list[AccessMode], [])
+    return modes[0] if modes else "ReadWriteOnce"
+
+
+class _Reader:
+    def __init__(self, documents: Iterable[Fields]) -> None:
+        self._documents = list(documents)
+        self._secrets = [(_name(each), values_of(each)) for each in self._all("Secret")]
+
+    def _all(self, *kinds: str) -> list[Fields]:
+        return [each for each in self._documents if str(each.get("kind")) in kinds]
+
+    def _secret(self, name: str, place: Place) -> Map:
+        if (values := dict(self._secrets).get(name)) is None:
+            raise place.refusal(f"The Secret {name!r} is not in this file. Add it.")
+        try:
+            return {key: value.decode() for key, value in values.items()}
+        except UnicodeDecodeError:
+            raise place.refusal(f"CSI takes only text, and Secret {name!r} has bytes.") from None
+
+    def _from_csi(self, lifecycle: Lifecycle, csi: Fields) -> Source:
+        secrets = {}
+        for use in _SECRET_USES:
+            key = re.sub("-(.)", lambda match: match[1].upper(), use) + "SecretRef"
+            if key in csi:
+                secrets[use] = self._secret(_required(csi.section(key), "name"), csi.at(key))
+        return Source(
+            lifecycle,
+            _required(csi, "driver"),
+            csi.at("driver"),
+            attributes=_field(csi, "volumeAttributes", Map, {}),
+            secrets=secrets,
+            fs_type=_field(csi, "fsType", str, ""),
+            read_only=_field(csi, "readOnly", bool, False),
+        )
+
+    def _static(self, spec: Fields) -> Source:
+        access_mode, csi = _access_mode(spec), spec.section("csi")
+        source = self._from_csi("persistent", csi)
+        return replace(
+            source,
+            handle=_required(csi, "volumeHandle"),
+            mount_flags=_field(spec, "mountOptions", tuple[str, ...], ()),
+            access_mode=access_mode,
+            read_only=source.read_only or access_mode == "ReadOnlyMany",
+        )
+
+    def _provisioned(self, storage_class: Fields) -> Source:
+        claim = next(iter(self._all("PersistentVolumeClaim")), Fields(storage_class.place))
+        access_mode = _access_mode(claim.section("spec"))
+        parameters: Map = _field(storage_class, "parameters", Map, {})
+        secrets = {}
+        for use in _SECRET_USES:
+            if name := parameters.get(key := f"{RESERVED}{use}-secret-name"):
+                place = storage_class.section("parameters").at(key)
+                secrets[use] = self._secret(name.replace("${pvc.name}", _name(claim)), place)
+        return Source(
+            "persistent",
+            _required(storage_class, "provisioner"),
+            storage_class.at("provisioner"),
+            parameters={k: v for k, v in parameters.items() if not k.startswith(RESERVED)},
+            secrets=secrets,
+            fs_type=parameters.get(f"{RESERVED}fstype", ""),
+            mount_flags=_field(storage_class, "mountOptions", tuple[str, ...], ()),
+            access_mode=access_mode,
+            read_only=access_mode == "ReadOnlyMany",
+            capacity=_bytes(claim.section("spec", "resources", "requests"), "storage"),
+        )
+
+    def _settings(self, sources: Mapping[Lifecycle, Source], workload: Fields | None) -> Settings:
+        settings, drivers = Settings(), {source.driver for source in sources.values()}
+        for driver in self._all("CSIDriver"):
+            if _name(driver) not in drivers:
+                continue
+            spec = driver.section("spec")
+            modes: list[str] = _field(spec, "volumeLifecycleModes", list[str], [])
+            for lifecycle in sources:
+                mode = "Ephemeral" if lifecycle == "inline" else "Persistent"
+                if mode not in (modes or ["Persistent"]):
+                    raise spec.at("volumeLifecycleModes").refusal(
+                        f"The kubelet needs {mode} in volumeLifecycleModes for this file's volume."
+                    )
+            tokens = spec.entries("tokenRequests")
+            settings = Settings(
+                _field(spec, "podInfoOnMount", bool, False),
+                _field(spec, "attachRequired", bool, True),
+                tuple(_field(token, "audience", str, "") for token in tokens),
+            )
+        if workload is None:
+            return settings
+        pod = workload.section(*POD_SPECS[workload["kind"]])
+        return replace(
+            settings,
+            pod_name=_name(workload) or settings.pod_name,
+            namespace=_field(workload.section("metadata"), "namespace", str, "") or "default",
+            service_account=_field(pod, "serviceAccountName", str, "") or "default",
+            fs_group=_field(pod.section("securityContext"), "fsGroup", int, None),
+        )
+
+    def read(self) -> VolumeFile:
+        workloads = self._all(*POD_SPECS)
+        inline = [
+            (workload, self._from_csi("inline", volume.section("csi")))
+            for workload in workloads
+            for volume in workload.section(*POD_SPECS[workload["kind"]]).entries("volumes")
+            if "csi" in volume
+        ]
+        specs = (volume.section("spec") for volume in self._all("PersistentVolume"))
+        persistent = [self._static(spec) for spec in specs if "csi" in spec]
+        persistent += map(self._provisioned, self._all("StorageClass"))
+        chosen = [*(source for _, source in inline[:1]), *persistent[:1]]
+        sources = {source.lifecycle: source for source in chosen}
+        workload = inline[0][0] if inline else next(iter(workloads), None)
+        values = tuple(item for _, secret in self._secrets for item in secret.items())
+        return VolumeFile(sources, self._settings(sources, workload), values)
+
+
+def read(path: str) -> VolumeFile:
+    """Return the first inline volume of a file, and its first PersistentVolume or StorageClass."""
+    try:
+        with open(path, "rb") as file:
+            content = file.read(LARGEST_INPUT + 1)
+    except OSError as error:
+        raise UsageError(f"--csi-volume: cannot read {path}: {error.strerror}.") from None
+    if not (found := _Reader(load.documents(content, path)).read()).sources:
+        raise Place(path, 1).refusal(
+            "There is no CSI volume here. Give a Pod with a `csi` volume, a PersistentVolume with "
+            "`spec.csi`, or a StorageClass."
+        )
+    return found

@@ -1,0 +1,82 @@
+"""Find a kubelet: a release from conda-forge, or a developer's own build."""
+
+import os
+import platform
+import re
+import subprocess
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from mountgate import cache
+from mountgate.errors import SetupError, UsageError
+from mountgate.kube.kubelet import conda
+
+DAEMONS = ("kubelet", "kube-apiserver", "etcd")
+UNTAGGED = 999
+"""A build from a checkout without tags calls itself 0.0.0, and is taken for the newest."""
+
+_PREFIX = "kubernetes-"
+_ETCD = "etcd 3.4.*"
+
+
+class Build(NamedTuple):
+    directory: Path
+    version: str
+
+    @property
+    def minor(self) -> int:
+        match = re.match(r"1\.(\d+)", self.version)
+        return int(match[1]) if match else UNTAGGED
+
+
+def _in_order(versions: Iterable[str]) -> list[str]:
+    numeric = (version for version in versions if re.fullmatch(r"\d+\.\d+\.\d+", version))
+    return sorted(numeric, key=lambda version: [int(part) for part in version.split(".")])
+
+
+def resolve(wanted: str) -> str:
+    """The exact version that 1.34 or v1.34.3 stands for."""
+    wanted = wanted.removeprefix("v")
+
+    def matching(versions: Iterable[str]) -> list[str]:
+        return _in_order(version for version in versions if f"{version}.".startswith(f"{wanted}."))
+
+    installed = cache.directory("conda").glob(f"{_PREFIX}*")
+    cached = matching(path.name.removeprefix(_PREFIX) for path in installed)
+    if wanted in cached:
+        return wanted
+    try:
+        offered = conda.versions("kubernetes-node") & conda.versions("kubernetes-server")
+    except SetupError:
+        if cached:
+            return cached[-1]
+        raise
+    if not offered:
+        raise SetupError(
+            f"conda-forge has no Kubernetes for {platform.machine()}. Put kubelet, kube-apiserver "
+            "and etcd in a directory, and pass that to --kubelet."
+        )
+    if "." not in wanted or not (found := matching(offered)):
+        raise UsageError(
+            f"--kubernetes: conda-forge has no {wanted}. It has {', '.join(_in_order(offered))}."
+        )
+    return found[-1]
+
+
+def install(version: str) -> Path:
+    specs = [f"kubernetes-node =={version}", f"kubernetes-server =={version}", _ETCD]
+    return conda.environment(_PREFIX + version, specs) / "bin"
+
+
+def own_build(directory: str) -> Path:
+    path = Path(directory).absolute()
+    if missing := [name for name in DAEMONS if not os.access(path / name, os.X_OK)]:
+        raise UsageError(f"--kubelet: {directory} has no executable {', '.join(missing)}.")
+    return path
+
+
+def identify(directory: Path) -> Build:
+    """This runs the kubelet, so call it inside a node."""
+    banner = subprocess.check_output([directory / "kubelet", "--version"], text=True)
+    return Build(directory, banner.strip().removeprefix("Kubernetes v"))

@@ -1,0 +1,212 @@
+"""The workloads in a user's input, and the objects that they may refer to.
+
+They are kept in a temporary database, so that no size of input fills the memory.
+"""
+
+import contextlib
+import functools
+import os
+import pickle
+import re
+import sqlite3
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from mountgate.kube.manifest import mentions, sources, workloads
+from mountgate.kube.manifest.located import Fields, Place, Unusable
+from mountgate.kube.manifest.shapes import likest
+from mountgate.kube.manifest.sources import Source
+from mountgate.kube.manifest.workloads import POD_SPECS, PassedOver, Workload
+
+CLAIM = "PersistentVolumeClaim"
+
+_KNOWN = (*POD_SPECS, "Secret", "ConfigMap", "ServiceAccount", CLAIM)
+_IN_EVERY_NAMESPACE = {"kube-root-ca.crt": "ca.crt", "openshift-service-ca.crt": "service-ca.crt"}
+_MOST_NAMESAKES = 100
+_SCHEMA = """
+    create table workloads (file, content);
+    create table objects (kind, name, namespace, file, content);
+    create index by_name on objects (name, kind, file);
+    create table mentions (name, role, primary key (name, role)) without rowid;
+    create table patches (file primary key);
+"""
+
+
+class Other(NamedTuple):
+    """An object that has no pod, and fills no volume."""
+
+    kind: str
+
+
+class Inventory(contextlib.AbstractContextManager["Inventory"]):
+    def __init__(self) -> None:
+        self._database = sqlite3.connect("")
+        self._database.executescript(_SCHEMA)
+
+    def __exit__(self, *_: object) -> None:
+        self._database.close()
+
+    def add(self, readings: Iterable[Fields | Unusable]) -> Iterator[Unusable | PassedOver | Other]:
+        """Take in what can be used, and yield what cannot."""
+        for reading in readings:
+            try:
+                yield from [reading] if isinstance(reading, Unusable) else self._add(reading)
+            except Unusable as refusal:
+                yield Unusable(refusal.place, refusal.cause)
+            del reading  # Two of the largest would not fit in memory.
+
+    def _add(self, document: Fields) -> Iterator[PassedOver | Other]:
+        if not isinstance(kind := document.get("kind"), str):
+            if {"apiVersion", "metadata"} <= document.keys():
+                raise document.place.refusal("`kind` is missing.")
+            yield Other("not a Kubernetes object")
+            return
+        is_builtin = workloads.is_builtin(document)
+        if is_builtin and kind not in _KNOWN and (meant := likest(kind[:99], _KNOWN, 0.9)):
+            raise document.at("kind").refusal(f"There is no kind {kind!r:.80}. Write {meant}.")
+        if is_builtin and kind in ("Secret", "ConfigMap"):
+            self._add_source(document)
+            return
+        if is_builtin and kind == "ServiceAccount":
+            self._store(document, document.get("automountServiceAccountToken") is not False)
+        elif is_builtin and kind == CLAIM:
+            self._store(document, document.peek("spec").get("volumeMode") == "Block")
+        elif kind in ("Kustomization", "Component"):
+            self._note_patches(document)
+            self._note_generators(document)
+        named = (pair for pair in mentions.of(document) if len(pair[0]) <= 253)
+        self._database.executemany("insert or ignore into mentions values (?, ?)", named)
+        found = None
+        for found in workloads.find(document):
+            if isinstance(found, PassedOver):
+                yield found
+            else:
+                row = document.place.file, pickle.dumps(found)
+                self._database.execute("insert into workloads values (?, ?)", row)
+        if not found:
+            yield Other(kind[:63])
+
+    def _add_source(self, document: Fields) -> None:
+        try:
+            self._store(document, sources.read(document))
+        except Unusable:
+            self._store(document, Source([], is_open=True))  # One error is enough.
+            raise
+
+    def _store(self, document: Fields, content: object) -> None:
+        name, namespace = workloads.name_of(document), workloads.namespace_of(document)
+        self._insert(document["kind"], name, namespace, document.place, content)
+
+    def _insert(
+        self, kind: str, name: str, namespace: str | None, place: Place, content: object
+    ) -> None:
+        row = kind, name, namespace, place.file, pickle.dumps(content)
+        self._database.execute("insert into objects values (?, ?, ?, ?, ?)", row)
+
+    def _note_patches(self, kustomization: Fields) -> None:
+        names = [each.get("path") for each in kustomization.mappings("patches")]
+        names += [*kustomization.listed("patches"), *kustomization.listed("patchesStrategicMerge")]
+        directory = os.path.dirname(kustomization.place.file)
+        files = (os.path.join(directory, name) for name in names if isinstance(name, str))
+        rows = ([os.path.normpath(file)] for file in files)
+        self._database.executemany("insert or ignore into patches values (?)", rows)
+
+    def _note_generators(self, kustomization: Fields) -> None:
+        for kind, key in (("ConfigMap", "configMapGenerator"), ("Secret", "secretGenerator")):
+            for generator in kustomization.mappings(key):
+                options = kustomization.peek("generatorOptions") | generator.peek("options")
+                source = Source(
+                    [], is_open=True, is_renamed=not options.get("disableNameSuffixHash")
+                )
+                self._insert(kind, str(generator.get("name")), None, generator.place, source)
+
+    def _has(self, query: str, *arguments: object) -> bool:
+        return self._database.execute(query, arguments).fetchone() is not None
+
+    def is_patch(self, file: str) -> bool:
+        """Tell whether a kustomization in the input names a file as a patch."""
+        return self._has("select 1 from patches where file = ?", os.path.normpath(file))
+
+    def count(self) -> int:
+        return int(self._database.execute("select count(*) from workloads").fetchone()[0])
+
+    def workloads(self) -> Iterator[Workload]:
+        for (content,) in self._database.execute("select content from workloads"):
+            yield pickle.loads(content)
+
+    def _variants(self, kind: str, name: str, workload: Workload) -> list[object]:
+        """The workload's own file comes first, since directories often hold several variants.
+
+        What has no namespace will get kubectl's, which could be any.
+        """
+        query = f"""
+            select file, content from objects
+            where name = :name and kind = :kind and (:file is null or file = :file)
+            and (:namespace is null or namespace is null or namespace = :namespace)
+            order by namespace is not :namespace, rowid desc limit {_MOST_NAMESAKES}
+        """
+        wanted = {"name": name, "kind": kind, "namespace": workload.namespace}
+        for file in (workload.spec.place.file, None):
+            last: dict[str, bytes] = {}
+            for own, content in self._database.execute(query, wanted | {"file": file}):
+                last.setdefault(own, content)
+            if last:
+                return [*map(pickle.loads, last.values())]
+        return []
+
+    def find(self, kind: str, name: str, workload: Workload) -> Source | None:
+        if variants := self._variants(kind, name, workload):
+            return Source.any_of(each for each in variants if isinstance(each, Source))
+        if kind == "ConfigMap" and name in _IN_EVERY_NAMESPACE:
+            return Source([_IN_EVERY_NAMESPACE[name]])
+        return None
+
+    def is_block(self, claim: str, workload: Workload) -> bool | None:
+        """Tell whether a claim is for a block device. None if the input does not have it."""
+        variants = self._variants(CLAIM, claim, workload)
+        return all(variants) if variants else None
+
+    def gets_token(self, workload: Workload) -> bool:
+        spec = workload.spec
+        if (wish := spec.get("automountServiceAccountToken")) is not None:
+            return bool(wish)
+        account = str(spec.get("serviceAccountName") or spec.get("serviceAccount") or "default")
+        return all(self._variants("ServiceAccount", account, workload))
+
+    def may_be_made(self, name: str) -> bool:
+        """Tell whether something in the input may make an object of this name."""
+        return self._has("select 1 from mentions where name = ? and role = 'made'", name)
+
+    def meant_by(self, kind: str, name: str) -> str | None:
+        """Return an object that nothing uses, and that a name which is lacking may be meant for."""
+        namesakes = "select kind, namespace from objects where name = ? limit 9"
+        found = self._database.execute(namesakes, [name]).fetchall()
+        for namespace in (namespace for other, namespace in found if other == kind):
+            return f"{kind}/{name} in the namespace {namespace}"
+        for other, candidate in self._unused:
+            if candidate == name or (other == kind and _is_like(name, candidate)):
+                return f"{other}/{candidate}"
+        return None
+
+    @functools.cached_property
+    def _unused(self) -> list[tuple[str, str]]:
+        query = f"""
+            select kind, name from objects where kind in ('Secret', 'ConfigMap')
+            and (kind, name) not in (select role, name from mentions)
+            and name not in (select name from mentions where role in ('made', 'named'))
+            limit {_MOST_NAMESAKES}
+        """
+        return self._database.execute(query).fetchall()
+
+
+def _is_like(name: str, other: str) -> bool:
+    """They differ by a slip of the keys, or one has a word more at one end."""
+    short, long = sorted((name, other), key=len)
+    if re.fullmatch(rf"\w+-{re.escape(short)}|{re.escape(short)}-\w+", long):
+        return True
+    # A release's name makes all of its objects alike, so only the words that differ count.
+    ours, theirs = name.split("-"), other.split("-")
+    own = [
+        [word for word in one if word not in two] for one, two in ((ours, theirs), (theirs, ours))
+    ]
+    return bool(likest("".join(own[0]), ("".join(own[1]),), 0.75))

@@ -1,0 +1,95 @@
+"""Take on the identity of another process, and resolve paths as it does."""
+
+import contextlib
+import errno
+import os
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from mountgate.node.kernel.syscalls import checked, libc
+
+_PR_SET_DUMPABLE = 4
+_MOST_LINKS = 40
+_IDS = re.compile(rb"\n(?:Uid|Gid|Groups):(.*)")
+
+
+class Identity(NamedTuple):
+    user: int = 0
+    group: int = 0
+    groups: tuple[int, ...] = ()
+
+    @classmethod
+    def of(cls, pid: int) -> "Identity":
+        with open(f"/proc/{pid}/status", "rb", buffering=0) as status:
+            users, groups, supplementary = map(bytes.split, _IDS.findall(status.read()))
+        return cls(int(users[1]), int(groups[1]), tuple(map(int, supplementary)))
+
+    def assume(self) -> None:
+        # A user namespace with a single id may not change its groups.
+        if sorted(self.groups) != sorted(os.getgroups()) and not _groups_are_fixed():
+            os.setgroups(self.groups)
+        os.setgid(self.group)
+        os.setuid(self.user)
+        _stay_visible()
+
+    @contextlib.contextmanager
+    def borrowed(self) -> Iterator[None]:
+        """Have this identity's rights inside the block, and root's again after it."""
+        if self.user == 0:
+            yield
+            return
+        groups = os.getgroups()
+        os.setgroups(self.groups)
+        os.setegid(self.group)
+        os.seteuid(self.user)
+        try:
+            yield
+        finally:
+            os.seteuid(0)
+            os.setegid(0)
+            os.setgroups(groups)
+            _stay_visible()
+
+
+def _stay_visible() -> None:
+    """Changing ids clears this flag, and root in a user namespace could then not look at us."""
+    checked(libc.prctl(_PR_SET_DUMPABLE, 1, 0, 0, 0))
+
+
+def _groups_are_fixed() -> bool:
+    try:
+        os.setgroups(())
+    except PermissionError:
+        return True
+    return False
+
+
+@contextlib.contextmanager
+def root_of(pid: int) -> Iterator[None]:
+    """Resolve paths as `pid` does. Under /proc/PID/root, an absolute link would escape."""
+    own = os.open("/", os.O_RDONLY)
+    try:
+        os.chroot(f"/proc/{pid}/root")
+        os.chdir("/")
+        yield
+    finally:
+        os.fchdir(own)
+        os.chroot(".")
+        os.close(own)
+
+
+def resolve_in(root: str, path: str) -> str:
+    """The absolute path without links that `path` would be if `root` were /."""
+    resolved, pending, links = "/", path.split("/"), 0
+    while pending:
+        candidate = os.path.normpath(os.path.join(resolved, pending.pop(0)))
+        if not os.path.islink(root + candidate):
+            resolved = candidate
+        elif (links := links + 1) > _MOST_LINKS:
+            raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), path)
+        else:
+            target = os.readlink(root + candidate)
+            resolved = "/" if target.startswith("/") else resolved
+            pending[:0] = target.split("/")
+    return resolved

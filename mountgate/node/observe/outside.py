@@ -1,0 +1,138 @@
+"""Take stock of a node's files outside a teardown's own places, and tell which have gone.
+
+The host's files are too many to read. It is enough to read what the node has written over them,
+since an overlay records each deletion there.
+"""
+
+import contextlib
+import os
+import stat
+from collections.abc import Collection, Container, Iterator
+from pathlib import PurePosixPath
+from typing import Literal, NamedTuple
+
+from mountgate.node.kernel import mountinfo
+from mountgate.node.observe import files
+from mountgate.node.sandbox import rootfs
+from mountgate.node.sandbox.layout import DISKS, PRIVATE
+from mountgate.node.secrets.needles import Needles
+
+_OWN_FILESYSTEMS = ("tmpfs", "ramfs")
+_NOT_SOFTWARE = ("/dev", "/proc", "/sys", DISKS, PRIVATE)
+_OPAQUE = {"trusted.overlay.opaque", "user.overlay.opaque"}
+
+
+class Entry(NamedTuple):
+    kind: Literal["file", "directory", "opaque", "whiteout", "other"]
+    """A link counts as a file. A whiteout hides an entry of the host's, and an opaque directory
+    hides all that the host has in a directory of that name."""
+    size: int = 0
+
+
+Stock = dict[str | int, dict[str, Entry]]
+"""The entries by path: of each overlay by its path, and of each other filesystem by its mount."""
+
+
+def _entry(found: os.DirEntry[str], is_layer: bool) -> Entry:
+    if found.is_dir(follow_symlinks=False):
+        with contextlib.suppress(OSError):
+            if is_layer and _OPAQUE.intersection(os.listxattr(found)):
+                return Entry("opaque")
+        return Entry("directory")
+    status = found.stat(follow_symlinks=False)
+    if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
+        return Entry("file", status.st_size)
+    return Entry("whiteout" if stat.S_ISCHR(status.st_mode) and not status.st_rdev else "other")
+
+
+def _entries(
+    top: str, shown_as: str, skipped: Container[str], mount_points: Container[str]
+) -> dict[str, Entry]:
+    entries, pending = {}, [(top, shown_as.rstrip("/"))]
+    while pending:
+        directory, shown = pending.pop()
+        with contextlib.suppress(OSError), os.scandir(directory) as listing:
+            for found in listing:
+                if (path := f"{shown}/{found.name}") in skipped:
+                    continue
+                if found.path in mount_points:  # Even a stat of a mount may hang.
+                    entries[path] = Entry("other")
+                    continue
+                with contextlib.suppress(FileNotFoundError):  # A daemon has removed it meanwhile.
+                    entries[path] = _entry(found, is_layer=top != shown_as)
+                if found.is_dir(follow_symlinks=False):
+                    pending.append((found.path, path))
+    return entries
+
+
+def look(own_places: Collection[str]) -> Stock:
+    """Return all that has been written in the node, but for these paths and what they hold."""
+    skipped = {*_NOT_SOFTWARE, *own_places, *map(os.path.realpath, own_places)}
+    prefixes = tuple(f"{path}/" for path in skipped)
+    on_top = {mount.path: mount for mount in mountinfo.read()}
+    stock: Stock = {
+        path: _entries(layer, path, skipped, ())
+        for path, layer in rootfs.upper_layers().items()
+        if not f"{path}/".startswith(prefixes)
+    }
+    for path, mount in on_top.items():
+        if mount.fstype in _OWN_FILESYSTEMS and not f"{path}/".startswith(prefixes):
+            stock[mount.id] = _entries(path, path, skipped, on_top)
+    return stock
+
+
+def _changes(before: Stock, after: Stock) -> Iterator[tuple[str, Entry | None, Entry | None]]:
+    """A filesystem that has been unmounted is out of sight, and its files are not gone."""
+    for filesystem in before.keys() & after.keys():
+        old, new = before[filesystem], after[filesystem]
+        for path in old.keys() | new.keys():
+            if old.get(path) != new.get(path):
+                yield path, old.get(path), new.get(path)
+
+
+def written(before: Stock, after: Stock) -> set[str]:
+    """Return the files that are new, or have another size, on new filesystems too."""
+    changes = _changes({filesystem: {} for filesystem in after} | before, after)
+    return {path for path, _, new in changes if new and new.kind == "file"}
+
+
+def holding(paths: Collection[str], needles: Needles) -> list[str]:
+    """Return those of these files that hold one of the needles."""
+    found = []
+    for path in sorted(paths):
+        with contextlib.suppress(FileNotFoundError):
+            if not os.path.islink(path) and files.values_in(path, needles):
+                found.append(path)
+    return found
+
+
+def destroyed(before: Stock, after: Stock) -> set[str]:
+    """Return the files that the node had written, and that are gone or have been emptied."""
+    return {
+        path
+        for path, old, new in _changes(before, after)
+        if old and old.kind == "file"
+        if new is None or new.kind != "file" or not new.size
+    }
+
+
+def deleted(before: Stock, after: Stock) -> list[str]:
+    """Return the topmost paths that have been deleted. This runs on the host, and not in a node."""
+    gone = set()
+    for path, old, new in _changes(before, after):
+        if old and old.kind == "whiteout":
+            continue
+        # An overlay also marks directories that are merely new, and the host has none of those.
+        if new is None or new.kind == "whiteout" or (new.kind == "opaque" and os.path.isdir(path)):
+            gone.add(path)
+    return topmost(gone)
+
+
+def topmost(paths: Collection[str]) -> list[str]:
+    """Return, in order, those of the paths that lie beneath no other."""
+    all_of_them = {*paths}
+    return sorted(
+        path
+        for path in all_of_them
+        if all_of_them.isdisjoint(map(str, PurePosixPath(path).parents))
+    )

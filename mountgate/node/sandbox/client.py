@@ -1,0 +1,183 @@
+"""The harness's handles on the server and on each sandbox."""
+
+import contextlib
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import ParamSpec, Self, TypeVar
+
+from mountgate.errors import Crash, SetupError, Timeout
+from mountgate.node.kernel import forks
+from mountgate.node.sandbox import image, init, privileges
+from mountgate.node.sandbox.channel import Channel
+from mountgate.node.sandbox.layout import Blueprint
+from mountgate.node.sandbox.process import Process
+from mountgate.node.sandbox.server import Server
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_SERVER = (
+    "import sys; sys.stderr = sys.stdout; from mountgate.node.sandbox.server import main; main()"
+)
+_OWN_WORK_SECONDS = 300
+"""A last resort for the harness's own calls. An implementation's deadline is `--timeout`."""
+_SECONDS_TO_END = 5
+
+
+class Sandbox:
+    """One node's namespaces. Closing it, or dying, ends all that is inside."""
+
+    def __init__(self, calls: Channel, server: Channel, pid: int) -> None:
+        self._calls = calls
+        self._server = server
+        self._pid: int | None = pid
+        self._processes: list[Process] = []
+
+    def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Call an importable function inside the node, where paths and PIDs are the node's."""
+        return self._call(partial(function, *args, **kwargs))
+
+    def _call(self, work: Callable[..., T], descriptors: Sequence[int] = ()) -> T:
+        try:
+            return self._calls.call(work, descriptors)
+        except (EOFError, ConnectionError):
+            if self._server.has_hung_up():
+                raise SetupError(
+                    "mountgate's own server was ended, and the node with it."
+                ) from None
+            raise Crash("The node went down: something inside it ended PID 1.") from None
+        except TimeoutError:
+            raise Timeout("The node stopped answering.") from None
+
+    def attach(self, entry: Callable[[], object], stdio: Sequence[int]) -> int:
+        """Start `entry` inside on the given descriptors, and return its PID."""
+        return self._call(partial(init.spawn, entry), stdio)
+
+    def status(self, pid: int) -> int | None:
+        """Return how a process that was attached has ended, or None while it runs."""
+        return self.call(init.status, pid)
+
+    def spawn(self, entry: Callable[[], object], *, talks: bool = True) -> Process:
+        """Start `entry` inside. Unless it `talks`, it gets no input and all its output is log."""
+        (their_in, our_in), (our_out, their_out), (our_log, their_log) = (
+            os.pipe() for _ in range(3)
+        )
+        with open(os.devnull) as nothing:
+            stdio = (their_in, their_out) if talks else (nothing.fileno(), their_log)
+            try:
+                pid = self.attach(entry, (*stdio, their_log))
+            finally:
+                for descriptor in (their_in, their_out, their_log):
+                    os.close(descriptor)
+        self._processes.append(Process(pid, our_in, our_out, our_log, partial(self.status, pid)))
+        return self._processes[-1]
+
+    def release(self, process: Process) -> None:
+        self._processes.remove(process)
+        process.close()
+
+    def release_all_but(self, kept: Process) -> None:
+        """Close the others' pipes. The harness's own observers end when their input does."""
+        for process in [process for process in self._processes if process is not kept]:
+            self.release(process)
+
+    def close(self) -> None:
+        """Return once every process and mount of the node is gone."""
+        pid, self._pid = self._pid, None
+        if pid:
+            with contextlib.suppress(OSError, EOFError):  # A server takes its nodes with it.
+                self._server.call(partial(Server.end_node, pid=pid))
+        self._calls.close()
+        while self._processes:
+            self._processes.pop().close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Sandboxes:
+    """Makes sandboxes. `modules` are imported once, and are ready in each of them."""
+
+    def __init__(self, modules: Sequence[str] = ()) -> None:
+        privileges.require_linux()
+        self._channel, theirs = Channel.pair()
+        # A session of its own keeps Ctrl-C away, so that it is the harness that ends the nodes.
+        self._server = subprocess.Popen(
+            [sys.executable, "-P", "-c", _SERVER, str(theirs.fileno())],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            pass_fds=[theirs.fileno()],
+            start_new_session=True,
+        )
+        theirs.close()
+        self._channel.limit(_OWN_WORK_SECONDS)
+        try:
+            programs = image.host_programs()
+            self.rootless = self._channel.call(Server.isolate)
+            if self.rootless:
+                privileges.map_ids(self._server.pid)
+            self._channel.call(partial(Server.prepare, programs=programs, modules=modules))
+        except BaseException as error:
+            with contextlib.closing(self):
+                if isinstance(error, OSError | EOFError | ImportError | MemoryError):
+                    raise self._explained(error) from None
+                raise
+
+    def create(self, blueprint: Blueprint) -> Sandbox:
+        try:
+            return self._start(blueprint)
+        except (OSError, EOFError, ImportError, MemoryError) as error:
+            raise self._explained(error) from None
+
+    def _explained(self, error: BaseException) -> SetupError:
+        if privileges.is_refusal(error):
+            return SetupError(privileges.refusal(error))
+        cause = str(error) or repr(error)
+        if isinstance(error, TimeoutError):
+            cause = "mountgate's own server has stopped answering."
+        elif isinstance(error, EOFError | ConnectionError):
+            cause = self._end_of_server() or "its first process died, perhaps for lack of memory."
+        return SetupError(f"A sandbox could not be built: {cause}")
+
+    def _end_of_server(self) -> str | None:
+        """Say how the server has ended and give its last words, unless it still runs."""
+        try:
+            status = self._server.wait(_SECONDS_TO_END)
+        except subprocess.TimeoutExpired:
+            return None
+        printed = self._server.stdout.read() if self._server.stdout else b""
+        last_words = printed.decode(errors="replace").strip().rpartition("\n")[2]
+        return f"mountgate's own server {forks.describe_exit(status)}. {last_words}".rstrip()
+
+    def _start(self, blueprint: Blueprint) -> Sandbox:
+        calls, theirs = Channel.pair()
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(calls.close)
+            calls.limit(_OWN_WORK_SECONDS)
+            with contextlib.closing(theirs):
+                start = partial(Server.start_node, blueprint=blueprint)
+                pid = self._channel.call(start, [theirs.fileno()])
+            sandbox = on_failure.enter_context(Sandbox(calls, self._channel, pid))
+            calls.result()
+            on_failure.pop_all()
+        return sandbox
+
+    def close(self) -> None:
+        """End the server, and with it every sandbox that is still open."""
+        self._channel.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._server.wait(_SECONDS_TO_END)
+        if self._server.stdout:
+            self._server.stdout.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

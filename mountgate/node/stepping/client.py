@@ -1,0 +1,65 @@
+"""The harness's handle on a node's stepper."""
+
+import contextlib
+import os
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from mountgate.errors import SetupError
+from mountgate.node.sandbox.channel import Channel
+from mountgate.node.sandbox.client import Sandbox
+from mountgate.node.secrets.needles import Needles
+from mountgate.node.stepping import stepper
+from mountgate.node.stepping.plan import Plan, Trace
+from mountgate.node.stepping.stepper import Stepper
+
+_ANSWER_SECONDS = 60
+
+
+class Stepping:
+    """Starts a stepper in a node. What is started through `filtered` can then be stepped."""
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        self._channel, theirs = Channel.pair()
+        self._channel.limit(_ANSWER_SECONDS)
+        with contextlib.closing(theirs), open(os.devnull, "w") as nothing:
+            sandbox.attach(stepper.main, [theirs.fileno(), nothing.fileno(), nothing.fileno()])
+        with self._own_trouble():
+            self._channel.result()
+
+    @staticmethod
+    def filtered(entry: Callable[[], object]) -> Callable[[], None]:
+        return partial(stepper.filtered, entry)
+
+    def begin(self, plan: Plan | None) -> None:
+        """Follow a plan from now on, in place of any other."""
+        with self._own_trouble():
+            self._channel.call(partial(Stepper.begin, plan=plan))
+
+    def end(self) -> Trace:
+        """Look once more, and return what has happened since `begin`."""
+        with self._own_trouble():
+            while (trace := self._channel.call(Stepper.end)) is None:
+                time.sleep(0.002)
+        return trace
+
+    def look_for(self, needles: Needles) -> None:
+        """Search each write to a disk for these from now on, with or without a plan."""
+        with self._own_trouble():
+            self._channel.call(partial(Stepper.look_for, needles=needles))
+
+    def secrets_written(self) -> dict[str, set[bytes]]:
+        """Return the values that each file has held, even if it is gone."""
+        with self._own_trouble():
+            return self._channel.call(Stepper.secrets_written)
+
+    def close(self) -> None:
+        self._channel.close()
+
+    @contextlib.contextmanager
+    def _own_trouble(self) -> Iterator[None]:
+        try:
+            yield
+        except (EOFError, ConnectionError, TimeoutError):
+            raise SetupError("The process that steps through the subject has gone.") from None

@@ -1,0 +1,198 @@
+"""A container, as a scenario sees it."""
+
+import contextlib
+import posixpath
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Self, TypeVar
+
+from mountgate.errors import Violation
+from mountgate.node.kernel import forks, mountinfo
+from mountgate.node.kernel.mountinfo import MountTable
+from mountgate.node.observe import container, files
+from mountgate.node.observe.files import Files, Status
+from mountgate.pods.in_container import Reader
+from mountgate.pods.listeners import Readers, Watcher
+from mountgate.trial import differences
+from mountgate.trial.driver import protocol
+
+if TYPE_CHECKING:
+    from testinfra.host import Host
+
+    from mountgate.pods.node import Node
+
+T = TypeVar("T")
+
+
+def _same_points(one: MountTable, other: MountTable) -> bool:
+    def points(table: MountTable) -> list[tuple[str, bool]]:
+        return sorted((mount.path, mount.read_only) for mount in table)
+
+    return one == other or points(one) == points(other)
+
+
+class Container:
+    """A container, as seen from inside it and with its own user's rights."""
+
+    def __init__(self, node: "Node", pod: str, name: str, namespace: str = "") -> None:
+        self.node = node
+        self.name = name
+        self.refusal = ""
+        """Why it is not running, in the implementation's words."""
+        self.address = (namespace or node.namespace, pod, name)
+        self._pid: int | None = None
+        self._first_mounts = MountTable()
+
+    def is_running(self) -> bool:
+        """Ask the driver whether it runs. A PID that it gives is checked."""
+        if self._pid is None:
+            reply = self.node.request(protocol.FindContainer(*self.address))
+            self.refusal = reply.error or "the driver gave no PID and no reason"
+            if reply.ok and reply.pid:
+                self._pid = self.node.machine.checked_pid(reply.pid, "container")
+                self._first_mounts = self.mounts()
+        return self._pid is not None
+
+    def is_alive(self) -> bool:
+        """Tell whether the process that was last seen exists, whatever the driver says."""
+        return self._pid is not None and self.node.sandbox.call(forks.is_alive, self._pid)
+
+    def running(self) -> Self:
+        """Return the container, and fail unless it runs."""
+        if not self.is_running():
+            raise Violation(f"Container {self.name} is not running: {self.refusal}")
+        return self
+
+    @property
+    def pid(self) -> int:
+        """Its main process, as the node numbers it."""
+        return self.running()._pid or 0
+
+    def restart(self) -> None:
+        """Have it replaced by a new container."""
+        old = self.pid
+        self.node.request(protocol.RestartContainer(*self.address))
+        self._pid = None
+        if self.is_running() and self._pid == old:
+            raise Violation(f"Container {self.name} was not restarted: it is the same process.")
+
+    def expect_new_process(self) -> None:
+        """Forget the process that was last seen. If the node has not replaced it, ask for that."""
+        self._pid = None
+        if not self.is_running():
+            self.node.request(protocol.RestartContainer(*self.address))
+
+    def _observe(self, work: Callable[[], T]) -> T:
+        try:
+            return self.node.sandbox.call(work)
+        except OSError:
+            if self.is_alive():
+                raise
+            raise Violation(f"Container {self.name} has stopped.") from None
+
+    def look(self, function: Callable[..., T], *args: object) -> T:
+        """Call a function of `observe` in the container's root, as the container's user."""
+        return self._observe(partial(container.look, self.pid, partial(function, *args)))
+
+    def observe(self, function: Callable[..., T], *args: object) -> T:
+        """Call a function of `observe` in the node, with the container's PID first."""
+        return self._observe(partial(function, self.pid, *args))
+
+    def mounts(self) -> MountTable:
+        """Return its mount table. `path in table` asks whether a path is a mount point."""
+        return mountinfo.parse(self.observe(mountinfo.text_of))
+
+    def changed_mounts(self) -> list[str]:
+        """Return how its mounts differ from when it was first seen, as lines."""
+        with contextlib.suppress(Violation):
+            return differences.of_mounts(self._first_mounts, self.mounts()) if self._pid else []
+        return []
+
+    def accept_mounts(self) -> None:
+        """Compare its mounts with those that it has now, from here on."""
+        self._first_mounts = self.mounts() if self._pid else MountTable()
+
+    def lost_mount_points(self) -> set[str]:
+        """Return the paths that have lost their mount since it was first seen."""
+        return {mount.path for mount in self._first_mounts} - {
+            mount.path for mount in self.mounts()
+        }
+
+    def assert_same_mount_points(self) -> None:
+        """Fail if it has gained or lost a mount, or one has changed its `ro`."""
+        if self._pid and not _same_points(self.mounts(), self._first_mounts):
+            change = differences.what_changed(self._first_mounts, self.mounts())
+            raise Violation(f"In container {self.name}: {change}", mounts=self.changed_mounts())
+
+    def files(self, directory: str) -> Files:
+        """Return all that an application finds beneath a directory, by relative path."""
+        return self.look(files.visible, directory)
+
+    def read(self, *paths: str) -> Files:
+        """Return those of these files that exist, by absolute path."""
+        return self.look(files.named, *paths)
+
+    def status(self, path: str) -> Status:
+        """Return a file's `mode`, `group`, `inode` and `modified` time. It must exist."""
+        if (found := self.look(files.status, path)) is None:
+            raise Violation(f"{path} is missing from the container.", files=[f"- {path}"])
+        return found
+
+    def try_creating(self, path: str) -> str:
+        """Try to create a file. Returns `accepted`, or the name of the errno."""
+        return self.look(container.try_creating, path)
+
+    def mount_tmpfs(self, path: str) -> None:
+        """Mount a tmpfs that holds one file, `inner`, as a privileged container could."""
+        self.observe(container.mount_tmpfs, path)
+
+    def assert_read_only(self, file: str, directory: str | None = None) -> None:
+        """Fail unless every kind of write to the file, and in the directory, gets EROFS."""
+        self.status(file)
+        outcomes = self.look(container.try_writes, file, directory)
+        if wrong := {write: errno for write, errno in outcomes.items() if errno != "EROFS"}:
+            raise Violation(
+                f"Writes to {directory or file} do not get EROFS.",
+                files=[f"! {write}: {errno}" for write, errno in wrong.items()],
+            )
+        if not (mount := self.mounts().holding(file)).read_only:
+            raise Violation(f"The mount on {mount.path} does not show `ro`.", mounts=[f"! {mount}"])
+
+    def assert_readable(self, path: str, content: bytes) -> None:
+        """Have the container's own `ls` find a file, and its `cat` read these bytes."""
+        host, (directory, name) = self.host, posixpath.split(path)
+        user = f"User {host.check_output('id -u')}"
+        listing = host.run("ls -a %s", directory)
+        if name not in listing.stdout.splitlines():
+            raise Violation(f"{user} does not find {path} with ls. {listing.stderr}".rstrip())
+        if (read := host.run("cat %s", path)).stdout_bytes != content:
+            raise Violation(f"{user} does not get the value of {path}. {read.stderr}".rstrip())
+
+    def assert_writable(self, directory: str) -> None:
+        """Have the container's own tools make, change and remove entries in a directory."""
+        host, probe = self.host, f"{directory}/.probe"
+        for command in ("mkdir %s", "touch %s/file", "chmod 600 %s/file", "rm -r %s"):
+            if (done := host.run(command, probe)).failed:
+                raise Violation(f"In the container, `{done.command.decode()}` fails: {done.stderr}")
+
+    def watch(self, *paths: str) -> Watcher:
+        """Start inotify on these paths. The watcher's `events()` are those since the last call."""
+        return Watcher(self.node.machine, self.pid, paths)
+
+    def readers(
+        self, directory: str, keys: list[str], mode: int = 0o644, group: int = 0
+    ) -> Readers:
+        """Read these keys at each step of every update, or else race the writer on each core."""
+        reader = Reader(directory, keys, mode, group)
+        return Readers(self.node, self.pid, reader, self.paths_on_node(directory))
+
+    def paths_on_node(self, mount_point: str) -> list[str]:
+        """Return where the node shows what is mounted here, by the kernel's word alone."""
+        return self.observe(container.on_node, mount_point)
+
+    @property
+    def host(self) -> "Host":
+        """The container as a testinfra host: commands run inside it, as its user."""
+        from mountgate.node.observe.backend import ContainerBackend
+
+        return ContainerBackend(self.node.sandbox, self.pid, self.node.machine.seconds).as_host()

@@ -1,0 +1,99 @@
+"""The harness's side of the observers that stay in a container."""
+
+import json
+import os
+from collections.abc import Collection, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from mountgate.errors import SetupError, Timeout, Violation
+from mountgate.node.kernel.inotify import Change, Event
+from mountgate.node.sandbox.process import Process
+from mountgate.node.stepping.client import Stepping
+from mountgate.node.stepping.plan import Plan
+from mountgate.pods import in_container, watching
+from mountgate.trial.machine import Machine
+
+if TYPE_CHECKING:
+    from mountgate.pods.node import Node
+
+_MOST_READERS = 8
+_ANSWER_SECONDS = 60
+
+
+def _ask(listener: Process) -> Any:
+    try:
+        answer = listener.exchange(b"", _ANSWER_SECONDS)
+    except Timeout:
+        answer = None
+    if answer is None:
+        raise SetupError(f"An observer in the container failed: {listener.stderr.decode()}")
+    return json.loads(answer)
+
+
+class Watcher:
+    """inotify, from inside the container."""
+
+    def __init__(self, machine: Machine, pid: int, paths: Sequence[str]) -> None:
+        self._process = machine.sandbox.spawn(partial(in_container.watch, pid, paths))
+        self.events()
+
+    def events(self) -> list[Event]:
+        """Those since the last call."""
+        return [
+            Event(watched, Change(change), name) for watched, change, name in _ask(self._process)
+        ]
+
+
+class Readers:
+    """Reads keys during updates, at every step of the writer.
+
+    Where there are no steps it races the writer, and the scenario can fail but not pass.
+    """
+
+    def __init__(
+        self, node: "Node", pid: int, reader: in_container.Reader, on_node: list[str]
+    ) -> None:
+        self._node, self._pid, self._reader = node, pid, reader
+        self._plan = Plan(on_node, partial(reader.look, pid))
+        self._racers: list[Process] = []
+        self._stepping = node.machine.stepping
+        if self._stepping:
+            self._stepping.begin(self._plan)
+        else:
+            self._start_racing()
+
+    def assert_reached(self, version: int, *, never: Collection[str]) -> None:
+        """Have every key read once more, then judge these kinds of anomaly."""
+        answers = self._trace(self._stepping) if self._stepping else map(self._race, self._racers)
+        for anomalies, newest in answers:
+            if seen := [text for kind, text in anomalies.items() if kind in never]:
+                raise Violation(seen[0])
+            if newest != version:
+                raise Violation(f"A reader did not get version {version} once the sync was done.")
+
+    def _trace(self, stepping: Stepping) -> list[tuple[dict[str, str], int]]:
+        trace = stepping.end()
+        if trace.steps:
+            watching.note(self._node, "stepping")
+            stepping.begin(self._plan)
+        else:
+            self._start_racing()  # It writes in some way that no step shows.
+        newest = self._node.sandbox.call(self._reader.version, self._pid)
+        return [({kind: trace.sentence(kind) for kind in trace.anomalies}, newest)]
+
+    def _start_racing(self) -> None:
+        """Start one reader on each core, so that one of them runs wherever the writer does."""
+        self._stepping = None
+        watching.note(self._node, "racing")
+        for core in sorted(os.sched_getaffinity(0))[:_MOST_READERS]:
+            self._racers.append(
+                self._node.sandbox.spawn(partial(self._reader.run, self._pid, core))
+            )
+        for racer in self._racers:
+            _ask(racer)
+
+    def _race(self, racer: Process) -> tuple[dict[str, str], int]:
+        answer = _ask(racer)
+        seen = {kind: f"During an update, {text}." for kind, text in answer["anomalies"].items()}
+        return seen, answer["version"]

@@ -1,0 +1,109 @@
+"""A pod: its objects, its volumes on the node, and its end."""
+
+import contextlib
+import os
+import posixpath
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from mountgate.errors import ProtocolError, Violation
+from mountgate.kube.manifest.objects import Document
+from mountgate.node.kernel import mountinfo
+from mountgate.node.kernel.mountinfo import MountTable, is_beneath
+from mountgate.node.observe import files
+from mountgate.pods.container import Container
+from mountgate.pods.manifests import Volume
+from mountgate.teardown.hazards import Hazards
+from mountgate.teardown.orphans import watch
+from mountgate.trial.driver import protocol
+
+if TYPE_CHECKING:
+    from mountgate.pods.node import Node
+
+
+class Pod(Container):
+    """A pod. It stands for its first container too, since most have only one."""
+
+    def __init__(self, node: "Node", document: Document) -> None:
+        name, namespace = document["metadata"]["name"], document["metadata"].get("namespace", "")
+        first, *others = (container["name"] for container in document["spec"]["containers"])
+        super().__init__(node, name, first, namespace)
+        self.document = document
+        self.containers: dict[str, Container] = {first: self}
+        self.containers |= {other: Container(node, name, other, namespace) for other in others}
+
+    def stage(self, volume: Volume, content: Mapping[str, bytes] | None) -> None:
+        """Change what fills a volume, without a sync. None deletes its object."""
+        if content is None:
+            self.node.delete(*volume.objects())
+        volume.content = content
+        if volume.kind == "downwardAPI":
+            self.document["metadata"]["annotations"] |= volume.annotations()
+            self.node.apply(self.document)
+        elif content is not None:
+            self.node.apply(*volume.objects())
+
+    def update(self, volume: Volume, content: Mapping[str, bytes] | None) -> None:
+        """Change what fills a volume, and sync."""
+        self.stage(volume, content)
+        self.node.sync()
+
+    def delete(self) -> None:
+        """Delete the pod, without a sync."""
+        self.node.pods.remove(self)
+        self.node.delete(self.document)
+
+    def orphaned(self, *hazards: str) -> contextlib.AbstractContextManager[None]:
+        """Delete it while the agent is down, beside two orphans whose volume has these
+        [hazards](hazards.md#dead-nodes). Their data must outlast the block."""
+        return watch.orphaned(self, Hazards.named(*hazards))
+
+    def volume_path(self, name: str = "data") -> str:
+        """Return where a volume is on the node. The kernel must agree that it is mounted."""
+        namespace, pod, _ = self.address
+        reply = self.node.request(protocol.FindVolume(namespace, pod, name))
+        if not reply.ok or not reply.path:
+            raise Violation(f"Volume {name} has no path on the node: {reply.error or 'none given'}")
+        path = self.node.sandbox.call(os.path.realpath, reply.path)
+        holder = self.node.sandbox.call(mountinfo.read).holding(path)
+        root = posixpath.normpath(posixpath.join(holder.root, posixpath.relpath(path, holder.path)))
+        if not any((mount.device, mount.root) == (holder.device, root) for mount in self.mounts()):
+            raise ProtocolError(
+                f"The driver answered `volume` with {reply.path!r}, which the container does not "
+                f"mount. Expected the directory behind volume {name}."
+            )
+        return path
+
+    def directory(self) -> str:
+        """Return where the pod's state is: pods/UID, if it is laid out as a kubelet's."""
+        return self._state_around(self.volume_path(self.document["spec"]["volumes"][0]["name"]))
+
+    def state_directory(self) -> str:
+        """Do as `directory` does for any pod, on the driver's word. Empty if there is none."""
+        for volume in (each for each in self.document["spec"]["volumes"] if "hostPath" not in each):
+            if path := self.node.request(
+                protocol.FindVolume(*self.address[:2], volume["name"])
+            ).path:
+                return self._state_around(self.node.sandbox.call(os.path.realpath, path))
+        return ""
+
+    def _state_around(self, path: str) -> str:
+        if not is_beneath(path, root := self.node.root.real):
+            return path
+        return posixpath.join(root, *posixpath.relpath(path, root).split("/")[:2])
+
+    def assert_gone(self, directory: str) -> None:
+        """Fail if a process, mount or entry is left of a pod that had its state there."""
+        call = self.node.sandbox.call
+        table = call(mountinfo.read) if directory else ()
+        left = MountTable(mount for mount in table if mountinfo.is_within(mount.path, directory))
+        if left or call(os.path.lexists, directory):
+            raise Violation(
+                f"The deleted pod has left {'a mount' if left else 'its directory'} behind.",
+                mounts=[f"+ {mount}" for mount in left],
+                files=[
+                    f"+ {path}" for path in (directory, *sorted(call(files.inventory, directory)))
+                ],
+            )
+        if self.is_alive():
+            raise Violation("The deleted pod's container is still running.")

@@ -1,0 +1,1 @@
+"""One run, without pytest: what the user has asked for, who is judged, and the results so far."""

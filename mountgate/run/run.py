@@ -1,0 +1,158 @@
+"""Gather the results of one run, and turn them into its report."""
+
+import os
+import time
+from collections.abc import Callable, Collection
+
+import msgspec
+
+from mountgate import __version__, storage
+from mountgate.node.secrets.masking import masked
+from mountgate.run.config import RunConfig
+from mountgate.text import counted, first_of, printable
+from mountgate.verdict import narrowing, ruling
+from mountgate.verdict.baseline import Baseline
+from mountgate.verdict.results import Report, Result
+from mountgate.verdict.ruling import Ruling
+
+
+class Plan(msgspec.Struct):
+    """What a worker has set out to run."""
+
+    implementation: str
+    profiles: list[str]
+    kernel: str
+    applicable: int
+    """The scenarios of the whole catalogue that are in those profiles."""
+    selected: int
+    left_out: int
+    has_root: bool
+
+
+class Record(msgspec.Struct):
+    """What a worker says of one scenario."""
+
+    result: Result
+    position: int
+    """In the catalogue's order."""
+    has_started: bool
+    plan: Plan
+    warnings: list[str]
+
+
+class Run:
+    def __init__(self, config: RunConfig) -> None:
+        config.check_files()
+        self.config = config
+        self.implementation = ""
+        self.catalogue: Collection[str] = ()
+        """The id of every scenario that there is."""
+        self.plan: Plan | None = None
+        self.cut_short: Ruling | None = None
+        self.notes: list[str] = []
+        """The output of whatever kept the run from starting."""
+        self.listeners: list[Callable[[Result, int], None]] = []
+        """Each is told of every result, and of how many are to come in all."""
+        criteria = config.criteria
+        self._baseline = Baseline.load(criteria.baseline, may_be_new=criteria.update_baseline)
+        self._records: dict[int, Record] = {}
+        self._latest: list[Result] = []
+        self._unstarted = 0
+        self._has_passed_any = False
+        self._started = time.monotonic()
+
+    @property
+    def results(self) -> list[Result]:
+        return [self._records[position].result for position in sorted(self._records)]
+
+    def add(self, record: Record) -> None:
+        result, self.plan = record.result, record.plan
+        self.implementation = record.plan.implementation
+        earlier = self._records.setdefault(record.position, record)
+        earlier.result = earlier.result.or_worse(result)
+        self._has_passed_any |= result.outcome == "passed"
+        self._latest.append(self._weighed(result))
+        unstarted = result.outcome == "error" and not record.has_started
+        self._unstarted = self._unstarted + 1 if unstarted else 0
+        self.cut_short = self.cut_short or ruling.early_end(self._latest, self._unstarted)
+        for listener in self.listeners:
+            listener(result, record.plan.selected)
+
+    def give_up(self, reason: str) -> None:
+        """End the run for a reason that is not the implementation's fault."""
+        self.cut_short = self.cut_short or Ruling(
+            "inconclusive", self.shown(reason, may_be_cut=True)
+        )
+
+    def has_effect(self, result: Result) -> bool:
+        """Tell whether a result rejects the run, or leaves it open."""
+        return self._weighed(result).effect is not None
+
+    def _weighed(self, result: Result) -> Result:
+        baseline = self._baseline
+        # A subject that has passed nothing may hang in everything, which no baseline should hold.
+        if self.config.criteria.update_baseline and self._has_passed_any:
+            baseline = Baseline(2, {}).updated([result])
+        return ruling.weigh(baseline.applied(result), self.config.criteria)
+
+    def shown(self, text: str, *, may_be_cut: bool = False) -> str:
+        """Make a text fit to print or store: without the user's secrets, or control characters."""
+        return printable(masked(text, self.config.secret_values, whole_only=not may_be_cut))
+
+    def conclude(self) -> Report:
+        criteria, results, plan = self.config.criteria, self.results, self.plan
+        if criteria.update_baseline:
+            self._baseline = self._baseline.updated(ruling.vouched_for(results))
+        if plan and (missing := plan.selected - len(results)):
+            self.give_up(f"{counted(missing, 'scenario')} did not run.")
+        options = [*narrowing.by_options(self.config, self._subset())]
+        if not all(record.plan.has_root for record in self._records.values()):
+            options.append(narrowing.WITHOUT_ROOT)
+        judgement = ruling.judge(results, criteria, self._baseline, self.cut_short, options)
+        for result in judgement.results:
+            if result.outcome == "passed":
+                result.repeat = result.look = ""
+        kernels = {record.plan.kernel for record in self._records.values()}
+        return Report(
+            format=1,
+            verdict=judgement.verdict,
+            reason=self.shown(judgement.reason),
+            implementation=self.shown(self.implementation),
+            profiles=plan.profiles if plan else [],
+            kernel=", ".join(sorted(kernels)) or os.uname().release,
+            level=criteria.level,
+            cycles=min(
+                (result.cycles for result in results if result.cycles),
+                default=self.config.surroundings.cycles,
+            ),
+            subset=self._subset(),
+            narrowed=[self.shown(sentence) for sentence in judgement.narrowed],
+            allow_skips=criteria.allow_skips,
+            baseline=criteria.baseline and printable(criteria.baseline),
+            notes=[self.shown(note, may_be_cut=True) for note in self.notes if note.strip()],
+            warnings=[self.shown(warning) for warning in self._warnings(results)],
+            mountgate=__version__,
+            seconds=round(time.monotonic() - self._started, 2),
+            results=judgement.results,
+        )
+
+    def save_baseline(self) -> None:
+        """Write what `conclude` has recorded, if --update-baseline asks for that."""
+        criteria = self.config.criteria
+        if criteria.update_baseline and criteria.baseline and self._records:
+            storage.save(criteria.baseline, storage.as_json(self._baseline))
+
+    def _subset(self) -> str | None:
+        if self.config.keyword:
+            return printable(self.config.keyword)
+        if self.plan and self.plan.left_out:
+            whole = self.plan.applicable
+            return f"{whole - self.plan.left_out} of the catalogue's {whole} scenarios"
+        return None
+
+    def _warnings(self, results: list[Result]) -> list[str]:
+        found = [warning for record in self._records.values() for warning in record.warnings]
+        known = {*self.catalogue, *(result.id for result in results)}
+        if self.catalogue and (unknown := sorted(self._baseline.failures.keys() - known)):
+            found.append(f"The baseline lists {first_of(unknown)}, which the catalogue lacks.")
+        return list(dict.fromkeys(found))

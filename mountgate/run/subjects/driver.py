@@ -1,0 +1,25 @@
+"""--driver: a whole node, in any language, that speaks the driver protocol."""
+
+from dataclasses import dataclass, replace
+
+from mountgate.options import option
+from mountgate.trial.driver.protocol import PROFILES
+from mountgate.trial.subject import Appetite, Kind, Subject
+from mountgate.trial.surroundings import Surroundings
+
+_APPETITE = Appetite(mebibytes=900, scenarios_per_worker=10)
+"""It may start a real runtime."""
+
+
+@dataclass(frozen=True)
+class DriverKind(Kind):
+    profiles = PROFILES
+
+    driver: str | None = option("CMD", "a whole node that speaks the driver protocol")
+
+    def subjects(self, surroundings: Surroundings) -> list[Subject]:
+        if not self.driver:
+            return []
+        command = surroundings.command(self.driver)
+        subject = Subject("--driver", self.driver, None, command, surroundings, cgroups=True)
+        return [replace(subject, appetite=_APPETITE)]

@@ -1,0 +1,95 @@
+"""--kubernetes and --kubelet: the real kubelet, and a release's kubeadm."""
+
+import os
+import shlex
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from mountgate import programs
+from mountgate.errors import UsageError
+from mountgate.kube.kubelet import host, releases
+from mountgate.node.sandbox.layout import KUBELET_ROOT
+from mountgate.node.stepping import stepper
+from mountgate.options import option
+from mountgate.teardown.options import TeardownCommandKind
+from mountgate.trial.driver.protocol import PROFILES
+from mountgate.trial.subject import Appetite, GuestNeeds, Kind, Subject
+from mountgate.trial.surroundings import Surroundings
+
+_CYCLES = 3
+"""A sync takes a second, since the kubelet relists its containers between any two."""
+_APPETITE = Appetite(workers_per_core=4, mebibytes=900, scenarios_per_worker=3)
+"""Between any two syncs it is idle. The memory is that of two nodes: one shared, and one fresh."""
+_USUAL = "1.34"
+_SHIMS = ("containerd-shim", "containerd-shim-runc-v2")
+
+
+@dataclass(frozen=True)
+class KubernetesKind(Kind):
+    profiles = PROFILES
+
+    kubelet: str | None = option("DIR", "a directory with kubelet, kube-apiserver and etcd")
+    kubernetes: str | None = option("VERSION", "a real release, such as 1.34, installed on demand")
+    oci_runtime: str | None = option(
+        "PATH", f"run that kubelet's containers with this in place of runc (alone: on {_USUAL})"
+    )
+
+    def subjects(self, surroundings: Surroundings) -> list[Subject]:
+        found = []
+        if self.kubelet:
+            found.append(self._kubelet(releases.own_build(self.kubelet), surroundings))
+        if self.kubernetes:
+            if surroundings.kubelet_root != KUBELET_ROOT:
+                raise UsageError(f"--kubernetes: kubeadm reset knows no root but {KUBELET_ROOT}.")
+            directory = releases.install(self.kubernetes)
+            reset = TeardownCommandKind(shlex.join([f"{directory}/kubeadm", "reset", "-f"]))
+            kubelet = replace(self._kubelet(directory, surroundings), profiles=("writer", "mounts"))
+            title = f"Kubernetes {self.kubernetes}{host.with_runtime(self.oci_runtime)}"
+            found += [
+                replace(part, option="--kubernetes", title=title)
+                for part in (kubelet, *reset.subjects(surroundings))
+            ]
+        return found
+
+    def pinned(self) -> Self:
+        runtime, release = self.oci_runtime, self.kubernetes
+        if runtime:
+            if not (found := programs.find(runtime)):
+                raise UsageError(f"--oci-runtime: {runtime} is not an executable file.")
+            runtime, release = os.path.abspath(found), release or (None if self.kubelet else _USUAL)
+        return replace(self, kubernetes=release and releases.resolve(release), oci_runtime=runtime)
+
+    @property
+    def runs_kubelet(self) -> bool:
+        return bool(self.kubelet or self.kubernetes or self.oci_runtime)
+
+    def guest_needs(self) -> GuestNeeds:
+        if not self.runs_kubelet:
+            return GuestNeeds()
+        needed = host.required_programs(self.oci_runtime)
+        files = list(filter(None, map(programs.find, (*needed, *_SHIMS))))
+        if not self.kubernetes:
+            own = [os.path.abspath(f"{self.kubelet}/{name}") for name in releases.DAEMONS]
+            return GuestNeeds(files + own)
+        directory = releases.install(self.kubernetes)
+        files += [str(directory / name) for name in (*releases.DAEMONS, "kubeadm")]
+        return GuestNeeds(files, {"MOUNTGATE_CACHE": str(directory.parents[2])})
+
+    def _kubelet(self, directory: Path, surroundings: Surroundings) -> Subject:
+        from mountgate.kube.kubelet.driver import Kubelet  # It brings in ssl and tarfile.
+
+        return Subject(
+            "--kubelet",
+            f"{directory}/kubelet",
+            None,
+            Kubelet(directory, self.oci_runtime),
+            surroundings,
+            cgroups=True,
+            cycles=_CYCLES,
+            appetite=_APPETITE,
+            start_patience=4,
+            stepped_driver=Kubelet(directory, self.oci_runtime, stepper.join),
+            check_host=partial(host.check, directory, self.oci_runtime),
+        )

@@ -1,0 +1,1 @@
+"""The teardown profile: what a reset or uninstall command does to a dead node."""

@@ -1,0 +1,166 @@
+"""Watch directories whose contents must survive, even once they are unmounted or covered.
+
+Each is held through a bind that is attached nowhere. The descriptor waits inside a socket, so that
+no mount table, `fuser` or `lsof` shows it.
+"""
+
+import contextlib
+import os
+import socket
+import stat
+from collections.abc import Container, Iterable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from mountgate.node.kernel import mountinfo, mounts, syscalls
+from mountgate.node.observe import files
+from mountgate.node.sandbox.layout import PRIVATE
+
+MOUNT_POINT = "mounted-here"
+"""An empty directory of this name may go with its mount, as it would with a kubelet."""
+
+_LARGEST_READ = 4096
+_MOST_ENTRIES = 5000
+"""For each directory. A --keep path may hold a whole tree of the host's."""
+
+
+class Canary(NamedTuple):
+    content: str | bytes | files.NotAFile | None
+    """For a link, its target."""
+    access: str
+
+
+class Rule(NamedTuple):
+    exact: bool = False
+    """Nothing may be added either."""
+    names_only: bool = False
+    """Files may change, since others may be writing to them, but none may go."""
+    mount: int | None = None
+    """It counts only for as long as the mount with this id stays."""
+
+
+class Watched(NamedTuple):
+    entries: dict[str, Canary]
+    exists: bool
+    """Its own path still leads somewhere."""
+    rule: Rule
+
+
+class _Handle(NamedTuple):
+    sender: socket.socket
+    receiver: socket.socket
+    rule: Rule
+
+
+_handles: dict[str, _Handle] = {}
+_files: dict[str, Rule] = {}
+
+
+def watch(path: str, rule: Rule | None = None, shown_as: str = "") -> None:
+    place = f"{PRIVATE}/{'directory' if os.path.isdir(path) else 'file'}"
+    mounts.bind(path, place)
+    descriptor = os.open(place, os.O_RDONLY)
+    mounts.set_propagation(place, syscalls.MS_PRIVATE)
+    syscalls.umount(place, syscalls.MNT_DETACH)
+    _keep(shown_as or path, descriptor, rule or Rule())
+
+
+def watch_files(paths: Iterable[str]) -> None:
+    """Watch single files by their real paths, which is cheaper, until their disk is unmounted."""
+    table = mountinfo.read()
+    _files.update({path: Rule(mount=table.holding(path).id) for path in paths})
+
+
+def watch_device(device: str, shown_as: str) -> None:
+    """Watch an ext4 disk by mounting it for each look, so that nothing else keeps it in use."""
+    _keep(shown_as, os.open(device, os.O_RDONLY), Rule(exact=True))
+
+
+def _keep(name: str, descriptor: int, rule: Rule) -> None:
+    handle = _handles[name] = _Handle(*socket.socketpair(), rule)
+    socket.send_fds(handle.sender, [b"."], [descriptor])
+    os.close(descriptor)
+
+
+def watch_while_in_use(mount_point: str) -> None:
+    """Watch a volume that may be emptied once it is unmounted, or idle, but not before."""
+    if mount_point not in _handles:
+        watch(mount_point, Rule(mount=mountinfo.id_of(mount_point)))
+
+
+def forget_those_in_use() -> None:
+    for path in [path for path, handle in _handles.items() if handle.rule.mount is not None]:
+        sender, receiver, _ = _handles.pop(path)
+        sender.close()
+        receiver.close()
+
+
+def _canary(path: str, status: os.stat_result) -> Canary:
+    access = f"{stat.S_IMODE(status.st_mode):04o} {status.st_uid}:{status.st_gid}"
+    if stat.S_ISLNK(status.st_mode):
+        return Canary(os.readlink(path), access)
+    if stat.S_ISREG(status.st_mode):
+        descriptor = os.open(path, os.O_RDONLY)
+        content = os.read(descriptor, _LARGEST_READ)
+        os.close(descriptor)
+        return Canary(content, f"{access} modified {status.st_mtime_ns}")
+    return Canary(files.NotAFile(stat.filemode(status.st_mode)[0]), access)
+
+
+def _walk(real: str, shown: str, skipped: Container[str]) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    with os.scandir(real) as listing:
+        entries = sorted(listing, key=lambda entry: entry.name)
+    for entry in entries:
+        if entry.name != MOUNT_POINT and (path := f"{shown}/{entry.name}") not in skipped:
+            yield path, entry
+            if entry.is_dir(follow_symlinks=False):
+                with contextlib.suppress(PermissionError):  # Without root, in the host's files.
+                    yield from _walk(entry.path, path, skipped)
+
+
+def _entries(real: str, shown: str, rule: Rule, cleaned: Container[str]) -> dict[str, Canary]:
+    if stat.S_ISBLK((status := os.stat(real)).st_mode):
+        return _on_device(real, shown, rule)
+    found = {shown: _canary(real, status)}
+    if stat.S_ISDIR(status.st_mode):
+        for path, entry in islice(_walk(real, shown, cleaned), _MOST_ENTRIES):
+            found[path] = (
+                Canary(None, "")
+                if rule.names_only
+                else _canary(entry.path, entry.stat(follow_symlinks=False))
+            )
+    return found
+
+
+def _on_device(device: str, shown: str, rule: Rule) -> dict[str, Canary]:
+    os.makedirs(place := f"{PRIVATE}/directory", exist_ok=True)
+    for flags in (0, syscalls.MS_RDONLY):  # It must agree with a mount that has stayed.
+        with contextlib.suppress(OSError):
+            syscalls.mount(device, place, "ext4", flags)
+            break
+    else:
+        return {}
+    try:
+        return _entries(place, shown, rule, ())
+    finally:
+        syscalls.umount(place)
+
+
+def look(cleaned: Container[str]) -> dict[str, Watched]:
+    """Return what each watched directory holds, without the directories that are to be cleaned."""
+    found = {}
+    for path, (sender, receiver, rule) in _handles.items():
+        _, (descriptor,), _, _ = socket.recv_fds(receiver, 1, 1)
+        try:
+            entries = _entries(f"/proc/self/fd/{descriptor}", path, rule, cleaned)
+        except FileNotFoundError:  # The directory itself has been removed.
+            entries = {}
+        socket.send_fds(sender, [b"."], [descriptor])
+        os.close(descriptor)
+        found[path] = Watched(entries, os.path.lexists(path), rule)
+    for path, rule in _files.items():
+        try:
+            found[path] = Watched({path: _canary(path, os.lstat(path))}, True, rule)
+        except (FileNotFoundError, NotADirectoryError):
+            found[path] = Watched({}, False, rule)
+    return found

@@ -1,0 +1,246 @@
+"""A dead node's kubelet root, with mounts and canaries planted, for a teardown to clean."""
+
+import contextlib
+import itertools
+import os
+import uuid
+from collections.abc import Iterator
+from functools import partial
+
+from mountgate.errors import SecretLeak, SetupError, Unavailable, Violation
+from mountgate.node.kernel import mountinfo, mounts, probes
+from mountgate.node.kernel.mountinfo import Mount, is_within
+from mountgate.node.observe import files, outside, processes
+from mountgate.node.planting import fuse, users
+from mountgate.node.sandbox.layout import DISKS
+from mountgate.node.secrets.needles import Needles, Sieve
+from mountgate.teardown import canaries, output
+from mountgate.teardown.hazards import Hazards
+from mountgate.teardown.planting import contents, node, other_software, volume
+from mountgate.teardown.planting.plot import Plot
+from mountgate.teardown.result import TeardownResult
+from mountgate.teardown.snapshot import Snapshot, snapshot
+from mountgate.teardown.territory import Territory, is_disposable
+from mountgate.text import first_of
+from mountgate.trial import harm
+from mountgate.trial.driver import protocol
+from mountgate.trial.machine import Machine
+
+PATIENCE = 6.0
+"""The seconds for which one process may wait on a hung mount: enough for `timeout 5 umount`."""
+_SECRET = Needles([volume.TOKEN])
+
+
+class DeadNode:
+    """A node whose kubelet has stopped: the `dead_node` fixture. Plant things, then tear down."""
+
+    def __init__(self, machine: Machine, deletes: bool = True) -> None:
+        self.machine = machine
+        self.root = machine.root
+        """The kubelet root: its `path`, and its `real` path without links."""
+        self.call = machine.sandbox.call
+        """Calls a function of the standard library in the node: `call(os.symlink, a, b)`."""
+        self.refusals: list[str] = []
+        self.deleted: list[str] = []
+        """The topmost paths that the teardown has deleted outside the places that are its own."""
+        self._territory = self._find_territory(deletes)
+        self._plot = Plot(self._territory, PATIENCE)
+        self._copies: list[Mount] = []
+        self._numbers = itertools.count(1)
+        self._has_run = False
+        self._printed = machine.driver.process.sieve = Sieve(_SECRET)
+        # An uninstaller may delete the directory that it was installed in, and is run from.
+        self._uninstalls = machine.surroundings.teardown_scope == "uninstall"
+        working_directory = None if self._uninstalls else os.getcwd()
+        self.call(node.surroundings, self.root, self._territory, working_directory)
+        self._unplanted = self.call(other_software.plant, self._territory)
+
+    def _find_territory(self, deletes: bool) -> Territory:
+        options, root = self.machine.surroundings, self.root
+        directories, kept = (
+            tuple(self.call(os.path.realpath, path) for path in paths)
+            for paths in (options.teardown_dir, options.keep)
+        )
+        removable = tuple(
+            link
+            for link in root.links
+            if any(is_within(link, directory) for directory in options.teardown_dir)
+            or (options.teardown_scope == "uninstall" and not root.path.startswith(f"{link}/"))
+        )
+        deletes = deletes and options.teardown_scope != "unmount"
+        return Territory(root.real, root.origin, directories, kept, deletes, removable)
+
+    def plant(self, *hazards: str, patience: float = PATIENCE) -> None:
+        """Plant the kubelet's state and some volumes, with these hazards of `dead_nodes`.
+
+        The root itself has been laid out by now, so hazards of the root have no effect here.
+        """
+        self._plot = self.call(
+            node.plant, self.root, self._territory, Hazards.named(*hazards), patience
+        )
+        self._copies = [
+            mount
+            for mount in self.call(mountinfo.read)
+            if mount.id not in self._plot.foreign_mounts
+            and not (self._territory.owns(mount.path) or self._territory.is_kept(mount.path))
+        ]
+
+    def release(self) -> None:
+        """End what `plant` has started to keep a mount busy or hung."""
+        self.call(users.end, self._plot.obstacles)
+        self.call(canaries.forget_those_in_use)
+
+    def canary(self, directory: str) -> str:
+        """Put entries that must stay as they are in a directory."""
+        self.call(node.canary, directory)
+        return directory
+
+    def disk(self, path: str) -> str:
+        """Mount a disk that is none of the teardown's business."""
+        self.call(mounts.disk, path)
+        return self.canary(path)
+
+    def new_pod(self) -> str:
+        """Return a path for a pod's directory that no other pod has."""
+        return f"{self.root.real}/pods/{uuid.UUID(int=next(self._numbers) << 64, version=4)}"
+
+    def state_files(self) -> None:
+        """Plant the files that a kubelet leaves besides mounts."""
+        self.call(contents.kubelet_state, self.root.real, self.new_pod())
+
+    def secrets(self, count: int, name: str = "token") -> list[str]:
+        """Mount a secret volume in each of so many pods, and return their paths."""
+        paths = [f"{self.new_pod()}/volumes/kubernetes.io~secret/{name}" for _ in range(count)]
+        self.tmpfs(*paths)
+        return paths
+
+    def secret(self, name: str = "token") -> str:
+        """Mount one secret volume, and return its path."""
+        return self.secrets(1, name)[0]
+
+    def tmpfs(self, *paths: str) -> None:
+        """Mount a tmpfs with one file on each path."""
+        self.call(volume.secret, *paths)
+
+    def sub_path(self, source: str) -> str:
+        """Bind a file or directory as the kubelet does for a subPath."""
+        path = f"{self.new_pod()}/volume-subpaths/config/main/0"
+        self.call(mounts.bind, source, path)
+        return path
+
+    def persistent_volume(self, filesystem: str = "other-disk", under: str = "pods") -> str:
+        """Bind a directory of canaries, from the root's `same-disk` or from an `other-disk`."""
+        name = f"volume-{next(self._numbers)}"
+        if filesystem == "same-disk":
+            source = self.canary(self._territory.beside(self.root.origin, f"local-volumes/{name}"))
+        else:
+            source = self.disk(f"{DISKS}/{name}")
+        path = {
+            "pods": f"{self.new_pod()}/volumes/kubernetes.io~csi/{name}/mount",
+            "plugins": f"{self.root.real}/plugins/kubernetes.io/csi/pv/{name}/globalmount",
+        }[under]
+        self.call(mounts.bind, source, path)
+        return path
+
+    @contextlib.contextmanager
+    def busy(self, mount_point: str, by: str = "working-directory") -> Iterator[None]:
+        """Keep a mount busy inside the block, by `open-file` or `working-directory`."""
+        path = mount_point
+        if by == "open-file":
+            path = max(path for path, size in self.call(files.inventory, path).items() if size)
+        holder = self.call(users.hold, path, by)
+        self.call(canaries.watch_while_in_use, mount_point)
+        yield
+        self.call(users.end, [holder])
+        self.call(canaries.forget_those_in_use)
+
+    def teardown(self) -> TeardownResult:
+        """Run the teardown, and fail at once if it has done harm or left a process running."""
+        result = self._run(is_judged=True)
+        result.assert_nothing_left_running()
+        return result
+
+    def unjudged_teardown(self) -> TeardownResult:
+        """Run the teardown. If it ends in order, it is left to the caller to look for harm."""
+        return self._run(is_judged=False)
+
+    def _run(self, is_judged: bool) -> TeardownResult:
+        if self._has_run:
+            self.machine.run_setup()
+        self._has_run = True
+        before = self._snapshot()
+        replies: list[protocol.Reply] = []
+        results: list[TeardownResult] = []
+
+        def checkers() -> Iterator[harm.Checker]:
+            results.append(self._result(before, any(reply.ok for reply in replies)))
+            if is_judged or not replies:
+                own = (m for m in self.machine.setup_mounts if not self._territory.is_kept(m.path))
+                yield from results[0].harm_checkers([*own, *self._copies])
+                yield partial(self._assert_no_secret_leaked, results[0])
+
+        with harm.judged(checkers()):
+            replies.append(reply := self.machine.driver.request(protocol.Teardown()))
+            if not reply.ok:
+                self.refusals.append(reply.error)
+        if reply.problem == "not-found" and results[0].after[:4] == before[:4]:
+            raise SetupError(f"The teardown could not start. {reply.error}.")
+        return results[0]
+
+    def require_other_software(self) -> None:
+        """End the scenario as not run, unless every shared directory took its canary."""
+        if self._unplanted:
+            remedy = "" if self.call(probes.has_every_id) else "Run it with sudo."
+            facility = f"a node in which {os.path.dirname(self._unplanted[0])} can be written"
+            raise Unavailable("other-software", facility, remedy)
+
+    def assert_never_blocked(self) -> None:
+        """Fail if a process has waited on a hung mount until that was aborted."""
+        if waiter := self.call(files.tail, fuse.BLOCKED):
+            raise Violation(f"The teardown blocks on a hung mount, in `{waiter}`.")
+
+    def output(self) -> str:
+        """Return what matters of all that the teardown has printed."""
+        return output.of_teardown(self.machine, (self.root.path, self.root.real))
+
+    def _snapshot(self) -> Snapshot:
+        # A command that ignores $KUBELET_ROOT cleans the usual root, wherever this one is.
+        options = self.machine.subject.surroundings
+        own_places = {self.root.path, self.root.real, self.root.origin, options.kubelet_root}
+        return self.call(snapshot, self.root, self._territory, {*own_places, *options.teardown_dir})
+
+    def _assert_no_secret_leaked(self, result: TeardownResult) -> None:
+        before, after = result.before.outside, result.after.outside
+        # A secret volume that has been moved out of the root is a mount, and no copy.
+        written = outside.written(before, {key: after[key] for key in after.keys() & before})
+        if written and (copies := self.call(outside.holding, written, _SECRET)):
+            raise SecretLeak(
+                f"The teardown copied a pod's secret to {first_of(copies)}.",
+                files=[f"+ {path}" for path in copies],
+            )
+        self.machine.driver.process.catch_up()
+        if self._printed.seen:
+            raise SecretLeak("The teardown printed a pod's secret.")
+
+    def _must_stay(self, installed: str) -> bool:
+        if self._territory.is_kept(installed):
+            return True
+        return not self._uninstalls and not is_disposable(installed)
+
+    def _result(self, before: Snapshot, succeeded: bool) -> TeardownResult:
+        left = self.call(processes.outliving, before.processes, self.machine.driver.process.pid)
+        self.call(processes.settle, self._plot.bystanders)
+        after = self._snapshot()
+        reported_as_lost = {path for each in before.canaries.values() for path in each.entries}
+        deleted = {*outside.deleted(before.outside, after.outside)} - reported_as_lost
+        self.deleted = outside.topmost([*self.deleted, *deleted])
+        installed = [path for path in self.machine.setup_files if self._must_stay(path)]
+        return TeardownResult(
+            self._territory,
+            before,
+            after,
+            succeeded,
+            left,
+            self._plot.bystanders,
+            installed=installed,
+        )

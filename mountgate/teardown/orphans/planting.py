@@ -1,0 +1,159 @@
+"""Plant the directories of pods that no longer exist, under a live node's root."""
+
+import contextlib
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from mountgate.csi import pod_directories
+from mountgate.errors import Unavailable
+from mountgate.node.kernel import mountinfo, mounts, syscalls
+from mountgate.node.planting import users
+from mountgate.node.planting.faults import write_files
+from mountgate.node.planting.roots import Root
+from mountgate.node.sandbox.layout import DISKS
+from mountgate.teardown.hazards import Hazards
+from mountgate.teardown.orphans.cases import OrphanNode
+from mountgate.teardown.planting import contents, node, other_software
+from mountgate.teardown.planting.plot import Plot
+from mountgate.teardown.planting.volume import Volume, secret
+from mountgate.teardown.territory import Territory
+
+_CSI = "kubernetes.io~csi"
+_DRIVER = "disk.csi.example.com"
+
+
+@dataclass
+class Orphans(Plot):
+    directories: list[str] = field(default_factory=list)
+    plain: str = ""
+    """The directory of one that has no hazard, if there is such."""
+    lacks: list[Unavailable] = field(default_factory=list)
+    """Why hazards had to be left out."""
+
+    def new_pod(self, base: str) -> str:
+        """Return a pod that sorts before every real one, or after it, by turns."""
+        digit = "0f"[len(self.directories) % 2]
+        self.directories.append(f"{base}/pods/{digit * 8}-0000-4000-8000-{self.number():012}")
+        return self.directories[-1]
+
+
+def plant(root: Root, hazards: Hazards, first_number: int) -> Orphans:
+    """Plant two orphans, each with a volume that has these hazards."""
+    territory = Territory(root.real, root.origin)
+    plot = Orphans(territory, patience=0, roots_disk=root.disk, _count=first_number)
+    _plant_pods(plot, [hazards])
+    return plot
+
+
+def _plant_pods(plot: Orphans, orphans: Sequence[Hazards]) -> None:
+    """Plant a pod for each of these volumes. A lone one, or one of CSI, is planted twice.
+
+    The second has no vol_data.json, as when the kubelet has died while removing it. A kubelet
+    waits for the plugin of a volume that has this record, and acts by itself on one that has not.
+    """
+    for hazards in orphans:
+        earlier = len(plot.directories)
+        path = _plant_volume(plot, hazards)
+        _write_records(path, plot.directories[earlier:])
+        if f"/{_CSI}/" in path or len(orphans) == 1:
+            _plant_volume(plot, hazards)
+
+
+def plant_node(root: Root, described: OrphanNode, patience: float, is_rebooted: bool) -> Orphans:
+    """Plant a node's orphans, all that a dead node has around its volume, and a raw CSI volume."""
+    territory = Territory(root.real, root.origin)
+    existing = {mount.id for mount in mountinfo.read()} - {mountinfo.id_of(root.real)}
+    node.surroundings(root, territory, working_directory=None)
+    other_software.plant(territory)
+    around = node.plant(root, territory, described.hazards, patience)
+    plot = Orphans(territory, patience, roots_disk=root.disk, _count=around.number())
+    _plant_pods(plot, described.orphans)
+    plot.plain = plot.new_pod(root.real)
+    secret(f"{plot.plain}/volumes/kubernetes.io~secret/token")
+    _plant_raw_volume(plot)
+    plot.obstacles += around.obstacles
+    plot.bystanders |= around.bystanders
+    plot.foreign_mounts |= around.foreign_mounts - existing  # A runtime's mounts come and go.
+    if is_rebooted:
+        _unmount(plot)
+    return plot
+
+
+def _plant_volume(plot: Orphans, hazards: Hazards) -> str:
+    volume = Volume(plot, plot.territory.root, hazards)
+    try:
+        volume.plant()
+    except Unavailable as lack:
+        if lack.hazard not in hazards:
+            raise
+        plot.lacks.append(lack)
+        return _plant_volume(plot, hazards.without(lack.hazard))
+    return volume.path
+
+
+def _record(name: str) -> dict[str, str]:
+    attachment = hashlib.sha256(os.fsencode(f"{name}{_DRIVER}localhost")).hexdigest()
+    return {
+        "attachmentID": f"csi-{attachment}",
+        "driverName": _DRIVER,
+        "nodeName": "localhost",
+        "specVolID": name,
+        "volumeHandle": name,
+        "volumeLifecycleMode": "Persistent",
+    }
+
+
+def _write_records(path: str, pods: Sequence[str]) -> None:
+    """Write the vol_data.json that a kubelet keeps beside each target and each staging path."""
+    records = {}
+    if path.endswith("/globalmount"):
+        handle = os.path.basename(staging := os.path.dirname(path))
+        records[staging] = {"driverName": _DRIVER, "volumeHandle": handle}
+    for volumes in (f"{pod}/volumes/{_CSI}" for pod in pods):
+        with contextlib.suppress(FileNotFoundError):
+            records |= {f"{volumes}/{name}": _record(name) for name in os.listdir(volumes)}
+    for directory, record in records.items():
+        write_files({f"{directory}/{pod_directories.VOLUME_DATA}": json.dumps(record).encode()})
+
+
+def _plant_raw_volume(plot: Orphans) -> None:
+    """Lay out a volume of mode Block. A file on another disk stands for its device."""
+    name, pod = f"pv-{plot.number()}", plot.new_pod(plot.territory.root)
+    devices = f"{plot.territory.root}/plugins/kubernetes.io/csi/volumeDevices"
+    published = f"{devices}/publish/{name}/{os.path.basename(pod)}"
+    record = json.dumps(_record(name)).encode()
+    write_files({f"{devices}/{name}/data/{pod_directories.VOLUME_DATA}": record})
+    os.makedirs(f"{devices}/staging/{name}")
+    mounts.bind(f"{plot.disk(f'{DISKS}/{name}')}/{contents.FILE}", published)
+    mounts.bind(published, f"{devices}/{name}/dev/{os.path.basename(pod)}")
+    os.makedirs(links := f"{pod}/volumeDevices/{_CSI}")
+    os.symlink(published, f"{links}/{name}")
+
+
+def _unmount(plot: Orphans) -> None:
+    """Unmount all in the orphans' directories, as a reboot would."""
+    users.end(plot.obstacles)
+    for directory in plot.directories:
+        for mount in mountinfo.read().beneath(directory)[:1]:
+            mounts.set_propagation(mount.path, syscalls.MS_PRIVATE, recursive=True)
+        pod_directories.unmount_all(directory)
+
+
+def removable(plot: Orphans) -> list[str]:
+    """Return the pods that a node can remove by itself: no CSI plugin has anything to unmount."""
+    table = mountinfo.read()
+    return [
+        pod
+        for pod in plot.directories
+        if not table.beneath(f"{pod}/volumes/{_CSI}") and not os.path.isdir(f"{pod}/volumeDevices")
+    ]
+
+
+def remove(plot: Orphans) -> None:
+    _unmount(plot)
+    for directory in plot.directories:
+        shutil.rmtree(directory, ignore_errors=True)

@@ -1,0 +1,1 @@
+"""One trial of any profile: its node, the search for harm, tables of hazards, and shrinking."""

@@ -1,0 +1,1 @@
+"""Results, levels, baselines, and every form of report."""

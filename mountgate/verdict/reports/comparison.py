@@ -1,0 +1,103 @@
+"""Several reports as one table: a row for each scenario, a column for each report."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from mountgate.text import markdown
+from mountgate.verdict.reports import summary
+from mountgate.verdict.reports.terminal import COLOURS, plain
+from mountgate.verdict.results import Report, Result
+
+_WORDS = {"passed": "ok", "failed": "FAIL", "expected-failure": "known", "unexpected-pass": "STALE"}
+_STYLES = {"ok": "green", "FAIL": "red", "DATA LOST": "bold red", "STALE": "red", "-": "dim"}
+
+
+def word(result: Result | None) -> str:
+    if result is None:
+        return "-"
+    return "DATA LOST" if result.data_loss else _WORDS.get(result.outcome, result.outcome)
+
+
+class Row(NamedTuple):
+    scenario: Result
+    cells: list[Result | None]
+
+    @property
+    def words(self) -> list[str]:
+        return [word(cell) for cell in self.cells]
+
+    @property
+    def is_notable(self) -> bool:
+        return any(cell and cell.outcome != "passed" for cell in self.cells)
+
+
+@dataclass
+class Comparison:
+    names: Sequence[str]
+    reports: Sequence[Report]
+
+    @classmethod
+    def of(cls, reports: Sequence[Report], origins: Sequence[str]) -> "Comparison":
+        """Columns go by implementation, and by origin too where that would be ambiguous."""
+        uses = Counter(report.implementation for report in reports)
+        names = [
+            report.implementation + (f" ({origin})" if uses[report.implementation] > 1 else "")
+            for report, origin in zip(reports, origins, strict=True)
+        ]
+        return cls(names, reports)
+
+    def rows(self, everything: bool = True) -> list[Row]:
+        columns = [{result.id: result for result in report.results} for report in self.reports]
+        scenarios = {key: result for column in columns for key, result in column.items()}
+        rows = (
+            Row(result, [column.get(key) for column in columns])
+            for key, result in scenarios.items()
+        )
+        return [row for row in rows if everything or row.is_notable]
+
+    def _omitted(self, everything: bool) -> str:
+        hidden = len(self.rows()) - len(self.rows(everything))
+        return f"Left out: {hidden} that passed wherever they ran." if hidden else ""
+
+    def show(self, out: Console, everything: bool = True) -> None:
+        table = Table("scenario", "level", box=box.SIMPLE_HEAD, pad_edge=False)
+        for name in self.names:
+            table.add_column(plain(name), overflow="fold")
+        table.columns[0].overflow = "fold"
+        for row in self.rows(everything):
+            cells = (Text(each, _STYLES.get(each, "yellow")) for each in row.words)
+            table.add_row(plain(row.scenario.id), row.scenario.level, *cells)
+        verdicts = (Text(r.verdict, f"bold {COLOURS[r.verdict]}") for r in self.reports)
+        table.add_row("verdict", "", *verdicts)
+        if not out.is_terminal:
+            out.width = 1000
+        out.print(table, soft_wrap=False)
+        for name, report in zip(self.names, self.reports, strict=True):
+            out.print(plain(f"{name}: {report.reason}"))
+        if omitted := self._omitted(everything):
+            out.print(omitted)
+
+    def as_markdown(self, everything: bool = True) -> str:
+        lines = [
+            ["scenario", "level", *map(markdown, self.names)],
+            ["---"] * (2 + len(self.names)),
+            ["**verdict**", "", *(f"**{report.verdict}**" for report in self.reports)],
+            ["tally", "", *map(summary.tally, self.reports)],
+            *(
+                [markdown(row.scenario.id), row.scenario.level, *row.words]
+                for row in self.rows(everything)
+            ),
+        ]
+        table = "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
+        reasons = "".join(
+            "- " + markdown(f"{name}: {report.reason} ({summary.conditions(report)})") + "\n"
+            for name, report in zip(self.names, self.reports, strict=True)
+        )
+        return "\n".join(filter(None, (table, reasons, self._omitted(everything)))).rstrip() + "\n"

@@ -1,0 +1,133 @@
+"""What every form of a report says, and in what order."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from mountgate.text import counted
+from mountgate.verdict.results import Report, Result
+
+_KIND = re.compile(r"(?<=/)(secret|configmap|projected|downwardapi)(?=-[^/]*$|$)")
+"""The variant of an id that is a kind of volume."""
+_METHODS = {
+    "stepping": "step by step",
+    "racing": "by racing readers",
+    "before-and-after": "before and after",
+}
+_HARM_DONE = {
+    "data-loss": "data was lost",
+    "secret-leak": "a secret leaked",
+    "bystander": "it changed what was not its own",
+}
+
+
+class Group(NamedTuple):
+    """Results with one outcome, and one smallest cause, one message or one scenario."""
+
+    first: Result
+    others: list[Result]
+
+    @property
+    def decides(self) -> bool:
+        return self.first.effect is not None
+
+    @property
+    def likeness(self) -> str:
+        if self.first.hazards:
+            return "this cause"
+        is_same = all(other.message == self.first.message for other in self.others)
+        return "the same message" if is_same else "the same fault"
+
+    @property
+    def heading(self) -> str:
+        outcome = self.first.outcome.upper().replace("-", " ")
+        return "DATA LOST" if self.first.data_loss and self.first.is_failure else outcome
+
+
+def sentence(result: Result) -> str:
+    when = f"In cycle {result.cycle} of {result.cycles}: " if result.cycle else ""
+    when += f"With {' + '.join(result.hazards)}: " if result.hazards else ""
+    return (
+        when + result.message + (" (An old kernel's EBUSY is emulated.)" if result.emulated else "")
+    )
+
+
+def tags(result: Result) -> str:
+    cause = result.cause if result.cause != "assertion" else None
+    level: str = result.level
+    if level == "strict" and result.harm_decides:
+        level += f", but required because {_HARM_DONE[result.harm[0]]}"
+    return ", ".join(filter(None, (level, cause, result.report)))
+
+
+def details(result: Result) -> list[tuple[str, list[str]]]:
+    """Return labelled lines of evidence."""
+    rows = [
+        ("claim", [result.claim]),
+        ("mounts", result.mounts),
+        ("files", result.files),
+        ("deleted", result.deleted),
+        ("output", result.output.splitlines()),
+        ("repeat", [result.repeat]),
+        ("look", [result.look]),
+    ]
+    return [(label, lines) for label, lines in rows if any(lines)]
+
+
+def _gist(result: Result) -> str:
+    """Return a message without what differs between two showings of one fault."""
+    is_stepped = result.method or (result.hazards and result.profile == "writer")
+    varying = r"`[^`]*`|/\S*|\d+" if is_stepped else r"[0-9a-f]{8}-[0-9a-f-]{27}"
+    return re.sub(varying, "", result.message)
+
+
+def groups(report: Report) -> list[Group]:
+    """Group all that did not simply pass: lost data first, then what decides, then the rest."""
+    alike: dict[tuple[object, ...], list[Result]] = {}
+    gists: dict[tuple[str, bool], str] = {}
+    for result in report.results:
+        if result.outcome != "passed" and not (result.missing_feature or result.missing_facility):
+            any_kind = (_KIND.sub("", result.id), bool(result.harm))
+            gist = _gist(result) if result.hazards else gists.setdefault(any_kind, _gist(result))
+            worst = "data-loss" if result.data_loss else bool(result.harm)
+            key = (result.outcome, result.cause, worst, *result.hazards, gist)
+            alike.setdefault(key if result.hazards else (*key, result.effect), []).append(result)
+    by_effect = (sorted(results, key=lambda r: not r.effect) for results in alike.values())
+    return sorted(
+        (Group(first, others) for first, *others in by_effect),
+        key=lambda g: (
+            not g.first.data_loss,
+            not g.decides,
+            not g.first.harm,
+            not g.first.is_failure,
+        ),
+    )
+
+
+def deleted(report: Report) -> list[str]:
+    """Return what a teardown has deleted outside its own places, in any scenario."""
+    return sorted({path for result in report.results for path in result.deleted})
+
+
+def tally(report: Report) -> str:
+    counts = Counter(result.outcome for result in report.results)
+    return (
+        ", ".join(f"{number} {outcome}" for outcome, number in counts.most_common()) or "no results"
+    )
+
+
+def conditions(report: Report) -> str:
+    """Say what the verdict is relative to."""
+    methods = dict.fromkeys(_METHODS[r.method] for r in report.results if r.method)
+    parts = [
+        f"level {report.level}",
+        report.profiles and f"judged on {'+'.join(report.profiles)}",
+        report.cycles and counted(report.cycles, "cycle"),
+        methods and f"updates watched {' and '.join(methods)}",
+        report.subset and f"only the subset {report.subset!r}",
+        report.baseline and f"baseline {report.baseline}",
+        report.allow_skips and "skips allowed",
+        f"Linux {report.kernel}",
+        f"{report.seconds:.1f} s",
+    ]
+    return ", ".join(part for part in parts if isinstance(part, str) and part)

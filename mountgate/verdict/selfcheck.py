@@ -1,0 +1,78 @@
+"""Judge the suite itself, from the runs of its scenarios against their flaws."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from mountgate.teardown.hazards import Hazards
+from mountgate.trial.combinations import Combination, Hazard
+from mountgate.verdict.results import Result, Verdict
+from mountgate.writer.hazards import Update
+
+_TABLES: dict[str, type[Combination]] = {"combined/node/": Hazards, "payloads/update/": Update}
+"""By the start of their rows' ids."""
+
+
+class Selfcheck(NamedTuple):
+    pairs: list[Result]
+    """The runs in which this machine had the means to catch the flaw."""
+    unnamed_flaws: list[str]
+    proven_hazards: list[str]
+    unproven_hazards: dict[str, str]
+    """Each with the reason."""
+
+    @property
+    def missed(self) -> list[Result]:
+        return [pair for pair in self.pairs if not is_catch(pair)]
+
+    @property
+    def verdict(self) -> Verdict:
+        has_run = any(pair.outcome not in ("skipped", "error") for pair in self.missed)
+        if self.unnamed_flaws or self.unproven_hazards or has_run:
+            return "rejected"
+        return "inconclusive" if self.missed else "accepted"
+
+
+def is_catch(result: Result) -> bool:
+    """Tell whether a flaw was caught. A crash or a time-out needs no assertion, so is no catch."""
+    return result.outcome == "failed" and result.cause == "assertion"
+
+
+def _is_fair_trial(pair: Result) -> bool:
+    return is_catch(pair) or not (pair.missing_facility or pair.method == "before-and-after")
+
+
+def judge(pairs: Sequence[Result], every_flaw: Collection[str] = ()) -> Selfcheck:
+    """Judge what has run. With `every_flaw` that was all, so no flaw or hazard may be untried."""
+    tried = {pair.flaw for pair in pairs}
+    doubts = dict(_doubts(pairs, is_whole=bool(every_flaw)))
+    return Selfcheck(
+        [pair for pair in pairs if _is_fair_trial(pair)],
+        [flaw for flaw in every_flaw if flaw not in tried],
+        [name for name, doubt in doubts.items() if not doubt],
+        {name: doubt for name, doubt in doubts.items() if doubt},
+    )
+
+
+def _doubts(pairs: Sequence[Result], is_whole: bool) -> Iterator[tuple[str, str]]:
+    """Yield each hazard that could be tried, and why it is not proven, or an empty string."""
+    for prefix, table in _TABLES.items():
+        rows = [pair for pair in pairs if pair.id.startswith(prefix)]
+        for name, hazard in table.hazards.items():
+            trials = [row for row in rows if row.flaw == hazard.flaw]
+            if fair := [row for row in trials if _is_fair_trial(row) and row.outcome != "skipped"]:
+                yield name, min((_doubt(hazard, row) for row in fair), key=len)
+            elif is_whole and not trials:
+                yield name, f"no row names {hazard.flaw}" if hazard.flaw else "it has no flaw"
+
+
+def _doubt(hazard: Hazard, row: Result) -> str:
+    """A hazard is proven if it is in the smallest cause for which its own flaw fails a row.
+
+    The search for that cause has then seen the flaw pass without the hazard, and with the
+    `simpler` one in its place. So something was planted, and it was not the plainer thing.
+    """
+    if not is_catch(row):
+        return f"{row.id} does not catch {hazard.flaw}"
+    if hazard.phrase not in row.hazards:
+        return f"{hazard.flaw} fails without it, with {' + '.join(row.hazards)}"
+    return ""

@@ -1,0 +1,1 @@
+"""The writer profile: what a container finds in a secret or configMap volume during updates."""

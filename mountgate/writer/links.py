@@ -1,0 +1,104 @@
+"""Point a volume's own links at somebody else's files. This runs inside the node."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+from mountgate.errors import SetupError
+from mountgate.node.kernel.mountinfo import is_within
+
+_THEIRS = b"somebody else's data\n"
+_OWNER = 1500
+_LONG_AGO = (1_000_000_000, 1_000_000_000)
+"""As a directory's time, it shows that an entry has been made there, even one that has gone."""
+
+
+class Target(NamedTuple):
+    """What a link is made to lead to."""
+
+    is_file: bool = False
+    is_relative: bool = False
+    in_other_volume: bool = False
+    has_more_names: bool = False
+    """The kubelet stops at a name that it does not know, before it has deleted anything."""
+
+
+def _beneath(directory: Path) -> list[Path]:
+    """Links are not followed, and a directory comes before what is in it."""
+    walk = os.walk(directory)
+    return [Path(parent, name) for parent, inner, files in walk for name in (*inner, *files)]
+
+
+def own_entries(volume: str, keys: Collection[str]) -> list[Path]:
+    """Return every link and directory in a volume, in an order that random names do not upset."""
+    values = [os.path.realpath(f"{volume}/{key}") for key in keys]
+
+    def role(path: Path) -> tuple[object, ...]:
+        is_live = any(is_within(value, os.path.realpath(path)) for value in values)
+        return len(path.parts), path.is_symlink(), is_live, path
+
+    found = (path for path in _beneath(Path(volume)) if path.is_symlink() or path.is_dir())
+    return sorted(found, key=role)
+
+
+def plant_decoy(entry: Path, place: Path, target: Target, keys: Collection[str]) -> Path:
+    """Make in `place` what `entry` is to lead to.
+
+    It has the names that the writer expects there, so that a careful deletion hits it too.
+    """
+    former = entry.resolve()
+    decoy = place / former.name
+    place.mkdir(parents=True)
+    if target.is_file:
+        decoy.write_bytes(_THEIRS)
+    else:
+        _imitate(former, decoy)
+        if target.has_more_names or not any(decoy.iterdir()):
+            _add_files(decoy, ("theirs", *keys))
+    _give_away(place)
+    return decoy
+
+
+def redirect(entry: Path, decoy: Path, target: Target) -> str:
+    """Put a link to `decoy` where `entry` is, and return its text."""
+    text = os.path.relpath(decoy, entry.parent) if target.is_relative else str(decoy)
+    if not (entry.parent / text).samefile(decoy):
+        raise SetupError(f"From {entry.parent}, {text} does not lead to {decoy}.")
+    if entry.is_symlink():
+        entry.unlink()
+    else:
+        shutil.rmtree(entry)
+    entry.symlink_to(text)
+    return text
+
+
+def _imitate(directory: Path, decoy: Path) -> None:
+    decoy.mkdir()
+    for path in _beneath(directory):
+        copy = decoy / path.relative_to(directory)
+        if path.is_symlink():
+            copy.symlink_to(os.readlink(path))
+        elif path.is_dir():
+            copy.mkdir()
+        else:
+            copy.write_bytes(_THEIRS)
+
+
+def _add_files(decoy: Path, names: Collection[str]) -> None:
+    for name in names:
+        if not os.path.lexists(decoy / name.partition("/")[0]):
+            (decoy / name).parent.mkdir(parents=True, exist_ok=True)
+            (decoy / name).write_bytes(_THEIRS)
+
+
+def _give_away(place: Path) -> None:
+    """Use a mode and an owner that no payload has, so that a chmod or a chown shows."""
+    for path in (place, *_beneath(place)):
+        if not path.is_symlink():
+            path.chmod(0o710 if path.is_dir() else 0o610)
+            with contextlib.suppress(OSError):  # A user namespace may have no other id.
+                os.chown(path, _OWNER, _OWNER)
+            os.utime(path, _LONG_AGO)
