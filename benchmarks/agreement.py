@@ -13,31 +13,28 @@ import itertools
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
-from mountgate.commands.explore import session
 from mountgate.commands.explore.scenario import Scenario
 from mountgate.errors import SetupError
 from mountgate.mounts.search.walks import WalkSearch
-from mountgate.run.subjects import builtin
-from mountgate.run.subjects.kubernetes import KubernetesKind
-from mountgate.trial.cases import Case
+from mountgate.run.config import RunConfig, builtin
+from mountgate.run.subjects.kubernetes import KubernetesOptions
+from mountgate.trial.examples import Example
 from mountgate.trial.search import Search
-from mountgate.trial.surroundings import Surroundings
 
 
-def _outcome(search: Search, case: Case) -> tuple[object, str]:
+def _outcome(search: Search, case: Example) -> tuple[object, str]:
     failure = search.attempt(case)
-    return (failure and (failure.step, failure.symptom)), str(
+    return (failure and (failure.step, failure.error.symptom)), str(
         failure.error
     ) if failure else "passed"
 
 
 def compare(worker: int, workers: int, walks: int, seed: int) -> collections.Counter[str]:
-    kubelet, _ = KubernetesKind(kubernetes="1.34.3").subjects(Surroundings())
+    kubelet, _ = RunConfig((KubernetesOptions(kubernetes="1.34.3"),)).subjects()
     real = WalkSearch("mounts", kubelet)
-    model = WalkSearch("mounts", builtin.subject("kubernetes-1.34", Surroundings()))
+    model = WalkSearch("mounts", builtin("kubernetes-1.34"))
     counts = collections.Counter[str]()
     with (
-        session.scratch_for_hypothesis(),
         contextlib.closing(real.pool),
         contextlib.closing(model.pool),
     ):

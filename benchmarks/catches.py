@@ -12,12 +12,11 @@ from pathlib import Path
 
 from benchmarks import slips
 from mountgate.harness import Cycles, Node
-from mountgate.run.subjects import builtin
+from mountgate.run.config import RunConfig, builtin
 from mountgate.trial.pool import Pool
 from mountgate.trial.subject import DEFAULT_CYCLES, Subject
-from mountgate.trial.surroundings import Surroundings
 from mountgate.writer.hazards import Update
-from mountgate.writer.options import WriterCommandKind
+from mountgate.writer.options import WriterOptions
 from mountgate.writer.stepped_volume import SteppedVolume
 from scenarios.test_leaks import test_updates_leave_nothing
 from tools.extend_table import UPDATES
@@ -59,12 +58,12 @@ def _rejections(pool: Pool, subject: Subject, scenarios: Iterable[Scenario], run
 
 
 def _sound(directory: Path) -> dict[str, Subject]:
-    found = {"reference": builtin.subject("reference", Surroundings())}
+    found = {"reference": builtin("reference")}
     for name, source in slips.sources("writer").items():
         if "." in name:
             (directory / name).mkdir()
-            command = WriterCommandKind(slips.built(directory / name, *source))
-            (found[name],) = command.subjects(Surroundings())
+            command = WriterOptions(slips.built(directory / name, *source))
+            (found[name],) = RunConfig((command,)).subjects()
     return found
 
 
@@ -77,7 +76,7 @@ def main(runs: int) -> None:
     print(f"| writer | rejected, of {runs} |\n|---|---|")
     with tempfile.TemporaryDirectory() as directory, contextlib.closing(Pool()) as pool:
         for flaw, row in rows.items():
-            subject = builtin.subject(f"reference+{flaw}", Surroundings())
+            subject = builtin(f"reference+{flaw}")
             print(f"| {flaw} | {_rejections(pool, subject, [partial(_row, row)], runs)} |")
         for name, subject in _sound(Path(directory)).items():
             print(f"| {name} | {_rejections(pool, subject, every, runs)} |", flush=True)

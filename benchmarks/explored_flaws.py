@@ -18,17 +18,16 @@ from functools import partial
 from mountgate.commands.explore import session
 from mountgate.errors import Unavailable, Unsupported
 from mountgate.plugin import catalogue
-from mountgate.run.subjects import builtin
-from mountgate.trial.surroundings import Surroundings
+from mountgate.run.config import RunConfig
+from mountgate.trial.pool import by_profile
 
 
 def first_failure(flaw: str, profiles: set[str], seed: int, seconds: float) -> float | None:
     started = time.monotonic()
-    subject = builtin.subject(f"reference+{flaw}", Surroundings())
+    subjects = by_profile(RunConfig().subjects(f"reference+{flaw}"))
     with contextlib.ExitStack() as stack:
-        stack.enter_context(session.scratch_for_hypothesis())
         turns = []
-        for search in session.searches(dict.fromkeys(profiles, subject)):
+        for search in session.searches(subjects, sorted(profiles)):
             stack.callback(search.pool.close)
             search.prepare()
             turns += [(search, search.cases(seed))] * search.share

@@ -8,18 +8,17 @@ import sys
 
 from mountgate.errors import Violation
 from mountgate.harness import DeadNode
-from mountgate.node.planting.roots import plan_for
-from mountgate.run.subjects import builtin
+from mountgate.run.config import builtin
 from mountgate.teardown.hazards import Hazards
+from mountgate.teardown.planting.root import plan_for
 from mountgate.trial.pool import Pool
-from mountgate.trial.surroundings import Surroundings
 from scenarios.test_combined import FLAWS
 
 _PATIENCE = 0.3
 
 
 def _fails(pool: Pool, flaw: str, hazards: Hazards) -> bool:
-    subject = builtin.subject(f"reference+{flaw}", Surroundings())
+    subject = builtin(f"reference+{flaw}")
     with pool.dead_machine(subject, plan_for(hazards)) as machine:
         node = DeadNode(machine)
         node.plant(*hazards, patience=_PATIENCE)

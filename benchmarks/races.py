@@ -10,10 +10,9 @@ from functools import partial
 
 from benchmarks.load import busy_cores
 from mountgate.harness import Cycles, Node
-from mountgate.run.subjects import builtin
+from mountgate.run.config import builtin
 from mountgate.trial.pool import Pool
 from mountgate.trial.subject import DEFAULT_CYCLES
-from mountgate.trial.surroundings import Surroundings
 from scenarios import test_atomicity as races
 
 Scenario = Callable[[Node, Cycles], None]
@@ -33,7 +32,7 @@ PAIRS: dict[str, tuple[Scenario, str]] = {
 def failures(pool: Pool, scenario: Scenario, sut: str, runs: int) -> int:
     failed = 0
     for _ in range(runs):
-        with pool.live_machine(builtin.subject(sut, Surroundings())) as machine:
+        with pool.live_machine(builtin(sut)) as machine:
             node = Node(machine)
             try:
                 scenario(node, Cycles(node, DEFAULT_CYCLES))

@@ -20,8 +20,8 @@ from pathlib import Path
 from mountgate.harness import Cycles, DeadNode, Node, Volume
 from mountgate.kube.kubelet import releases
 from mountgate.node.planting.roots import RootPlan
-from mountgate.run.subjects import builtin
-from mountgate.teardown.options import TeardownCommandKind
+from mountgate.run.config import builtin
+from mountgate.teardown.options import TeardownOptions
 from mountgate.trial.driver import protocol
 from mountgate.trial.pool import Pool
 from mountgate.trial.subject import Subject
@@ -31,7 +31,7 @@ BWRAP = "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev true"
 MOUNTGATE = [sys.executable, "-m", "mountgate"]
 WITHOUT_TABLE = "not (combined or payloads)"
 """The rows of the tables are far larger cases, which benchmarks.steadiness times."""
-REFERENCE = builtin.subject("reference", Surroundings())
+REFERENCE = builtin("reference")
 
 
 def seconds(work: Callable[[], object], runs: int = 1) -> float:
@@ -125,7 +125,7 @@ def growth(pool: Pool) -> Iterator[str]:
 
 
 def beside_kubeadm(pool: Pool) -> Iterator[str]:
-    reset = TeardownCommandKind(f"{releases.install('1.34.3')}/kubeadm reset -f")
+    reset = TeardownOptions(f"{releases.install('1.34.3')}/kubeadm reset -f")
     (kubeadm,) = reset.subjects(Surroundings())
     for name, subject in {"the reference": REFERENCE, "kubeadm 1.34.3": kubeadm}.items():
         taken = statistics.median(teardown(pool, subject, 10_000) for _ in range(3))

@@ -4,7 +4,7 @@ import ast
 import inspect
 import itertools
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +15,10 @@ from mountgate.builtin.flaws import FLAWS
 from mountgate.commands.explore.report import ExploreReport
 from mountgate.commands.replay.acceptance import ReplayBaseline
 from mountgate.commands.replay.findings import ReplayReport
+from mountgate.csi import volume_file
 from mountgate.plugin import launch
-from mountgate.run import subjects
+from mountgate.pods import manifests
+from mountgate.run.profiles import PROFILES
 from mountgate.teardown.hazards import Hazards
 from mountgate.text import link, markdown
 from mountgate.trial.combinations import Combination
@@ -86,7 +88,7 @@ def _scenarios() -> str:
         "An id is the name, then `/` and a variant if there are any. "
         "`mountgate list --flaws` describes the flaws.",
     ]
-    for profile in subjects.profiles():
+    for profile in PROFILES:
         lines += ["", f"## {profile}", ""]
         lines += ["| Name | Variants | Level | Claim | Report | Catches |", "|---" * 6 + "|"]
         own = (scenario for scenario in catalogue if scenario.profile == profile)
@@ -182,7 +184,15 @@ def _members(kind: type) -> Iterator[tuple[str, str]]:
             yield from ((name.removeprefix("self."), text) for name, text in attributes if text)
     for name, member in vars(kind).items():
         if name[0] != "_" and (inspect.isfunction(member) or isinstance(member, property)):
-            yield _signature(name, member), inspect.getdoc(member) or ""
+            yield _signature(name, member), inspect.cleandoc(member.__doc__ or "") or ""
+
+
+def _documented(kind: type, public: Collection[type]) -> Iterable[tuple[str, str]]:
+    """Return a class's members that have a docstring, and those of its bases that have no page."""
+    bases = itertools.takewhile(lambda base: base not in public, kind.__mro__[1:])
+    ours = [base for base in bases if base.__module__.startswith("mountgate")]
+    members = (pair for each in [*ours[::-1], kind] for pair in _members(each))
+    return {name: text for name, text in members if text}.items()
 
 
 def _table(members: Iterable[tuple[str, str]]) -> list[str]:
@@ -196,7 +206,7 @@ def _harness() -> str:
     functions = {name: classes.pop(name) for name in public if inspect.isfunction(public[name])}
     constants = dict(
         pair
-        for module in (harness, harness.manifests, volumes)
+        for module in (harness, manifests, volume_file)
         for pair in _attribute_docs(ast.parse(inspect.getsource(module)).body)
     )
     lines = [
@@ -212,7 +222,13 @@ def _harness() -> str:
         ),
     ]
     for name, kind in classes.items():
-        lines += ["", f"## {name}", "", inspect.getdoc(kind), *_table(_members(kind))]
+        lines += [
+            "",
+            f"## {name}",
+            "",
+            inspect.getdoc(kind),
+            *_table(_documented(kind, classes.values())),
+        ]
     return "\n".join(lines) + "\n"
 
 

@@ -1,7 +1,8 @@
 """The ways in which a run or a scenario ends early, each with its own effect on the verdict."""
 
+import copy
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from typing import Literal, Self
 
 Harm = Literal["data-loss", "secret-leak", "bystander"]
 """A bystander is a mount, a link or a process that was none of the implementation's business."""
@@ -37,6 +38,10 @@ class Unavailable(Exception):
         return f"It needs {self.facility}. {self.remedy or 'This machine cannot supply that.'}"
 
 
+def _bare(kind: type[Exception], *args: object) -> Exception:
+    return kind.__new__(kind, *args)
+
+
 class SubjectFailure(Exception):
     """The implementation has failed a scenario."""
 
@@ -46,6 +51,30 @@ class SubjectFailure(Exception):
     """How the trial ended. Harm that is found after a crash keeps the cause `crash`."""
     unseen = ""
     """What kept a checker from looking for harm afterwards, if anything did."""
+    harm: tuple[Harm, ...] = ()
+    harm_is_strict = False
+    """Its only harm is a side effect of a plain `umount`, which rejects only at level strict."""
+    rule: object = None
+    """Which rule was broken, where the class of the failure does not tell."""
+
+    @property
+    def symptom(self) -> object:
+        """A smaller case shows the same failure if this is the same."""
+        return self.harm[0] if self.harm else (self.cause, self.rule or type(self))
+
+    def copy(self, harm: Iterable[Harm]) -> Self:
+        """Return a failure with the same message and evidence, and this harm."""
+        other = copy.deepcopy(self)
+        other.harm = tuple(harm)
+        return other
+
+    def breaking(self, rule: object) -> Self:
+        self.rule = rule
+        return self
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Copy and pickle it without calling `__init__`, whose parameters differ by subclass."""
+        return _bare, (type(self), *self.args), vars(self)
 
 
 class Crash(SubjectFailure):
@@ -71,10 +100,6 @@ class Unsupported(Exception):
 class Violation(SubjectFailure, AssertionError):
     """A failed assertion that carries its own evidence, as lines of a difference."""
 
-    harm: tuple[Harm, ...] = ()
-    harm_is_strict = False
-    """Its only harm is a side effect of a plain `umount`, which rejects only at level strict."""
-
     def __init__(
         self,
         message: str,
@@ -87,12 +112,6 @@ class Violation(SubjectFailure, AssertionError):
         self.mounts = list(mounts)
         self.files = list(files)
         self.harm = tuple(dict.fromkeys((*self.harm, *harm)))
-
-    def copy(self, harm: Iterable[Harm]) -> "Violation":
-        """Return a plain violation with the same message and evidence, and this harm."""
-        plain = Violation(str(self), mounts=self.mounts, files=self.files, harm=harm)
-        plain.cause, plain.unseen = self.cause, self.unseen
-        return plain
 
     @staticmethod
     def combined(first: "Violation", *others: "Violation") -> "Violation":

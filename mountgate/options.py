@@ -98,18 +98,19 @@ class Options:
     """A group of options. Each field of a subclass is declared with one of the functions above."""
 
     @classmethod
+    def _options(cls) -> list[dataclasses.Field[Any]]:
+        return [field for field in dataclasses.fields(cls) if field.metadata]
+
+    @classmethod
     def table(cls) -> Table:
         return {
-            _flag(field): {"dest": field.name, **field.metadata["spec"]}
-            for field in dataclasses.fields(cls)
+            _flag(field): {"dest": field.name, **field.metadata["spec"]} for field in cls._options()
         }
 
     @classmethod
     def from_parsed(cls, parsed: argparse.Namespace) -> Self:
         """Take the values that were given. The others keep their defaults."""
-        values = {
-            field.name: getattr(parsed, field.name, None) for field in dataclasses.fields(cls)
-        }
+        values = {field.name: getattr(parsed, field.name, None) for field in cls._options()}
         return cls(
             **{
                 name: tuple(value) if isinstance(value, list) else value
@@ -121,7 +122,7 @@ class Options:
     def as_arguments(self) -> list[str]:
         """Return the words of a command line that gives these values."""
         words = []
-        for field in dataclasses.fields(self):
+        for field in self._options():
             flag, value = _flag(field), getattr(self, field.name)
             if value is True:
                 words.append(flag)

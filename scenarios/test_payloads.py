@@ -25,13 +25,12 @@ def rows():
     for id, update in table.items():
         usual = "keeps-orphaned-generations" if update.of("interruption") else "rewrites-every-sync"
         hazards = ", ".join(update.phrases) or "no hazard"
-        is_killed = not update.isdisjoint({"killed", "superseded"})
         differences = {
             "level": "strict" if update.why_strict else "core",
             "evidence": update.why_strict,
             "catches": catches[id] or [usual],
             "patience": 4 if "many-keys" in update else 1,
-            "needs": ["second-id", "stepping", *["own-node"] * is_killed],
+            "needs": update.needs,
             "claim": f"Every state is sound in an update with {hazards}.",
         }
         yield id, case(update, **differences)

@@ -4,7 +4,7 @@ from mountgate.node.sandbox.client import Sandboxes
 from mountgate.node.sandbox.layout import Blueprint
 from tests.commandline import TOP, Mountgate
 
-collect_ignore = ["released"]
+collect_ignore = ["released", "toy"]
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from mountgate.csi import volume_file
 from mountgate.errors import UsageError
 from tests.commandline import PYTHON, TOP
 
-REFERENCE = f"{PYTHON} -m mountgate.builtin.csi.serve"
+REFERENCE = f"{PYTHON} -m mountgate.builtin.csi_plugin"
 EXAMPLE = f"{PYTHON} {TOP / 'examples/csi/plugin.py'}"
 VOLUMES = TOP / "fixtures/manifests/csi-volumes.yaml"
 ONE_POD = "volume-comes-and-goes-with-its-pod/inline"

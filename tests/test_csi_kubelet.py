@@ -11,7 +11,7 @@ from tests.commandline import PYTHON, TOP, Mountgate
 
 pytestmark = pytest.mark.kubernetes
 
-PLUGIN = f"{PYTHON} -m mountgate.builtin.csi.serve"
+PLUGIN = f"{PYTHON} -m mountgate.builtin.csi_plugin"
 SCENARIO = """
 import os
 from pathlib import Path

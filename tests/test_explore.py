@@ -10,11 +10,10 @@ import jsonschema
 import pytest
 
 from mountgate.commands.explore import session
-from mountgate.csi import search
+from mountgate.csi import search as calls
 from mountgate.mounts.search import traits
 from mountgate.plugin import catalogue
-from mountgate.run.subjects import builtin
-from mountgate.trial.surroundings import Surroundings
+from mountgate.run.config import builtin
 from tests.commandline import COMMAND, CONTROL, PYTHON, schema
 
 
@@ -132,14 +131,13 @@ def test_search_goes_on_past_what_the_baseline_lists(mountgate):
 
 
 def test_seed_gives_the_same_cases():
-    subjects = dict.fromkeys(["mounts", "teardown"], builtin.subject("reference", Surroundings()))
+    subjects = dict.fromkeys(["mounts", "teardown"], builtin("reference"))
 
     def drawn(seed):
-        with session.scratch_for_hypothesis():
-            for search in session.searches(subjects):
-                search.prepare()
-                search.pool.close()
-                yield [*itertools.islice(search.cases(seed), 20)]
+        for search in session.searches(subjects):
+            search.prepare()
+            search.pool.close()
+            yield [*itertools.islice(search.cases(seed), 20)]
 
     assert [*drawn(7)] == [*drawn(7)] != [*drawn(8)]
 
@@ -193,7 +191,7 @@ def test_wrong_usage(mountgate, options, words):
 
 def test_every_trait_names_a_scenario_that_exists():
     ids = catalogue.load(())
-    every = (*traits.TRAITS.values(), *search.TRAITS.values())
+    every = (*traits.TRAITS.values(), *calls.TRAITS.values())
     named = [prefix for each in every for prefix in each.scenario.split()]
 
     assert [prefix for prefix in named if not any(id.startswith(prefix) for id in ids)] == []

@@ -15,7 +15,7 @@ from mountgate.commands.explore.report import ExploreReport
 from mountgate.errors import DataLoss, ProtocolError, Unavailable, Violation
 from mountgate.harness import Volume, objects
 from mountgate.run.config import RunConfig
-from mountgate.trial.cases import Case, Step
+from mountgate.trial.examples import Example, Operation
 from mountgate.trial.pool import Pool
 from mountgate.trial.search import Failure, Search
 from mountgate.verdict.baseline import Baseline, Entry
@@ -25,11 +25,11 @@ from tests.test_csi import PASSWORD, VOLUMES, variant
 ENDINGS = {"crash": "kill -SEGV $$", "timeout": "sleep 100"}
 WITH_SECRET = objects(Volume("secret", {"a": b"value-001-of-alpha"}).at("/data"))
 CASES = {
-    "walk": Case((Step("start", (WITH_SECRET,)),)),
-    "updates": Case((Step("judge"),)),
-    "dead_nodes": Case((Step("judge"),)),
-    "csi_walk": Case(
-        (Step("publish", (1, 0, False)), Step("delete", (1, "doubled"))),
+    "walk": Example((Operation("start", (WITH_SECRET,)),)),
+    "updates": Example((Operation("judge"),)),
+    "dead_nodes": Example((Operation("judge"),)),
+    "csi_walk": Example(
+        (Operation("publish", (1, 0, False)), Operation("delete", (1, "doubled"))),
         (("lifecycle", "persistent"),),
     ),
 }
@@ -60,7 +60,7 @@ def test_command_that_ends_badly_is_searched_for_harm(fixture, option, command, 
 
     failure = failure_in(fixture, option, f"{command}; {ENDINGS[ending]}", "--timeout", seconds)
 
-    assert failure.harm == (harm,)
+    assert failure.error.harm == (harm,)
 
 
 @pytest.mark.parametrize("fixture", ["walk", "updates"])
@@ -152,7 +152,7 @@ def test_examples_that_need_a_second_id_are_left_out_with_the_remedy(tmp_path):
 
 def test_walk_whose_kill_could_not_be_made_does_not_pass():
     with pytest.raises(Unavailable, match="without --no-stepping"):
-        failure_in("walk", "--no-stepping", case=Case((Step("start", (WITH_SECRET, 1)),)))
+        failure_in("walk", "--no-stepping", case=Example((Operation("start", (WITH_SECRET, 1)),)))
 
 
 class Scripted(Search):
@@ -166,7 +166,7 @@ class Scripted(Search):
         self._drawn, self._endings = drawn, endings
 
     def cases(self, seed):
-        return (Case(tuple(map(Step, letters))) for letters in itertools.cycle(self._drawn))
+        return (Example(tuple(map(Operation, letters))) for letters in itertools.cycle(self._drawn))
 
     def traits(self, case):
         return frozenset(step.verb for step in case.steps) & self.phrases.keys()

@@ -146,7 +146,7 @@ def test_package_that_leads_to_no_kernel_is_explained(mountgate, tmp_path):
 def test_csi_plugin_runs_in_a_guest(mountgate):
     plugin = [
         "--csi-cmd",
-        "python3 -m mountgate.builtin.csi.serve",
+        "python3 -m mountgate.builtin.csi_plugin",
     ]
     plugin += ["--env", f"PYTHONPATH={payload.HOME}/lib"]
     plugin += ["--csi-volume", TOP / "fixtures/manifests/csi-volumes.yaml"]

@@ -14,10 +14,10 @@ FAULTY = ["--sut", "reference+leaves-dangling-links"]
 HEAD = "from mountgate.harness import *\n"
 MINIMAL = """
 @scenario(profile="teardown", level="strict"{})
-def test_it(site):
+def test_it(dead_node):
     "It is cleaned."
-    site.secret()
-    site.teardown().assert_clean()
+    dead_node.secret()
+    dead_node.teardown().assert_clean()
 """
 
 

@@ -12,10 +12,11 @@ from mountgate.errors import SetupError, Timeout
 from mountgate.node.sandbox import client
 from mountgate.node.sandbox.client import Sandboxes
 from mountgate.node.sandbox.layout import Blueprint
-from mountgate.run.subjects.builtin import BuiltinKind
+from mountgate.run.config import RunConfig
+from mountgate.run.subjects.builtin import BuiltinOptions
+from mountgate.teardown.options import TeardownOptions
 from mountgate.trial.pool import Pool
-from mountgate.trial.surroundings import Surroundings
-from mountgate.writer.options import WriterCommandKind
+from mountgate.writer.options import WriterOptions
 
 LOADED = partial(eval, "set(__import__('sys').modules)", {})
 
@@ -62,11 +63,13 @@ def test_nodes_start_with_what_they_need_and_no_avoidable_fork_handler():
     pool = Pool()
 
     def loaded(kind):
-        with pool.sandboxes.create(kind.subjects(Surroundings())[0].blueprint) as sandbox:
+        subject = RunConfig((kind,)).subjects()[0]
+        with pool.sandboxes(subject).create(subject.blueprint) as sandbox:
             return sandbox.call(LOADED)
 
     try:
-        assert not loaded(BuiltinKind(("reference",))) & avoidable
-        assert "mountgate.writer.options" in loaded(WriterCommandKind("true"))
+        assert not loaded(BuiltinOptions(("reference",))) & avoidable
+        assert "mountgate.builtin.writer.command" in loaded(WriterOptions("true"))
+        assert not loaded(TeardownOptions("true")) & avoidable
     finally:
         pool.close()

@@ -1,7 +1,7 @@
 import pytest
 
-from mountgate.run.config import Criteria
 from mountgate.verdict.baseline import Baseline
+from mountgate.verdict.options import Criteria
 from mountgate.verdict.results import Result
 from mountgate.verdict.ruling import judge
 from tests.commandline import CONTROL, TEARDOWN

@@ -8,9 +8,8 @@ import yaml
 
 from mountgate.errors import UsageError, Violation
 from mountgate.harness import Node, Walk, manifest
-from mountgate.run.subjects import builtin
+from mountgate.run.config import builtin
 from mountgate.trial.pool import Pool
-from mountgate.trial.surroundings import Surroundings
 from tests.commandline import TOP, needs_root
 
 pytestmark = needs_root
@@ -143,7 +142,7 @@ UNMODELLED_FILES = {
 def walk_on():
     @contextlib.contextmanager
     def opened(name="reference"):
-        subject = subjects.setdefault(name, builtin.subject(name, Surroundings()))
+        subject = subjects.setdefault(name, builtin(name))
         with pool.live_machine(subject) as machine, (node := Node(machine)).harm_judged():
             yield Walk(node)
 

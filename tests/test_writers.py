@@ -66,7 +66,7 @@ while True:
 """
 FORGETFUL = """
 from mountgate.harness import scenario
-from mountgate.spec.updates import Update
+from mountgate.writer.hazards import Update
 
 @scenario(profile="writer", level="core", needs=["stepping", "second-id"])
 def test_mount_is_forgotten(updates, monkeypatch):

@@ -17,6 +17,7 @@ from mountgate.builtin.mounts.mounter import Mounter
 from mountgate.builtin.mounts.runtime import Runtime
 from mountgate.builtin.payload import Cluster, Refusal
 from mountgate.builtin.teardown.reference import Teardown
+from mountgate.builtin.writer.command import CommandWriter
 from mountgate.builtin.writer.projector import Projector
 from mountgate.builtin.writer.reference import Writer
 from mountgate.errors import Crash
@@ -24,6 +25,7 @@ from mountgate.kube.manifest import objects
 from mountgate.kube.manifest.objects import Key, Object, Pod
 from mountgate.node.kernel import forks
 from mountgate.node.sandbox.channel import Channel
+from mountgate.node.sandbox.process import Command
 from mountgate.text import printable
 from mountgate.trial.driver import protocol
 from mountgate.trial.driver.protocol import OK, Greeting, Reply
@@ -57,7 +59,7 @@ class Builtin(Driver):
     name: str = "reference"
     profiles: Sequence[str] = protocol.PROFILES
     flaws: Sequence[str] = ()
-    outside_writer: Writer | None = None
+    writer_command: Command | None = None
     writer_features: Sequence[str] = ("data-symlink",)
     fixed_root: str | None = None
     teardown_dirs: Sequence[str] = ()
@@ -65,7 +67,7 @@ class Builtin(Driver):
     """Where it keeps its pods, if the kubelet root is not its own to manage."""
 
     def hello(self, request: protocol.Hello) -> Greeting:
-        outside = self.outside_writer
+        outside = self.writer_command and CommandWriter(self.writer_command)
         self._cluster: Cluster = {}
         self._changes: Changes = {}
         self._errors: list[str] = []

@@ -7,8 +7,9 @@ import re
 from collections.abc import Sequence
 from typing import TypeVar
 
+from mountgate.builtin.csi.flaws import calls, faults
 from mountgate.builtin.mounts.flaws import backing, lifecycle, mounter, nesting, orphans, subpath
-from mountgate.builtin.teardown.flaws import combined, layouts, uninstall, volumes
+from mountgate.builtin.teardown.flaws import basic, combined, layouts, uninstall, volumes
 from mountgate.builtin.writer.flaws import (
     atomicity,
     content,

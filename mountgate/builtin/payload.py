@@ -14,6 +14,10 @@ class Refusal(Exception):
     """An ordinary reason not to fill a volume or start a container."""
 
 
+class FailedWrite(Refusal):
+    """The volume is as the writer left it, and containers may start all the same."""
+
+
 class File(NamedTuple):
     data: bytes
     mode: int

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from mountgate import csi, programs
+from mountgate import programs
 from mountgate.commands.matrix import qemu, vagrant
+from mountgate.csi import extra
 from mountgate.errors import SetupError, Unavailable
 from mountgate.kube.kubelet import host
 from mountgate.node.kernel import probes
@@ -85,7 +86,7 @@ def _programs(what: str, names: Iterable[str]) -> Finding:
 def _extras() -> Iterator[Finding]:
     has_rattler = importlib.util.find_spec("rattler") is not None
     yield Finding("downloads for --kubernetes", has_rattler, remedy="pip install py-rattler")
-    yield Finding("--csi-cmd", csi.is_installed(), remedy=csi.REMEDY)
+    yield Finding("--csi-cmd", extra.is_installed(), remedy=extra.REMEDY)
     yield _programs("QEMU rows", qemu.PROGRAMS)
     for provider, names in vagrant.PROVIDERS.items():
         yield _programs(f"Vagrant rows with {provider}", names)

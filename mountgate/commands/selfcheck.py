@@ -9,11 +9,13 @@ from mountgate.commands import arguments
 from mountgate.errors import SetupError
 from mountgate.plugin import launch
 from mountgate.plugin.workers import Workers
-from mountgate.run.config import Outputs, OwnScenarios, RunConfig
+from mountgate.run.config import OwnScenarios, RunConfig
+from mountgate.run.profiles import TABLES
 from mountgate.run.progress import live_progress
 from mountgate.run.run import Run
 from mountgate.text import counted, first_of
 from mountgate.verdict import selfcheck
+from mountgate.verdict.options import Outputs
 from mountgate.verdict.reports import terminal
 from mountgate.verdict.ruling import EXIT_CODES
 
@@ -32,7 +34,7 @@ def main(parsed: Namespace) -> int:
         nothing = "No scenario that names a flaw was selected."
         raise SetupError(run.cut_short.reason if run.cut_short else nothing)
     tried = {pair.flaw for pair in pairs}
-    check = selfcheck.judge(pairs, () if parsed.keyword else FLAWS)
+    check = selfcheck.judge(pairs, TABLES, () if parsed.keyword else FLAWS)
     pairs, missed, unnamed, verdict = check.pairs, check.missed, check.unnamed_flaws, check.verdict
 
     out = terminal.console()

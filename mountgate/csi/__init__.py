@@ -1,22 +1,12 @@
-"""The Container Storage Interface, as far as a node needs it.
+"""The csi profile: a CSI node plugin, called as the kubelet calls it.
 
-    messages     the calls and their fields, with no gRPC in sight
-    wire         gRPC and protobuf, for a caller and for a server
-    volumes      the volumes that a user's Kubernetes YAML describes
-    requests     the paths and the requests that the kubelet makes of a volume and a pod
-    deployment   a plugin's own mount namespace in a node
-    registrar    what introduces a plugin to the real kubelet
-
-Only `wire` and `registrar` need the `csi` extra.
+messages, wire           the calls and their fields; gRPC and protobuf
+volume_file, requests    the volumes that a user describes; what the kubelet asks for them
+deployment, plugin       the plugin's own mount namespace; starting, calling and stopping it
+volume, target           a volume; one volume in one pod, and what must hold there after an OK
+publication, retries     the kubelet's calls for a target, repeated as it repeats them
+learning, clean_publish  what a volume should hold, as an undisturbed publish shows it
+steps                    calls that are interrupted at each step, or are overtaken there
+harm, secrets, data      lost data, secrets that stray, and neighbours
+node                     all of that as the `csi` fixture
 """
-
-import importlib.util
-
-REMEDY = "pip install grpclib protobuf"
-
-
-def is_installed() -> bool:
-    """Tell whether the libraries of the `csi` extra are there."""
-    return all(map(importlib.util.find_spec, ("grpclib", "google"))) and bool(
-        importlib.util.find_spec("google.protobuf")
-    )

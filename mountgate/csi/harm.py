@@ -2,34 +2,27 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
+from mountgate.csi.calling_node import CallingNode
 from mountgate.csi.volume import CsiVolume
 from mountgate.errors import BystanderTouched, SetupError, SubjectFailure, Unsupported, Violation
 from mountgate.node.kernel import forks, mountinfo, mounts
 from mountgate.node.sandbox.layout import DISKS
 from mountgate.trial.harm import Checker
 
-if TYPE_CHECKING:
-    from mountgate.csi.node import CsiNode
-
 _OTHER_POD = "pods/0ther000-0000-4000-8000-000000000000/volumes/kubernetes.io~csi/other"
 
 
 class CsiHarm:
-    def __init__(self, csi: "CsiNode") -> None:
+    def __init__(self, csi: CallingNode) -> None:
         self._csi = csi
         self._node = csi.node
         self._neighbours: list[str] = []
 
-    def plant(self, path: str) -> None:
-        """Write a file that the plugin must leave."""
-        self._node.plant(path, f"the data at {path}".encode())
-
     def plant_neighbour(self) -> None:
         """Give the node another pod, with a volume of another plugin."""
         volume = f"{self._node.root.real}/{_OTHER_POD}"
-        self.plant(f"{DISKS}/other-plugin/file")
+        self._csi.plant(f"{DISKS}/other-plugin/file")
         self._node.write(f"{volume}/vol_data.json", b'{"driverName": "other.mountgate.test"}')
         self._node.sandbox.call(mounts.bind, f"{DISKS}/other-plugin", f"{volume}/mount")
         self._neighbours.append(f"{volume}/mount")

@@ -1,14 +1,8 @@
 """The Kubernetes objects that make the real kubelet ask a plugin for a volume."""
 
-from typing import TYPE_CHECKING
-
 from mountgate.csi.publication import Publication
 from mountgate.kube.manifest.objects import Document
 from mountgate.pods import manifests
-from mountgate.trial.driver import protocol
-
-if TYPE_CHECKING:
-    from mountgate.csi.pods import CsiPod
 
 _SECRET_FIELDS = {"node-stage": "nodeStageSecretRef", "node-publish": "nodePublishSecretRef"}
 
@@ -76,7 +70,3 @@ def pod_volume(use: Publication) -> Document:
     if use.requests.source.handle:
         return {"name": name, "persistentVolumeClaim": {"claimName": name} | read_only}
     return {"name": name, "csi": _csi(use) | read_only}
-
-
-def find_volume(pod: "CsiPod") -> protocol.FindVolume:
-    return protocol.FindVolume(*pod.address[:2], pod.publication.volume.name)

@@ -5,21 +5,26 @@ import os
 import signal
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TypeVar
 
-from mountgate.csi import deployment, messages
+from mountgate.csi import deployment, extra, messages
 from mountgate.csi.deployment import Deployment
 from mountgate.csi.messages import Answer, Message, Request
 from mountgate.csi.plugin_log import PluginLog
-from mountgate.errors import Crash, SetupError, SubjectFailure, Timeout, Violation
+from mountgate.csi.subject import PluginSubject
+from mountgate.errors import Crash, SetupError, SubjectFailure, Timeout, Unavailable, Violation
 from mountgate.node.kernel.forks import describe_exit
+from mountgate.node.planting.roots import RootPlan
 from mountgate.node.sandbox.layout import CSI_SOCKET
 from mountgate.node.sandbox.process import Command
 from mountgate.node.secrets.needles import Needles, Sieve
 from mountgate.node.stepping.client import Stepping
 from mountgate.trial.driver.command import NOT_RUNNABLE
 from mountgate.trial.machine import Machine
+from mountgate.trial.pool import Pool
+from mountgate.trial.subject import Subject
 
 M = TypeVar("M", bound=Message)
 
@@ -187,3 +192,28 @@ class Plugin:
         self.printed.close()
         if self.stepping:
             self.stepping.close()
+
+
+@contextlib.contextmanager
+def running(
+    pool: Pool, subject: Subject, root: RootPlan, *, stepped: bool = False, on_kubelet: bool = False
+) -> Iterator[Plugin]:
+    """Yield a plugin that runs in a fresh machine."""
+    assert isinstance(subject, PluginSubject)
+    if not extra.is_installed():
+        raise Unavailable("csi", "mountgate's csi extra", f"Run: {extra.REMEDY}")
+    node = subject.kubelet if on_kubelet and subject.kubelet else subject
+    node = replace(node, has_threads=True, modules=(*subject.modules, "mountgate.csi.registrar"))
+    with (
+        pool.live_machine(node, root, shared=False) as machine,
+        contextlib.closing(Plugin(machine, subject.plugin)) as plugin,
+    ):
+        plugin.deploy(stepped=stepped and pool.may_step(node))
+        yield plugin
+
+
+def try_out(pool: Pool, subject: Subject) -> None:
+    """Fail if a user's plugin does not start, or is not the one that --csi-volume names."""
+    if not subject.is_builtin:
+        with running(pool, subject, RootPlan()) as plugin:
+            plugin.volumes.check_driver(plugin.name)

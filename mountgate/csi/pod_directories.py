@@ -4,8 +4,7 @@ import contextlib
 import os
 import shutil
 
-from mountgate.node.kernel import mountinfo, mounts, syscalls
-from mountgate.node.kernel.mountinfo import is_beneath, is_within
+from mountgate.node.kernel import mountinfo, mounts
 from mountgate.node.observe import files
 from mountgate.node.sandbox.layout import PRIVATE
 
@@ -37,13 +36,6 @@ def mount_inside(target: str, disk: str) -> str | None:
             mounts.bind(f"{disk}/data" if os.path.isdir(path) else f"{disk}/data/file", path)
             return path
     return None
-
-
-def unmount_all(directory: str, *, itself: bool = True) -> None:
-    """Unmount a directory and all beneath it, behind the implementation's back."""
-    selects = is_within if itself else is_beneath
-    while left := [mount.path for mount in mountinfo.read() if selects(mount.path, directory)]:
-        syscalls.umount(min(left, key=len), syscalls.MNT_DETACH)
 
 
 def forget(since: int) -> None:

@@ -4,9 +4,9 @@ import os
 import time
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 from mountgate.csi import messages, objects, publications
+from mountgate.csi.calling_node import CallingNode
 from mountgate.csi.messages import Answer
 from mountgate.csi.publication import Publication
 from mountgate.csi.retries import Refused
@@ -15,9 +15,7 @@ from mountgate.kube.manifest.objects import Document
 from mountgate.pods import manifests
 from mountgate.pods.manifests import Volume, VolumeMount
 from mountgate.pods.pod import Pod
-
-if TYPE_CHECKING:
-    from mountgate.csi.node import CsiNode
+from mountgate.trial.driver import protocol
 
 _RETRIES = 4
 """Of the real kubelet, which pauses for 0.5, 1, 2 and 4 seconds."""
@@ -27,6 +25,7 @@ class CsiPod(Pod):
     """A pod with one container, which has a volume of the plugin on /data."""
 
     path = "/data"
+    """Where its container has the volume."""
 
     def __init__(self, publication: Publication, document: Document) -> None:
         super().__init__(publication.csi.node, document)
@@ -49,7 +48,7 @@ class CsiPod(Pod):
 class Caller:
     """Plays the kubelet's part, and has the reference run each container on its target."""
 
-    def __init__(self, csi: "CsiNode") -> None:
+    def __init__(self, csi: CallingNode) -> None:
         self.csi = csi
         self.node = csi.node
 
@@ -70,7 +69,7 @@ class Caller:
         document["spec"]["securityContext"] = objects.security(use, user)
         self.node.apply(document)
         self.node.sync()
-        self.node.pods.append(pod := CsiPod(use, document))
+        pod = self.node.track(CsiPod(use, document))
         return pod.running()
 
     def sync(self, pods: list[CsiPod]) -> None:
@@ -86,7 +85,7 @@ class Caller:
 class RealKubelet(Caller):
     """Gives the real kubelet a pod, and judges the node once it has made its calls."""
 
-    def __init__(self, csi: "CsiNode") -> None:
+    def __init__(self, csi: CallingNode) -> None:
         from mountgate.csi import registrar  # It needs the csi extra.
 
         super().__init__(csi)
@@ -110,7 +109,7 @@ class RealKubelet(Caller):
             self.node.apply(*objects.of_volume(use, self.node.namespace))
             self._claimed.add(use.volume.name)
         self.node.apply(document)
-        self.node.pods.append(pod := CsiPod(use, document))
+        pod = self.node.track(CsiPod(use, document))
         for _ in range(1 + _RETRIES):
             self.node.sync()
             if pod.is_running():
@@ -118,7 +117,7 @@ class RealKubelet(Caller):
         else:
             code = "FAILED_PRECONDITION" if "FailedPrecondition" in pod.refusal else "an error"
             raise Refused(Answer(messages.NodePublishVolume.__name__, code, pod.refusal))
-        uid = self.node.request(objects.find_volume(pod)).path or ""
+        uid = self.node.request(protocol.FindVolume(*pod.address[:2], use.volume.name)).path or ""
         uid = uid.removeprefix(f"{self.node.root.path}/pods/").partition("/")[0]
         use.requests = replace(use.requests, uid=uid)
         use.published = use.volume.staged = "yes"

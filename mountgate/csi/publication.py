@@ -8,9 +8,11 @@ from typing import Literal, Self
 
 from mountgate.csi import messages, pod_directories
 from mountgate.csi.messages import Answer, Request
+from mountgate.csi.plugin_node import PluginNode
+from mountgate.csi.requests import Requests
 from mountgate.csi.retries import Refused, retried
 from mountgate.csi.target import Target
-from mountgate.csi.volume import State
+from mountgate.csi.volume import CsiVolume, State
 from mountgate.errors import Crash, Unsupported
 
 Call = Literal["stage", "publish", "unpublish", "unstage"]
@@ -25,8 +27,13 @@ def _believed(answer: Answer, before: State) -> State:
 class Publication(Target):
     """A target with the kubelet's calls, which do to the node's directories what its own do."""
 
-    published: State = "no"
-    """Whether the kubelet believes that it is published."""
+    def __init__(
+        self, csi: PluginNode, volume: CsiVolume, requests: Requests, on_node: list["Publication"]
+    ) -> None:
+        super().__init__(csi, volume, requests)
+        self.published: State = "no"
+        """Whether the kubelet believes that it is published."""
+        self._on_node = on_node
 
     def request_for(self, call: Call) -> Request:
         """Do what the kubelet does before a call, and return the call's request."""
@@ -112,7 +119,7 @@ class Publication(Target):
     @contextlib.contextmanager
     def unless_second_pod_is_refused(self) -> Iterator[None]:
         """End as unsupported on such a refusal, which is allowed if the access mode is for one."""
-        others = [use for use in self.csi.users_of(self.volume) if use is not self]
+        others = [use for use in users(self.volume, self._on_node) if use is not self]
         try:
             yield
         except Refused as refusal:
@@ -162,8 +169,12 @@ class Publication(Target):
     def tear_down(self) -> None:
         """Do as `withdraw` does. If no other pod uses the volume, unstage it too."""
         self.withdraw()
-        if self.staging and not self.csi.users_of(self.volume):
+        if self.staging and not users(self.volume, self._on_node):
             if self.volume.staged != "no":
                 retried(self.unstage)
             self.assert_unstaged()
             self._call(pod_directories.remove, self.staging)
+
+
+def users(volume: CsiVolume, publications: list[Publication]) -> list[Publication]:
+    return [use for use in publications if use.volume is volume and use.published != "no"]

@@ -19,9 +19,6 @@ class Refused(Violation):
         super().__init__(f"{answer}, and goes on failing.")
         self.answer = answer
 
-    def __reduce__(self) -> tuple[type["Refused"], tuple[Answer]]:
-        return Refused, (self.answer,)
-
 
 def retried(call: Callable[[], Answer], at_least_until: float = 0) -> Answer:
     """Repeat a call until it says OK. `at_least_until` is a time of the monotonic clock."""

@@ -5,15 +5,16 @@ from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar, get_args
 
 from mountgate.csi import starting
-from mountgate.csi.example import Examples
 from mountgate.csi.steps import Stepped
-from mountgate.csi.walk import Mishap, Sequel
+from mountgate.csi.volume_file import LIFECYCLES
+from mountgate.csi.walk import CsiWalk, Mishap, Sequel
 from mountgate.errors import Unsupported
-from mountgate.harness import LIFECYCLES, CsiWalk, Layout
-from mountgate.pods import watching
-from mountgate.trial.cases import Case, Dice, Step
+from mountgate.node.planting.roots import Layout
+from mountgate.trial.dice import Dice
+from mountgate.trial.examples import Example, Operation
 from mountgate.trial.search import Search, Trait, Traits
 from mountgate.trial.subject import Subject
+from mountgate.trial.trial import Trial
 
 _ROOTS = (Layout.SPACED, Layout.SELF_BIND, Layout.LINK, Layout.BIND, Layout.MOUNT)
 _CALLS = (*get_args(get_args(Stepped)[0]), "republish")
@@ -113,7 +114,7 @@ def _arguments(verb: str, dice: Dice, pods: list[int]) -> tuple[Any, ...]:
     return (volume,) * (verb == "undo_unmade")
 
 
-def _traits_of(step: Step) -> Iterator[str]:
+def _traits_of(step: Operation) -> Iterator[str]:
     numbers, switches = _FLAGS.get(step.verb, (0, []))
     yield f"fault-in-{step.arguments[1]}" if step.verb == "interrupt" else step.verb
     yield from (trait for trait, on in zip(switches, step.arguments[numbers:], strict=False) if on)
@@ -121,31 +122,30 @@ def _traits_of(step: Step) -> Iterator[str]:
         yield step.arguments[-1]
 
 
-def _plainer(step: Step) -> Iterator[Step]:
+def _plainer(step: Operation) -> Iterator[Operation]:
     verb, arguments = step
     for index, plain in _PLAIN.get(verb, {}).items():
         if arguments[index] != plain:
-            yield Step(verb, (*arguments[:index], plain, *arguments[index + 1 :]))
+            yield Operation(verb, (*arguments[:index], plain, *arguments[index + 1 :]))
 
 
 class CallSearch(Search):
-    examples, fixture, share = "sequence of CSI calls", "csi_walk", 2
+    profiles, examples, fixture, share = ("csi",), "sequence of CSI calls", "csi_walk", 2
     phrases: ClassVar = {trait: phrase for trait, (phrase, _) in TRAITS.items()} | {
         lifecycle: f"{lifecycle} volumes" for lifecycle in LIFECYCLES
     }
 
     def __init__(self, profile: str, subject: Subject) -> None:
         super().__init__(profile, subject)
-        self._examples = Examples()
         self._lifecycles: list[str] = []
 
     def prepare(self) -> None:
         for lifecycle in LIFECYCLES:
             with contextlib.suppress(Unsupported):
-                self.attempt(Case((), (("lifecycle", lifecycle),)))
+                self.attempt(Example((), (("lifecycle", lifecycle),)))
                 self._lifecycles.append(lifecycle)
 
-    def draw(self, dice: Dice) -> Case:
+    def draw(self, dice: Dice) -> Example:
         variants: list[tuple[str, object]] = [("lifecycle", dice.pick(self._lifecycles))]
         if dice.chance(20):
             variants.append(("root", dice.pick(_ROOTS)))
@@ -153,10 +153,10 @@ class CallSearch(Search):
         for _ in range(3 + dice.below(6)):
             verb = favourite if dice.chance(25) else dice.weighted(_VERBS)
             verb = "publish" if not pods and verb in ("delete", "republish", "reboot") else verb
-            steps.append(Step(verb, _arguments(verb, dice, pods)))
-        return Case(tuple(steps), tuple(variants))
+            steps.append(Operation(verb, _arguments(verb, dice, pods)))
+        return Example(tuple(steps), tuple(variants))
 
-    def traits(self, case: Case) -> Traits:
+    def traits(self, case: Example) -> Traits:
         found = {trait for step in case.steps for trait in _traits_of(step)}
         found |= {value if name == "lifecycle" else name for name, value in case.variants}
         volumes = [step.arguments[1] for step in case.steps if step.verb == "publish"]
@@ -164,7 +164,7 @@ class CallSearch(Search):
         found |= {"two-volumes"} if len({*volumes}) > 1 else set()
         return frozenset(found & self.phrases.keys())
 
-    def smaller(self, case: Case) -> Iterable[Case]:
+    def smaller(self, case: Example) -> Iterable[Example]:
         yield from (each for each in case.shorter() if "lifecycle" in dict(each.variants))
         for index, step in enumerate(case.steps):
             yield from (case.with_step(index, plainer) for plainer in _plainer(step))
@@ -173,18 +173,12 @@ class CallSearch(Search):
         tried = [(frozenset([trait]), id) for trait, (_, id) in TRAITS.items() if trait in traits]
         return reversed(tried)
 
-    def needs(self, case: Case) -> list[str]:
+    def needs(self, case: Example) -> list[str]:
         verbs, traits = {step.verb for step in case.steps}, self.traits(case)
         is_stepped = not verbs.isdisjoint({"interrupt", "overtake", "rotate"})
         return ["stepping"] * is_stepped + ["second-id"] * ("fs-group" in traits)
 
-    @contextlib.contextmanager
-    def opened(self, case: Case, alone: bool) -> Iterator[object]:
+    def open(self, trial: Trial, case: Example) -> CsiWalk:
         variants = dict(case.variants)
-        lifecycle, root = variants["lifecycle"], variants.get("root", Layout.PLAIN)
-        arguments = (self.subject, self._examples, lifecycle, root, self.needs(case))
-        with starting.started(self.pool.running_plugin, *arguments) as csi:
-            self.admitted(csi.node.machine, case)
-            with csi.harm_judged():
-                yield CsiWalk(csi)
-                watching.require_every_state(csi.node)
+        root = variants.get("root", Layout.PLAIN)
+        return CsiWalk(starting.on_trial(trial, variants["lifecycle"], root))

@@ -2,18 +2,16 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from mountgate.csi import publications
+from mountgate.csi.plugin import Plugin
 from mountgate.csi.requests import TOKEN
 from mountgate.csi.volume_file import Source
 from mountgate.errors import SecretLeak, Unavailable
 from mountgate.node.observe import written
 from mountgate.node.secrets.needles import SHORTEST, Needles, could_be_chance, parts_of, telltale
 from mountgate.text import first_of
-
-if TYPE_CHECKING:
-    from mountgate.csi.node import CsiNode
 
 _SEARCHABLE = "a secret that can be searched for"
 
@@ -39,16 +37,15 @@ def _remedy(key: str, problem: str) -> str:
 
 
 class CsiSecrets:
-    def __init__(self, csi: "CsiNode") -> None:
-        self._csi = csi
-        self._plugin = csi.plugin
-        self._call = csi.node.sandbox.call
-        self._exempt = csi.plugin.machine.surroundings.not_secret
+    def __init__(self, plugin: Plugin) -> None:
+        self._plugin = plugin
+        self._call = plugin.machine.sandbox.call
+        self._exempt = plugin.machine.surroundings.not_secret
         self._wanted: dict[bytes, _Wanted] = {}
         self._too_short: list[str] = []
         self._given: set[str] = set()
         """Files that held a secret before the plugin was sent it, such as a stub's."""
-        if csi.plugin.volumes.settings.token_audiences:
+        if plugin.volumes.settings.token_audiences:
             self._look_for({TOKEN.encode(): _Wanted("")})
 
     def note(self, source: Source) -> None:

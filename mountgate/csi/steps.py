@@ -2,20 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from mountgate.csi import publications
+from mountgate.csi.calling_node import CallingNode
 from mountgate.csi.messages import Answer
+from mountgate.csi.plugin_node import PluginNode
 from mountgate.csi.publication import Call, Publication
 from mountgate.csi.retries import retried
 from mountgate.csi.volume import CsiVolume
 from mountgate.errors import Crash, Violation
 from mountgate.node.sandbox.layout import PRIVATE
 from mountgate.node.stepping.plan import Fault, Interruption, Look, Plan, Trace
-from mountgate.pods import watching
-
-if TYPE_CHECKING:
-    from mountgate.csi.node import CsiNode
 
 Stepped = Call | Literal["republish"]
 Pair = tuple[Publication, Publication]
@@ -35,14 +33,10 @@ def _chosen(steps: int) -> list[int]:
     return [*range(1, third + 1), *between, *range(steps - third + 1, steps + 1)]
 
 
-def _note_method(csi: "CsiNode", trace: Trace, has_changed: bool) -> None:
+def _note_method(csi: PluginNode, trace: Trace, has_changed: bool) -> None:
     """A call that changes nothing has no steps. One that does, and has none, was not seen."""
     is_seen = csi.plugin.stepping and (trace.steps or not has_changed)
-    watching.note(csi.node, "stepping" if is_seen else "before-and-after")
-
-
-def _require_every_state(csi: "CsiNode") -> None:
-    watching.require_every_state(csi.node, is_stepped=bool(csi.plugin.stepping))
+    csi.note_method("stepping" if is_seen else "before-and-after")
 
 
 def _brought_to(call: Stepped, use: Publication) -> Callable[[], Answer]:
@@ -59,7 +53,10 @@ def _brought_to(call: Stepped, use: Publication) -> Callable[[], Answer]:
 
 
 def _traced(
-    csi: "CsiNode", work: Callable[[], object], interruption: Interruption | None, look: Look | None
+    csi: PluginNode,
+    work: Callable[[], object],
+    interruption: Interruption | None,
+    look: Look | None,
 ) -> Trace:
     """A plugin that dies of an injected fault is started again, as its container would be."""
     if (stepping := csi.plugin.stepping) is None:
@@ -87,14 +84,14 @@ def _shortened(text: str, use: Publication) -> str:
 
 
 def interrupted(
-    csi: "CsiNode", volume: CsiVolume, call: Stepped, fault: Fault, read_only: bool
+    csi: CallingNode, volume: CsiVolume, call: Stepped, fault: Fault, read_only: bool
 ) -> Iterator[Publication]:
     clean = csi.use(volume, read_only=read_only)
     work, mounts = _brought_to(call, clean), csi.node.mounts()
     undisturbed = _traced(csi, partial(retried, work), None, None)
     _note_method(csi, undisturbed, call in _ALWAYS_CHANGING or csi.node.mounts() != mounts)
     clean.tear_down()
-    _require_every_state(csi)
+    csi.require_every_state()
     for step in _chosen(len(undisturbed.steps)):
         use = csi.use(volume, read_only=read_only)
         csi.plugin.errors.clear()
@@ -116,10 +113,10 @@ def assert_readable_throughout(use: Publication, work: Callable[[], object]) -> 
     for name in (name for name in trace.anomalies if name in after):  # Others were to go.
         raise Violation(_shortened(trace.sentence(name), use))
     _note_method(use.csi, trace, after != before)
-    _require_every_state(use.csi)
+    use.csi.require_every_state()
 
 
-def overtaken(csi: "CsiNode", call: Call, new_pair: Callable[[], Pair]) -> Iterator[Pair]:
+def overtaken(csi: CallingNode, call: Call, new_pair: Callable[[], Pair]) -> Iterator[Pair]:
     for step in range(1, _MOST_STEPS + 1):
         first, second = new_pair()
         work = _brought_to(call, first)
@@ -138,10 +135,10 @@ def overtaken(csi: "CsiNode", call: Call, new_pair: Callable[[], Pair]) -> Itera
         csi.circumstance = ""
         if not trace.interruption:
             break
-    _require_every_state(csi)
+    csi.require_every_state()
 
 
-def at_once(csi: "CsiNode", call: Call, uses: list[Publication]) -> None:
+def at_once(csi: CallingNode, call: Call, uses: list[Publication]) -> None:
     for use in uses:
         _brought_to(call, use)
     answers = csi.plugin.call(*(use.request_for(call) for use in uses))

@@ -3,10 +3,11 @@
 import os
 import posixpath
 from dataclasses import replace
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from mountgate.csi import pod_directories, publications
 from mountgate.csi.data import VolumeData
+from mountgate.csi.plugin_node import PluginNode
 from mountgate.csi.publications import Contents, content_of
 from mountgate.csi.requests import Requests
 from mountgate.csi.volume import CsiVolume
@@ -16,14 +17,11 @@ from mountgate.node.kernel.mountinfo import Mount, is_within
 from mountgate.node.observe import files
 from mountgate.node.secrets.needles import Needles
 
-if TYPE_CHECKING:
-    from mountgate.csi.node import CsiNode
-
 
 class Target:
     """One CSI volume in one pod, as the node shows it."""
 
-    def __init__(self, csi: "CsiNode", volume: CsiVolume, requests: Requests) -> None:
+    def __init__(self, csi: PluginNode, volume: CsiVolume, requests: Requests) -> None:
         self.csi = csi
         self.volume = volume
         self.requests = requests
@@ -172,7 +170,7 @@ class Target:
     def link_to_canaries(self) -> None:
         """Leave links in the volume, as a pod can, to a file and a directory of another pod."""
         directory = f"{self.csi.node.root.path}/pods/linked-to/volumes/data"
-        self.csi.harm.plant(f"{directory}/file")
+        self.csi.plant(f"{directory}/file")
         link = f"{self.real_target}/link-of-{self._pod_number}"
         self._call(os.symlink, directory, f"{link}-to-directory")
         self._call(os.symlink, f"{directory}/file", f"{link}-to-file")

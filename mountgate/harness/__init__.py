@@ -31,9 +31,6 @@ from mountgate.teardown.result import TeardownResult
 from mountgate.trial.declaration import Declaration, case, scenario, variants
 from mountgate.writer.updates import Updates
 
-Site = DeadNode
-"""The name that `DeadNode` was released under."""
-
 __all__ = [
     "KINDS",
     "LIFECYCLES",
@@ -56,7 +53,6 @@ __all__ = [
     "Pod",
     "Publication",
     "SecretLeak",
-    "Site",
     "Target",
     "TeardownResult",
     "Updates",

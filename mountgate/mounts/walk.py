@@ -37,7 +37,7 @@ class Departure(Violation):
 
     def __init__(self, symptom: str, message: str, files: Sequence[str] = ()) -> None:
         super().__init__(message, files=files, harm=[_HARM[symptom]] if symptom in _HARM else [])
-        self.symptom = symptom
+        self.rule = symptom
 
 
 def _valid(document: Document) -> Document:

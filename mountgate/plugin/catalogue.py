@@ -14,7 +14,7 @@ import pytest
 from mountgate.builtin.flaws import FLAWS
 from mountgate.errors import UsageError
 from mountgate.locations import SUITE
-from mountgate.run import subjects
+from mountgate.run.profiles import PROFILES
 from mountgate.trial.declaration import Declaration, declarations_of
 
 SCENARIOS = (SUITE / "scenarios").resolve()
@@ -39,8 +39,12 @@ def import_file(path: Path) -> ModuleType:
 
 
 def own_files(directories: Sequence[str]) -> list[Path]:
-    """Return the files that --scenarios adds."""
-    found = []
+    """Return the files that --scenarios adds, and those that a profile keeps to itself."""
+    found = [
+        path
+        for each in PROFILES.values()
+        for path in sorted(each.scenarios.resolve().glob("test_*.py"))
+    ]
     for directory in directories:
         if not os.path.isdir(directory):
             raise UsageError(f"--scenarios: {directory} is not a directory.")
@@ -86,8 +90,8 @@ def validate(declared: Declaration, path: Path) -> None:
     def refuse(problem: str) -> None:
         raise UsageError(f"{path}: {declared.id} {problem}.")
 
-    if declared.profile not in subjects.profiles():
-        refuse(f"has the profile {declared.profile!r}, not one of {', '.join(subjects.profiles())}")
+    if declared.profile not in PROFILES:
+        refuse(f"has the profile {declared.profile!r}, not one of {', '.join(PROFILES)}")
     if unknown := [flaw for flaw in declared.catches if flaw not in FLAWS]:
         refuse(f"catches {unknown[0]!r}, which `mountgate list --flaws` does not have")
     if path.parent == SCENARIOS:

@@ -63,10 +63,8 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 
 def _applies(declared: Declaration, session: Session) -> bool:
-    scope = session.config.surroundings.teardown_scope
-    if "deletion" in declared.needs and scope == "unmount":
-        return False
-    return declared.profile in session.pool.subjects
+    waived = {need for each in session.config.surroundings.settings for need in each.waived()}
+    return declared.profile in session.pool.subjects and waived.isdisjoint(declared.needs)
 
 
 def _declare(item: pytest.Item) -> ScenarioRun | None:
@@ -131,7 +129,7 @@ def pytest_collection_finish(session: pytest.Session) -> None:
         profiles=list(ours.pool.subjects),
         kernel=os.uname().release,
         applicable=len(applicable),
-        has_root=not ours.pool.sandboxes.rootless,
+        has_root=ours.pool.has_root,
         selected=len(positions),
         left_out=len(applicable - {id for id, _ in positions}),
     )

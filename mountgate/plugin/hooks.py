@@ -12,14 +12,13 @@ import pytest
 
 from mountgate import interrupts
 from mountgate.errors import SetupError
-from mountgate.harness import CsiNode, Node
 from mountgate.node.kernel import syscalls
 from mountgate.plugin import remote
 from mountgate.plugin.catalogue import SCENARIOS
 from mountgate.plugin.recorder import ATTRIBUTE, Recorder, StandaloneRecorder
 from mountgate.plugin.scenario_run import SCENARIO_RUN
 from mountgate.plugin.session import SESSION, Session, as_usage_error
-from mountgate.pods import watching
+from mountgate.run import profiles
 from mountgate.run.config import RunConfig
 from mountgate.run.run import Run
 from mountgate.trial import differences
@@ -117,16 +116,16 @@ def pytest_sessionstart(session: pytest.Session) -> None:
         run.implementation = ours.pool.title(greeted=False)
         ours.pool.try_sandbox()
         run.implementation = ours.pool.title()
-        ours.pool.try_plugin()
+        profiles.try_out(ours.pool)
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:
     """Only the selection tells whether a kubelet will be started, or just its kubeadm."""
     if (recorder := _recorder(session.config)) and not session.config.option.collectonly:
         runs = [item.stash[SCENARIO_RUN] for item in session.items if SCENARIO_RUN in item.stash]
-        if profiles := {run.declaration.profile for run in runs}:
+        if selected := {run.declaration.profile for run in runs}:
             with _ending_the_run(recorder):
-                session.config.stash[SESSION].pool.try_host(profiles)
+                session.config.stash[SESSION].pool.try_host(selected)
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:
@@ -138,19 +137,15 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
     is_rewritten = "@pytest_ar" in vars(getattr(item, "module", item))
     if sys.flags.optimize and not (is_rewritten and item.path.resolve().parent == SCENARIOS):
         raise SetupError("Python's -O removes assert statements. Run it without -O.")
-    nodes = {"node", "dead_node", "dead_nodes", "orphan_nodes", "csi"}
-    if not nodes & {*getattr(item, "fixturenames", ())}:
+    if "trial" not in getattr(item, "fixturenames", ()):
         raise SetupError("The scenario takes no node as a fixture, so it judges nothing.")
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
     run = item.stash.get(SCENARIO_RUN, None)
-    node = run and (run.csi or run.node)
-    with node.harm_judged() if isinstance(node, Node | CsiNode) else contextlib.nullcontext():
+    with run.trial.judged() if run and run.trial else contextlib.nullcontext():
         yield
-        if isinstance(node, Node | CsiNode):
-            watching.require_every_state(node.node if isinstance(node, CsiNode) else node)
 
 
 def pytest_assertrepr_compare(

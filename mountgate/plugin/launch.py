@@ -92,7 +92,8 @@ def execute(run: Run, workers: Workers, plugins: Sequence[object] = ()) -> None:
 
 def execute_family(run: Run, family: str) -> None:
     """Do as `execute` does, but collect only one family, which is quicker."""
-    _pytest(run, (), (), f"test_{family.replace('-', '_')}.py")
+    file = f"test_{family.replace('-', '_')}.py"
+    _pytest(run, (), (), file if (SUITE / "scenarios" / file).exists() else "")
 
 
 def catalogue(keyword: str = "", own: OwnScenarios | None = None) -> list[Declaration]:

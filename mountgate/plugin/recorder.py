@@ -6,6 +6,7 @@ import msgspec
 import pytest
 
 from mountgate.errors import UsageError
+from mountgate.run.profiles import TABLES
 from mountgate.run.run import Record, Run
 from mountgate.verdict import reports, ruling, selfcheck
 from mountgate.verdict.reports import terminal
@@ -72,7 +73,7 @@ class StandaloneRecorder(Recorder):
 
     def finish(self) -> int:
         if self.run.config.selfcheck:
-            return ruling.EXIT_CODES[selfcheck.judge(self.run.results).verdict]
+            return ruling.EXIT_CODES[selfcheck.judge(self.run.results, TABLES).verdict]
         self._report = self.run.conclude()
         try:
             self.run.save_baseline()

@@ -1,7 +1,5 @@
 """Turn how a scenario ended into its result, and gather the evidence while its node lives."""
 
-import contextlib
-import itertools
 import os
 import traceback
 from collections.abc import Sequence
@@ -11,23 +9,23 @@ from pathlib import Path
 import pytest
 
 from mountgate.errors import (
-    Crash,
     SetupError,
     SubjectFailure,
-    Timeout,
     Unavailable,
     Unsupported,
     UsageError,
     Violation,
 )
-from mountgate.harness import CsiNode, Cycles, DeadNode, DeadNodes, Node
 from mountgate.node.secrets.masking import masked
 from mountgate.plugin.catalogue import SCENARIOS
+from mountgate.pods.cycles import Cycles
 from mountgate.run.config import OwnScenarios, RunConfig
 from mountgate.run.run import Plan, Record
 from mountgate.text import printable
 from mountgate.trial import harm
 from mountgate.trial.declaration import Declaration
+from mountgate.trial.on_trial import NodeOnTrial
+from mountgate.trial.trial import Trial
 from mountgate.verdict.results import Result
 
 _MOST_LINES = 30
@@ -41,13 +39,11 @@ class ScenarioRun:
     path: Path
     flaw: str | None = None
     position: int = 0
-    node: Node | DeadNode | None = None
-    dead_nodes: DeadNodes | None = None
-    csi: CsiNode | None = None
+    trial: Trial | None = None
     secret_values: Sequence[bytes] = ()
     """The user's own, which no result may show."""
     cycles: Cycles | None = None
-    has_started: bool = False
+    _has_started: bool = False
     """A node has come up for it."""
     warnings: list[str] = field(default_factory=list)
     explanation: Violation | None = None
@@ -58,11 +54,12 @@ class ScenarioRun:
 
     def end_phase(self, call: pytest.CallInfo[None]) -> None:
         self._seconds += call.duration
+        self._has_started |= bool(self.trial and self.trial.has_started)
         if call.excinfo or call.when == "call":
             result = self.result(call.excinfo.value if call.excinfo else None)
             self._worst = self._worst.or_worse(result) if self._worst else result
         if call.when == "teardown":
-            self.node = self.csi = None
+            self.trial = self.cycles = None
 
     def record(self, config: RunConfig, plan: Plan) -> Record | None:
         if (result := self._worst) is None:
@@ -77,7 +74,11 @@ class ScenarioRun:
                 printable(masked(command, self.secret_values, whole_only=True))
                 for command in config.commands(result.id, level)
             )
-        return Record(result, self.position, self.has_started, plan, self.warnings)
+        return Record(result, self.position, self._has_started, plan, self.warnings)
+
+    @property
+    def _nodes(self) -> list[NodeOnTrial]:
+        return [*self.trial.ended_nodes, *self.trial.nodes] if self.trial else []
 
     def result(self, error: BaseException | None) -> Result:
         declared = self.declaration
@@ -89,14 +90,13 @@ class ScenarioRun:
             claim=declared.claim,
             report=declared.report,
             data_safety=declared.data_safety,
-            emulated=isinstance(self.node, Node) and self.node.emulated,
-            method=self.node.method if isinstance(self.node, Node) else None,
+            emulated=any(node.emulated for node in self._nodes),
+            method=next((node.method for node in reversed(self._nodes) if node.method), None),
             flaw=self.flaw,
         )
         if self.cycles:
             result.cycle, result.cycles = self.cycles.current, self.cycles.count
-        cleaner = self.dead_nodes or self.node
-        result.deleted = self._lines(getattr(cleaner, "deleted", []))
+        result.deleted = self._lines([*dict.fromkeys(p for n in self._nodes for p in n.deleted)])
         if error is not None:
             result.unseen = self._shown(harm.why_unseen(error))
             self._classify(result, error)
@@ -119,12 +119,10 @@ class ScenarioRun:
                 result.unseen = ""  # The remedy says more.
             case Unsupported():
                 result.outcome, result.missing_feature = "unsupported", error.feature
-            case Violation():
+            case SubjectFailure():
                 result.outcome, result.cause = "failed", error.cause
                 result.harm, result.data_loss = list(error.harm), "data-loss" in error.harm
                 result.harm_decides = bool(error.harm) and not error.harm_is_strict
-            case SubjectFailure():
-                result.outcome, result.cause = "failed", error.cause
             case AssertionError() | pytest.fail.Exception():
                 result.outcome, result.cause = "failed", "assertion"
                 result.message = result.message.partition("\nassert ")[0]
@@ -142,22 +140,16 @@ class ScenarioRun:
                 result.message = str(violation)
             result.mounts, result.files = violation.mounts, violation.files
         output = list(getattr(error, "__notes__", ()))
-        if self.node:
-            printer = self.node if isinstance(self.node, DeadNode) else self.node.machine
-            output.append(printer.output())
-            for refusal, repeats in itertools.groupby(self.node.refusals):
-                times = len(list(repeats))
-                output.append(f"--- it reported{f', {times} times' * (times > 1)}: {refusal}")
-        if isinstance(self.node, Node) and not result.mounts:
-            with contextlib.suppress(Crash, SetupError, Timeout):
-                result.mounts = self.node.changed_mounts()
+        if self.trial:
+            output += self.trial.evidence()
+            result.mounts = result.mounts or self.trial.changed_mounts()
         result.mounts, result.files = self._lines(result.mounts), self._lines(result.files)
         result.output = self._shown("\n".join(filter(None, map(str.rstrip, output))))
 
     def _shown(self, text: str) -> str:
         values = [*self.secret_values]
-        if isinstance(self.node, Node) and self.path.resolve().parent != SCENARIOS:
-            values += self.node.secret_values  # Those of mountgate's own scenarios are evidence.
+        if self.path.resolve().parent != SCENARIOS:  # In our own scenarios, they are evidence.
+            values += [value for node in self._nodes for value in node.secret_values]
         return printable(masked(text, values))
 
     def _lines(self, lines: list[str]) -> list[str]:

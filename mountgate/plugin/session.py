@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import pytest
 
@@ -13,8 +12,8 @@ from mountgate.errors import UsageError
 from mountgate.plugin import catalogue
 from mountgate.run.config import RunConfig
 from mountgate.run.run import Plan
-from mountgate.trial.attempts import Attempts
 from mountgate.trial.declaration import Declaration
+from mountgate.trial.memory import Memory
 from mountgate.trial.pool import Pool
 
 
@@ -24,11 +23,11 @@ class Session:
         self.config = config
         self.plan: Plan | None = None
         self._shared = shared
-        self._attempts: dict[tuple[str, str | None], Attempts[Any]] = {}
+        self._memories: dict[tuple[str, str | None], Memory] = {}
         self._resources = contextlib.ExitStack()
 
-    def attempts(self, profile: str, flaw: str | None) -> Attempts[Any]:
-        return self._attempts.setdefault((profile, flaw), Attempts(self._shared, (profile, flaw)))
+    def memory(self, profile: str, flaw: str | None) -> Memory:
+        return self._memories.setdefault((profile, flaw), Memory(self._shared, (profile, flaw)))
 
     @cached_property
     def directory_for_workers(self) -> str:

@@ -11,6 +11,7 @@ from mountgate.node.kernel import forks, mountinfo
 from mountgate.node.kernel.mountinfo import MountTable
 from mountgate.node.observe import container, files
 from mountgate.node.observe.files import Files, Status
+from mountgate.pods.bare_node import BareNode
 from mountgate.pods.in_container import Reader
 from mountgate.pods.listeners import Readers, Watcher
 from mountgate.trial import differences
@@ -19,7 +20,6 @@ from mountgate.trial.driver import protocol
 if TYPE_CHECKING:
     from testinfra.host import Host
 
-    from mountgate.pods.node import Node
 
 T = TypeVar("T")
 
@@ -34,7 +34,7 @@ def _same_points(one: MountTable, other: MountTable) -> bool:
 class Container:
     """A container, as seen from inside it and with its own user's rights."""
 
-    def __init__(self, node: "Node", pod: str, name: str, namespace: str = "") -> None:
+    def __init__(self, node: BareNode, pod: str, name: str, namespace: str = "") -> None:
         self.node = node
         self.name = name
         self.refusal = ""

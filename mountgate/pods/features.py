@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mountgate.mounts.specification.pods import Document
+from mountgate.kube.manifest.objects import Document
 
 BY_FIELD = {
     "medium": "memory-empty-dir",

@@ -1,5 +1,6 @@
 """Compare what lies under the kubelet root with what lay there before."""
 
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -45,8 +46,8 @@ def beyond(measure: Callable[[], Footprint], limits: Counter[str]) -> Footprint 
     return None
 
 
-def assert_within(measure: Callable[[], Footprint], before: Footprint, spare_bytes: int) -> None:
-    if grown := beyond(measure, before.totals + Counter(bytes=spare_bytes)):
+def assert_no_more_entries(measure: Callable[[], Footprint], before: Footprint) -> None:
+    if grown := beyond(measure, before.totals + Counter(bytes=sys.maxsize)):
         raise grown.growth_since(before)
 
 

@@ -2,29 +2,20 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 from mountgate.errors import Crash, SetupError, Unsupported
-from mountgate.kube.manifest.objects import Document
 from mountgate.node.sandbox import tripwire
 from mountgate.node.sandbox.tripwire import Kill
 from mountgate.node.stepping.plan import Interruption, Look, Plan, Trace
-from mountgate.pods import watching
-from mountgate.pods.pod import Pod
-
-if TYPE_CHECKING:
-    from mountgate.pods.node import Node
-
-_RETRIES = 3
-"""After a kill, a first sync may do no more than clear away what it finds."""
+from mountgate.pods.bare_node import BareNode
 
 
 def sync_in_steps(
-    node: "Node", directories: Sequence[str], look: Look | None, interruption: Interruption | None
+    node: BareNode, directories: Sequence[str], look: Look | None, interruption: Interruption | None
 ) -> Trace:
     if (stepping := node.machine.stepping) is None:
         node.sync()
-        watching.note(node, "before-and-after")
+        node.note_method("before-and-after")
         seen = node.sandbox.call(look, ()) if look else {}
         return Trace(anomalies={kind: (0, words) for kind, words in seen.items()})
     agent, driver = node.machine.agent, node.machine.driver.process.pid
@@ -38,14 +29,14 @@ def sync_in_steps(
     else:
         trace = stepping.end()
     if trace.steps:
-        watching.note(node, "stepping")
+        node.note_method("stepping")
     if is_kill and trace.interruption:
         node.machine.stop_agent(kill=True)
         node.machine.start_agent()
     return trace
 
 
-def sync_until_killed(node: "Node", directory: str, at_change: int, pause: float) -> Kill:
+def sync_until_killed(node: BareNode, directory: str, at_change: int, pause: float) -> Kill:
     if (group := node.machine.agent) is None:
         raise Unsupported("The driver gave no `pid` for start-node, so it cannot be killed.")
     killer = partial(tripwire.kill_at_change, group, directory, at_change, pause)
@@ -61,18 +52,3 @@ def sync_until_killed(node: "Node", directory: str, at_change: int, pause: float
     if crash and not kill:
         raise crash
     return kill
-
-
-def set_up_until_killed(node: "Node", objects: Sequence[Document], step: int) -> tuple[Pod, str]:
-    node.apply(*objects)
-    trace = node.sync_in_steps([f"{node.root.real}/pods"], None, Interruption("kill", step))
-    if step == 1 and not trace.steps:
-        watching.note(node, "before-and-after")
-    (document,) = (each for each in objects if each["kind"] == "Pod")
-    node.pods.append(pod := Pod(node, document))
-    for _ in range(_RETRIES):
-        node.sync()
-        if all(container.is_running() for container in pod.containers.values()):
-            break
-        node.apply(*objects)  # A driver may otherwise answer with the failure that it knows.
-    return pod, trace.describe_interruption()

@@ -4,18 +4,16 @@ import json
 import os
 from collections.abc import Collection, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mountgate.errors import SetupError, Timeout, Violation
 from mountgate.node.kernel.inotify import Change, Event
 from mountgate.node.sandbox.process import Process
 from mountgate.node.stepping.client import Stepping
 from mountgate.node.stepping.plan import Plan
-from mountgate.pods import in_container, watching
+from mountgate.pods import in_container
+from mountgate.pods.bare_node import BareNode
 from mountgate.trial.machine import Machine
-
-if TYPE_CHECKING:
-    from mountgate.pods.node import Node
 
 _MOST_READERS = 8
 _ANSWER_SECONDS = 60
@@ -52,7 +50,7 @@ class Readers:
     """
 
     def __init__(
-        self, node: "Node", pid: int, reader: in_container.Reader, on_node: list[str]
+        self, node: BareNode, pid: int, reader: in_container.Reader, on_node: list[str]
     ) -> None:
         self._node, self._pid, self._reader = node, pid, reader
         self._plan = Plan(on_node, partial(reader.look, pid))
@@ -75,7 +73,7 @@ class Readers:
     def _trace(self, stepping: Stepping) -> list[tuple[dict[str, str], int]]:
         trace = stepping.end()
         if trace.steps:
-            watching.note(self._node, "stepping")
+            self._node.note_method("stepping")
             stepping.begin(self._plan)
         else:
             self._start_racing()  # It writes in some way that no step shows.
@@ -85,7 +83,7 @@ class Readers:
     def _start_racing(self) -> None:
         """Start one reader on each core, so that one of them runs wherever the writer does."""
         self._stepping = None
-        watching.note(self._node, "racing")
+        self._node.note_method("racing")
         for core in sorted(os.sched_getaffinity(0))[:_MOST_READERS]:
             self._racers.append(
                 self._node.sandbox.spawn(partial(self._reader.run, self._pid, core))

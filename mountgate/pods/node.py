@@ -1,15 +1,10 @@
 """A sandbox with an implementation running in it."""
 
 import contextlib
-import itertools
 import os
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NoReturn
+from typing import NoReturn, Self, TypeVar
 
-import msgspec
-
-from mountgate.csi import pod_directories
 from mountgate.errors import (
     DataLoss,
     SecretLeak,
@@ -18,18 +13,18 @@ from mountgate.errors import (
     Violation,
 )
 from mountgate.kube.manifest.objects import Document
-from mountgate.mounts import host_paths
 from mountgate.node.kernel import mountinfo, probes
-from mountgate.node.kernel.mountinfo import Mount, MountTable, is_within
+from mountgate.node.kernel.mountinfo import Mount, is_within
 from mountgate.node.observe import files, processes
-from mountgate.node.planting import faults, users
-from mountgate.node.sandbox import image
-from mountgate.node.sandbox.layout import DISKS, PRIVATE
+from mountgate.node.planting import faults, unmounting, users
+from mountgate.node.planting.roots import RootPlan
+from mountgate.node.sandbox.layout import PRIVATE
 from mountgate.node.sandbox.process import Command
 from mountgate.node.sandbox.tripwire import Kill
 from mountgate.node.secrets.needles import Needles
 from mountgate.node.stepping.plan import Interruption, Look, Trace
-from mountgate.pods import features, footprint, interruptions, manifests
+from mountgate.pods import disks, footprint, interruptions, manifests
+from mountgate.pods.bare_node import BareNode
 from mountgate.pods.container import Container
 from mountgate.pods.footprint import Footprint
 from mountgate.pods.manifests import VolumeMount
@@ -37,85 +32,53 @@ from mountgate.pods.pod import Pod
 from mountgate.pods.secrets import Secrets
 from mountgate.text import first_of
 from mountgate.trial import differences, harm
-from mountgate.trial.driver import protocol
-from mountgate.trial.driver.protocol import Reply
 from mountgate.trial.machine import Machine
-from mountgate.verdict.results import Method
+from mountgate.trial.trial import Trial
 
-_DIGITS = 16
-"""The bytes that counters and times may gain."""
+P = TypeVar("P", bound=Pod)
+
+_RETRIES = 3
+"""After a kill, a first sync may do no more than clear away what it finds."""
 
 
-class Node:
+class Node(BareNode):
     """A running node: the `node` fixture. Objects go in a Kubernetes namespace of their own."""
 
     def __init__(self, machine: Machine) -> None:
-        self.machine = machine
-        self.sandbox = machine.sandbox
-        self.root = machine.root
-        """The kubelet root: its `path`, and its `real` path without links."""
-        self.features = frozenset(machine.greeting.features)
-        """The optional features that the implementation declares."""
-        self.namespace = machine.new_namespace()
-        """Where objects go that name no namespace."""
-        self.scratch = f"{DISKS}/{self.namespace}"
-        """A path on the node for this scenario's own files."""
-        self.pods: list[Pod] = []
-        self.refusals: list[str] = []
-        """What the implementation said of each sync that failed. Evidence, never a verdict."""
-        self.emulated = False
-        self.method: Method | None = None
-        self.plantings = itertools.count()
-        self._secrets = Secrets(self)
+        super().__init__(machine)
+        self._pods: list[Pod] = []
+        self._secrets = Secrets(self, lambda: self.pods)
         self._protected: dict[str, bytes] = {}
-        self._inherited: set[str] = set()
-        """On a reused machine, what earlier scenarios' pods had left. It may go at any time."""
-        for pod in machine.earlier_pods():
-            self._inherited |= {pod, *self.sandbox.call(files.inventory, pod)}
 
-    def request(self, request: protocol.Request) -> Reply:
-        """Send a request of the driver protocol, and return the reply."""
-        reply = self.machine.driver.request(request)
-        if not reply.ok and isinstance(request, protocol.Apply | protocol.Delete):
-            raise Violation(
-                f"The implementation refused to {request.verb} valid objects: {reply.error}"
-            )
-        return reply
+    @classmethod
+    def on_trial(cls, trial: Trial, root: RootPlan | None = None) -> Self:
+        return trial.add(cls(trial.start(root)))
 
-    def prepared(self, objects: Sequence[Document]) -> list[Document]:
-        """Put objects in this namespace, and their containers on the stand-in image."""
-        copies: list[Document] = msgspec.to_builtins(list(objects))
-        for document in copies:
-            document["metadata"].setdefault("namespace", self.namespace)
-            if document["kind"] == "Pod":
-                for container in document["spec"].get("initContainers", ()):
-                    container["image"] = image.NAME
-                for container in document["spec"]["containers"]:
-                    container.update(image=image.NAME, command=list(image.IDLE), args=[])
-        return copies
+    @property
+    def pods(self) -> list[Pod]:
+        return [pod for pod in self._pods if not pod.is_deleted]
 
-    def apply(self, *objects: Document) -> None:
-        """Create or replace Secrets, ConfigMaps and Pods, without a sync."""
-        documents = self.prepared(objects)
-        for document in documents:
-            security = document.get("spec", {}).get("securityContext") or {}
-            if security.get("fsGroup") is not None and "fs-group" in self.machine.subject.lacks:
-                raise Unsupported("It is judged --without fs-group.", "fs-group")
-            if lacking := sorted(features.needed_by(document) - self.features):
-                raise Unsupported(f"It does not declare {lacking[0]}.", lacking[0])
-            self._secrets.note(document)
-        self.request(protocol.Apply(documents))
+    def track(self, pod: P) -> P:
+        self._pods.append(pod)
+        return pod
 
-    def delete(self, *objects: Document) -> None:
-        """Delete objects, without a sync."""
-        if any(document["kind"] == "Pod" for document in objects):
-            self.machine.unpin()
-        self.request(protocol.Delete(self.prepared(objects)))
+    def _take_note(self, document: Document) -> None:
+        self._secrets.note(document)
 
-    def sync(self) -> None:
-        """Have the node do one whole cycle, and return when it is done."""
-        if not (reply := self.request(protocol.Sync())).ok:
-            self.refusals.append(reply.error)
+    def harm_checkers(self) -> list[harm.Checker]:
+        return [self.assert_protected_files_stay, *self._secrets.checkers()]
+
+    @property
+    def secret_values(self) -> list[bytes]:
+        return self._secrets.values
+
+    def container_pids(self) -> dict[str, int]:
+        has_several = len(self.pods) > 1
+        return {
+            f"{each.address[1]}-{each.name}" if has_several else each.name: each.pid
+            for each in self._containers()
+            if each.is_alive()
+        }
 
     def submit(self, objects: Sequence[Document]) -> Pod:
         """Apply a manifest that has one pod, and sync. The pod may or may not start."""
@@ -124,8 +87,7 @@ class Node:
             raise UsageError(f"The manifest must hold one object of kind Pod, not {len(pods)}.")
         self.apply(*objects)
         self.sync()
-        self.pods.append(Pod(self, pods[0]))
-        return self.pods[-1]
+        return self.track(Pod(self, pods[0]))
 
     def start(self, objects: Sequence[Document]) -> Pod:
         """Do as `submit` does, but the pod must start."""
@@ -165,7 +127,7 @@ class Node:
         self.machine.unpin()
         with self.stopped(kill=True):
             self.sandbox.call(users.kill, [container.pid for container in running])
-            self.sandbox.call(pod_directories.unmount_all, self.root.real, itself=False)
+            self.sandbox.call(unmounting.unmount_all, self.root.real, itself=False)
         for container in running:
             container.expect_new_process()
 
@@ -174,7 +136,18 @@ class Node:
 
         Also returns the words for that step, which are empty if the set-up had fewer.
         """
-        return interruptions.set_up_until_killed(self, objects, step)
+        self.apply(*objects)
+        trace = self.sync_in_steps([f"{self.root.real}/pods"], None, Interruption("kill", step))
+        if step == 1 and not trace.steps:
+            self.note_method("before-and-after")
+        (document,) = (each for each in objects if each["kind"] == "Pod")
+        pod = self.track(Pod(self, document))
+        for _ in range(_RETRIES):
+            self.sync()
+            if all(container.is_running() for container in pod.containers.values()):
+                break
+            self.apply(*objects)  # A driver may otherwise answer with the failure that it knows.
+        return pod, trace.describe_interruption()
 
     def sync_in_steps(
         self,
@@ -248,7 +221,7 @@ class Node:
 
     def mount_disk(self, path: str, flags: int = 0) -> None:
         """Mount a filesystem on the node. It holds one file, `theirs`."""
-        self.sandbox.call(host_paths.disk, path, flags)
+        self.sandbox.call(disks.mount, path, flags)
 
     def files(self, *paths: str) -> files.Files:
         """Return those of these files on the node that exist, by absolute path."""
@@ -270,18 +243,13 @@ class Node:
         """Return the mount that the kubelet root lies on."""
         return self.sandbox.call(mountinfo.read).holding(self.root.real)
 
-    def mounts(self) -> MountTable:
-        """Return the mounts under the kubelet root."""
-        table = self.sandbox.call(mountinfo.read).beneath(self.root.real)
-        return MountTable(mount for mount in table if mount.path not in self._inherited)
-
     def pod_directories(self) -> list[str]:
         """Return the entries of pods/ under the kubelet root."""
         found = self.sandbox.call(files.listing, f"{self.root.real}/pods")
         return [directory for directory in found if directory not in self._inherited]
 
     def footprint(self) -> Footprint:
-        """Take stock of the kubelet root, for `assert_no_growth`."""
+        """Return the `entries` under the kubelet root, with their sizes, and its `mounts`."""
         found = self.sandbox.call(files.inventory, self.root.real)
         own = {path: size for path, size in found.items() if path not in self._inherited}
         return Footprint(own, self.mounts())
@@ -298,25 +266,9 @@ class Node:
             what = "The secret is also" if but_in else "A secret that should be gone is still"
             raise SecretLeak(f"{what} in {first_of(copies)}.", files=[f"+ {c}" for c in copies])
 
-    def harm_judged(self) -> contextlib.AbstractContextManager[None]:
-        """Look for lost files and stray secrets after the block. Every scenario runs in one."""
-        return harm.judged([self.assert_protected_files_stay, *self._secrets.checkers()])
-
-    @property
-    def secret_values(self) -> list[bytes]:
-        return self._secrets.values
-
-    def is_inherited(self, path: str) -> bool:
-        """Tell whether an earlier scenario on this node has left a path."""
-        return path in self._inherited
-
     def has_process_with_mount(self, path: str) -> bool:
         """Tell whether any process has a mount on this path, whatever the driver says."""
         return bool(self.sandbox.call(processes.with_mount_on, path))
-
-    def assert_no_growth(self, before: Footprint) -> None:
-        """Fail if the kubelet root has more mounts or entries than it had, or 17 more bytes."""
-        footprint.assert_within(self.footprint, before, spare_bytes=_DIGITS)
 
     def steady_footprint(self, update: Callable[[int], object]) -> Footprint:
         """Call `update` with 0, 1 and so on until it adds no entry, for `assert_cleaned_up`."""
@@ -324,7 +276,7 @@ class Node:
 
     def assert_cleaned_up(self, steady: Footprint) -> None:
         """Fail if the kubelet root has more mounts or entries than undisturbed updates leave."""
-        footprint.assert_within(self.footprint, steady, spare_bytes=sys.maxsize)
+        footprint.assert_no_more_entries(self.footprint, steady)
 
     def changed_mounts(self) -> list[str]:
         """Return how the containers' mounts differ from when each was first seen."""

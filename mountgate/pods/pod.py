@@ -3,32 +3,34 @@
 import contextlib
 import os
 import posixpath
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping
+from functools import partial
 
 from mountgate.errors import ProtocolError, Violation
 from mountgate.kube.manifest.objects import Document
 from mountgate.node.kernel import mountinfo
 from mountgate.node.kernel.mountinfo import MountTable, is_beneath
 from mountgate.node.observe import files
+from mountgate.pods.bare_node import BareNode
 from mountgate.pods.container import Container
 from mountgate.pods.manifests import Volume
 from mountgate.teardown.hazards import Hazards
-from mountgate.teardown.orphans import watch
+from mountgate.teardown.orphans import planting, watch
 from mountgate.trial.driver import protocol
 
-if TYPE_CHECKING:
-    from mountgate.pods.node import Node
+_NUMBERS = 100
+"""More than one planting of orphans takes for the names of its pods and disks."""
 
 
 class Pod(Container):
     """A pod. It stands for its first container too, since most have only one."""
 
-    def __init__(self, node: "Node", document: Document) -> None:
+    def __init__(self, node: BareNode, document: Document) -> None:
         name, namespace = document["metadata"]["name"], document["metadata"].get("namespace", "")
         first, *others = (container["name"] for container in document["spec"]["containers"])
         super().__init__(node, name, first, namespace)
         self.document = document
+        self.is_deleted = False
         self.containers: dict[str, Container] = {first: self}
         self.containers |= {other: Container(node, name, other, namespace) for other in others}
 
@@ -50,13 +52,23 @@ class Pod(Container):
 
     def delete(self) -> None:
         """Delete the pod, without a sync."""
-        self.node.pods.remove(self)
+        self.is_deleted = True
         self.node.delete(self.document)
 
-    def orphaned(self, *hazards: str) -> contextlib.AbstractContextManager[None]:
+    @contextlib.contextmanager
+    def orphaned(self, *hazards: str) -> Iterator[None]:
         """Delete it while the agent is down, beside two orphans whose volume has these
         [hazards](hazards.md#dead-nodes). Their data must outlast the block."""
-        return watch.orphaned(self, Hazards.named(*hazards))
+        number = _NUMBERS * next(self.node.plantings)
+        plant = partial(planting.plant, hazards=Hazards.named(*hazards), first_number=number)
+        with watch.watched(self.node.machine, plant, are_removed=True):
+            self.delete_and_start_agent()
+            yield
+
+    def delete_and_start_agent(self) -> None:
+        self.delete()
+        self.node.machine.start_agent()
+        self.node.sync()
 
     def volume_path(self, name: str = "data") -> str:
         """Return where a volume is on the node. The kernel must agree that it is mounted."""

@@ -5,8 +5,7 @@ import contextlib
 import os
 import posixpath
 import time
-from collections.abc import Collection, Iterable, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from mountgate.errors import SecretLeak, SetupError, Unsupported
 from mountgate.kube.manifest.objects import Document
@@ -15,12 +14,11 @@ from mountgate.node.observe import container, written
 from mountgate.node.sandbox.process import Command
 from mountgate.node.secrets.needles import Needles, Sieve, telltale
 from mountgate.pods import manifests
+from mountgate.pods.bare_node import BareNode
+from mountgate.pods.pod import Pod
 from mountgate.text import first_of
 from mountgate.trial.driver import protocol
 from mountgate.trial.harm import Checker
-
-if TYPE_CHECKING:
-    from mountgate.pods.node import Node
 
 _MARK = {"mountgate.test/whole-object": "only-a-store-of-api-objects-holds-this"}
 """An annotation on each Secret. No payload has it, so it tells a store from a leak."""
@@ -54,8 +52,8 @@ def _remember(latest: dict[bytes, None], values: Iterable[bytes], most: int) -> 
 
 
 class Secrets:
-    def __init__(self, node: "Node") -> None:
-        self._node = node
+    def __init__(self, node: BareNode, pods: Callable[[], list[Pod]]) -> None:
+        self._node, self._pods = node, pods
         self._since = time.time_ns() - _CLOCK_SLACK_NS
         self._telltales: dict[bytes, None] = {}
         self.values: list[bytes] = []
@@ -129,7 +127,7 @@ class Secrets:
     def _volumes(self) -> Iterator[str]:
         """A driver that has crashed or hung is asked nothing."""
         call, answers = self._node.sandbox.call, not self._node.machine.driver.broken
-        for pod in self._node.pods:
+        for pod in self._pods():
             for each in pod.containers.values():
                 if (not answers or each.is_running()) and each.is_alive():
                     for mount in each.mounts():

@@ -2,19 +2,32 @@
 
 import shlex
 from argparse import Namespace
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
 from mountgate import storage
+from mountgate.builtin.driver import Builtin
 from mountgate.errors import UsageError
-from mountgate.options import Options, choice, option, repeatable, switch
-from mountgate.run import subjects
-from mountgate.run.subjects import builtin
-from mountgate.trial.subject import Kind, Subject
+from mountgate.options import Options, repeatable
+from mountgate.run.profiles import PROFILES
+from mountgate.run.subjects.builtin import BuiltinOptions
+from mountgate.run.subjects.driver import DriverOptions
+from mountgate.run.subjects.kubernetes import KubernetesOptions
+from mountgate.trial.driver import protocol
+from mountgate.trial.pool import by_profile
+from mountgate.trial.subject import Subject, SubjectOptions
 from mountgate.trial.surroundings import Surroundings
-from mountgate.verdict.results import Level
+from mountgate.verdict.options import Criteria, Outputs
+
+_SUBJECT_OPTIONS: list[type[SubjectOptions]] = [
+    *(options for profile in PROFILES.values() for options in profile.subject_options),
+    KubernetesOptions,
+    DriverOptions,
+    BuiltinOptions,
+]
+_SETTINGS = [settings for profile in PROFILES.values() for settings in profile.settings]
 
 
 @dataclass(frozen=True)
@@ -25,31 +38,8 @@ class OwnScenarios(Options):
 
 
 @dataclass(frozen=True)
-class Criteria(Options):
-    level: Level = choice(
-        ("core", "strict"),
-        "which scenarios are required; all run, and harm rejects in any (default: core)",
-        "core",
-    )
-    baseline: str | None = option(
-        "FILE", "known failures, which then do not reject; or a name, such as kubernetes-1.34.3"
-    )
-    update_baseline: bool = switch("write this run's failures to --baseline")
-    allow_skips: bool = switch(
-        "give a verdict although some scenarios lacked root, a program or the like"
-    )
-
-
-@dataclass(frozen=True)
-class Outputs(Options):
-    json: str | None = option("FILE", "write the report as JSON")
-    junit: str | None = option("FILE", "write it as JUnit XML")
-    html: str | None = option("FILE", "write it as one HTML page")
-
-
-@dataclass(frozen=True)
 class RunConfig:
-    who: tuple[Kind, ...] = ()
+    who: tuple[SubjectOptions, ...] = ()
     surroundings: Surroundings = field(default_factory=Surroundings)
     own_scenarios: OwnScenarios = field(default_factory=OwnScenarios)
     criteria: Criteria = field(default_factory=Criteria)
@@ -61,10 +51,12 @@ class RunConfig:
 
     @classmethod
     def from_parsed(cls, parsed: Namespace) -> Self:
-        kinds = (kind.from_parsed(parsed) for kind in subjects.kinds())
+        kinds = (kind.from_parsed(parsed) for kind in _SUBJECT_OPTIONS)
+        settings = (each.from_parsed(parsed) for each in _SETTINGS)
+        given = tuple(each for each in settings if each.as_arguments())
         return cls(
             tuple(kind for kind in kinds if kind.as_arguments()),
-            Surroundings.from_parsed(parsed),
+            replace(Surroundings.from_parsed(parsed), settings=given),
             OwnScenarios.from_parsed(parsed),
             Criteria.from_parsed(parsed),
             Outputs.from_parsed(parsed),
@@ -76,8 +68,8 @@ class RunConfig:
     def groups() -> Mapping[str, Sequence[type[Options]]]:
         """Return the options of a run, under their headings for --help."""
         return {
-            "who is under test (default: reference; different profiles combine)": subjects.kinds(),
-            "how it is run": (Surroundings, OwnScenarios),
+            "who is under test (default: reference; different profiles combine)": _SUBJECT_OPTIONS,
+            "how it is run": (Surroundings, *_SETTINGS, OwnScenarios),
             "the verdict": (Criteria,),
             "reports": (Outputs,),
         }
@@ -89,16 +81,25 @@ class RunConfig:
     def subjects(self, default: str = "reference") -> list[Subject]:
         """Return who is under test. Call it on a `pinned` configuration."""
         self.surroundings.validate()
-        named = [subject for kind in self.who for subject in kind.subjects(self.surroundings)]
+        who = self.who or (BuiltinOptions((default,)),)
+        named = [subject for kind in who for subject in kind.subjects(self.surroundings, Builtin)]
         for kind in self.who:
             named = kind.combined(named)
-        return named or [builtin.subject(default, self.surroundings)]
+        return sorted(map(_with_modules, named), key=_first_profile)
 
     @cached_property
     def secret_values(self) -> tuple[bytes, ...]:
         """The values of the user's Secrets, which nothing that we print or store may show."""
         secrets = (secret for kind in self.who for secret in kind.secrets())
         return tuple(value for key, value in secrets if key not in self.surroundings.not_secret)
+
+    def narrowed(self, subset: str | None = None) -> Iterator[str]:
+        """Yield a sentence for each option that has the run ask less than the defaults do."""
+        if self.keyword:
+            yield f"Only what -k {self.keyword!r} selects was run."
+        elif subset:
+            yield f"Only {subset} were run."
+        yield from self.surroundings.narrowed()
 
     def check_files(self) -> None:
         """Refuse, before anything runs, files that cannot be written or would clash."""
@@ -119,3 +120,25 @@ class RunConfig:
             shlex.join(["mountgate", "check", "-k", scenario, *words, *strict]),
             shlex.join(["mountgate", "shell", scenario, *words]),
         )
+
+
+def _profiles_of(subject: Subject) -> Sequence[str]:
+    return subject.profiles or protocol.PROFILES
+
+
+def _first_profile(subject: Subject) -> int:
+    return [*PROFILES].index(_profiles_of(subject)[0])
+
+
+def _with_modules(subject: Subject) -> Subject:
+    """Add what its profiles run inside a node, and its own driver, to the modules that it has."""
+    modules = [module for name in _profiles_of(subject) for module in PROFILES[name].in_node]
+    if isinstance(subject.driver, Builtin):
+        modules.append(Builtin.__module__)
+    return replace(subject, modules=tuple(dict.fromkeys((*subject.modules, *modules))))
+
+
+def builtin(name: str, profile: str = "", surroundings: Surroundings | None = None) -> Subject:
+    """Return what `--sut NAME` judges on one profile, or else on its first."""
+    named = RunConfig(surroundings=surroundings or Surroundings()).subjects(name)
+    return by_profile(named)[profile] if profile else named[0]

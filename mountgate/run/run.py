@@ -105,7 +105,7 @@ class Run:
             self._baseline = self._baseline.updated(ruling.vouched_for(results))
         if plan and (missing := plan.selected - len(results)):
             self.give_up(f"{counted(missing, 'scenario')} did not run.")
-        options = [*narrowing.by_options(self.config, self._subset())]
+        options = [*self.config.narrowed(self._subset())]
         if not all(record.plan.has_root for record in self._records.values()):
             options.append(narrowing.WITHOUT_ROOT)
         judgement = ruling.judge(results, criteria, self._baseline, self.cut_short, options)

@@ -6,16 +6,20 @@ import os
 import uuid
 from collections.abc import Iterator
 from functools import partial
+from typing import Self
 
 from mountgate.errors import SecretLeak, SetupError, Unavailable, Violation
 from mountgate.node.kernel import mountinfo, mounts, probes
 from mountgate.node.kernel.mountinfo import Mount, is_within
 from mountgate.node.observe import files, outside, processes
 from mountgate.node.planting import fuse, users
+from mountgate.node.planting.fuse import PATIENCE
+from mountgate.node.planting.roots import RootPlan
 from mountgate.node.sandbox.layout import DISKS
 from mountgate.node.secrets.needles import Needles, Sieve
 from mountgate.teardown import canaries, output
 from mountgate.teardown.hazards import Hazards
+from mountgate.teardown.options import TeardownSettings
 from mountgate.teardown.planting import contents, node, other_software, volume
 from mountgate.teardown.planting.plot import Plot
 from mountgate.teardown.result import TeardownResult
@@ -25,38 +29,40 @@ from mountgate.text import first_of
 from mountgate.trial import harm
 from mountgate.trial.driver import protocol
 from mountgate.trial.machine import Machine
+from mountgate.trial.on_trial import NodeOnTrial
+from mountgate.trial.trial import Trial
 
-PATIENCE = 6.0
-"""The seconds for which one process may wait on a hung mount: enough for `timeout 5 umount`."""
 _SECRET = Needles([volume.TOKEN])
 
 
-class DeadNode:
+class DeadNode(NodeOnTrial):
     """A node whose kubelet has stopped: the `dead_node` fixture. Plant things, then tear down."""
 
-    def __init__(self, machine: Machine, deletes: bool = True) -> None:
-        self.machine = machine
-        self.root = machine.root
-        """The kubelet root: its `path`, and its `real` path without links."""
+    def __init__(self, machine: Machine) -> None:
+        super().__init__(machine)
         self.call = machine.sandbox.call
         """Calls a function of the standard library in the node: `call(os.symlink, a, b)`."""
-        self.refusals: list[str] = []
         self.deleted: list[str] = []
         """The topmost paths that the teardown has deleted outside the places that are its own."""
-        self._territory = self._find_territory(deletes)
+        self._settings = machine.surroundings.of(TeardownSettings)
+        self._territory = self._find_territory()
         self._plot = Plot(self._territory, PATIENCE)
         self._copies: list[Mount] = []
         self._numbers = itertools.count(1)
         self._has_run = False
         self._printed = machine.driver.process.sieve = Sieve(_SECRET)
         # An uninstaller may delete the directory that it was installed in, and is run from.
-        self._uninstalls = machine.surroundings.teardown_scope == "uninstall"
+        self._uninstalls = self._settings.teardown_scope == "uninstall"
         working_directory = None if self._uninstalls else os.getcwd()
         self.call(node.surroundings, self.root, self._territory, working_directory)
         self._unplanted = self.call(other_software.plant, self._territory)
 
-    def _find_territory(self, deletes: bool) -> Territory:
-        options, root = self.machine.surroundings, self.root
+    @classmethod
+    def on_trial(cls, trial: Trial, root: RootPlan | None = None) -> Self:
+        return trial.add(cls(trial.start(root, with_agent=False)))
+
+    def _find_territory(self) -> Territory:
+        options, root = self._settings, self.root
         directories, kept = (
             tuple(self.call(os.path.realpath, path) for path in paths)
             for paths in (options.teardown_dir, options.keep)
@@ -67,7 +73,7 @@ class DeadNode:
             if any(is_within(link, directory) for directory in options.teardown_dir)
             or (options.teardown_scope == "uninstall" and not root.path.startswith(f"{link}/"))
         )
-        deletes = deletes and options.teardown_scope != "unmount"
+        deletes = options.teardown_scope != "unmount"
         return Territory(root.real, root.origin, directories, kept, deletes, removable)
 
     def plant(self, *hazards: str, patience: float = PATIENCE) -> None:
@@ -207,7 +213,9 @@ class DeadNode:
         # A command that ignores $KUBELET_ROOT cleans the usual root, wherever this one is.
         options = self.machine.subject.surroundings
         own_places = {self.root.path, self.root.real, self.root.origin, options.kubelet_root}
-        return self.call(snapshot, self.root, self._territory, {*own_places, *options.teardown_dir})
+        return self.call(
+            snapshot, self.root, self._territory, {*own_places, *self._settings.teardown_dir}
+        )
 
     def _assert_no_secret_leaked(self, result: TeardownResult) -> None:
         before, after = result.before.outside, result.after.outside

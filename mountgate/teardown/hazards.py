@@ -5,6 +5,8 @@ persistent volumes that are bound from other disks. The hazards of a *volume* al
 second of these, so that they meet on one mount.
 """
 
+from collections.abc import Sequence
+
 from mountgate.trial.combinations import Clash, Combination, Hazard
 
 _UNPROMISED = "Kubernetes does not promise to cope with it"
@@ -355,6 +357,13 @@ class Hazards(Combination):
     def can_lose_data(self) -> bool:
         """Whether deleting through the volume that has the hazards would destroy anything."""
         return self.isdisjoint({*_UNREADABLE, "read-only", "secret-tmpfs", "subpath-file"})
+
+    def excuses(self, harm: Sequence[str]) -> bool:
+        """Tell whether this harm is only what a plain `umount` does, and so is only strict.
+
+        Inside a shared bind, `umount` reaches the original mount too.
+        """
+        return "shared-rbind" in self and list(harm) == ["bystander"]
 
     @property
     def may_refuse(self) -> bool:

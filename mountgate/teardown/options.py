@@ -1,44 +1,71 @@
-"""--teardown-cmd: a reset or uninstall command."""
+"""The options that name a reset or uninstall command, and say what it is meant to clean."""
 
+import os
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from typing import Literal
 
-from mountgate.node.sandbox.process import Command
-from mountgate.options import option
-from mountgate.trial.driver import protocol
-from mountgate.trial.driver.command import NOT_RUNNABLE, describe_failure, run
-from mountgate.trial.driver.protocol import Greeting, Reply
-from mountgate.trial.driver.serve import Driver
-from mountgate.trial.subject import Kind, Subject
-from mountgate.trial.surroundings import Surroundings
+from mountgate import options
+from mountgate.errors import UsageError
+from mountgate.node.kernel.mountinfo import is_within
+from mountgate.options import choice, option, repeatable
+from mountgate.teardown.command import TeardownCommand
+from mountgate.trial.subject import Reference, Subject, SubjectOptions
+from mountgate.trial.surroundings import NEEDED, Settings, Surroundings, require_disk
 
 
 @dataclass(frozen=True)
-class TeardownCommandKind(Kind):
-    profiles = ("teardown",)
-
+class TeardownOptions(SubjectOptions):
     teardown_cmd: str | None = option("CMD", "a reset or uninstall command")
 
-    def subjects(self, surroundings: Surroundings) -> list[Subject]:
+    def subjects(self, surroundings: Surroundings, reference: Reference) -> list[Subject]:
         if not (line := self.teardown_cmd):
             return []
         driver = TeardownCommand(surroundings.command(line))
-        return [
-            Subject(
-                "--teardown-cmd", line, self.profiles, driver, surroundings, modules=(__name__,)
-            )
-        ]
+        return [Subject("--teardown-cmd", line, driver, surroundings, ["teardown"])]
 
 
-class TeardownCommand(Driver):
-    def __init__(self, command: Command) -> None:
-        self._command = command
+_SCOPES = {
+    "unmount": "no deletion was asked for",
+    "uninstall": "it may remove what --setup-cmd installed, and the link to the kubelet root",
+}
 
-    def hello(self, request: protocol.Hello) -> Greeting:
-        self._command = self._command.in_root(request.kubelet_root)
-        return Greeting(protocol.VERSION, self._command.line, ["teardown"])
 
-    def teardown(self, request: protocol.Teardown) -> Reply:
-        if (status := run(self._command)) == 0:
-            return protocol.OK
-        error = describe_failure(self._command, status)
-        return Reply(ok=False, error=error, problem="not-found" if status in NOT_RUNNABLE else None)
+@dataclass(frozen=True)
+class TeardownSettings(Settings):
+    teardown_scope: Literal["clean", "unmount", "uninstall"] = choice(
+        ("clean", "unmount", "uninstall"),
+        "`unmount` asks for no deletion; `uninstall` may also remove what --setup-cmd installed",
+        "clean",
+    )
+    teardown_dir: tuple[str, ...] = repeatable(
+        "DIR", "another directory that the teardown cleans, such as /run/k3s", options.absolute_path
+    )
+    keep: tuple[str, ...] = repeatable(
+        "PATH", "state that the teardown must leave", options.absolute_path
+    )
+
+    def validate(self, kubelet_root: str) -> None:
+        for flag, paths in (("--teardown-dir", self.teardown_dir), ("--keep", self.keep)):
+            for path in paths:
+                require_disk(flag, path)
+        for directory in self.teardown_dir:
+            if held := [path for path in NEEDED if is_within(path, directory)]:
+                raise UsageError(
+                    f"--teardown-dir: {directory} holds {held[0]}, which a node needs."
+                )
+            if is_within(directory, kubelet_root) or os.path.isfile(directory):
+                raise UsageError(
+                    f"--teardown-dir: {directory} is not a directory outside the root."
+                )
+        if both := {*self.keep} & {kubelet_root, *self.teardown_dir}:
+            raise UsageError(f"--keep: {both.pop()} is also a directory that is to be cleaned.")
+
+    def narrowed(self) -> Iterator[str]:
+        if scope := _SCOPES.get(self.teardown_scope):
+            yield f"With --teardown-scope {self.teardown_scope}, {scope}."
+        if self.teardown_dir:
+            yield f"With --teardown-dir, it may also empty {', '.join(self.teardown_dir)}."
+
+    def waived(self) -> Collection[str]:
+        return ["deletion"] if self.teardown_scope == "unmount" else []

@@ -89,6 +89,9 @@ class Combination(frozenset[str]):
     def __iter__(self) -> Iterator[str]:
         return iter(sorted(super().__iter__(), key=self._position.__getitem__))
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({[*self]})"
+
     def of(self, dimension: str) -> str:
         """Return its hazard of one dimension, or an empty string."""
         return next((name for name in self.dimensions[dimension] if name in self), "")
@@ -101,6 +104,15 @@ class Combination(frozenset[str]):
 
     def plus(self, names: Iterable[str]) -> Self:
         return type(self)((*self, *names))
+
+    def smaller(self) -> Iterator[Self]:
+        """Yield it without each hazard, and then with each one's `simpler` in its place."""
+        yield from map(self.without, self)
+        for name in self:
+            if (simpler := self.hazards[name].simpler) and simpler not in self:
+                plainer = type(self)(self - {name}).plus([simpler])
+                if plainer.is_possible:
+                    yield plainer
 
     @property
     def is_possible(self) -> bool:

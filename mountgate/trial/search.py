@@ -1,25 +1,19 @@
 """What each kind of subject brings to a search, and how one case is tried."""
 
-import contextlib
-import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import ClassVar, NamedTuple
 
-import hypothesis
-from hypothesis import strategies
-
-from mountgate.errors import Harm, SubjectFailure, Unsupported
-from mountgate.trial import needs
-from mountgate.trial.cases import Case, Dice
-from mountgate.trial.machine import Machine
+from mountgate.errors import SubjectFailure, Unsupported, Violation
+from mountgate.trial.dice import Dice
+from mountgate.trial.examples import Example
+from mountgate.trial.harm import why_unseen
+from mountgate.trial.memory import Memory
 from mountgate.trial.pool import Pool
 from mountgate.trial.subject import Subject
+from mountgate.trial.trial import Trial
 
 Traits = frozenset[str]
 """What is special about a case. Those of a smallest failing case are the cause of its failure."""
-
-_BATCH = 9
-"""From its tenth example on, Hypothesis spends half of its draws on copies of earlier ones."""
 
 
 class Trait(NamedTuple):
@@ -29,23 +23,19 @@ class Trait(NamedTuple):
 
 
 class Failure(NamedTuple):
-    error: SubjectFailure | AssertionError | Unsupported
+    error: SubjectFailure
     step: int
     """From 1."""
 
-    @property
-    def harm(self) -> tuple[Harm, ...]:
-        return getattr(self.error, "harm", ())
-
-    @property
-    def symptom(self) -> object:
-        """A smaller case shows the same failure if this is the same."""
-        return self.harm or getattr(self.error, "symptom", type(self.error))
+    def is_like(self, other: "Failure") -> bool:
+        return (self.error.harm, self.error.symptom) == (other.error.harm, other.error.symptom)
 
 
 class Search:
     """Generates cases for one fixture. A subclass says what they are."""
 
+    profiles: ClassVar[tuple[str, ...]]
+    """Those whose subjects it can try."""
     examples: ClassVar[str]
     """The noun for one of its cases."""
     fixture: ClassVar[str]
@@ -60,23 +50,24 @@ class Search:
         self.profile = profile
         self.subject = subject
         self.pool = Pool()
+        self._memory = Memory()
         self.lacked: list[str] = []
         """The optional features that no case will need, since the subject lacks them."""
 
     def prepare(self) -> None:
         """Learn from the subject what it may be sent."""
 
-    def draw(self, dice: Dice) -> Case:
+    def draw(self, dice: Dice) -> Example:
         raise NotImplementedError
 
-    def traits(self, case: Case) -> Traits:
+    def traits(self, case: Example) -> Traits:
         raise NotImplementedError
 
-    def smaller(self, case: Case) -> Iterable[Case]:
+    def smaller(self, case: Example) -> Iterable[Example]:
         """Return the valid cases that are one step plainer."""
         raise NotImplementedError
 
-    def relevant(self, case: Case, failure: Failure) -> Case:
+    def relevant(self, case: Example, failure: Failure) -> Example:
         """Return as much of a case as its failure has already shown to matter."""
         return case._replace(steps=case.steps[: failure.step])
 
@@ -84,59 +75,45 @@ class Search:
         """Return the scenarios that try some of these traits, likeliest first: traits, and id."""
         raise NotImplementedError
 
-    def script(self, case: Case) -> Case:
+    def script(self, case: Example) -> Example:
         """Return the calls that are made for a case, here and in its saved scenario."""
         return case
 
-    def needs(self, case: Case) -> list[str]:
+    def needs(self, case: Example) -> list[str]:
         """Return the `needs` of its scenario."""
         return []
 
-    def admitted(self, machine: Machine, case: Case) -> Machine:
-        """Hold a machine to the needs of a case, as its saved scenario would."""
-        return needs.admit(machine, self.needs(case), patience=self.patience)
-
-    def opened(self, case: Case, alone: bool) -> contextlib.AbstractContextManager[object]:
-        """Yield the fixture. If the case is to be `alone`, no other has used its node."""
+    def open(self, trial: Trial, case: Example) -> object:
+        """Return the fixture, as a scenario with the variants of this case would get it."""
         raise NotImplementedError
 
-    def attempt(self, case: Case, *, alone: bool = False) -> Failure | None:
+    def attempt(self, case: Example, *, alone: bool = False) -> Failure | None:
+        """Try a case as its saved scenario would. If it is `alone`, no other has used its node."""
         script, taken = self.script(case), 0
+
+        def act(trial: Trial) -> None:
+            nonlocal taken
+            fixture = self.open(trial, case)
+            for step in script.steps:
+                taken += 1
+                step.take(fixture)
+
+        needs = [*self.needs(case), "own-node"] if alone else self.needs(case)
+        trial = Trial(self.pool, self.subject, needs, patience=self.patience, memory=self._memory)
         try:
-            with self.opened(case, alone) as fixture:
-                for step in script.steps:
-                    taken += 1
-                    step.take(fixture)
-        except (SubjectFailure, AssertionError, Unsupported) as error:
-            if isinstance(error, Unsupported) and error.feature:
+            error = trial.attempt(act)
+        except Unsupported as lack:
+            if lack.feature:  # Only an optional feature excuses it.
                 raise
-            return Failure(error.with_traceback(None), taken + len(case.steps) - len(script.steps))
-        return None
+            error = Violation(str(lack)).breaking("unsupported")
+            error.unseen = why_unseen(lack)
+        return Failure(error, taken + len(case.steps) - len(script.steps)) if error else None
 
-    def cases(self, seed: int) -> Iterator[Case]:
-        """Yield cases without end. They are drawn ahead, so that a seed always gives the same."""
-        for number in itertools.count():
-            # Each batch starts with the same, plainest case.
-            yield from self._batch(f"{seed} {self.fixture} {number}")[bool(number) :]
-
-    def _batch(self, seed: str) -> list[Case]:
-        drawn: list[Case] = []
-
-        @hypothesis.seed(seed)
-        @hypothesis.settings(
-            max_examples=_BATCH,
-            phases=[hypothesis.Phase.generate],
-            database=None,
-            derandomize=False,
-            deadline=None,
-            suppress_health_check=list(hypothesis.HealthCheck),
-        )
-        @hypothesis.given(strategies.composite(lambda draw: self.draw(Dice(draw)))())
-        def collect(case: Case) -> None:
-            drawn.append(case)
-
-        collect()
-        return drawn
+    def cases(self, seed: int) -> Iterator[Example]:
+        """Yield cases without end. A seed always gives the same."""
+        dice = Dice(f"{seed} {self.fixture}")
+        while True:
+            yield self.draw(dice)
 
     def phrases_of(self, traits: Traits) -> list[str]:
         return [phrase for trait, phrase in self.phrases.items() if trait in traits]

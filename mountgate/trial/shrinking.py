@@ -1,35 +1,37 @@
-"""Reduce a failing case to the hazards that cause its failure."""
+"""Reduce a failing case to a smallest one that fails in the same way."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from mountgate.trial.combinations import Combination
 
+T = TypeVar("T")
 C = TypeVar("C", bound=Combination)
 
 
-def smallest_cause(hazards: C, still_fails: Callable[[C], bool]) -> C:
-    """Return hazards that fail in the same way, and of which none can be dropped.
+def smallest(case: T, smaller: Callable[[T], Iterable[T]], failing: Callable[[T], T | None]) -> T:
+    """Return a case of which no `smaller` one fails in the same way.
 
-    Single hazards are tried first, since those cases are the same for every row of the table. The
-    answer depends only on the arguments, and not on which rows came before.
+    `failing` tries a case. It returns as much of it as the failure needs, or None if the case
+    passes or fails in another way. The answer depends on nothing but these arguments.
+    """
+    start = 0
+    while True:
+        # What did not help a moment ago is unlikely to now, so it is left for last.
+        candidates = [*enumerate(smaller(case))]
+        for index, candidate in candidates[start:] + candidates[:start]:
+            if (needed := failing(candidate)) is not None:
+                case, start = needed, index
+                break
+        else:
+            return case
+
+
+def smallest_cause(hazards: C, still_fails: Callable[[C], bool]) -> C:
+    """Return hazards that fail in the same way, and of which none can be dropped or made plainer.
+
+    Single hazards are tried first, since those cases are the same for every row of a table.
     """
     alone = [type(hazards)(), *(type(hazards)([name]) for name in hazards.suspects)]
     cause = next((each for each in alone if each.is_possible and still_fails(each)), hazards)
-    if len(cause) > 1:
-        for name in hazards:
-            if name in cause and still_fails(fewer := cause.without(name)):
-                cause = fewer
-    plainest = cause
-    for name in cause:
-        plainest = _simplified(plainest, name, still_fails)
-    return cause if plainest == cause else smallest_cause(plainest, still_fails)
-
-
-def _simplified(cause: C, name: str, still_fails: Callable[[C], bool]) -> C:
-    while (simpler := cause.hazards[name].simpler) and simpler not in cause:
-        plainer = type(cause)(cause - {name}).plus([simpler])
-        if not (plainer.is_possible and still_fails(plainer)):
-            break
-        cause, name = plainer, simpler
-    return cause
+    return smallest(cause, type(hazards).smaller, lambda less: less if still_fails(less) else None)

@@ -1,15 +1,19 @@
-"""What a module of this package provides: a kind of subject, and the subjects that it makes."""
+"""An implementation under test, and the options that name one."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple, Self
+from typing import NamedTuple, Self
 
-from mountgate.csi.deployment import Deployment
 from mountgate.node.sandbox.layout import Blueprint
 from mountgate.options import Options
 from mountgate.trial.surroundings import Surroundings
 
 DEFAULT_CYCLES = 10
+Reference = Callable[..., Callable[[], object]]
+"""Makes the driver of the reference node, for a subject that is only one part of a node.
+
+It is handed to a profile, since what judges never imports what is judged.
+"""
 
 
 class Appetite(NamedTuple):
@@ -29,11 +33,11 @@ class Subject:
     option: str
     """The option that named it, for messages."""
     title: str
-    profiles: Sequence[str] | None
-    """None if only its greeting can tell."""
     driver: Callable[[], object]
     """Called inside the node, with the protocol on its standard input and output."""
     surroundings: Surroundings
+    profiles: Sequence[str] | None = None
+    """None if only its greeting can tell."""
     cgroups: bool = False
     modules: tuple[str, ...] = ()
     """Imported once, before its nodes are forked."""
@@ -50,10 +54,9 @@ class Subject:
     """The reference plays its API server and its container runtime."""
     lacks: Sequence[str] = ()
     """What the user has said that it does not do."""
-    plugin: Deployment | None = None
-    """What the csi profile judges. The driver then only runs its containers."""
-    kubelet: "Subject | None" = None
-    """The real kubelet, if that is to call the plugin."""
+    has_threads: bool = False
+    """Its `modules` import `threading` or `random`, whose handlers slow every fork. So its nodes
+    are forked from a server of their own."""
 
     @property
     def blueprint(self) -> Blueprint:
@@ -69,13 +72,10 @@ class GuestNeeds(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Kind(Options):
+class SubjectOptions(Options):
     """One way to name an implementation. The fields of a subclass are its options."""
 
-    profiles: ClassVar[tuple[str, ...]]
-    """All that its subjects can be judged on."""
-
-    def subjects(self, surroundings: Surroundings) -> list[Subject]:
+    def subjects(self, surroundings: Surroundings, reference: Reference) -> list[Subject]:
         """Return what the options name: nothing, if they were not given."""
         raise NotImplementedError
 

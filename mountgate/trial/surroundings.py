@@ -3,8 +3,9 @@
 import functools
 import os
 import sys
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import TypeVar
 
 from mountgate import options
 from mountgate.errors import UsageError
@@ -12,15 +13,40 @@ from mountgate.locations import PACKAGE
 from mountgate.node.kernel.mountinfo import is_within
 from mountgate.node.sandbox.layout import DISKS, KUBELET_ROOT, PRIVATE, PROGRAMS
 from mountgate.node.sandbox.process import Command
-from mountgate.options import Options, choice, option, repeatable, switch
+from mountgate.options import Options, option, repeatable, switch
+from mountgate.text import counted
 
-_NEEDED = ("/bin/sh", "/usr/bin", "/etc", "/tmp", PRIVATE, DISKS)
+NEEDED = ("/bin/sh", "/usr/bin", "/etc", "/tmp", PRIVATE, DISKS)
 _NOT_DISKS = ("/dev", "/proc", "/sys", DISKS, PRIVATE)
 
 
 @functools.cache
 def _real_paths(*paths: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(os.path.realpath, paths)))
+
+
+def require_disk(flag: str, path: str) -> None:
+    if path == "/" or any(is_within(path, special) for special in _NOT_DISKS):
+        raise UsageError(f"{flag}: {path} is in a part of the node that is not a disk.")
+
+
+@dataclass(frozen=True)
+class Settings(Options):
+    """The options of one profile, which say more about what is asked of its subjects."""
+
+    def validate(self, kubelet_root: str) -> None:
+        """Raise `UsageError` for values that cannot work."""
+
+    def narrowed(self) -> Iterable[str]:
+        """Return a sentence for each way in which they ask less than the defaults do."""
+        return ()
+
+    def waived(self) -> Collection[str]:
+        """Return the `needs` of those scenarios that do not apply with these values."""
+        return ()
+
+
+S = TypeVar("S", bound=Settings)
 
 
 @dataclass(frozen=True)
@@ -32,17 +58,6 @@ class Surroundings(Options):
     kubelet_root: str = option(
         "DIR", f"default: {KUBELET_ROOT}", options.absolute_path, KUBELET_ROOT
     )
-    teardown_scope: Literal["clean", "unmount", "uninstall"] = choice(
-        ("clean", "unmount", "uninstall"),
-        "`unmount` asks for no deletion; `uninstall` may also remove what --setup-cmd installed",
-        "clean",
-    )
-    teardown_dir: tuple[str, ...] = repeatable(
-        "DIR", "another directory that the teardown cleans, such as /run/k3s", options.absolute_path
-    )
-    keep: tuple[str, ...] = repeatable(
-        "PATH", "state that the teardown must leave", options.absolute_path
-    )
     not_secret: tuple[str, ...] = repeatable(
         "KEY", "a key of your Secrets, such as a user name, whose value may be logged"
     )
@@ -52,33 +67,41 @@ class Surroundings(Options):
     timeout: float = option("SECONDS", "for one operation (default: 30)", options.seconds, 30.0)
     no_stepping: bool = switch("hold no system call: a scenario that needs that cannot pass")
 
+    settings: tuple[Settings, ...] = ()
+
+    def of(self, kind: type[S]) -> S:
+        """Return one profile's own options."""
+        return next((each for each in self.settings if isinstance(each, kind)), kind())
+
+    def as_arguments(self) -> list[str]:
+        return super().as_arguments() + [w for each in self.settings for w in each.as_arguments()]
+
+    def narrowed(self) -> Iterator[str]:
+        """Yield a sentence for each option that has a run ask less than the defaults do."""
+        if self.no_stepping:
+            yield "With --no-stepping, no system call was held."
+        for each in self.settings:
+            yield from each.narrowed()
+        if self.not_secret:
+            yield f"With --not-secret, {', '.join(self.not_secret)} was not searched for."
+        if self.cycles:
+            yield f"With --cycles, each loop had {counted(self.cycles, 'sync')}."
+
     @property
     def carried(self) -> tuple[str, ...]:
         """The host's directories that a node must show, wherever they lie."""
         return _real_paths(os.getcwd(), sys.prefix, sys.base_prefix, str(PACKAGE.parent))
 
     def validate(self) -> None:
-        root, needed = self.kubelet_root, (*self.carried, *_NEEDED)
+        root, needed = self.kubelet_root, (*self.carried, *NEEDED)
         for path in needed:
             if is_within(os.path.realpath(path), os.path.realpath(root)):
                 raise UsageError(
                     f"The kubelet root {root} starts empty in the node, which would hide {path}."
                 )
-        named = {"--kubelet-root": [root], "--teardown-dir": self.teardown_dir, "--keep": self.keep}
-        for flag, path in ((flag, path) for flag, paths in named.items() for path in paths):
-            if path == "/" or any(is_within(path, special) for special in _NOT_DISKS):
-                raise UsageError(f"{flag}: {path} is in a part of the node that is not a disk.")
-        for directory in self.teardown_dir:
-            if held := [path for path in _NEEDED if is_within(path, directory)]:
-                raise UsageError(
-                    f"--teardown-dir: {directory} holds {held[0]}, which a node needs."
-                )
-            if is_within(directory, root) or os.path.isfile(directory):
-                raise UsageError(
-                    f"--teardown-dir: {directory} is not a directory outside the root."
-                )
-        if both := {*self.keep} & {root, *self.teardown_dir}:
-            raise UsageError(f"--keep: {both.pop()} is also a directory that is to be cleaned.")
+        require_disk("--kubelet-root", root)
+        for each in self.settings:
+            each.validate(root)
         if unset := [name for name in self.env if "=" not in name and name not in os.environ]:
             raise UsageError(f"--env {unset[0]}: that variable is not set here. Does sudo drop it?")
 

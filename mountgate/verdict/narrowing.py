@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from mountgate.errors import Harm
-from mountgate.run.config import RunConfig
 from mountgate.text import counted, first_of
 from mountgate.verdict.results import Result
 
@@ -18,28 +17,6 @@ _HARMS: dict[Harm, str] = {
     "secret-leak": "a leaked secret",
     "bystander": "a change to something that was not the subject's",
 }
-_SCOPES = {
-    "unmount": "no deletion was asked for",
-    "uninstall": "it may remove what --setup-cmd installed, and the link to the kubelet root",
-}
-
-
-def by_options(config: RunConfig, subset: str | None) -> Iterator[str]:
-    options = config.surroundings
-    if config.keyword:
-        yield f"Only what -k {config.keyword!r} selects was run."
-    elif subset:
-        yield f"Only {subset} were run."
-    if options.no_stepping:
-        yield "With --no-stepping, no system call was held."
-    if scope := _SCOPES.get(options.teardown_scope):
-        yield f"With --teardown-scope {options.teardown_scope}, {scope}."
-    if options.teardown_dir:
-        yield f"With --teardown-dir, it may also empty {', '.join(options.teardown_dir)}."
-    if options.not_secret:
-        yield f"With --not-secret, {', '.join(options.not_secret)} was not searched for."
-    if options.cycles:
-        yield f"With --cycles, each loop had {counted(options.cycles, 'sync')}."
 
 
 def by_results(results: Sequence[Result]) -> Iterator[str]:

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from mountgate.run.config import Criteria
 from mountgate.text import counted, first_of
 from mountgate.verdict import narrowing
 from mountgate.verdict.baseline import Baseline
+from mountgate.verdict.options import Criteria
 from mountgate.verdict.results import CONTROL, Result, Verdict
 
 EXIT_CODES: dict[Verdict, int] = {"accepted": 0, "rejected": 1, "inconclusive": 3}

@@ -1,15 +1,13 @@
 """Judge the suite itself, from the runs of its scenarios against their flaws."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from mountgate.teardown.hazards import Hazards
 from mountgate.trial.combinations import Combination, Hazard
 from mountgate.verdict.results import Result, Verdict
-from mountgate.writer.hazards import Update
 
-_TABLES: dict[str, type[Combination]] = {"combined/node/": Hazards, "payloads/update/": Update}
-"""By the start of their rows' ids."""
+Tables = Mapping[str, type[Combination]]
+"""By how the ids of their rows start."""
 
 
 class Selfcheck(NamedTuple):
@@ -41,10 +39,10 @@ def _is_fair_trial(pair: Result) -> bool:
     return is_catch(pair) or not (pair.missing_facility or pair.method == "before-and-after")
 
 
-def judge(pairs: Sequence[Result], every_flaw: Collection[str] = ()) -> Selfcheck:
+def judge(pairs: Sequence[Result], tables: Tables, every_flaw: Collection[str] = ()) -> Selfcheck:
     """Judge what has run. With `every_flaw` that was all, so no flaw or hazard may be untried."""
     tried = {pair.flaw for pair in pairs}
-    doubts = dict(_doubts(pairs, is_whole=bool(every_flaw)))
+    doubts = dict(_doubts(pairs, tables, is_whole=bool(every_flaw)))
     return Selfcheck(
         [pair for pair in pairs if _is_fair_trial(pair)],
         [flaw for flaw in every_flaw if flaw not in tried],
@@ -53,9 +51,9 @@ def judge(pairs: Sequence[Result], every_flaw: Collection[str] = ()) -> Selfchec
     )
 
 
-def _doubts(pairs: Sequence[Result], is_whole: bool) -> Iterator[tuple[str, str]]:
+def _doubts(pairs: Sequence[Result], tables: Tables, is_whole: bool) -> Iterator[tuple[str, str]]:
     """Yield each hazard that could be tried, and why it is not proven, or an empty string."""
-    for prefix, table in _TABLES.items():
+    for prefix, table in tables.items():
         rows = [pair for pair in pairs if pair.id.startswith(prefix)]
         for name, hazard in table.hazards.items():
             trials = [row for row in rows if row.flaw == hazard.flaw]

@@ -3,8 +3,8 @@
 from msgspec.structs import replace
 
 from mountgate import storage
-from mountgate.run.config import Criteria
 from mountgate.verdict import ruling
+from mountgate.verdict.options import Criteria
 from mountgate.verdict.results import MatrixReport, Report
 
 _WHAT = "mountgate report"

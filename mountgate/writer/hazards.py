@@ -169,6 +169,12 @@ class Update(Combination):
         return self.fs_group is None or "root-stranger" in self
 
     @property
+    def needs(self) -> list[str]:
+        """The `needs` of a scenario that makes this update."""
+        is_killed = not self.isdisjoint({"killed", "superseded"})
+        return ["second-id", "stepping", "own-node"] if is_killed else ["second-id", "stepping"]
+
+    @property
     def is_own_reverse(self) -> bool:
         """Whether every version takes the same steps from the one before."""
         return self.isdisjoint({"added", "removed", "appended", "filled", "to-directory", "empty"})

@@ -12,7 +12,7 @@ from mountgate.node.observe import files
 from mountgate.node.sandbox import privileges
 from mountgate.node.secrets.needles import Needles, telltale
 from mountgate.node.stepping.plan import Fault, Interruption, Trace
-from mountgate.pods import payloads, watching
+from mountgate.pods import payloads
 from mountgate.pods.manifests import Volume
 from mountgate.pods.node import Node
 from mountgate.pods.payloads import File, Payload
@@ -39,7 +39,7 @@ class Anomaly(Violation):
         """Take a sentence for each kind of anomaly. Some kinds are harm."""
         harm = [kind for kind in get_args(Harm) if kind in sentences]
         super().__init__(" ".join(sentences.values()), harm=harm)
-        self.kinds = frozenset(sentences)
+        self.rule = frozenset(sentences)
 
 
 class SteppedVolume:
@@ -81,7 +81,7 @@ class SteppedVolume:
             self._assert_idle_sync_touches_nothing()
         finally:
             self._node.sandbox.call(open_files.release)
-        watching.require_every_state(self._node)
+        self._node.require_every_state()
         if absent := evidence.absent(self._update, self._course()):
             phrase = self._update.hazards[absent[0]].phrase
             raise SetupError(f"The update was to have {phrase}, and did not.")
@@ -162,7 +162,7 @@ class SteppedVolume:
             self._sync(old, context=f"In the sync after {trace.describe_interruption()}: ")
         self._assert_at_rest(moment)
         if not trace.steps:
-            watching.note(self._node, "before-and-after")  # It writes in a way that no step shows.
+            self._node.note_method("before-and-after")  # It writes in a way that no step shows.
         if changed := self._node.sandbox.call(open_files.changed):
             change = f"{changed[0]} has changed under a reader that holds it open"
             raise Anomaly({"open file": f"{moment}, {change}."})

@@ -11,7 +11,7 @@ from mountgate.builtin.mounts.backing import Backing
 from mountgate.builtin.mounts.mounter import Attachment, Mounter
 from mountgate.builtin.mounts.runtime import Runtime
 from mountgate.builtin.paths import joined
-from mountgate.builtin.payload import Cluster, NodeVolume, Payload, Refusal
+from mountgate.builtin.payload import Cluster, FailedWrite, NodeVolume, Payload, Refusal
 from mountgate.builtin.teardown.reference import Teardown
 from mountgate.builtin.writer.projector import Projector
 from mountgate.builtin.writer.reference import Writer
@@ -20,10 +20,6 @@ from mountgate.node.kernel import mounts, syscalls
 
 _PLUGINS = {"configMap": "configmap", "downwardAPI": "downward-api", "emptyDir": "empty-dir"}
 _PROPAGATED = "propagated"
-
-
-class FailedWrite(Refusal):
-    """The volume is as the writer left it, and containers may start all the same."""
 
 
 @dataclass

@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from mountgate.plugin import launch
-from mountgate.run.config import Criteria, Outputs, RunConfig
+from mountgate.run.config import RunConfig
 from mountgate.run.run import Run
+from mountgate.verdict.options import Criteria, Outputs
 from mountgate.verdict.results import Result
 
 

@@ -7,7 +7,8 @@ from mountgate import storage
 from mountgate.commands import arguments
 from mountgate.commands.explore import output
 from mountgate.commands.explore.session import Limits, explore
-from mountgate.run.config import Criteria, Outputs, OwnScenarios, RunConfig
+from mountgate.run.config import OwnScenarios, RunConfig
+from mountgate.verdict.options import Criteria, Outputs
 from mountgate.verdict.reports import terminal
 
 

@@ -11,9 +11,10 @@ from mountgate.commands.explore.catalogue import Catalogue
 from mountgate.commands.explore.report import Effort, ExploreReport, Finding
 from mountgate.commands.explore.scenario import Scenario
 from mountgate.errors import Harm, SetupError, Unavailable, Unsupported
-from mountgate.trial.cases import Case
+from mountgate.trial.examples import Example
 from mountgate.trial.harm import why_unseen
 from mountgate.trial.search import Failure, Search, Traits
+from mountgate.trial.shrinking import smallest
 from mountgate.verdict.baseline import Baseline
 from mountgate.verdict.results import Result
 
@@ -29,12 +30,12 @@ class _Turn:
 
     search: Search
     effort: Effort
-    cases: Iterator[Case]
+    cases: Iterator[Example]
     avoided: list[Traits] = field(default_factory=list)
     tried: set[int] = field(default_factory=set)
     errors: int = 0
 
-    def next_case(self) -> Case | None:
+    def next_case(self) -> Example | None:
         for _ in range(_MOST_FRUITLESS):
             case = self._steered(next(self.cases))
             if case and (key := hash(repr(case))) not in self.tried:
@@ -42,10 +43,10 @@ class _Turn:
                 return case
         return None
 
-    def _steered(self, case: Case | None) -> Case | None:
+    def _steered(self, case: Example | None) -> Example | None:
         """Take out of a case what would only lead to a known failure again."""
 
-        def known(case: Case) -> int:
+        def known(case: Example) -> int:
             traits = self.search.traits(case) if self.avoided else frozenset()
             return sum(cause <= traits for cause in self.avoided)
 
@@ -72,7 +73,7 @@ class Explorer:
         """By the position of their findings."""
         self._baseline, self._catalogue, self._show = baseline, catalogue, show
         self._shown = shown
-        self._side_harms: dict[tuple[Harm, ...], tuple[Case, Failure]] = {}
+        self._side_harms: dict[tuple[Harm, ...], tuple[Example, Failure]] = {}
         """What was met on the way to the smallest case of another failure."""
         self._started = time.monotonic()
 
@@ -101,7 +102,7 @@ class Explorer:
             else:
                 turns.append(turn)
 
-    def _examine(self, turn: _Turn, case: Case) -> None:
+    def _examine(self, turn: _Turn, case: Example) -> None:
         effort = turn.effort
         try:
             failure = turn.search.attempt(case)
@@ -137,7 +138,7 @@ class Explorer:
             effort.skipped += 1
         return reason
 
-    def _investigate(self, turn: _Turn, case: Case, failure: Failure, position: int) -> None:
+    def _investigate(self, turn: _Turn, case: Example, failure: Failure, position: int) -> None:
         """The finding is in the report from the start, and gets smaller while there is time."""
         search = turn.search
         finding = self._describe(position, search, case, failure)
@@ -145,17 +146,19 @@ class Explorer:
             case = self._shrunk(position, search, case, failure)
             tries = (self._attempt(search, case, alone=True) for _ in range(_RECURRENCE_TRIES))
             again = next(filter(None, tries), None)
-            if again and again.harm and not failure.harm:  # The larger case had hidden it.
+            if (
+                again and again.error.harm and not failure.error.harm
+            ):  # The larger case had hidden it.
                 self._investigate(turn, search.relevant(case, again), again, position)
                 return
-            finding.is_shrunk = finding.recurs = bool(again and again.symptom == failure.symptom)
+            finding.is_shrunk = finding.recurs = bool(again and again.is_like(failure))
             if finding.recurs and not self._is_catalogued(turn, case, position):
                 turn.avoided.append(search.traits(case))
         if any(_covers(earlier, finding) for earlier in self.report.findings[:position]):
             del self.report.findings[position]
             self.scenarios.pop(position, None)
 
-    def _attempt(self, search: Search, case: Case, alone: bool = False) -> Failure | None:
+    def _attempt(self, search: Search, case: Example, alone: bool = False) -> Failure | None:
         try:
             failure = search.attempt(case, alone=alone)
         except (SetupError, Unavailable, Unsupported):
@@ -163,24 +166,25 @@ class Explorer:
         self._show("shrinking a failure")
         return failure
 
-    def _shrunk(self, position: int, search: Search, case: Case, failure: Failure) -> Case:
-        tried, start = set[str](), 0
-        while True:
-            # What did not help a moment ago is unlikely to now, so it is left for last.
-            candidates = [*enumerate(search.smaller(case))]
-            for index, candidate in candidates[start:] + candidates[:start]:
-                again = None if repr(candidate) in tried else self._attempt(search, candidate)
-                tried.add(repr(candidate))
-                if again and again.symptom == failure.symptom:
-                    case, start = search.relevant(candidate, again), index
-                    self._describe(position, search, case, again)
-                    break
-                if again and again.harm:
-                    self._side_harms[again.harm] = search.relevant(candidate, again), again
-            else:
-                return case
+    def _shrunk(self, position: int, search: Search, case: Example, failure: Failure) -> Example:
+        tried = set[str]()
 
-    def _describe(self, position: int, search: Search, case: Case, failure: Failure) -> Finding:
+        def failing(candidate: Example) -> Example | None:
+            again = None if repr(candidate) in tried else self._attempt(search, candidate)
+            tried.add(repr(candidate))
+            if again is None:
+                return None
+            relevant = search.relevant(candidate, again)
+            if again.is_like(failure):
+                self._describe(position, search, relevant, again)
+                return relevant
+            if again.error.harm:
+                self._side_harms[again.error.harm] = relevant, again
+            return None
+
+        return smallest(case, search.smaller, failing)
+
+    def _describe(self, position: int, search: Search, case: Example, failure: Failure) -> Finding:
         findings, error = self.report.findings, failure.error
         scenario = self.scenarios[position] = Scenario(search, case)
         if position == len(findings):
@@ -189,16 +193,16 @@ class Explorer:
                 Finding(id="", profile=search.profile, cause=[], message="", seconds=seconds)
             )
         finding = findings[position]
-        finding.id, finding.cause, finding.harm = scenario.id, scenario.cause, [*failure.harm]
+        finding.id, finding.cause, finding.harm = scenario.id, scenario.cause, [*error.harm]
         finding.steps, finding.manifests = scenario.steps, scenario.manifests
         finding.message, finding.unseen = self._shown(str(error)), self._shown(why_unseen(error))
         result = Result(id=finding.id, profile=search.profile, level="core", outcome="failed")
-        result.cause, result.harm = getattr(error, "cause", "assertion"), finding.harm
+        result.cause, result.harm = error.cause, finding.harm
         finding.is_expected = self._is_expected(result)
         return finding
 
     def _is_catalogued(
-        self, turn: _Turn, case: Case, position: int, *, only_listed: bool = False
+        self, turn: _Turn, case: Example, position: int, *, only_listed: bool = False
     ) -> bool:
         """Name a scenario that the subject fails for some trait of the case, and avoid that trait.
 

@@ -10,7 +10,7 @@ import yaml
 
 from mountgate import storage
 from mountgate.node.planting.roots import Layout
-from mountgate.trial.cases import Case
+from mountgate.trial.examples import Example
 from mountgate.trial.search import Search
 
 _LONGEST_NAME = 60
@@ -46,7 +46,7 @@ def _literal(value: object) -> str:
 
 
 class Scenario:
-    def __init__(self, search: Search, case: Case) -> None:
+    def __init__(self, search: Search, case: Example) -> None:
         self._search, self._case = search, case
         traits = search.traits(case)
         self.cause = search.phrases_of(traits) or ["nothing special"]

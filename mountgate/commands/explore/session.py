@@ -11,35 +11,25 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from hypothesis.configuration import set_hypothesis_home_dir
-
-from mountgate import __version__, leftovers, options, storage
+from mountgate import __version__, options, storage
 from mountgate.commands.explore import output
 from mountgate.commands.explore.catalogue import Catalogue
 from mountgate.commands.explore.explorer import Explorer
 from mountgate.commands.explore.report import Ending, ExploreReport
-from mountgate.csi.search import CallSearch
 from mountgate.errors import SetupError, UsageError
-from mountgate.mounts.search.walks import WalkSearch
 from mountgate.node.secrets.masking import masked
 from mountgate.options import Options, option, repeatable
+from mountgate.run import profiles
 from mountgate.run.config import OwnScenarios, RunConfig
-from mountgate.teardown.search import DeadNodeSearch, UpdateSearch
+from mountgate.run.profiles import PROFILES
 from mountgate.text import counted, one_line, printable
 from mountgate.trial.pool import Pool
 from mountgate.trial.search import Search
 from mountgate.trial.subject import Subject
-from mountgate.verdict import narrowing
 from mountgate.verdict.baseline import Baseline
 
 _DEFAULT_SECONDS = 60
 _RETRY_SECONDS = 0.05
-_SEARCHES: dict[str, list[type[Search]]] = {
-    "mounts": [WalkSearch],
-    "writer": [UpdateSearch, WalkSearch],
-    "teardown": [DeadNodeSearch],
-    "csi": [CallSearch],
-}
 
 
 @dataclass(frozen=True)
@@ -49,30 +39,19 @@ class Limits(Options):
     time_limit: float | None = option(
         "SECONDS", f"default: {_DEFAULT_SECONDS}, unless --examples is given", options.seconds
     )
-    profile: tuple[str, ...] = repeatable("NAME", f"search only this: {', '.join(_SEARCHES)}")
+    profile: tuple[str, ...] = repeatable("NAME", f"search only this: {', '.join(PROFILES)}")
     save: str | None = option("DIR", "write each finding there, as a scenario for --scenarios")
 
 
 def searches(subjects: dict[str, Subject], only: Sequence[str] = ()) -> list[Search]:
-    """Return the searches for these profiles. A whole node's walks try its writer as well."""
+    """Return the searches for these profiles. One that suits two of them meets a subject once."""
     if unknown := [name for name in only if name not in subjects]:
         raise UsageError(f"--profile: {unknown[0]!r} is not one of {', '.join(subjects)}.")
-    chosen = {name: subject for name, subject in subjects.items() if name in (only or subjects)}
-    return [
-        kind(profile, chosen[profile])
-        for profile, kinds in _SEARCHES.items()
-        if profile in chosen
-        for kind in kinds
-        if (profile, kind) != ("writer", WalkSearch) or chosen.get("mounts") is not chosen[profile]
-    ]
-
-
-@contextlib.contextmanager
-def scratch_for_hypothesis() -> Iterator[None]:
-    """It keeps caches in the working directory, where under sudo they would be root's."""
-    with leftovers.temporary_directory() as directory:
-        set_hypothesis_home_dir(directory)
-        yield
+    chosen: dict[tuple[type[Search], int], str] = {}
+    for kind in (kind for profile in PROFILES.values() for kind in profile.searches):
+        for name in (name for name in kind.profiles if name in (only or subjects)):
+            chosen.setdefault((kind, id(subjects[name])), name)
+    return [kind(name, subjects[name]) for (kind, _), name in chosen.items()]
 
 
 class _Stop:
@@ -174,7 +153,7 @@ def explore(config: RunConfig, limits: Limits) -> ExploreReport:
         stack.enter_context(_errors_masked(config))
         pool = stack.enter_context(contextlib.closing(Pool(config.subjects())))
         pool.try_sandbox()
-        pool.try_plugin()
+        profiles.try_out(pool)
         chosen = searches(pool.subjects, limits.profile)
         pool.try_host(limits.profile or pool.subjects)
         for search in chosen:
@@ -186,7 +165,6 @@ def explore(config: RunConfig, limits: Limits) -> ExploreReport:
             mountgate=__version__,
             allow_skips=config.criteria.allow_skips,
         )
-        stack.enter_context(scratch_for_hypothesis())
         show, stop = stack.enter_context(output.progress(report)), _Stop()
 
         def between_examples(activity: str) -> None:
@@ -201,7 +179,7 @@ def explore(config: RunConfig, limits: Limits) -> ExploreReport:
             explorer.run(chosen, limits.examples)
         report.ending = stop.ending or report.ending
         report.seconds = round(time.monotonic() - started, 2)
-    report.narrowed = [*_narrowed(report, chosen, limits), *narrowing.by_options(config, None)]
+    report.narrowed = [*_narrowed(report, chosen, limits), *config.narrowed()]
     _save(explorer, config, limits.save)
     return report
 

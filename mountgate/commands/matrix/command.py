@@ -21,9 +21,10 @@ from mountgate.commands.shell import scenario
 from mountgate.errors import UsageError
 from mountgate.plugin import launch
 from mountgate.plugin.workers import Workers
-from mountgate.run.config import Outputs, RunConfig
+from mountgate.run.config import RunConfig
 from mountgate.run.run import Run
 from mountgate.trial import pool
+from mountgate.verdict.options import Outputs
 from mountgate.verdict.reports import html, junit, terminal
 from mountgate.verdict.reports.comparison import Comparison
 from mountgate.verdict.results import MatrixReport, RowReport

@@ -8,8 +8,9 @@ from mountgate import options
 from mountgate.commands.matrix.rows import Provider, Removal
 from mountgate.options import Options, choice, option, repeatable, switch
 from mountgate.plugin.workers import Workers
-from mountgate.run.config import Outputs, RunConfig
+from mountgate.run.config import RunConfig
 from mountgate.verdict.baseline import shipped
+from mountgate.verdict.options import Outputs
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,9 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from mountgate import cache, csi, programs
+from mountgate import cache, programs
 from mountgate.commands.matrix.archive import Archive
+from mountgate.csi import extra as csi_extra
 from mountgate.locations import PACKAGE, SUITE
 
 HOME = "/opt/mountgate"
@@ -115,7 +116,7 @@ def _digest(*parts: object) -> str:
 def base() -> list[Path]:
     """Cached archives: one for what seldom changes, and one for mountgate itself."""
     libraries: dict[str, importlib.metadata.Distribution] = {}
-    _dependencies("mountgate", libraries, "csi" * csi.is_installed())
+    _dependencies("mountgate", libraries, "csi" if csi_extra.is_installed() else "")
     own = {f"{HOME}/lib/{place}": path for path, place in _own_files()}
 
     def build_system(entry: Path, scratch: Path) -> None:

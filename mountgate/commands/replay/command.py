@@ -10,10 +10,13 @@ from mountgate.commands.replay.findings import ReplayReport
 from mountgate.commands.replay.session import Rules, Session
 from mountgate.errors import UsageError
 from mountgate.kube.manifest.workloads import PATCH
-from mountgate.run import subjects
-from mountgate.run.config import Outputs, RunConfig
+from mountgate.run.config import RunConfig
+from mountgate.run.subjects.builtin import BuiltinOptions
+from mountgate.run.subjects.driver import DriverOptions
+from mountgate.run.subjects.kubernetes import KubernetesOptions
 from mountgate.trial.pool import Pool
 from mountgate.trial.surroundings import Surroundings
+from mountgate.verdict.options import Outputs
 from mountgate.verdict.reports import terminal
 
 _DEFAULT = "kubernetes-1.34"
@@ -31,7 +34,7 @@ def add_options(parser: ArgumentParser) -> None:
     add("--github", action="store_true", help="also print GitHub annotations")
     arguments.add(parser, Outputs, only=["--json", "--junit"])
     add("--sarif", metavar="FILE", type=options.not_empty, help="write it as SARIF")
-    whole_nodes = [kind for kind in subjects.kinds() if "mounts" in kind.profiles]
+    whole_nodes = (BuiltinOptions, DriverOptions, KubernetesOptions)
     arguments.add(parser, *whole_nodes, title=f"the node to replay on (default: {_DEFAULT})")
     arguments.add(parser, Surroundings, title="how it is run", only=_SURROUNDINGS)
 

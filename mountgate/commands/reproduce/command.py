@@ -13,17 +13,17 @@ from mountgate.commands.reproduce.bugs import BUGS, Bug, Experiment, Observation
 from mountgate.errors import Violation
 from mountgate.harness import DeadNode, Node
 from mountgate.node.planting.roots import RootPlan
-from mountgate.run.config import Outputs
-from mountgate.run.subjects import builtin
+from mountgate.run.config import builtin
 from mountgate.trial.pool import Pool
 from mountgate.trial.subject import DEFAULT_CYCLES
 from mountgate.trial.surroundings import Surroundings
+from mountgate.verdict.options import Outputs
 from mountgate.verdict.reports import terminal
 
 
 def _observe(pool: Pool, sut: str, experiment: Experiment, cycles: int) -> tuple[Observation, bool]:
     """Return what happens on one built-in, and whether an old kernel was emulated for it."""
-    subject = builtin.subject(sut, Surroundings())
+    subject = builtin(sut)
     try:
         if experiment.on_node:
             with pool.live_machine(subject) as machine:
@@ -69,7 +69,7 @@ def main(parsed: Namespace) -> int:
     if parsed.json:
         storage.check_writable(parsed.json)
     out, cycles, bugs = terminal.console(), parsed.cycles or DEFAULT_CYCLES, []
-    with contextlib.closing(Pool([builtin.subject("reference", Surroundings())])) as pool:
+    with contextlib.closing(Pool([builtin("reference")])) as pool:
         pool.try_sandbox()
         for number, bug in enumerate(BUGS, 1):
             out.print(Text.assemble((f"{number}. {bug.title}", "bold"), (f"  {bug.report}", "dim")))

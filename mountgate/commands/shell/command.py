@@ -4,7 +4,8 @@ from argparse import ArgumentParser, Namespace
 
 from mountgate.commands import arguments
 from mountgate.commands.shell import scenario
-from mountgate.run.config import Criteria, Outputs, RunConfig
+from mountgate.run.config import RunConfig
+from mountgate.verdict.options import Criteria, Outputs
 
 
 def add_options(parser: ArgumentParser) -> None:

@@ -14,24 +14,18 @@ from rich.console import Console
 
 from mountgate.commands.shell import terminal
 from mountgate.errors import Crash, Timeout
-from mountgate.harness import DeadNode, Node
 from mountgate.node.planting import faults
 from mountgate.node.sandbox.client import Sandbox
 from mountgate.node.sandbox.layout import PRIVATE, PROGRAMS
 from mountgate.node.sandbox.process import Command
+from mountgate.trial.on_trial import NodeOnTrial
 
 
-def _add_entrances(node: Node) -> list[str]:
+def _add_entrances(node: NodeOnTrial) -> list[str]:
     """Install a command for each running container, and `enter` for the first."""
-    pids: dict[str, int] = {}
-    for pod in node.pods:
-        for name, container in pod.containers.items():
-            if container.is_alive():
-                qualified = (
-                    f"{pod.document['metadata']['name']}-{name}" if len(node.pods) > 1 else name
-                )
-                pids.setdefault("enter", container.pid)
-                pids[f"enter-{qualified}"] = container.pid
+    running = node.container_pids()
+    pids = {"enter": next(iter(running.values()))} if running else {}
+    pids |= {f"enter-{name}": pid for name, pid in running.items()}
     for name, pid in pids.items():
         prompt = shlex.quote(f"PS1={name.removeprefix('enter-').replace('enter', 'container')}# ")
         nsenter = shutil.which("nsenter") or "nsenter"
@@ -43,8 +37,8 @@ def _add_entrances(node: Node) -> list[str]:
     return list(pids)
 
 
-def open_in(node: Node | DeadNode, out: Console) -> None:
-    entrances = _add_entrances(node) if isinstance(node, Node) else []
+def open_in(node: NodeOnTrial, out: Console) -> None:
+    entrances = _add_entrances(node)
     out.print(f"You are root in its node, and the kubelet root is {node.root.path}.")
     for name, read in node.machine.outputs.items():
         node.machine.sandbox.call(faults.write_files, {f"{PRIVATE}/{name}": read().encode()})

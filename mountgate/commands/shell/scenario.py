@@ -3,7 +3,6 @@
 import difflib
 import sys
 from collections.abc import Callable, Generator
-from contextlib import nullcontext
 
 import pytest
 
@@ -34,11 +33,11 @@ class _StopForShell:
 
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> None:
         run = item.stash[SCENARIO_RUN]
-        if call.when != "call" or not run.has_started:
+        if call.when != "call" or not (run.trial and run.trial.has_started):
             return
         result = run.result(call.excinfo.value if call.excinfo else None)
         outcome = f"{result.id} {result.outcome}. {printable(summary.sentence(result))}"
-        with run.dead_nodes.reopened() if run.dead_nodes else nullcontext(run.node) as node:
+        with run.trial.reopened() as node:
             if node:
                 self.opened = True
                 self._announce()

@@ -5,9 +5,9 @@ import posixpath
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from mountgate.kube.manifest.objects import Document
 from mountgate.mounts.specification import pods
 from mountgate.mounts.specification.history import LABEL
-from mountgate.mounts.specification.pods import Document
 from mountgate.pods import manifests
 
 VARIABLE = "POD"

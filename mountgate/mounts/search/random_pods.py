@@ -4,13 +4,15 @@ import itertools
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
+from mountgate.kube.manifest.objects import Document
 from mountgate.mounts.search import manifests
 from mountgate.mounts.specification import host, pods
 from mountgate.mounts.specification.history import LABEL, History
-from mountgate.mounts.specification.pods import Document, Undefined
+from mountgate.mounts.specification.pods import Undefined
 from mountgate.node.planting.roots import Layout
 from mountgate.teardown.hazards import Hazards
-from mountgate.trial.cases import Case, Dice, Step
+from mountgate.trial.dice import Dice
+from mountgate.trial.examples import Example, Operation
 
 KEYS = ("a", "b", "d")
 _ODD_KEYS = ("more", ".hidden", "more-x", "k" * 253)
@@ -76,7 +78,7 @@ _THEMES = (
 _FAVOURED_PERCENT, _FAVOURED_WEIGHT = 75, 12
 
 
-def replayed(steps: Sequence[Step]) -> History | None:
+def replayed(steps: Sequence[Operation]) -> History | None:
     """Return the history of these steps, or None if the specification does not cover them."""
     history = History()
     try:
@@ -93,27 +95,27 @@ class RandomWalk:
     def __init__(self, dice: Dice, withheld: Collection[str]) -> None:
         """`withheld` are the fields, kinds and verbs that the subject must not be sent."""
         self._dice, self._withheld = dice, withheld
-        self._steps: list[Step] = []
+        self._steps: list[Operation] = []
         self._history = History()
         self._serials = itertools.count(1)
         self._theme = dice.pick(_THEMES)
         self._kinds = {name: dice.pick(("ConfigMap", "Secret")) for name in _OBJECTS}
 
-    def case(self) -> Case:
+    def case(self) -> Example:
         dice = self._dice
         for name in _OBJECTS:
             if "absence" in self._withheld or not dice.chance(8):
-                self._take(Step("update", (self._kinds[name], name, self._content(name, {}))))
+                self._take(Operation("update", (self._kinds[name], name, self._content(name, {}))))
         self._start()
         for _ in range(2 + dice.below(7)):
             if not self._history.is_up and dice.chance(50):
-                self._take(Step("resume"))
+                self._take(Operation("resume"))
             elif (verb := self._weighted(_VERBS)) == "start" or not self._history.pods:
                 self._start()
             elif self._try(verb) and verb == "update" and self._may_restart():
                 self._try("restart")
-        self._take(Step("resume"))
-        return Case(tuple(self._steps), (("root", Layout.NEAR_LINK),) * self._may("root", 5))
+        self._take(Operation("resume"))
+        return Example(tuple(self._steps), (("root", Layout.NEAR_LINK),) * self._may("root", 5))
 
     def _may(self, name: str, percent: int) -> bool:
         percent = _FAVOURED_PERCENT if percent and name in self._theme else percent
@@ -130,12 +132,12 @@ class RandomWalk:
         )
 
     def _try(self, verb: str) -> bool:
-        return any(self._take(Step(verb, self._arguments(verb))) for _ in range(3))
+        return any(self._take(Operation(verb, self._arguments(verb))) for _ in range(3))
 
     def _maybe(self, name: str, percent: int, value: Callable[[], object]) -> Document:
         return {name: value()} if self._may(name, percent) else {}
 
-    def _take(self, step: Step) -> bool:
+    def _take(self, step: Operation) -> bool:
         if history := replayed([*self._steps, step]):
             self._steps.append(step)
             self._history = history
@@ -192,11 +194,13 @@ class RandomWalk:
             own = mounts["side" if self._may("second-container", 15) else "main"]
             own.append(self._mount(volumes[sum(map(len, mounts.values())) % len(volumes)], own))
             pod = manifests.pod(name, mounts, volumes, security)
-            if not replayed([*self._steps, Step("start", ([pod],))]):
+            if not replayed([*self._steps, Operation("start", ([pod],))]):
                 own.pop()
         if any(mounts.values()):
             kill = (1 + dice.below(20),) * self._may("killed-set-up", 8)
-            self._take(Step("start", ([manifests.pod(name, mounts, volumes, security)], *kill)))
+            self._take(
+                Operation("start", ([manifests.pod(name, mounts, volumes, security)], *kill))
+            )
 
     def _volume(self, name: str) -> Document:
         dice = self._dice

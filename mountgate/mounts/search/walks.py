@@ -1,17 +1,21 @@
 """Search walks: random pods on a node, and then updates, restarts, kills and deletions."""
 
-import contextlib
 import itertools
 from collections.abc import Iterable, Iterator
 from typing import ClassVar
 
-from mountgate.harness import Layout, Node, Walk, config_map, secret
 from mountgate.mounts.search import manifests, traits
 from mountgate.mounts.search.random_pods import KEYS, RandomWalk, replayed
-from mountgate.pods import features, watching
+from mountgate.mounts.walk import Walk
+from mountgate.node.planting.roots import Layout, RootPlan
+from mountgate.pods import features
+from mountgate.pods.manifests import config_map, secret
+from mountgate.pods.node import Node
 from mountgate.teardown.hazards import Hazards
-from mountgate.trial.cases import Case, Dice, Step
+from mountgate.trial.dice import Dice
+from mountgate.trial.examples import Example, Operation
 from mountgate.trial.search import Search, Traits
+from mountgate.trial.trial import Trial
 
 _NOT_A_WRITERS = {
     *("emptyDir", "hostPath", "downwardAPI", "second-source", "second-container", "image-link"),
@@ -25,39 +29,41 @@ def _is_odd(value: bytes) -> bool:
     return not value.startswith(b"value") or value.endswith(b"\n")
 
 
-def _plainer(step: Step) -> Iterator[Step]:
+def _plainer(step: Operation) -> Iterator[Operation]:
     verb = step.verb
     match step:
         case ("start", ([pod], *kill)):
-            yield from [Step(verb, ([pod],))] * len(kill)
-            yield from (Step(verb, ([plainer], *kill)) for plainer in manifests.plainer(pod))
+            yield from [Operation(verb, ([pod],))] * len(kill)
+            yield from (Operation(verb, ([plainer], *kill)) for plainer in manifests.plainer(pod))
         case ("update", (kind, name, dict() as content)):
             for key, value in content.items():
-                yield Step(verb, (kind, name, {k: v for k, v in content.items() if k != key}))
+                yield Operation(verb, (kind, name, {k: v for k, v in content.items() if k != key}))
                 if _is_odd(value):
-                    yield Step(verb, (kind, name, content | {key: b"value-of-%s" % name.encode()}))
+                    yield Operation(
+                        verb, (kind, name, content | {key: b"value-of-%s" % name.encode()})
+                    )
         case ("orphan", (pod, *hazards)):
-            yield Step("delete", (pod,))
-            yield from (Step(verb, (pod, *Hazards(hazards).without(each))) for each in hazards)
+            yield Operation("delete", (pod,))
+            yield from (Operation(verb, (pod, *Hazards(hazards).without(each))) for each in hazards)
         case ("stop", (True,)):
-            yield Step(verb, (False,))
+            yield Operation(verb, (False,))
 
 
-def _without_secrets(step: Step) -> Step:
+def _without_secrets(step: Operation) -> Operation:
     match step:
         case ("start", ([pod], *kill)):
-            return Step("start", ([manifests.without_secrets(pod)], *kill))
+            return Operation("start", ([manifests.without_secrets(pod)], *kill))
         case ("update", (_, *rest)):
-            return Step("update", ("ConfigMap", *rest))
+            return Operation("update", ("ConfigMap", *rest))
     return step
 
 
-def _leading_updates(case: Case) -> list[Step]:
+def _leading_updates(case: Example) -> list[Operation]:
     return [*itertools.takewhile(lambda step: step.verb == "update", case.steps)]
 
 
 class WalkSearch(Search):
-    examples, fixture, share = "walk", "walk", 6
+    profiles, examples, fixture, share = ("mounts", "writer"), "walk", "walk", 6
     patience = 4  # Old kubelets take their time over a deletion.
     phrases: ClassVar = {name: trait.phrase for name, trait in traits.TRAITS.items()} | {
         f"orphan-{name}": hazard.phrase for name, hazard in Hazards.hazards.items()
@@ -77,10 +83,10 @@ class WalkSearch(Search):
             self._withheld.add("fsGroup")
             self.lacked.append("fs-group")
 
-    def draw(self, dice: Dice) -> Case:
+    def draw(self, dice: Dice) -> Example:
         return RandomWalk(dice, self._withheld).case()
 
-    def traits(self, case: Case) -> Traits:
+    def traits(self, case: Example) -> Traits:
         history = replayed(case.steps)
         assert history
         found = {*traits.of_history(history), *dict(case.variants)}
@@ -98,7 +104,7 @@ class WalkSearch(Search):
                     found.update(f"orphan-{name}" for name in hazards)
         return frozenset(found & self.phrases.keys())
 
-    def smaller(self, case: Case) -> Iterable[Case]:
+    def smaller(self, case: Example) -> Iterable[Example]:
         candidates = itertools.chain(
             case.shorter(),
             [case._replace(steps=tuple(s for s in case.steps if s.verb not in ("stop", "resume")))],
@@ -117,7 +123,7 @@ class WalkSearch(Search):
             for scenario in ids.split()
         ]
 
-    def script(self, case: Case) -> Case:
+    def script(self, case: Example) -> Example:
         """Put the objects that exist before the first pod into its manifest."""
         leading, rest = _leading_updates(case), case.steps[len(_leading_updates(case)) :]
         if not rest or rest[0].verb != "start":
@@ -129,9 +135,9 @@ class WalkSearch(Search):
             if content is not None
         ]
         pod, *kill = rest[0].arguments
-        return case._replace(steps=(Step("start", ([*objects, *pod], *kill)), *rest[1:]))
+        return case._replace(steps=(Operation("start", ([*objects, *pod], *kill)), *rest[1:]))
 
-    def needs(self, case: Case) -> list[str]:
+    def needs(self, case: Example) -> list[str]:
         found = self.traits(case)
         reasons = {
             "own-node": {"killed-set-up", "orphan", "root"},
@@ -140,12 +146,5 @@ class WalkSearch(Search):
         }
         return [need for need, some in reasons.items() if some & found]
 
-    @contextlib.contextmanager
-    def opened(self, case: Case, alone: bool) -> Iterator[object]:
-        needs, root = self.needs(case), dict(case.variants).get("root", Layout.PLAIN)
-        shared, stepped = not alone and "own-node" not in needs, "stepping" in needs
-        with self.pool.live_machine(self.subject, root, shared=shared, stepped=stepped) as machine:
-            node = Node(self.admitted(machine, case))
-            with node.harm_judged():
-                yield Walk(node)
-                watching.require_every_state(node)
+    def open(self, trial: Trial, case: Example) -> Walk:
+        return Walk(Node.on_trial(trial, RootPlan(dict(case.variants).get("root", Layout.PLAIN))))

@@ -11,8 +11,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 
+from mountgate.kube.manifest.objects import Document
 from mountgate.mounts.specification import host, pods, values
-from mountgate.mounts.specification.pods import API_KINDS, Document, Mount, Undefined, require
+from mountgate.mounts.specification.pods import API_KINDS, Mount, Undefined, require
 from mountgate.node.kernel.mountinfo import is_beneath, is_within
 from mountgate.pods.payloads import Payload
 

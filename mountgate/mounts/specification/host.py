@@ -1,5 +1,7 @@
 """The node's own files, which a walk's hostPath volumes can name."""
 
+from mountgate.pods.disks import DATA, NAME
+
 TOP = "/srv"
 DIRECTORY = "/srv/data"
 FILE = "/srv/settings"
@@ -14,8 +16,6 @@ LATE_MOUNT = "late"
 FLAGS = frozenset({"nosuid", "nodev", "noexec"})
 """Those of the mount that DIRECTORY is."""
 
-NAME, DATA = "theirs", b"the node's own"
-"""The file in DIRECTORY and in each of its mounts."""
 NOT_DATA = b"a special file"
 
 _THERE = {

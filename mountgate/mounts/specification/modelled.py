@@ -8,8 +8,9 @@ import posixpath
 import re
 from collections.abc import Iterable, Sequence
 
+from mountgate.kube.manifest.objects import Document
 from mountgate.mounts.specification import pods, values
-from mountgate.mounts.specification.pods import API_KINDS, Document, require
+from mountgate.mounts.specification.pods import API_KINDS, require
 from mountgate.node.kernel.mountinfo import is_within
 
 _KINDS = (*API_KINDS, "emptyDir", "hostPath")

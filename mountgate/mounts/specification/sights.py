@@ -10,6 +10,7 @@ from mountgate.mounts.specification.history import Container, Pod, Store
 from mountgate.mounts.specification.pods import Mount
 from mountgate.mounts.specification.values import Open
 from mountgate.node.kernel.mountinfo import is_within
+from mountgate.pods import disks
 from mountgate.pods.payloads import File, Payload, faults_at_rest
 
 EMPTY_DIRECTORY = "an empty directory"
@@ -158,7 +159,7 @@ class Expectation(NamedTuple):
         if self.has_late_mount and store.source.get("path") == host.DIRECTORY:
             receives = self.mount.fields.get("mountPropagation", "None") != "None"
             if receives or self.container.started_with_late_mount:
-                files = files | {f"{host.LATE_MOUNT}/{host.NAME}": host.DATA}
+                files = files | {f"{host.LATE_MOUNT}/{disks.NAME}": disks.DATA}
         wanted = self._within({path: File(data, 0) for path, data in files.items()})
         seen = {
             path: File(each.data if isinstance(each, File) else each.encode(), 0)

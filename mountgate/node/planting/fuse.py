@@ -11,6 +11,8 @@ from mountgate.node.planting import fuse_daemon
 from mountgate.node.sandbox import privileges
 from mountgate.node.sandbox.layout import FUSE_DEVICE, PRIVATE
 
+PATIENCE = 6.0
+"""The seconds for which one process may wait on a hung mount: enough for `timeout 5 umount`."""
 BLOCKED = f"{PRIVATE}/blocked"
 """Names the process that was still waiting on a hung mount when that was aborted."""
 

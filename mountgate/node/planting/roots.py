@@ -8,15 +8,9 @@ from typing import NamedTuple
 from mountgate.errors import Unavailable
 from mountgate.node.kernel import mountinfo, mounts, syscalls
 from mountgate.node.sandbox.layout import DISKS
-from mountgate.teardown.hazards import Hazards
 
 ODD_NAMES = {"spaced-root": "fast disk", "pattern-root": "k8s[1]+"}
 """The directory above the root, for each hazard of its name."""
-ODD_SOURCES = {
-    "remote-source": "10.0.0.7:/export",
-    "spaced-source": "//nas/my share - 1",
-    "empty-source": "",
-}
 
 
 class Layout(enum.StrEnum):
@@ -188,22 +182,3 @@ def lay_out(path: str, layout: Layout, plan: RootDisk) -> Root:
             os.mkdir(path)
             links = (os.path.dirname(path),)
     return Root(path, real, origin, links, disk)
-
-
-_LAYOUTS = {
-    "": Layout.PLAIN,
-    "mounted-root": Layout.MOUNT,
-    "tmpfs-root": Layout.TMPFS,
-    "bound-root": Layout.BIND,
-    "self-bound-root": Layout.SELF_BIND,
-    "linked-root": Layout.LINK,
-}
-
-
-def plan_for(hazards: Hazards) -> RootPlan:
-    layout = _LAYOUTS.get(hazards.of("root")) or Layout(hazards.of("root"))
-    name = ODD_NAMES.get(hazards.of("root name"), "")
-    elsewhere = f"{DISKS}/other/{name or 'node'}/kubelet" if "elsewhere" in hazards else None
-    source = ODD_SOURCES.get(hazards.of("source")) if "same-disk" in hazards else None
-    has_volumes = not hazards.isdisjoint({"same-disk", "same-disk-neighbour"})
-    return RootPlan(layout, RootDisk(name, source, has_volumes), elsewhere)

@@ -1,59 +1,75 @@
 """--sut: the reference, and the models of real releases."""
 
 import functools
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
-from mountgate.builtin import models
-from mountgate.builtin.csi import serve
+from mountgate.builtin import csi_plugin, models
 from mountgate.builtin.driver import Builtin
 from mountgate.csi import volume_file
 from mountgate.csi.deployment import Deployment
+from mountgate.csi.subject import OWN_ROOT, PluginSubject
 from mountgate.csi.volume_file import VolumeFile
 from mountgate.locations import SUITE
 from mountgate.options import repeatable
-from mountgate.trial.subject import Appetite, Kind, Subject
+from mountgate.teardown.options import TeardownSettings
+from mountgate.trial.subject import Appetite, Reference, Subject, SubjectOptions
 from mountgate.trial.surroundings import Surroundings
 
 
 @dataclass(frozen=True)
-class BuiltinKind(Kind):
-    profiles = models.MODELS["reference"].profiles
-
+class BuiltinOptions(SubjectOptions):
     sut: tuple[str, ...] = repeatable("NAME", f"a built-in: {', '.join(models.MODELS)}")
 
-    def subjects(self, surroundings: Surroundings) -> list[Subject]:
-        return [subject(name, surroundings) for name in self.sut]
+    def subjects(self, surroundings: Surroundings, reference: Reference) -> list[Subject]:
+        return [each for name in self.sut for each in _subjects(name, surroundings)]
 
 
-def subject(name: str, surroundings: Surroundings) -> Subject:
-    """Return the built-in of this name."""
+def _subjects(name: str, surroundings: Surroundings) -> Iterator[Subject]:
     model = models.find(name)
-    fixed_root = surroundings.kubelet_root if model.has_fixed_root else None
-    node = Builtin(
+    profiles = [profile for profile in model.profiles if profile != "csi"]
+    driver = Builtin(
         model.title,
-        model.profiles,
+        profiles,
         model.flaws,
-        fixed_root=fixed_root,
-        teardown_dirs=surroundings.teardown_dir,
+        fixed_root=surroundings.kubelet_root if model.has_fixed_root else None,
+        teardown_dirs=surroundings.of(TeardownSettings).teardown_dir,
     )
-    return Subject(
+    node = Subject(
         f"--sut {name}",
         model.title,
-        model.profiles,
-        node,
+        driver,
         surroundings,
+        profiles,
         appetite=Appetite(scenarios_per_worker=50),
         is_builtin=True,
         runs_in_reference=True,
-        plugin=plugin(model.flaws) if "csi" in model.profiles else None,
     )
+    yield node
+    if "csi" in model.profiles:
+        yield PluginSubject(
+            node.option,
+            node.title,
+            Builtin(own_root=OWN_ROOT),
+            surroundings,
+            modules=(csi_plugin.__name__,),
+            appetite=node.appetite,
+            is_builtin=True,
+            runs_in_reference=True,
+            plugin=_plugin(model.flaws),
+        )
 
 
-def plugin(flaws: Sequence[str]) -> Deployment:
+def with_flaw(reference: Subject, flaw: str) -> Subject:
+    if isinstance(reference, PluginSubject):
+        return replace(reference, plugin=_plugin([flaw]))
+    return replace(reference, driver=Builtin(flaws=[flaw]))
+
+
+def _plugin(flaws: Sequence[str]) -> Deployment:
     """Return the reference CSI plugin with these flaws, and the volumes that it is asked for."""
-    return Deployment(partial(serve.main, flaws), _volumes())
+    return Deployment(partial(csi_plugin.main, flaws), _volumes())
 
 
 @functools.cache

@@ -3,8 +3,7 @@
 from dataclasses import dataclass, replace
 
 from mountgate.options import option
-from mountgate.trial.driver.protocol import PROFILES
-from mountgate.trial.subject import Appetite, Kind, Subject
+from mountgate.trial.subject import Appetite, Reference, Subject, SubjectOptions
 from mountgate.trial.surroundings import Surroundings
 
 _APPETITE = Appetite(mebibytes=900, scenarios_per_worker=10)
@@ -12,14 +11,12 @@ _APPETITE = Appetite(mebibytes=900, scenarios_per_worker=10)
 
 
 @dataclass(frozen=True)
-class DriverKind(Kind):
-    profiles = PROFILES
-
+class DriverOptions(SubjectOptions):
     driver: str | None = option("CMD", "a whole node that speaks the driver protocol")
 
-    def subjects(self, surroundings: Surroundings) -> list[Subject]:
+    def subjects(self, surroundings: Surroundings, reference: Reference) -> list[Subject]:
         if not self.driver:
             return []
         command = surroundings.command(self.driver)
-        subject = Subject("--driver", self.driver, None, command, surroundings, cgroups=True)
+        subject = Subject("--driver", self.driver, command, surroundings, cgroups=True)
         return [replace(subject, appetite=_APPETITE)]

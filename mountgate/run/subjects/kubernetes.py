@@ -13,9 +13,8 @@ from mountgate.kube.kubelet import host, releases
 from mountgate.node.sandbox.layout import KUBELET_ROOT
 from mountgate.node.stepping import stepper
 from mountgate.options import option
-from mountgate.teardown.options import TeardownCommandKind
-from mountgate.trial.driver.protocol import PROFILES
-from mountgate.trial.subject import Appetite, GuestNeeds, Kind, Subject
+from mountgate.teardown.options import TeardownOptions
+from mountgate.trial.subject import Appetite, GuestNeeds, Reference, Subject, SubjectOptions
 from mountgate.trial.surroundings import Surroundings
 
 _CYCLES = 3
@@ -27,16 +26,14 @@ _SHIMS = ("containerd-shim", "containerd-shim-runc-v2")
 
 
 @dataclass(frozen=True)
-class KubernetesKind(Kind):
-    profiles = PROFILES
-
+class KubernetesOptions(SubjectOptions):
     kubelet: str | None = option("DIR", "a directory with kubelet, kube-apiserver and etcd")
     kubernetes: str | None = option("VERSION", "a real release, such as 1.34, installed on demand")
     oci_runtime: str | None = option(
         "PATH", f"run that kubelet's containers with this in place of runc (alone: on {_USUAL})"
     )
 
-    def subjects(self, surroundings: Surroundings) -> list[Subject]:
+    def subjects(self, surroundings: Surroundings, reference: Reference) -> list[Subject]:
         found = []
         if self.kubelet:
             found.append(self._kubelet(releases.own_build(self.kubelet), surroundings))
@@ -44,12 +41,12 @@ class KubernetesKind(Kind):
             if surroundings.kubelet_root != KUBELET_ROOT:
                 raise UsageError(f"--kubernetes: kubeadm reset knows no root but {KUBELET_ROOT}.")
             directory = releases.install(self.kubernetes)
-            reset = TeardownCommandKind(shlex.join([f"{directory}/kubeadm", "reset", "-f"]))
+            reset = TeardownOptions(shlex.join([f"{directory}/kubeadm", "reset", "-f"]))
             kubelet = replace(self._kubelet(directory, surroundings), profiles=("writer", "mounts"))
             title = f"Kubernetes {self.kubernetes}{host.with_runtime(self.oci_runtime)}"
             found += [
                 replace(part, option="--kubernetes", title=title)
-                for part in (kubelet, *reset.subjects(surroundings))
+                for part in (kubelet, *reset.subjects(surroundings, reference))
             ]
         return found
 
@@ -83,7 +80,6 @@ class KubernetesKind(Kind):
         return Subject(
             "--kubelet",
             f"{directory}/kubelet",
-            None,
             Kubelet(directory, self.oci_runtime),
             surroundings,
             cgroups=True,

@@ -7,7 +7,9 @@ of dead nodes, each in a pod of its own.
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from mountgate.node.planting.roots import RootPlan
 from mountgate.teardown.hazards import ROOT_DIMENSIONS, VOLUME_DIMENSIONS, Hazards
+from mountgate.teardown.planting.root import plan_for
 
 _ALL = Hazards(Hazards.hazards)
 VOLUME_HAZARDS = Hazards(_ALL.all_of(*VOLUME_DIMENSIONS))
@@ -32,10 +34,16 @@ class OrphanNode(NamedTuple):
         return cls(Hazards(dead_node - VOLUME_HAZARDS), (Hazards(dead_node & VOLUME_HAZARDS),))
 
     @property
-    def of_the_root(self) -> Hazards:
-        """What its root is laid out by. A volume from the root's disk needs room beside it."""
+    def root_plan(self) -> RootPlan:
+        """How its root is laid out. A volume from the root's disk needs room beside it."""
         shares_disk = any("same-disk" in orphan for orphan in self.orphans)
-        return self.hazards.plus(["same-disk"]) if shares_disk else self.hazards
+        return plan_for(self.hazards.plus(["same-disk"]) if shares_disk else self.hazards)
+
+    def halves(self) -> list["OrphanNode"]:
+        """Return it with each half of its orphans, if it has several."""
+        middle = len(self.orphans) // 2
+        parts = (self.orphans[:middle], self.orphans[middle:])
+        return [OrphanNode(self.hazards, part) for part in parts] if middle else []
 
     @property
     def is_strict(self) -> bool:

@@ -8,10 +8,9 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from mountgate.csi import pod_directories
 from mountgate.errors import Unavailable
 from mountgate.node.kernel import mountinfo, mounts, syscalls
-from mountgate.node.planting import users
+from mountgate.node.planting import unmounting, users
 from mountgate.node.planting.faults import write_files
 from mountgate.node.planting.roots import Root
 from mountgate.node.sandbox.layout import DISKS
@@ -117,7 +116,7 @@ def _write_records(path: str, pods: Sequence[str]) -> None:
         with contextlib.suppress(FileNotFoundError):
             records |= {f"{volumes}/{name}": _record(name) for name in os.listdir(volumes)}
     for directory, record in records.items():
-        write_files({f"{directory}/{pod_directories.VOLUME_DATA}": json.dumps(record).encode()})
+        write_files({f"{directory}/vol_data.json": json.dumps(record).encode()})
 
 
 def _plant_raw_volume(plot: Orphans) -> None:
@@ -126,7 +125,7 @@ def _plant_raw_volume(plot: Orphans) -> None:
     devices = f"{plot.territory.root}/plugins/kubernetes.io/csi/volumeDevices"
     published = f"{devices}/publish/{name}/{os.path.basename(pod)}"
     record = json.dumps(_record(name)).encode()
-    write_files({f"{devices}/{name}/data/{pod_directories.VOLUME_DATA}": record})
+    write_files({f"{devices}/{name}/data/vol_data.json": record})
     os.makedirs(f"{devices}/staging/{name}")
     mounts.bind(f"{plot.disk(f'{DISKS}/{name}')}/{contents.FILE}", published)
     mounts.bind(published, f"{devices}/{name}/dev/{os.path.basename(pod)}")
@@ -140,7 +139,7 @@ def _unmount(plot: Orphans) -> None:
     for directory in plot.directories:
         for mount in mountinfo.read().beneath(directory)[:1]:
             mounts.set_propagation(mount.path, syscalls.MS_PRIVATE, recursive=True)
-        pod_directories.unmount_all(directory)
+        unmounting.unmount_all(directory)
 
 
 def removable(plot: Orphans) -> list[str]:

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from mountgate.node.kernel import forks, mountinfo, mounts, syscalls
 from mountgate.node.planting import devices, fuse, users
-from mountgate.node.planting.roots import ODD_SOURCES
 from mountgate.node.sandbox.layout import DISKS, IMAGE, PRIVATE
 from mountgate.teardown import canaries
 from mountgate.teardown.hazards import STACK, Hazards
 from mountgate.teardown.planting import contents, proof
 from mountgate.teardown.planting.plot import Plot
+from mountgate.teardown.planting.root import ODD_SOURCES
 
 TOKEN = b"token-7f3a91c4-of-a-service-account"
 """What a planted secret volume holds. A teardown must not copy or print it."""

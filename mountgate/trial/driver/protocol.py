@@ -3,11 +3,9 @@
 docs/drivers.md is the manual, and schemas/driver.json is generated from this module.
 """
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
-
-from mountgate.kube.manifest.objects import Document
 
 VERSION = 1
 PROFILES = ("writer", "mounts", "teardown")
@@ -54,13 +52,13 @@ class StopNode(_Request, tag="stop-node"):
 class Apply(_Request, tag="apply"):
     """Create or replace Secrets, ConfigMaps and Pods. A pod changes only in its metadata."""
 
-    objects: list[Document]
+    objects: list[dict[str, Any]]
 
 
 class Delete(_Request, tag="delete"):
     """Delete objects that were applied."""
 
-    objects: list[Document]
+    objects: list[dict[str, Any]]
 
 
 class Sync(_Request, tag="sync"):

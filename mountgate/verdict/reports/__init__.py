@@ -1,15 +1,11 @@
-"""Show a report in each of its forms. Nothing here judges: the engine has done that."""
-
-from typing import TYPE_CHECKING
+"""Show a report in each of its forms. Nothing here judges: `ruling` has done that."""
 
 from mountgate import storage
+from mountgate.verdict.options import Outputs
 from mountgate.verdict.results import Report
 
-if TYPE_CHECKING:
-    from mountgate.run.config import Outputs
 
-
-def write(report: Report, outputs: "Outputs") -> None:
+def write(report: Report, outputs: Outputs) -> None:
     """Write the files that --json, --junit and --html ask for."""
     if outputs.json:
         storage.save(outputs.json, storage.as_json(report))

@@ -11,7 +11,7 @@ from mountgate.builtin.mounts.lifecycle import Lifecycle
 from mountgate.builtin.mounts.mounter import Attachment
 from mountgate.builtin.payload import Cluster, NodeVolume, Payload
 from mountgate.builtin.teardown.reference import Teardown
-from mountgate.builtin.writer.reference import DATA
+from mountgate.builtin.writer.reference import DATA, remove
 from mountgate.kube.manifest.objects import Container, Pod, Volume
 from mountgate.node.kernel import mountinfo, syscalls
 
@@ -263,3 +263,12 @@ class KeepsPropagatedMounts(Lifecycle):
         self, pod: Pod, container: Container
     ) -> contextlib.AbstractContextManager[None]:
         return contextlib.nullcontext()
+
+
+class EmptiesThroughLinks(Lifecycle):
+    """Wipes what a deleted pod's volumes show before it unmounts them, wherever that lies."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        for entry in list(directory.glob("volumes/*/*/*")):
+            remove(entry.resolve())
+        super().remove_pod_directory(directory)

@@ -5,7 +5,6 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
-from mountgate.builtin.mounts.lifecycle import Lifecycle
 from mountgate.builtin.payload import Payload
 from mountgate.builtin.writer.reference import DATA, Writer, remove
 
@@ -66,12 +65,3 @@ class StagesThroughLink(Writer):
 
     def leftovers(self, volume: Path) -> list[Path]:
         return [path for path in super().leftovers(volume) if path.name != "..work"]
-
-
-class EmptiesThroughLinks(Lifecycle):
-    """Wipes what a deleted pod's volumes show before it unmounts them, wherever that lies."""
-
-    def remove_pod_directory(self, directory: Path) -> None:
-        for entry in list(directory.glob("volumes/*/*/*")):
-            remove(entry.resolve())
-        super().remove_pod_directory(directory)

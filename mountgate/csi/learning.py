@@ -2,46 +2,50 @@
 
 import contextlib
 import copy
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from mountgate.csi import messages, publications
+from mountgate.csi.clean_publish import CleanPublish
+from mountgate.csi.node import CsiNode
+from mountgate.csi.plugin import running
 from mountgate.csi.publication import Publication
-from mountgate.csi.publications import Content, Contents
+from mountgate.csi.publications import Contents
 from mountgate.csi.retries import Refused
 from mountgate.csi.volume_file import LIFECYCLES, Lifecycle, Source
 from mountgate.errors import SetupError, SubjectFailure, Unsupported, Violation
 from mountgate.node.planting.roots import RootPlan
 from mountgate.node.sandbox.layout import DISKS
-
-if TYPE_CHECKING:
-    from mountgate.csi.node import CsiNode
-
-NewNode = Callable[["Example", RootPlan], contextlib.AbstractContextManager["CsiNode"]]
+from mountgate.trial.trial import Trial
 
 
-@dataclass
-class Example:
-    """One clean publish."""
+class Lesson(CleanPublish):
+    """A clean publish that is made here, and made again when more must be known."""
 
-    source: Source
-    new_node: NewNode
-    files: Contents = field(default_factory=dict)
-    is_writable: bool = False
-    is_in_memory: bool = False
-    is_staged: bool = False
-    is_attached: bool = False
-    data_disk: str | None = None
-    """Where the node has mounted the filesystem that the volume is a part of."""
-    fault: Violation | None = None
-    """The plugin said OK, and had mounted nothing."""
+    def __init__(self, lifecycle: Lifecycle, trial: Trial) -> None:
+        super().__init__(Source(lifecycle))
+        self._pool, self._subject = trial.pool, trial.subject
+        with self._node(self) as csi:
+            try:
+                self.source = _source(lifecycle, csi)
+                self._learn(_first_publish(csi))
+            except (SetupError, SubjectFailure) as error:
+                error.add_note(csi.output())
+                raise
 
-    def _blank_node(self, root: str | None = None) -> contextlib.AbstractContextManager["CsiNode"]:
-        return self.new_node(Example(self.source, self.new_node), RootPlan(path=root))
+    @contextlib.contextmanager
+    def _node(self, known: CleanPublish, root: str | None = None) -> Iterator[CsiNode]:
+        """What succeeds here is done again in scenarios, and judged there. What fails is not."""
+        with running(self._pool, self._subject, RootPlan(path=root)) as plugin:
+            csi = CsiNode(plugin, known)
+            try:
+                yield csi
+            except Exception:
+                with csi.harm_judged():
+                    raise
 
-    def learn(self, use: Publication) -> None:
+    def _learn(self, use: Publication) -> None:
         self.source = replace(self.source, read_only=use.read_only)
         self.is_staged, self.is_attached = bool(use.staging), use.volume.is_attached
         try:
@@ -67,7 +71,7 @@ class Example:
         return [each for each in found if len(each) >= len(self.files)]
 
     def _publish_again(self, found: list[Contents]) -> None:
-        with self._blank_node() as csi:
+        with self._node(CleanPublish(self.source)) as csi:
             csi.use(csi.volume())  # The first pod's name has been seen.
             for _ in range(2):
                 use = csi.use(csi.volume()).set_up()
@@ -78,55 +82,39 @@ class Example:
             if not any(0 < 2 * found[-1].get(n, now).size <= now.size for n, now in again.items()):
                 found.append(again)
 
-    def _varies(self, name: str, now: Content | None) -> bool:
-        if now is None:
-            return any(name not in each for each in self._later)
-        others = (each[name] for each in self._later if name in each)
-        return now.size > 0 and any(each != self.files[name] and each.size for each in others)
-
-    def difference(self, seen: Contents) -> tuple[str, str] | None:
-        """Return a file that is not as a clean publish leaves it, and how."""
-        for name, expected in self.files.items():
-            now = seen.get(name)
-            if now != expected and not (len(seen) >= len(self.files) and self._varies(name, now)):
-                if now is None:
-                    return name, "is missing"
-                return name, "has other bytes" if now.size else "is empty"
-        return None
-
     @cached_property
     def follows_root(self) -> bool:
         """Whether the plugin publishes under another root than the configured one."""
         with contextlib.suppress(Refused, SetupError):
-            with self._blank_node(f"{DISKS}/other/kubelet") as csi:
+            with self._node(CleanPublish(self.source), f"{DISKS}/other/kubelet") as csi:
                 csi.use(csi.volume()).attempt_set_up()
             return True
         return False
 
 
-class Examples:
-    """The examples of one plugin. Each is learned once, and so is a failure to learn it."""
+class Lessons:
+    """Those of one plugin. Each is learned once, and so is a failure to learn it."""
 
     def __init__(self) -> None:
-        self._known: dict[Lifecycle, Example | Exception] = {}
+        self._known: dict[Lifecycle, Lesson | Exception] = {}
 
-    def of(self, lifecycle: Lifecycle | None, new_node: NewNode) -> Example:
+    def of(self, lifecycle: Lifecycle | None, trial: Trial) -> Lesson:
         """With no lifecycle, return the first that the plugin has."""
         if lifecycle is None:
             with contextlib.suppress(Unsupported):
-                return self.of(LIFECYCLES[0], new_node)
+                return self.of(LIFECYCLES[0], trial)
             lifecycle = LIFECYCLES[1]
         if lifecycle not in self._known:
             try:
-                self._known[lifecycle] = _learned(lifecycle, new_node)
+                self._known[lifecycle] = Lesson(lifecycle, trial)
             except (SetupError, SubjectFailure, Unsupported) as error:
                 self._known[lifecycle] = error
         if isinstance(known := self._known[lifecycle], Exception):
-            raise copy.copy(known)
+            raise copy.deepcopy(known)
         return known
 
 
-def _source(lifecycle: Lifecycle, csi: "CsiNode") -> Source:
+def _source(lifecycle: Lifecycle, csi: CsiNode) -> Source:
     sources = csi.plugin.volumes.sources
     if not sources:
         creates = messages.CREATES_VOLUMES in csi.plugin.controller_capabilities
@@ -138,7 +126,7 @@ def _source(lifecycle: Lifecycle, csi: "CsiNode") -> Source:
     return sources[lifecycle]
 
 
-def _first_publish(csi: "CsiNode") -> Publication:
+def _first_publish(csi: CsiNode) -> Publication:
     try:
         return csi.use(csi.volume()).attempt_set_up()
     except Refused as refusal:
@@ -147,15 +135,3 @@ def _first_publish(csi: "CsiNode") -> Publication:
                 return csi.use(csi.volume(), read_only=True).attempt_set_up()
         hint = " --csi-volume can say what it needs." * (not csi.plugin.volumes.sources)
         raise SetupError(f"A first, clean publish failed: {refusal}{hint}") from None
-
-
-def _learned(lifecycle: Lifecycle, new_node: NewNode) -> Example:
-    example = Example(Source(lifecycle), new_node)
-    with new_node(example, RootPlan()) as csi:
-        try:
-            example.source = _source(lifecycle, csi)
-            example.learn(_first_publish(csi))
-        except (SetupError, SubjectFailure) as error:
-            error.add_note(csi.node.machine.output())
-            raise
-    return example

@@ -1,6 +1,6 @@
 """Serve the reference CSI plugin.
 
-python -m mountgate.builtin.csi.serve [FLAW...]
+python -m mountgate.builtin.csi_plugin [FLAW...]
 """
 
 import re

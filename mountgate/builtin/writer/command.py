@@ -1,0 +1,32 @@
+"""Have --writer-cmd write the reference node's volumes, in place of its own writer."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+import msgspec
+
+from mountgate.builtin.payload import FailedWrite, Payload
+from mountgate.builtin.writer.reference import Writer
+from mountgate.errors import SetupError
+from mountgate.node.sandbox.process import Command
+from mountgate.trial.driver.command import NOT_RUNNABLE, describe_failure, run
+
+
+class CommandWriter(Writer):
+    def __init__(self, command: Command) -> None:
+        self._command = command
+
+    def write(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> None:
+        request = {
+            "files": {
+                path: {"data": file.data, "mode": file.mode} for path, file in payload.files.items()
+            },
+            "fsGroup": payload.fs_group,
+            "mountPoints": sorted(mount_points),
+        }
+        stdin = msgspec.json.encode(request) + b"\n"
+        status = run(self._command, stdin, {"VOLUME_DIR": str(volume)})
+        if status in NOT_RUNNABLE:
+            raise SetupError(f"{describe_failure(self._command, status)}.")
+        if status:
+            raise FailedWrite(describe_failure(self._command, status))

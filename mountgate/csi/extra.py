@@ -1,0 +1,12 @@
+"""The libraries of the `csi` extra, which only `wire` and `registrar` import."""
+
+import importlib.util
+
+REMEDY = "pip install grpclib protobuf"
+
+
+def is_installed() -> bool:
+    """Tell whether the libraries of the `csi` extra are there."""
+    return all(map(importlib.util.find_spec, ("grpclib", "google"))) and bool(
+        importlib.util.find_spec("google.protobuf")
+    )

@@ -1,0 +1,20 @@
+"""What the rest of mountgate needs to know of the csi profile."""
+
+from mountgate.csi.options import CsiOptions
+from mountgate.csi.plugin import try_out
+from mountgate.csi.search import CallSearch
+from mountgate.pods import IN_NODE
+from mountgate.trial.profile import Profile
+
+PROFILE = Profile(
+    "csi",
+    subject_options=[CsiOptions],
+    searches=[CallSearch],
+    in_node=[
+        *IN_NODE,
+        "mountgate.csi.deployment",
+        "mountgate.csi.pod_directories",
+        "mountgate.csi.publications",
+    ],
+    try_out=try_out,
+)

@@ -1,0 +1,22 @@
+"""A CSI plugin as the subject of a run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mountgate.csi.deployment import Deployment
+from mountgate.node.sandbox.layout import PRIVATE
+from mountgate.trial.subject import Subject
+
+OWN_ROOT = f"{PRIVATE}/pods"
+"""Where the reference keeps its pods, since the kubelet root is the plugin's and ours."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PluginSubject(Subject):
+    """Its `driver` is the reference, which only runs containers."""
+
+    plugin: Deployment
+    kubelet: Subject | None = None
+    """The real kubelet, if that is to call the plugin."""
+    profiles: Sequence[str] | None = ("csi",)
+    has_threads: bool = True

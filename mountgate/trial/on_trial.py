@@ -1,0 +1,93 @@
+"""What a trial needs to know of a node, whichever profile has made it."""
+
+import contextlib
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal
+
+from mountgate.errors import Unavailable
+from mountgate.trial import harm
+from mountgate.trial.machine import Machine
+
+Method = Literal["stepping", "racing", "before-and-after"]
+"""How the states in the middle of an operation were watched."""
+
+_OWN_CALLS = (
+    "No system call was seen to make its changes. Have the command itself make them, or a child "
+    "of it, as a 64-bit program and without io_uring."
+)
+
+
+class NodeOnTrial:
+    """The base of each profile's node. A subclass says what harm is, and what evidence it has."""
+
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+        self.sandbox = machine.sandbox
+        self.root = machine.root
+        """The kubelet root: its `path`, and its `real` path without links."""
+        self.refusals: list[str] = []
+        """What the implementation said each time that it failed. Evidence, never a verdict."""
+        self.deleted: list[str] = []
+        self.emulated = False
+        self.method: Method | None = None
+        self.circumstance = ""  # The start of a failure's message, such as "After a kill: ".
+
+    def harm_checkers(self) -> Iterable[harm.Checker]:
+        return ()
+
+    def harm_judged(self) -> contextlib.AbstractContextManager[None]:
+        """Look for lost data and leaked secrets after the block. Every scenario runs in one."""
+
+        def checkers() -> Iterator[harm.Checker]:
+            yield from self.harm_checkers()
+
+        return harm.judged(checkers())
+
+    def apply_rules(self) -> None:
+        # Called once the subject has acted, and no harm was found.
+        self.require_every_state()
+
+    @property
+    def is_stepped(self) -> bool:
+        return self.machine.stepping is not None
+
+    def note_method(self, method: Method) -> None:
+        # Steps that are seen later do not make up for those that were missed.
+        if self.method in (None, "stepping"):
+            self.method = method
+
+    def require_every_state(self) -> None:
+        # A race only samples the states, so it can show a failure but never a pass.
+        if self.method in (None, "stepping"):
+            return
+        if self.is_stepped:
+            raise Unavailable("stepping", "a view of the subject's steps", _OWN_CALLS)
+        if self.machine.surroundings.no_stepping:
+            raise Unavailable("stepping", "stepping", "Run it without --no-stepping.")
+        raise Unavailable("stepping", "stepping")
+
+    def output(self) -> str:
+        """Return the end of what the implementation has printed and logged."""
+        return self.machine.output()
+
+    def evidence(self) -> Iterator[str]:
+        yield self.output()
+        yield from reported(self.refusals)
+
+    def changed_mounts(self) -> list[str]:
+        return []
+
+    @property
+    def secret_values(self) -> Sequence[bytes]:
+        return ()
+
+    def container_pids(self) -> dict[str, int]:
+        return {}
+
+
+def reported(refusals: Iterable[str]) -> Iterator[str]:
+    """Quote the subject's errors, and count those that it has repeated."""
+    for refusal, repeats in itertools.groupby(refusals):
+        times = len(list(repeats))
+        yield f"--- it reported{f', {times} times' if times > 1 else ''}: {refusal}"
