@@ -32,8 +32,8 @@ def test_wheel_works_from_any_directory(tmp_path):
     assert mountgate.check("-k", SPAN, "--sut", "kubelet-1.9", "--html", "page.html").status == 1
     assert mountgate("reproduce").status == 0
     without_extra = mountgate.check("-k", "touch-in-secret or old-socket")
-    assert without_extra.status == 0
-    assert "lacks mountgate's csi extra: 1 scenario" in without_extra.report["reason"]
+    assert without_extra.status == 3
+    assert "pip install grpclib protobuf" in without_extra.report["reason"]
     assert "needs mountgate's `csi` extra" in mountgate("check", "--csi-cmd", "true").text
 
     theirs = shutil.copytree(TOP / "examples/scenarios", tmp_path / "theirs" / "volumes")

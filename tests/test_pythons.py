@@ -49,7 +49,7 @@ def test_lowest_bounds(tmp_path):
     command = install(tmp_path, f"{wheel(tmp_path)}[csi,kubernetes]", constraints)
 
     assert_every_command_works(Mountgate(tmp_path, (command,)))
-    download = "from mountgate import conda; conda.environment('small', ['tzdata'])"
+    download = f"from {conda.__name__} import environment; environment('small', ['tzdata'])"
     subprocess.run(
         ["env", "MOUNTGATE_CACHE=cache", "venv/bin/python", "-c", download],
         cwd=tmp_path,

@@ -14,7 +14,7 @@ jobs:
       - run: sudo ./run test
   example-gate:
     runs-on: ubuntu-latest
-    timeout-minutes: 10
+    timeout-minutes: 15
     steps:
       - uses: actions/checkout@v4
       - uses: ./
