@@ -173,7 +173,7 @@ while True:
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
-        ("echo my own log; exit 7", "exited with status 7 before it came to listen"),
+        ("echo my own log; exit 7", "exited with status 7 before it could listen"),
         ("echo my own log; ./absent", "a program was not found"),
         ("echo my own log; sleep 600", "It did not listen on $CSI_ENDPOINT"),
         (

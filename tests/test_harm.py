@@ -158,7 +158,7 @@ def test_plugins_lost_data_is_seen_however_it_ends(
 def test_dead_mount_is_not_lost_data(mountgate, tmp_path):
     (tmp_path / "test_dead.py").write_text("""
 from mountgate.harness import scenario, variants
-from mountgate.planting import fuse
+from mountgate.node.planting import fuse
 
 @scenario(profile="csi", level="core")
 @variants(lifecycle=["persistent"])

@@ -162,7 +162,7 @@ def test_barrier_that_cannot_be_established_is_an_error(mountgate, tmp_path):
 
     (result,) = run.results.values()
     assert (run.status, result["outcome"]) == (3, "error")
-    assert "Waited in vain for the kubelet to begin a sync" in result["message"]
+    assert "Timed out waiting for the kubelet to begin a sync" in result["message"]
     assert "--- kubelet.log" in result["output"]
 
 

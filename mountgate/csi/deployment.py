@@ -7,7 +7,6 @@ import contextlib
 import os
 import signal
 import socket
-import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -16,6 +15,7 @@ from mountgate.node.kernel import forks, mountinfo, mounts, syscalls
 from mountgate.node.kernel.mountinfo import is_within
 from mountgate.node.planting.roots import Root
 from mountgate.node.sandbox.layout import CSI_SOCKET, DISKS, PRIVATE
+from mountgate.node.supervision import child
 
 ENDPOINT = f"unix://{CSI_SOCKET}"
 LINKS = f"{DISKS}/links"
@@ -23,6 +23,7 @@ LINKS = f"{DISKS}/links"
 
 _COPY = f"{PRIVATE}/csi-view/root"
 """On a mount that can be made private while the root's own mount stays shared."""
+_GRACE_SECONDS = 2
 _LAST_THREAD_SECONDS = 2
 """A process is dead when its first thread is, but its socket listens until the last one is."""
 
@@ -85,25 +86,23 @@ def _members(namespace: int) -> Iterator[int]:
                 yield int(pid)
 
 
-def await_end(namespace: int, seconds: float) -> None:
-    deadline = time.monotonic() + seconds
-    while any(_members(namespace)) and time.monotonic() < deadline:
-        time.sleep(0.002)
+def end(leader: int, namespace: int, first_signal: int, *, keep_socket: bool) -> None:
+    """End every process of the plugin's container, and wait until they are gone."""
+    seen = {leader}
 
+    def survivors() -> list[int]:
+        seen.update(_members(namespace))  # A process leaves its namespace before it is dead.
+        return [*filter(forks.is_alive, seen)]
 
-def end(leader: int, namespace: int, *, keep_socket: bool) -> None:
-    """Kill what is left of the plugin's container, and wait until it is gone."""
-    with contextlib.suppress(ProcessLookupError):
-        os.killpg(leader, signal.SIGKILL)
-    for pid in {leader, *_members(namespace)}:
+    def send(number: int) -> None:
         with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL)
-        while forks.is_alive(pid):
-            time.sleep(0.0005)
+            os.killpg(leader, number)
+        for pid in survivors() if number == signal.SIGKILL else ():
+            os.kill(pid, number)
+
+    child.end(send, lambda: not survivors(), first_signal, _GRACE_SECONDS)
     os.close(namespace)
-    deadline = time.monotonic() + _LAST_THREAD_SECONDS
-    while is_listening() and time.monotonic() < deadline:
-        time.sleep(0.0005)
+    child.wait_for(lambda: not is_listening(), _LAST_THREAD_SECONDS)
     if not keep_socket:
         with contextlib.suppress(FileNotFoundError):
             os.unlink(CSI_SOCKET)

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import signal
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
@@ -12,16 +11,15 @@ from typing import TypeVar
 from mountgate.csi import deployment, extra, messages
 from mountgate.csi.deployment import Deployment
 from mountgate.csi.messages import Answer, Message, Request
-from mountgate.csi.plugin_log import PluginLog
 from mountgate.csi.subject import PluginSubject
 from mountgate.errors import Crash, SetupError, SubjectFailure, Timeout, Unavailable, Violation
-from mountgate.node.kernel.forks import describe_exit
 from mountgate.node.planting.roots import RootPlan
 from mountgate.node.sandbox.layout import CSI_SOCKET
 from mountgate.node.sandbox.process import Command
 from mountgate.node.secrets.needles import Needles, Sieve
 from mountgate.node.stepping.client import Stepping
-from mountgate.trial.driver.command import NOT_RUNNABLE
+from mountgate.node.supervision import child
+from mountgate.node.supervision.followed_output import FollowedOutput
 from mountgate.trial.machine import Machine
 from mountgate.trial.pool import Pool
 from mountgate.trial.subject import Subject
@@ -30,7 +28,6 @@ M = TypeVar("M", bound=Message)
 
 _EXIT_SECONDS = 0.25
 """How long after it has dropped a connection a plugin may turn out to have died."""
-_GRACE_SECONDS = 2
 _LONGEST_CALL = 120
 """The kubelet's own deadline."""
 
@@ -42,7 +39,7 @@ class Plugin:
         self.stepping: Stepping | None = None
         self.errors: list[str] = []
         """Each answer that was not OK."""
-        self.printed = PluginLog()
+        self.printed = FollowedOutput()
         self.said = Sieve()
         """The whole text of each error passes through this."""
         self.is_running = False
@@ -75,59 +72,46 @@ class Plugin:
     @property
     def is_answering(self) -> bool:
         """False if it is stopped, has died, or has left a call unanswered."""
-        return self.is_running and not self._has_hung and self._sandbox.status(self.pid) is None
+        return self.is_running and not self._has_hung and not self._has_exited()
 
     def _start(self) -> None:
         entry = partial(deployment.enter, self.machine.root, self._entry)
         with open(os.devnull) as nothing:
-            stdio = [nothing.fileno(), self.printed.stdout, self.printed.stderr]
-            self.pid = self._sandbox.attach(entry, stdio)
-        for _ in self._waiting(f"listen on $CSI_ENDPOINT ({deployment.ENDPOINT})"):
-            if self._sandbox.call(deployment.is_listening):
-                break
+            self.pid = self._sandbox.attach(entry, [nothing.fileno(), *self.printed.descriptors])
+        is_listening = partial(self._sandbox.call, deployment.is_listening)
+        self._wait_for(is_listening, f"listen on $CSI_ENDPOINT ({deployment.ENDPOINT})")
         self._assert_alive("before its first call")
         self._namespace = self._sandbox.call(deployment.hold_namespace, self.pid)
         self.name = self.ask(messages.GetPluginInfo(), messages.PluginInfo).name
         if not self.name:
             raise Violation("GetPluginInfo answered OK, but with no name.")
-        for _ in self._waiting("answer Probe with `ready`"):
-            (answer,) = self.call(messages.Probe())
-            if answer.code == "UNIMPLEMENTED" or answer.reply == messages.Readiness():
-                break
+        self._wait_for(self._is_ready, "answer Probe with `ready`")
         self.node_id = self.ask(messages.NodeGetInfo(), messages.NodeInfo).node_id
         self.is_running, self._has_hung = True, False
 
-    def _waiting(self, for_it_to: str) -> Iterator[None]:
+    def _is_ready(self) -> bool:
+        (answer,) = self.call(messages.Probe())
+        return answer.code == "UNIMPLEMENTED" or answer.reply == messages.Readiness()
+
+    def _wait_for(self, condition: Callable[[], bool], to_do: str) -> None:
         seconds, errors = self.machine.seconds, len(self.errors)
-        start = time.monotonic()
-        while (waited := time.monotonic() - start) < seconds:
-            yield
-            self._assert_alive(f"before it came to {for_it_to}")
-            time.sleep(0.002 + waited / 20)
-        last = f" {self.errors[-1]}." if self.errors[errors:] else ""
-        raise Timeout(f"It did not {for_it_to} in {seconds:g} s.{last}")
+        assert_alive = partial(self._assert_alive, f"before it could {to_do}")
+        if not child.wait_for(condition, seconds, meanwhile=assert_alive, pause=0.002):
+            last = f" {self.errors[-1]}." if self.errors[errors:] else ""
+            raise Timeout(f"It did not {to_do} in {seconds:g} s.{last}")
+
+    def _has_exited(self) -> bool:
+        return self._sandbox.status(self.pid) is not None
 
     def _assert_alive(self, when: str) -> None:
         if (status := self._sandbox.status(self.pid)) is not None:
-            reason = f" ({NOT_RUNNABLE[status]})" if status in NOT_RUNNABLE else ""
-            status = 128 - status if 128 < status < 128 + signal.NSIG else status
-            raise Crash(f"The plugin {describe_exit(status)}{reason} {when}.")
-
-    def _has_exited_within(self, seconds: float) -> bool:
-        deadline = time.monotonic() + seconds
-        while self._sandbox.status(self.pid) is None:
-            if time.monotonic() > deadline:
-                return False
-            time.sleep(0.001)
-        return True
+            raise Crash(f"The plugin {child.describe_exit(status)} {when}.")
 
     def stop(self, first_signal: int = signal.SIGKILL, *, keep_socket: bool = False) -> None:
         """End its container. After any signal but SIGKILL it gets a moment's grace."""
-        if first_signal != signal.SIGKILL:
-            with contextlib.suppress(ProcessLookupError):
-                self._sandbox.call(os.killpg, self.pid, first_signal)
-            self._sandbox.call(deployment.await_end, self._namespace, _GRACE_SECONDS)
-        self._sandbox.call(deployment.end, self.pid, self._namespace, keep_socket=keep_socket)
+        self._sandbox.call(
+            deployment.end, self.pid, self._namespace, first_signal, keep_socket=keep_socket
+        )
         self.is_running = False
 
     def start_again(self) -> None:
@@ -161,7 +145,7 @@ class Plugin:
         for answer in errors:
             if answer.code == messages.SILENCE:
                 raise Timeout(f"The plugin did not answer {answer.method} in {self._seconds:g} s.")
-            if answer.is_hang_up and self._has_exited_within(_EXIT_SECONDS):
+            if answer.is_hang_up and child.wait_for(self._has_exited, _EXIT_SECONDS):
                 self._assert_alive(f"instead of answering {answer.method}")
         return answers
 

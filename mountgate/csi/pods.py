@@ -1,7 +1,6 @@
 """Run containers on a plugin's volumes, with our own calls or with the real kubelet's."""
 
 import os
-import time
 from dataclasses import replace
 from functools import partial
 
@@ -12,6 +11,7 @@ from mountgate.csi.publication import Publication
 from mountgate.csi.retries import Refused
 from mountgate.errors import SetupError, Violation
 from mountgate.kube.manifest.objects import Document
+from mountgate.node.supervision.child import wait_for
 from mountgate.pods import manifests
 from mountgate.pods.manifests import Volume, VolumeMount
 from mountgate.pods.pod import Pod
@@ -138,9 +138,6 @@ class RealKubelet(Caller):
         use.published = "no"
         use.assert_unpublished()
         if use.staging and not self.csi.users_of(use.volume):
-            deadline = time.monotonic() + self.node.machine.seconds
-            while self.node.sandbox.call(os.path.lexists, use.staging):
-                if time.monotonic() > deadline:
-                    break
-                time.sleep(0.02)
+            call, seconds = self.node.sandbox.call, self.node.machine.seconds
+            wait_for(lambda: not call(os.path.lexists, use.staging), seconds, pause=0.02)
             use.assert_unstaged()

@@ -1,12 +1,10 @@
 """Watch the process that runs a guest, so that no row hangs and no VM outlives the run."""
 
-import contextlib
 import os
 import select
 import signal
 import subprocess
 import threading
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +12,7 @@ from pathlib import Path
 from mountgate.commands.shell import terminal
 from mountgate.errors import SetupError
 from mountgate.node.kernel import syscalls
+from mountgate.node.supervision import child
 
 HEARTBEAT = b"mountgate:alive"
 RESULT = b"mountgate:result "
@@ -57,32 +56,34 @@ def run(
         if limits.is_interactive and RESULT in output:
             terminal.connect(process.stdin.fileno(), process.stdout.fileno())
     finally:
-        process.terminate()
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(_CLEAN_UP_SECONDS)
-        process.kill()
+        child.end(
+            process.send_signal,
+            lambda: process.poll() is not None,
+            signal.SIGTERM,
+            _CLEAN_UP_SECONDS,
+        )
         process.stdin.close()
         process.stdout.close()
     return output.replace(HEARTBEAT + b"\n", b"").splitlines()
 
 
 def _read(descriptor: int, limits: Limits) -> bytes:
-    output = b""
-    started = heard = time.monotonic()
-    while not limits.cancelled.is_set():
-        if limits.is_interactive and b"\n" in output.partition(RESULT)[2]:
+    output, heard = b"", 0.0
+    for now in child.polls(limits.total, pause=0):
+        has_opened_shell = limits.is_interactive and b"\n" in output.partition(RESULT)[2]
+        if has_opened_shell or limits.cancelled.is_set():
             break
         if select.select([descriptor], [], [], 0.2)[0]:
             if not (chunk := os.read(descriptor, 1 if limits.is_interactive else 1 << 16)):
                 break
-            output, heard = output + chunk.replace(b"\r", b""), time.monotonic()
-        now = time.monotonic()
-        if not output and now - started > min(limits.boot, limits.total):
-            raise NeverBooted(f"The guest did not boot in {now - started:.0f} s.")
+            output, heard = output + chunk.replace(b"\r", b""), now
+        if not output and now > limits.boot:
+            break
         if output and now - heard > limits.silence:
-            raise SetupError(f"The guest has been silent for {limits.silence:g} s.")
-        if now - started > limits.total:
-            raise SetupError(f"The guest did not finish within the deadline of {limits.total:g} s.")
+            raise SetupError(f"The virtual machine has printed nothing for {limits.silence:g} s.")
+    else:
+        if output:
+            raise SetupError(f"The virtual machine did not finish in {now:.0f} s. See --deadline.")
     if not output:
-        raise NeverBooted("The guest did not boot.")
+        raise NeverBooted(f"The virtual machine did not boot (after {now:.0f} s).")
     return output

@@ -7,7 +7,6 @@ import shlex
 import shutil
 import signal
 import termios
-import time
 from functools import partial
 
 from rich.console import Console
@@ -18,6 +17,7 @@ from mountgate.node.planting import faults
 from mountgate.node.sandbox.client import Sandbox
 from mountgate.node.sandbox.layout import PRIVATE, PROGRAMS
 from mountgate.node.sandbox.process import Command
+from mountgate.node.supervision.child import wait_for
 from mountgate.trial.on_trial import NodeOnTrial
 
 
@@ -56,8 +56,7 @@ def open_in(node: NodeOnTrial, out: Console) -> None:
             _on_terminal(node.machine.sandbox, shell)
         else:
             pid = node.machine.sandbox.attach(shell, (0, 1, 2))
-            while node.machine.sandbox.status(pid) is None:
-                time.sleep(0.05)
+            wait_for(lambda: node.machine.sandbox.status(pid) is not None)
 
 
 def _take_terminal(shell: Command) -> None:

@@ -1,5 +1,6 @@
 """The real programs, as child processes with a log each."""
 
+import math
 import os
 import signal
 import subprocess
@@ -10,7 +11,7 @@ from typing import TypeVar
 
 from mountgate.errors import Crash, SetupError
 from mountgate.kube.kubelet.settings import ENVIRONMENT, FRUGAL, STATE
-from mountgate.node.kernel.forks import describe_exit
+from mountgate.node.supervision import child
 
 T = TypeVar("T")
 
@@ -51,23 +52,22 @@ class Daemons:
 
     def stop(self, name: str, kill: bool) -> None:
         process = self._running.pop(name)
-        process.send_signal(signal.SIGKILL if kill else signal.SIGTERM)
-        process.wait()
+        first_signal = signal.SIGKILL if kill else signal.SIGTERM
+        # A kubelet that does not stop must run into the harness's time-out, and not be helped.
+        child.end(process.send_signal, lambda: process.poll() is not None, first_signal, math.inf)
 
     def check(self) -> None:
         """Only the kubelet is under test, so only its death is a crash."""
         for name, process in self._running.items():
             if process.poll() is not None:
-                death = f"{name} {describe_exit(process.returncode)}{_last_words(name)}."
+                death = f"{name} {child.describe_exit(process.returncode)}{_last_words(name)}."
                 raise Crash(death) if name == "kubelet" else SetupError(death)
 
     def wait_for(
         self, what: Callable[[], str] | str, condition: Callable[[], T | None], nap: float = 0.04
     ) -> T:
         """Poll a condition. If it never holds, nothing is known, so that is no verdict."""
-        while not (result := condition()):
-            self.check()
-            if time.monotonic() > self.deadline:
-                raise SetupError(f"Waited in vain for {what if isinstance(what, str) else what()}.")
-            time.sleep(nap)
-        return result
+        seconds = self.deadline - time.monotonic()
+        if result := child.wait_for(condition, seconds, meanwhile=self.check, pause=nap):
+            return result
+        raise SetupError(f"Timed out waiting for {what if isinstance(what, str) else what()}.")

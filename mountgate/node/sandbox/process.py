@@ -3,16 +3,14 @@
 import os
 import select
 import signal
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import NoReturn
 
 from mountgate.errors import Timeout
-from mountgate.node.secrets.needles import Sieve
+from mountgate.node.supervision.child import polls
+from mountgate.node.supervision.output import Output
 
-_LOG_KEPT = 256 * 1024
-_LOG_SHOWN = 16 * 1024
 _LONGEST_LINE = 1 << 20
 
 
@@ -40,60 +38,54 @@ class Flood(Exception):
     """More arrived on standard output than any reply could need."""
 
 
-class Process:
+class Process(Output):
     """Pipes to a process. Whatever it does, no call outlasts its deadline or fills memory."""
 
     def __init__(
         self, pid: int, stdin: int, stdout: int, stderr: int, status: Callable[[], int | None]
     ) -> None:
+        super().__init__()
         self.pid = pid
         self._stdin, self._stdout, self._stderr = stdin, stdout, stderr
         self._open = {stdout, stderr}
         self._unsent = memoryview(b"")
         self.status = status
         self.stdout = b""
-        self.log = b""
-        """The end of its standard error, long enough to outlast a shell's trace."""
-        self.sieve = Sieve()
-        """All of its standard error passes through this."""
         os.set_blocking(stdin, False)
-
-    @property
-    def stderr(self) -> bytes:
-        """As much of the log as a report should quote."""
-        return self.log[-_LOG_SHOWN:]
+        os.set_blocking(stderr, False)
 
     def exchange(self, request: bytes, seconds: float) -> bytes | None:
         """Send a line and return the next one, or None if the process has ended instead."""
         self._unsent = memoryview(request + b"\n")
-        deadline = time.monotonic() + seconds
-        while b"\n" not in self.stdout:
-            if not self._pump(deadline) and self.status() is not None and not self._transfer(0):
+        for _ in polls(seconds, pause=0):
+            is_quiet = b"\n" not in self.stdout and not self._pump()
+            if is_quiet and self.status() is not None and not self._transfer(0):
                 return None
-        self.catch_up()
-        line, _, self.stdout = self.stdout.partition(b"\n")
-        return line
+            if b"\n" in self.stdout:
+                self.catch_up()
+                line, self.stdout = self.stdout.split(b"\n", 1)
+                return line
+        raise Timeout
 
     def wait(self, seconds: float) -> int:
-        deadline = time.monotonic() + seconds
-        while (status := self.status()) is None:
-            self._pump(deadline)
-        self.catch_up()
-        return status
+        for _ in polls(seconds, pause=0):
+            if (status := self.status()) is not None:
+                self.catch_up()
+                return status
+            self._pump()
+        raise Timeout
 
     def catch_up(self) -> None:
-        """Read what has been written so far: one read empties a pipe."""
+        """Read what has been written so far."""
         self._transfer(0)
 
     def close(self) -> None:
         for descriptor in (self._stdin, self._stdout, self._stderr):
             os.close(descriptor)
 
-    def _pump(self, deadline: float) -> bool:
+    def _pump(self) -> bool:
         if len(self.stdout) > _LONGEST_LINE:
             raise Flood
-        if time.monotonic() > deadline:
-            raise Timeout
         # Its children may hold the pipes open, so their closing is not the only sign of an exit.
         return self._transfer(0.05 if self._open else 0.0005)
 
@@ -110,11 +102,11 @@ class Process:
                     self._unsent = self._unsent[os.write(descriptor, self._unsent) :]
                 except BrokenPipeError:
                     self._unsent = memoryview(b"")
-            elif not (chunk := os.read(descriptor, 1 << 16)):
-                self._open.remove(descriptor)
-            elif descriptor == self._stdout:
+            elif descriptor == self._stderr:
+                if not self._take(descriptor, self.sieve):
+                    self._open.remove(descriptor)
+            elif chunk := os.read(descriptor, 1 << 16):
                 self.stdout += chunk
             else:
-                self.sieve.feed(chunk)
-                self.log = (self.log + chunk)[-_LOG_KEPT:]
+                self._open.remove(descriptor)
         return bool(ready)

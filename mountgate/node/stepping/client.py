@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -13,6 +12,7 @@ from mountgate.node.secrets.needles import Needles
 from mountgate.node.stepping import stepper
 from mountgate.node.stepping.plan import Plan, Trace
 from mountgate.node.stepping.stepper import Stepper
+from mountgate.node.supervision.child import wait_for
 
 _ANSWER_SECONDS = 60
 
@@ -40,8 +40,8 @@ class Stepping:
     def end(self) -> Trace:
         """Look once more, and return what has happened since `begin`."""
         with self._own_trouble():
-            while (trace := self._channel.call(Stepper.end)) is None:
-                time.sleep(0.002)
+            trace = wait_for(lambda: self._channel.call(Stepper.end), pause=0.002)
+        assert trace
         return trace
 
     def look_for(self, needles: Needles) -> None:
@@ -62,4 +62,6 @@ class Stepping:
         try:
             yield
         except (EOFError, ConnectionError, TimeoutError):
-            raise SetupError("The process that steps through the subject has gone.") from None
+            raise SetupError(
+                "mountgate's process that pauses the implementation at each system call has died."
+            ) from None

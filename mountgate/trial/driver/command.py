@@ -1,14 +1,13 @@
 """Run a user's command from inside a node."""
 
-import signal
 import subprocess
 from collections.abc import Mapping
 
 from mountgate.errors import Crash
-from mountgate.node.kernel.forks import describe_exit
 from mountgate.node.sandbox.process import Command
+from mountgate.node.supervision import child
 
-NOT_RUNNABLE = {126: "it is not executable", 127: "a program was not found"}
+NOT_RUNNABLE = child.NOT_RUNNABLE
 
 
 def run(command: Command, stdin: bytes = b"", variables: Mapping[str, str] = {}) -> int:
@@ -21,14 +20,10 @@ def run(command: Command, stdin: bytes = b"", variables: Mapping[str, str] = {})
         input=stdin,
         stdout=2,
     ).returncode
-    # A shell reports a child's death by signal N as 128 + N.
-    if 128 < status < 128 + signal.NSIG:
-        status = 128 - status
-    if status < 0:
-        raise Crash(f"`{command.line}` {describe_exit(status)}.")
+    if child.fatal_signal(status):
+        raise Crash(f"{describe_failure(command, status)}.")
     return status
 
 
 def describe_failure(command: Command, status: int) -> str:
-    reason = f": {NOT_RUNNABLE[status]}" if status in NOT_RUNNABLE else ""
-    return f"`{command.line}` {describe_exit(status)}{reason}"
+    return f"`{command.line}` {child.describe_exit(status)}"

@@ -5,10 +5,9 @@ from typing import TypeVar
 import msgspec
 
 from mountgate.errors import Crash, ProtocolError, SetupError, Timeout, Unsupported
-from mountgate.node.kernel.forks import describe_exit
 from mountgate.node.sandbox.process import Flood, Process
+from mountgate.node.supervision.child import describe_exit
 from mountgate.trial.driver import protocol
-from mountgate.trial.driver.command import NOT_RUNNABLE
 from mountgate.trial.driver.protocol import Greeting, Reply, Request
 
 T = TypeVar("T")
@@ -79,10 +78,8 @@ class Connection:
                 f"starting {_excerpt(self.process.stdout)}. {expected}"
             ) from None
         if line is None:
-            status = self.process.status() or 0
-            reason = f" ({NOT_RUNNABLE[status]})" if status in NOT_RUNNABLE else ""
             raise Crash(
-                f"The driver {describe_exit(status)}{reason} "
+                f"The driver {describe_exit(self.process.status() or 0)} "
                 f"instead of answering `{request.verb}`.{self._rest}"
             )
         try:
