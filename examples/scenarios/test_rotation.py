@@ -1,4 +1,4 @@
-"""Scenarios of your own, as docs/own-scenarios.md builds them."""
+"""Scenarios of your own, as docs/guide/own-scenarios.md builds them."""
 
 from mountgate.harness import manifest, scenario, secret
 
