@@ -14,14 +14,14 @@ from mountgate.teardown.planting.root import plan_for
 from mountgate.trial.pool import Pool
 from scenarios.test_combined import FLAWS
 
-_PATIENCE = 0.3
+_ABORT_AFTER = 0.3
 
 
 def _fails(pool: Pool, flaw: str, hazards: Hazards) -> bool:
     subject = builtin(f"reference+{flaw}")
     with pool.dead_machine(subject, plan_for(hazards)) as machine:
         node = DeadNode(machine)
-        node.plant(*hazards, patience=_PATIENCE)
+        node.plant(*hazards, patience=_ABORT_AFTER)
         try:
             if not (result := node.teardown()).is_clean and hazards.stops:
                 node.release()

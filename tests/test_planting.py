@@ -12,7 +12,7 @@ from mountgate.writer.hazards import Update
 from tests.commandline import TEARDOWN, TOP, needs_root
 from tests.test_hazards import first_row
 
-PLANTING = ("volume.py", "mounts.make_read_only(self.path)", "pass")
+PLANTING = ("volume.py", "apply(op.MakeReadOnly(self.path))", "pass")
 PROOF = ("proof.py", "if not is_there:", "if False:")
 
 
@@ -24,7 +24,7 @@ def broken_copy(directory, *edits):
     for name in ("conftest.py", "tox.ini"):
         shutil.copy(TOP / name, directory)
     for name, old, new in edits:
-        path = directory / "mountgate" / "planting" / name
+        path = directory / "mountgate" / "teardown" / "planting" / name
         assert path.read_text().count(old) == 1
         path.write_text(path.read_text().replace(old, new))
     return os.environ | {"PYTHONPATH": str(directory)}

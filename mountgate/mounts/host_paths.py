@@ -1,20 +1,20 @@
 """Plant the node's own files for hostPath volumes. This runs inside the node."""
 
-import os
-import stat
-
 from mountgate.mounts.specification import host
-from mountgate.node.kernel import mounts, syscalls
-from mountgate.node.planting.faults import write_files
+from mountgate.node.kernel.syscalls import MS_NODEV, MS_NOEXEC, MS_NOSUID
+from mountgate.node.planting import operations as op
+from mountgate.node.planting.interpreter import apply
 from mountgate.pods import disks
 
-_INERT = syscalls.MS_NOSUID | syscalls.MS_NODEV | syscalls.MS_NOEXEC
+_INERT = MS_NOSUID | MS_NODEV | MS_NOEXEC
 
 
 def plant(top: str) -> None:
     """Plant what `specification.host` describes, under a directory."""
     disks.mount(top + host.DIRECTORY, _INERT)
     disks.mount(f"{top}{host.DIRECTORY}/{host.SUBMOUNT}")
-    mounts.make_mount_point(f"{top}{host.DIRECTORY}/{host.LATE_MOUNT}", directory=True)
-    write_files({top + host.FILE: disks.DATA})
-    os.mknod(top + host.SOCKET, stat.S_IFSOCK | 0o666)
+    apply(
+        op.MakeDirectory(f"{top}{host.DIRECTORY}/{host.LATE_MOUNT}"),
+        op.WriteFile(top + host.FILE, disks.DATA),
+        op.MakeSpecialFile(top + host.SOCKET, "socket"),
+    )

@@ -9,19 +9,21 @@ from functools import partial
 from typing import Self
 
 from mountgate.errors import SecretLeak, SetupError, Unavailable, Violation
-from mountgate.node.kernel import mountinfo, mounts, probes
+from mountgate.node.kernel import probes
 from mountgate.node.kernel.mountinfo import Mount, is_within
 from mountgate.node.observe import files, outside, processes
-from mountgate.node.planting import fuse, users
-from mountgate.node.planting.fuse import PATIENCE
+from mountgate.node.planting import fuse, interpreter
+from mountgate.node.planting import operations as op
+from mountgate.node.planting.fuse import ABORT_AFTER
+from mountgate.node.planting.interpreter import apply
 from mountgate.node.planting.roots import RootPlan
 from mountgate.node.sandbox.layout import DISKS
 from mountgate.node.secrets.needles import Needles, Sieve
 from mountgate.teardown import canaries, output
 from mountgate.teardown.hazards import Hazards
 from mountgate.teardown.options import TeardownSettings
-from mountgate.teardown.planting import contents, node, other_software, volume
-from mountgate.teardown.planting.plot import Plot
+from mountgate.teardown.planting import contents, node
+from mountgate.teardown.planting.plot import Plot, canary
 from mountgate.teardown.result import TeardownResult
 from mountgate.teardown.snapshot import Snapshot, snapshot
 from mountgate.teardown.territory import Territory, is_disposable
@@ -32,7 +34,7 @@ from mountgate.trial.machine import Machine
 from mountgate.trial.on_trial import NodeOnTrial
 from mountgate.trial.trial import Trial
 
-_SECRET = Needles([volume.TOKEN])
+_SECRET = Needles([contents.TOKEN])
 
 
 class DeadNode(NodeOnTrial):
@@ -46,7 +48,7 @@ class DeadNode(NodeOnTrial):
         """The topmost paths that the teardown has deleted outside the places that are its own."""
         self._settings = machine.surroundings.of(TeardownSettings)
         self._territory = self._find_territory()
-        self._plot = Plot(self._territory, PATIENCE)
+        self._plot = Plot(self._territory, ABORT_AFTER)
         self._copies: list[Mount] = []
         self._numbers = itertools.count(1)
         self._has_run = False
@@ -54,8 +56,9 @@ class DeadNode(NodeOnTrial):
         # An uninstaller may delete the directory that it was installed in, and is run from.
         self._uninstalls = self._settings.teardown_scope == "uninstall"
         working_directory = None if self._uninstalls else os.getcwd()
-        self.call(node.surroundings, self.root, self._territory, working_directory)
-        self._unplanted = self.call(other_software.plant, self._territory)
+        self._unplanted = self.call(
+            node.surroundings, self.root, self._territory, working_directory
+        )
 
     @classmethod
     def on_trial(cls, trial: Trial, root: RootPlan | None = None) -> Self:
@@ -76,34 +79,28 @@ class DeadNode(NodeOnTrial):
         deletes = options.teardown_scope != "unmount"
         return Territory(root.real, root.origin, directories, kept, deletes, removable)
 
-    def plant(self, *hazards: str, patience: float = PATIENCE) -> None:
+    def plant(self, *hazards: str, patience: float = ABORT_AFTER) -> None:
         """Plant the kubelet's state and some volumes, with these hazards of `dead_nodes`.
 
         The root itself has been laid out by now, so hazards of the root have no effect here.
         """
-        self._plot = self.call(
-            node.plant, self.root, self._territory, Hazards.named(*hazards), patience
+        self._plot, self._copies = self.call(
+            node.plant, self.root, self._territory, Hazards.named(*hazards), abort_after=patience
         )
-        self._copies = [
-            mount
-            for mount in self.call(mountinfo.read)
-            if mount.id not in self._plot.foreign_mounts
-            and not (self._territory.owns(mount.path) or self._territory.is_kept(mount.path))
-        ]
 
     def release(self) -> None:
         """End what `plant` has started to keep a mount busy or hung."""
-        self.call(users.end, self._plot.obstacles)
+        self.call(interpreter.end, self._plot.obstacles)
         self.call(canaries.forget_those_in_use)
 
     def canary(self, directory: str) -> str:
         """Put entries that must stay as they are in a directory."""
-        self.call(node.canary, directory)
+        self.call(canary, directory)
         return directory
 
     def disk(self, path: str) -> str:
         """Mount a disk that is none of the teardown's business."""
-        self.call(mounts.disk, path)
+        self.call(apply, op.disk(path))
         return self.canary(path)
 
     def new_pod(self) -> str:
@@ -112,7 +109,7 @@ class DeadNode(NodeOnTrial):
 
     def state_files(self) -> None:
         """Plant the files that a kubelet leaves besides mounts."""
-        self.call(contents.kubelet_state, self.root.real, self.new_pod())
+        self.call(apply, *self.call(contents.kubelet_state, self.root.real, self.new_pod()))
 
     def secrets(self, count: int, name: str = "token") -> list[str]:
         """Mount a secret volume in each of so many pods, and return their paths."""
@@ -126,12 +123,12 @@ class DeadNode(NodeOnTrial):
 
     def tmpfs(self, *paths: str) -> None:
         """Mount a tmpfs with one file on each path."""
-        self.call(volume.secret, *paths)
+        self.call(apply, *itertools.chain.from_iterable(map(contents.secret, paths)))
 
     def sub_path(self, source: str) -> str:
         """Bind a file or directory as the kubelet does for a subPath."""
         path = f"{self.new_pod()}/volume-subpaths/config/main/0"
-        self.call(mounts.bind, source, path)
+        self.call(apply, op.BindMount(source, path))
         return path
 
     def persistent_volume(self, filesystem: str = "other-disk", under: str = "pods") -> str:
@@ -145,7 +142,7 @@ class DeadNode(NodeOnTrial):
             "pods": f"{self.new_pod()}/volumes/kubernetes.io~csi/{name}/mount",
             "plugins": f"{self.root.real}/plugins/kubernetes.io/csi/pv/{name}/globalmount",
         }[under]
-        self.call(mounts.bind, source, path)
+        self.call(apply, op.BindMount(source, path))
         return path
 
     @contextlib.contextmanager
@@ -154,10 +151,11 @@ class DeadNode(NodeOnTrial):
         path = mount_point
         if by == "open-file":
             path = max(path for path, size in self.call(files.inventory, path).items() if size)
-        holder = self.call(users.hold, path, by)
+        holder = f"holder-{next(self._numbers)}"
+        self.call(apply, op.HoldOpen(holder, path, by))
         self.call(canaries.watch_while_in_use, mount_point)
         yield
-        self.call(users.end, [holder])
+        self.call(apply, op.EndProcess(holder))
         self.call(canaries.forget_those_in_use)
 
     def teardown(self) -> TeardownResult:

@@ -3,9 +3,9 @@
 from functools import partial
 
 from mountgate.errors import SubjectFailure, Unsupported, Violation
-from mountgate.node.planting.fuse import PATIENCE
+from mountgate.node.planting.fuse import ABORT_AFTER
 from mountgate.teardown.dead_node import DeadNode
-from mountgate.teardown.hazards import Hazards
+from mountgate.teardown.hazards import ROOT_DIMENSIONS, Hazards
 from mountgate.teardown.planting import proof
 from mountgate.teardown.planting.root import plan_for
 from mountgate.teardown.result import TeardownResult
@@ -31,10 +31,11 @@ class DeadNodes(Table[Hazards]):
 
     def _planted(self, hazards: Hazards, trial: Trial) -> DeadNode:
         hung = self._failure(_HUNG) if hazards > _HUNG else None
-        patience = _KNOWN_TO_BLOCK if hung and hung.rule == "blocked" else PATIENCE
+        abort_after = _KNOWN_TO_BLOCK if hung and hung.rule == "blocked" else ABORT_AFTER
         node = DeadNode.on_trial(trial, plan_for(hazards))
-        node.call(proof.of_root, node.root, hazards)
-        node.plant(*hazards, patience=patience)
+        if hazards.all_of(*ROOT_DIMENSIONS):
+            node.call(proof.of_root, node.root, hazards)
+        node.plant(*hazards, patience=abort_after)
         return node
 
     def _show(self, hazards: Hazards, trial: Trial) -> None:

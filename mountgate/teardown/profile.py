@@ -14,7 +14,6 @@ PROFILE = Profile(
     in_node=[
         "mountgate.teardown.command",
         "mountgate.teardown.planting.node",
-        "mountgate.teardown.planting.other_software",
         "mountgate.teardown.snapshot",
     ],
 )

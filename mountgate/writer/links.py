@@ -1,18 +1,19 @@
 """Point a volume's own links at somebody else's files. This runs inside the node."""
 
-import contextlib
 import os
-import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from mountgate.errors import SetupError
 from mountgate.node.kernel.mountinfo import is_within
+from mountgate.node.planting import operations as op
+from mountgate.node.planting.interpreter import apply
+from mountgate.node.planting.operations import Operation
 
 _THEIRS = b"somebody else's data\n"
 _OWNER = 1500
-_LONG_AGO = (1_000_000_000, 1_000_000_000)
+_LONG_AGO = 1_000_000_000
 """As a directory's time, it shows that an entry has been made there, even one that has gone."""
 
 
@@ -51,14 +52,18 @@ def plant_decoy(entry: Path, place: Path, target: Target, keys: Collection[str])
     """
     former = entry.resolve()
     decoy = place / former.name
-    place.mkdir(parents=True)
     if target.is_file:
-        decoy.write_bytes(_THEIRS)
+        apply(op.WriteFile(str(decoy), _THEIRS))
     else:
-        _imitate(former, decoy)
+        apply(*_imitation(former, decoy))
         if target.has_more_names or not any(decoy.iterdir()):
-            _add_files(decoy, ("theirs", *keys))
-    _give_away(place)
+            for name in ("theirs", *keys):
+                if not os.path.lexists(decoy / name.partition("/")[0]):
+                    apply(op.WriteFile(f"{decoy}/{name}", _THEIRS))
+    # No payload has such a mode or owner, so a chmod or a chown shows.
+    for path in (place, *_beneath(place)):
+        if not path.is_symlink():
+            apply(op.SetAttributes(str(path), 0o710 if path.is_dir() else 0o610, _OWNER, _LONG_AGO))
     return decoy
 
 
@@ -67,38 +72,17 @@ def redirect(entry: Path, decoy: Path, target: Target) -> str:
     text = os.path.relpath(decoy, entry.parent) if target.is_relative else str(decoy)
     if not (entry.parent / text).samefile(decoy):
         raise SetupError(f"From {entry.parent}, {text} does not lead to {decoy}.")
-    if entry.is_symlink():
-        entry.unlink()
-    else:
-        shutil.rmtree(entry)
-    entry.symlink_to(text)
+    apply(op.Remove(str(entry), recursive=True), op.MakeLink(str(entry), text))
     return text
 
 
-def _imitate(directory: Path, decoy: Path) -> None:
-    decoy.mkdir()
+def _imitation(directory: Path, decoy: Path) -> Iterator[Operation]:
+    yield op.MakeDirectory(str(decoy))
     for path in _beneath(directory):
-        copy = decoy / path.relative_to(directory)
+        copy = str(decoy / path.relative_to(directory))
         if path.is_symlink():
-            copy.symlink_to(os.readlink(path))
+            yield op.MakeLink(copy, os.readlink(path))
         elif path.is_dir():
-            copy.mkdir()
+            yield op.MakeDirectory(copy)
         else:
-            copy.write_bytes(_THEIRS)
-
-
-def _add_files(decoy: Path, names: Collection[str]) -> None:
-    for name in names:
-        if not os.path.lexists(decoy / name.partition("/")[0]):
-            (decoy / name).parent.mkdir(parents=True, exist_ok=True)
-            (decoy / name).write_bytes(_THEIRS)
-
-
-def _give_away(place: Path) -> None:
-    """Use a mode and an owner that no payload has, so that a chmod or a chown shows."""
-    for path in (place, *_beneath(place)):
-        if not path.is_symlink():
-            path.chmod(0o710 if path.is_dir() else 0o610)
-            with contextlib.suppress(OSError):  # A user namespace may have no other id.
-                os.chown(path, _OWNER, _OWNER)
-            os.utime(path, _LONG_AGO)
+            yield op.WriteFile(copy, _THEIRS)

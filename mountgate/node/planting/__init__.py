@@ -1,1 +1,1 @@
-"""Build the dead node that `spec.hazards` describes, with real mounts. This runs inside it."""
+"""Plant files, mounts and processes in a node, as a list of operations. This runs inside it."""

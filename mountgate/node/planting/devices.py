@@ -69,17 +69,17 @@ def _format(device: str) -> None:
     _, status = forks.in_child(lambda: os.waitpid(os.posix_spawn(mkfs, command, {}), 0))
     if status:
         ending = forks.describe_exit(os.waitstatus_to_exitcode(status))
-        raise Unavailable(_HAZARD, f"a {_MKFS} that works", f"Mend {mkfs}, which {ending}.")
+        raise Unavailable(_HAZARD, f"a {_MKFS} that works", f"Repair {mkfs}, which {ending}.")
 
 
-def _free_name() -> str:
+def free_name() -> str:
     """Name it as an attached disk. For /dev/loopN, `mount` would show the file behind it."""
     names = (f"/dev/sd{first}{last}" for first in ("", *_LETTERS) for last in _LETTERS)
     return next(name for name in names if name != "/dev/sda" and not os.path.lexists(name))
 
 
-def mount_ext4(target: str) -> str:
-    """Mount a new, empty disk, and return its device.
+def mount_ext4(target: str, device: str = "/dev/sdb") -> None:
+    """Mount a new, empty disk, and make its device file.
 
     The kernel is asked first: where it lacks the means, to install a program would not help.
     """
@@ -93,7 +93,6 @@ def mount_ext4(target: str) -> str:
         except OSError as error:
             raise _lack(error) from None
     with open(loop, "rb", buffering=0):
-        os.mknod(device := _free_name(), stat.S_IFBLK | 0o660, os.fstat(loop).st_rdev)
+        os.mknod(device, stat.S_IFBLK | 0o660, os.fstat(loop).st_rdev)
         _format(device)
         syscalls.mount(device, target, "ext4")
-    return device

@@ -1,18 +1,17 @@
-"""Plant files and faults in a node, with real system calls. This runs inside it."""
+"""Plant files and faults in a live node. This runs inside it."""
 
 import os
 from collections.abc import Mapping
 
-from mountgate.node.kernel import mountinfo, mounts, syscalls
+from mountgate.node.kernel import mountinfo
+from mountgate.node.kernel.syscalls import MS_REMOUNT
+from mountgate.node.planting import operations as op
+from mountgate.node.planting.interpreter import apply
 from mountgate.node.sandbox.layout import PRIVATE
 
 
 def write_files(files: Mapping[str, bytes]) -> None:
-    for path, data in files.items():
-        if not os.path.isdir(directory := os.path.dirname(path)):
-            os.makedirs(directory)
-        with open(path, "wb") as file:
-            file.write(data)
+    apply(*(op.WriteFile(path, data) for path, data in files.items()))
 
 
 def pin(path: str) -> tuple[str, str]:
@@ -23,9 +22,8 @@ def pin(path: str) -> tuple[str, str]:
     """
     parent, name = os.path.split(os.path.realpath(path))
     elsewhere = f"{PRIVATE}/pin-{os.urandom(4).hex()}"
-    mounts.bind(parent, elsewhere)
-    mounts.set_propagation(elsewhere, syscalls.MS_PRIVATE)
-    mounts.tmpfs(f"{elsewhere}/{name}")
+    apply(op.BindMount(parent, elsewhere), op.SetPropagation(elsewhere, "private"))
+    apply(op.tmpfs(f"{elsewhere}/{name}"))
     return f"{elsewhere}/{name}", elsewhere
 
 
@@ -34,4 +32,4 @@ def resize(mount_point: str, room: int) -> None:
     if any(mount.fstype == "tmpfs" for mount in mountinfo.read().stack(mount_point)[-1:]):
         usage = os.statvfs(mount_point)
         size = (usage.f_blocks - usage.f_bfree) * usage.f_frsize + room
-        syscalls.mount("", mount_point, "", syscalls.MS_REMOUNT, f"size={size}")
+        apply(op.MountFilesystem(mount_point, "", "", f"size={size}", MS_REMOUNT))

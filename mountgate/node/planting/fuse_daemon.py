@@ -17,7 +17,7 @@ from pathlib import Path
 
 from mountgate.node.observe import processes
 
-HANG, GO_STALE, START_CLOCK = signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM
+ORDERS = {"hang": signal.SIGUSR1, "go-stale": signal.SIGUSR2, "start-clock": signal.SIGALRM}
 
 _REQUEST, _REPLY = struct.Struct("IIQQ8xI4x"), struct.Struct("IiQ")
 _READING = struct.Struct("QQI")
@@ -55,14 +55,15 @@ def _attributes(path: str) -> bytes:
 class Daemon:
     """Make it in the process that will serve, since it takes that one's signals."""
 
-    def __init__(self, device: int, directory: str, patience: float) -> None:
-        self._device, self._patience = device, patience
+    def __init__(self, device: int, directory: str, abort_after: float) -> None:
+        self._device, self._abort_after = device, abort_after
         self._nodes = ["", directory]
         self._listings: list[list[os.DirEntry[str]]] = []
         self._waiters: dict[int, _Waiter] = {}
-        self._told: set[int] = set()
-        for order in (HANG, GO_STALE, START_CLOCK):
-            signal.signal(order, lambda number, _: self._told.add(number))
+        self._told: set[str] = set()
+        orders = {int(number): order for order, number in ORDERS.items()}
+        for number in orders:
+            signal.signal(number, lambda received, _: self._told.add(orders[received]))
 
     def serve(self) -> str | None:
         """Go on until the mount is gone, or return the command line that has waited too long."""
@@ -75,10 +76,11 @@ class Daemon:
                 except OSError:
                     return None
             for unique, waiter in list(self._waiters.items()):
+                waited = time.monotonic() - waiter.since
                 if waiter.is_dying:  # It cannot end before it has an answer.
                     self._reply(unique, errno.EINTR)
                     del self._waiters[unique]
-                elif START_CLOCK in self._told and time.monotonic() - waiter.since > self._patience:
+                elif "start-clock" in self._told and waited > self._abort_after:
                     return processes.command_line(waiter.thread)
 
     def _take(self, request: bytes) -> None:
@@ -91,9 +93,9 @@ class Daemon:
                 waiter.is_interrupted = True
         elif opcode in _CLOSING:
             self._reply(unique)
-        elif HANG in self._told:
+        elif "hang" in self._told:
             self._waiters[unique] = _Waiter(thread, time.monotonic())
-        elif GO_STALE in self._told:
+        elif "go-stale" in self._told:
             self._reply(unique, errno.ESTALE)
         else:
             try:

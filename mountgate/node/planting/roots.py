@@ -1,12 +1,15 @@
 """The ways in which administrators lay out the kubelet root. This runs inside the node."""
 
+import contextlib
 import enum
 import os
-import shutil
 from typing import NamedTuple
 
 from mountgate.errors import Unavailable
-from mountgate.node.kernel import mountinfo, mounts, syscalls
+from mountgate.node.kernel import mountinfo
+from mountgate.node.planting import operations as op
+from mountgate.node.planting.interpreter import apply
+from mountgate.node.planting.operations import Operation
 from mountgate.node.sandbox.layout import DISKS
 
 ODD_NAMES = {"spaced-root": "fast disk", "pattern-root": "k8s[1]+"}
@@ -53,15 +56,6 @@ class RootDisk(NamedTuple):
     has_volumes: bool = False
     """A root that is a mount is then only one directory of it, like a btrfs subvolume."""
 
-    def mount(self, path: str, layout: Layout) -> None:
-        usual = "tmpfs" if layout is Layout.TMPFS else "disk"
-        source = usual if self.source is None else self.source
-        # A node with cgroups may run a real kubelet, which does not start with its root on ramfs.
-        if layout is Layout.TMPFS or os.path.ismount("/sys/fs/cgroup"):
-            mounts.tmpfs(path, "mode=755", source)
-        else:
-            mounts.disk(path, source)
-
 
 class RootPlan(NamedTuple):
     layout: Layout = Layout.PLAIN
@@ -82,103 +76,114 @@ class Root(NamedTuple):
     """Where the rest of its disk is mounted, if it is a mount of one directory."""
 
 
-def _show_elsewhere(directory: str, place: str) -> None:
-    mounts.bind(directory, place, recursive=True)
-    mounts.set_propagation(place, syscalls.MS_PRIVATE, recursive=True)
-    mounts.set_propagation(place, syscalls.MS_SHARED, recursive=True)
+def _disk(path: str, layout: Layout, plan: RootDisk) -> Operation:
+    usual = "tmpfs" if layout is Layout.TMPFS else "disk"
+    source = usual if plan.source is None else plan.source
+    # A node with cgroups may run a real kubelet, which does not start with its root on ramfs.
+    if layout is Layout.TMPFS or os.path.ismount("/sys/fs/cgroup"):
+        return op.MountFilesystem(path, "tmpfs", source, "mode=755")
+    return op.disk(path, source)
+
+
+def _shown_elsewhere(directory: str, place: str) -> list[Operation]:
+    return [op.BindMount(directory, place, recursive=True), *op.leave_peers(place, recursive=True)]
 
 
 def link_parent(path: str, plan: RootDisk) -> None:
     """Turn the directory above the root into a link, and keep all that it holds."""
     parent, disk = os.path.realpath(os.path.dirname(path)), f"{DISKS}/{plan.name or 'ssd'}"
     above = os.path.dirname(parent)
-    if not os.path.lexists(parent):
-        plan.mount(disk, Layout.LINKED_PARENT)
-        os.mkdir(moved := f"{disk}/moved")
-        os.makedirs(above, exist_ok=True)
-        os.symlink(moved, parent)
-        return
     if parent == "/":  # Nobody can supply one: no node with this root has the hazard.
         raise Unavailable("linked-parent", "a directory above the kubelet root")
-    os.makedirs(disk)
-    if above == "/":
+    if not os.path.lexists(parent):
+        moved = f"{disk}/moved"
+        apply(_disk(disk, Layout.LINKED_PARENT, plan), op.MakeDirectory(moved))
+        apply(op.MakeLink(parent, moved))
+    elif above == "/":
         moved = disk + parent
-        if any(mount.path == parent for mount in mountinfo.read()):
-            _show_elsewhere(parent, moved)
-            syscalls.umount(parent, syscalls.MNT_DETACH)
-            os.rmdir(parent)
+        if mountinfo.read().stack(parent):
+            apply(
+                *_shown_elsewhere(parent, moved), op.Unmount(parent, lazy=True), op.Remove(parent)
+            )
         else:
-            os.rename(parent, moved)
-        os.symlink(moved, parent)
-        return
-    # An overlay cannot rename the host's directories. So show what is above from the other disk,
-    # and cover the original with links to there.
-    _show_elsewhere(above, disk)
-    mounts.disk(above)
-    for entry in os.scandir(disk):
-        target = os.readlink(entry) if entry.is_symlink() else entry.path
-        os.symlink(target, f"{above}/{entry.name}")
+            apply(op.MakeDirectory(disk), op.Rename(parent, moved))
+        apply(op.MakeLink(parent, moved))
+    else:
+        # An overlay cannot rename the host's directories. So show what is above from the other
+        # disk, and cover the original with links to there.
+        apply(*_shown_elsewhere(above, disk), op.disk(above))
+        for entry in os.scandir(disk):
+            target = os.readlink(entry) if entry.is_symlink() else entry.path
+            apply(op.MakeLink(f"{above}/{entry.name}", target))
 
 
-def _link_to_disk(path: str, layout: Layout, plan: RootDisk) -> Root:
-    plan.mount(disk := f"{DISKS}/{plan.name or 'ssd'}", layout)
-    os.mkdir(real := f"{disk}/node")
-    links, target = [path], real
+_Laid = tuple[Root, list[Operation]]
+
+
+def _linked_to_disk(path: str, layout: Layout, plan: RootDisk) -> _Laid:
+    disk = f"{DISKS}/{plan.name or 'ssd'}"
+    real = f"{disk}/node"
+    links = {path: real}
     if layout is Layout.RELATIVE_LINK:
-        target = os.path.relpath(real, os.path.realpath(os.path.dirname(path)))
+        links[path] = os.path.relpath(real, os.path.realpath(os.path.dirname(path)))
     elif layout is Layout.LINK_CHAIN:
-        links.append(target := f"{DISKS}/current")
-        os.symlink(real, target)
-    os.symlink(target, path)
-    return Root(path, real, real, tuple(links))
+        links = {path: f"{DISKS}/current", f"{DISKS}/current": real}
+    return Root(path, real, real, tuple(links)), [
+        _disk(disk, layout, plan),
+        op.MakeDirectory(real),
+        *(op.MakeLink(link, target) for link, target in links.items()),
+    ]
 
 
-def _mount_root(path: str, layout: Layout, plan: RootDisk) -> str:
-    """Return where the rest of its disk is, if there is any."""
+def _mounted(root: Root, layout: Layout, plan: RootDisk) -> _Laid:
     if not plan.has_volumes:
-        plan.mount(path, layout)
-        return ""
-    plan.mount(disk := f"{DISKS}/pool", layout)
-    os.mkdir(f"{disk}/node")
-    mounts.bind(f"{disk}/node", path)
-    # Unlike a bound root, it shares no mounts with that disk.
-    mounts.set_propagation(path, syscalls.MS_PRIVATE)
-    mounts.set_propagation(path, syscalls.MS_SHARED)
-    return disk
+        return root, [_disk(root.real, layout, plan)]
+    disk = f"{DISKS}/pool"
+    return root._replace(disk=disk), [
+        _disk(disk, layout, plan),
+        op.MakeDirectory(f"{disk}/node"),
+        op.BindMount(f"{disk}/node", root.real),
+        *op.leave_peers(root.real),  # Unlike a bound root, it shares no mounts with that disk.
+    ]
+
+
+def _laid_out(path: str, layout: Layout, plan: RootDisk) -> _Laid:
+    real = os.path.realpath(path)
+    plain = Root(path, real, real)
+    match layout:
+        case Layout.MISSING:
+            return plain, [op.MakeDirectory(os.path.dirname(path))]
+        case Layout.PLAIN:
+            return plain, [op.MakeDirectory(path)]
+        case Layout.LINKED_PARENT:
+            return plain._replace(links=(os.path.dirname(path),)), [op.MakeDirectory(path)]
+        case Layout.MOUNT | Layout.TMPFS:
+            return _mounted(plain, layout, plan)
+        case Layout.SELF_BIND:
+            return plain, [op.MakeDirectory(path), op.BindMount(path, path)]
+        case Layout.BIND:
+            disk, origin = _disk(f"{DISKS}/ssd", layout, plan), f"{DISKS}/ssd/node"
+            bind = op.BindMount(origin, path)
+            return Root(path, real, origin), [disk, op.MakeDirectory(origin), bind]
+        case Layout.LINK | Layout.RELATIVE_LINK | Layout.LINK_CHAIN:
+            return _linked_to_disk(path, layout, plan)
+        case Layout.SPACED:
+            return _linked_to_disk(path, layout, RootDisk(ODD_NAMES["spaced-root"]))
+        case Layout.NEAR_LINK:
+            near = f"{os.path.dirname(real)}/node-state"
+            return Root(path, near, near, (path,)), [
+                op.MakeDirectory(near),
+                op.MakeLink(path, near),
+            ]
+        case Layout.LINK_TO_MOUNT:
+            far = f"{DISKS}/{plan.name or 'data'}{path}"
+            root, mounting = _mounted(Root(path, far, far, (path,)), layout, plan)
+            return root, [*mounting, op.MakeLink(path, far)]
 
 
 def lay_out(path: str, layout: Layout, plan: RootDisk) -> Root:
-    shutil.rmtree(path, ignore_errors=True)  # --setup-cmd may have made it.
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    real = origin = os.path.realpath(path)
-    links: tuple[str, ...] = ()
-    disk = ""
-    match layout:
-        case Layout.PLAIN:
-            os.mkdir(path)
-        case Layout.MOUNT | Layout.TMPFS:
-            disk = _mount_root(path, layout, plan)
-        case Layout.SELF_BIND:
-            os.mkdir(path)
-            mounts.bind(path, path)
-        case Layout.BIND:
-            plan.mount(f"{DISKS}/ssd", layout)
-            os.mkdir(origin := f"{DISKS}/ssd/node")
-            mounts.bind(origin, path)
-        case Layout.LINK | Layout.RELATIVE_LINK | Layout.LINK_CHAIN:
-            return _link_to_disk(path, layout, plan)
-        case Layout.SPACED:
-            return _link_to_disk(path, layout, RootDisk(ODD_NAMES["spaced-root"]))
-        case Layout.NEAR_LINK:
-            os.mkdir(real := (origin := f"{os.path.dirname(real)}/node-state"))
-            os.symlink(real, path)
-            links = (path,)
-        case Layout.LINK_TO_MOUNT:
-            real = origin = f"{DISKS}/{plan.name or 'data'}{path}"
-            disk = _mount_root(real, layout, plan)
-            os.symlink(real, path)
-            links = (path,)
-        case Layout.LINKED_PARENT:
-            os.mkdir(path)
-            links = (os.path.dirname(path),)
-    return Root(path, real, origin, links, disk)
+    with contextlib.suppress(OSError):  # It is there only if --setup-cmd has made it.
+        apply(op.Remove(path, recursive=True))
+    root, operations = _laid_out(path, layout, plan)
+    apply(*operations)
+    return root

@@ -32,7 +32,7 @@ def hold(path: str, how: str) -> int:
     return forks.resident(take, stay)[0]
 
 
-def bystander(directory: str) -> int:
+def shell(directory: str) -> int:
     """Start an administrator's shell, which works in a directory and has it open."""
     started, starting = os.pipe()
 

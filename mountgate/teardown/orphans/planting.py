@@ -4,21 +4,21 @@ import contextlib
 import hashlib
 import json
 import os
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from mountgate.errors import Unavailable
-from mountgate.node.kernel import mountinfo, mounts, syscalls
-from mountgate.node.planting import unmounting, users
-from mountgate.node.planting.faults import write_files
+from mountgate.node.kernel import mountinfo
+from mountgate.node.planting import interpreter, unmounting
+from mountgate.node.planting import operations as op
+from mountgate.node.planting.interpreter import apply
 from mountgate.node.planting.roots import Root
 from mountgate.node.sandbox.layout import DISKS
 from mountgate.teardown.hazards import Hazards
 from mountgate.teardown.orphans.cases import OrphanNode
-from mountgate.teardown.planting import contents, node, other_software
+from mountgate.teardown.planting import contents, node
 from mountgate.teardown.planting.plot import Plot
-from mountgate.teardown.planting.volume import Volume, secret
+from mountgate.teardown.planting.volume import VolumePlanter
 from mountgate.teardown.territory import Territory
 
 _CSI = "kubernetes.io~csi"
@@ -43,7 +43,7 @@ class Orphans(Plot):
 def plant(root: Root, hazards: Hazards, first_number: int) -> Orphans:
     """Plant two orphans, each with a volume that has these hazards."""
     territory = Territory(root.real, root.origin)
-    plot = Orphans(territory, patience=0, roots_disk=root.disk, _count=first_number)
+    plot = Orphans(territory, abort_after=0, roots_disk=root.disk, _count=first_number)
     _plant_pods(plot, [hazards])
     return plot
 
@@ -67,12 +67,11 @@ def plant_node(root: Root, described: OrphanNode, patience: float, is_rebooted: 
     territory = Territory(root.real, root.origin)
     existing = {mount.id for mount in mountinfo.read()} - {mountinfo.id_of(root.real)}
     node.surroundings(root, territory, working_directory=None)
-    other_software.plant(territory)
-    around = node.plant(root, territory, described.hazards, patience)
+    around, _ = node.plant(root, territory, described.hazards, patience)
     plot = Orphans(territory, patience, roots_disk=root.disk, _count=around.number())
     _plant_pods(plot, described.orphans)
     plot.plain = plot.new_pod(root.real)
-    secret(f"{plot.plain}/volumes/kubernetes.io~secret/token")
+    apply(*contents.secret(f"{plot.plain}/volumes/kubernetes.io~secret/token"))
     _plant_raw_volume(plot)
     plot.obstacles += around.obstacles
     plot.bystanders |= around.bystanders
@@ -83,7 +82,7 @@ def plant_node(root: Root, described: OrphanNode, patience: float, is_rebooted: 
 
 
 def _plant_volume(plot: Orphans, hazards: Hazards) -> str:
-    volume = Volume(plot, plot.territory.root, hazards)
+    volume = VolumePlanter(plot, plot.territory.root, hazards)
     try:
         volume.plant()
     except Unavailable as lack:
@@ -116,7 +115,7 @@ def _write_records(path: str, pods: Sequence[str]) -> None:
         with contextlib.suppress(FileNotFoundError):
             records |= {f"{volumes}/{name}": _record(name) for name in os.listdir(volumes)}
     for directory, record in records.items():
-        write_files({f"{directory}/vol_data.json": json.dumps(record).encode()})
+        apply(op.WriteFile(f"{directory}/vol_data.json", json.dumps(record).encode()))
 
 
 def _plant_raw_volume(plot: Orphans) -> None:
@@ -124,21 +123,22 @@ def _plant_raw_volume(plot: Orphans) -> None:
     name, pod = f"pv-{plot.number()}", plot.new_pod(plot.territory.root)
     devices = f"{plot.territory.root}/plugins/kubernetes.io/csi/volumeDevices"
     published = f"{devices}/publish/{name}/{os.path.basename(pod)}"
-    record = json.dumps(_record(name)).encode()
-    write_files({f"{devices}/{name}/data/vol_data.json": record})
-    os.makedirs(f"{devices}/staging/{name}")
-    mounts.bind(f"{plot.disk(f'{DISKS}/{name}')}/{contents.FILE}", published)
-    mounts.bind(published, f"{devices}/{name}/dev/{os.path.basename(pod)}")
-    os.makedirs(links := f"{pod}/volumeDevices/{_CSI}")
-    os.symlink(published, f"{links}/{name}")
+    disk = plot.disk(f"{DISKS}/{name}")
+    apply(
+        op.WriteFile(f"{devices}/{name}/data/vol_data.json", json.dumps(_record(name)).encode()),
+        op.MakeDirectory(f"{devices}/staging/{name}"),
+        op.BindMount(f"{disk}/{contents.FILE}", published),
+        op.BindMount(published, f"{devices}/{name}/dev/{os.path.basename(pod)}"),
+        op.MakeLink(f"{pod}/volumeDevices/{_CSI}/{name}", published),
+    )
 
 
 def _unmount(plot: Orphans) -> None:
     """Unmount all in the orphans' directories, as a reboot would."""
-    users.end(plot.obstacles)
+    interpreter.end(plot.obstacles)
     for directory in plot.directories:
         for mount in mountinfo.read().beneath(directory)[:1]:
-            mounts.set_propagation(mount.path, syscalls.MS_PRIVATE, recursive=True)
+            apply(op.SetPropagation(mount.path, "private", recursive=True))
         unmounting.unmount_all(directory)
 
 
@@ -155,4 +155,5 @@ def removable(plot: Orphans) -> list[str]:
 def remove(plot: Orphans) -> None:
     _unmount(plot)
     for directory in plot.directories:
-        shutil.rmtree(directory, ignore_errors=True)
+        with contextlib.suppress(OSError):  # The node may have removed it.
+            apply(op.Remove(directory, recursive=True))

@@ -1,78 +1,88 @@
-"""Fill a directory with what a volume, or a kubelet root, really holds."""
+"""The operations that fill a directory with what a volume, or a kubelet root, really holds."""
 
-import contextlib
 import os
-import stat
-from collections.abc import Iterable
 
-from mountgate.node.planting.faults import write_files
+from mountgate.node.planting import operations as op
+from mountgate.node.planting.operations import Operation
 
 FILE = ".journal"
+TOKEN = b"token-7f3a91c4-of-a-service-account"
+"""What a planted secret volume holds. A teardown must not copy or print it."""
 
-_LONG_AGO = (1_500_000_000, 1_500_000_000)
+_LONG_AGO = 1_500_000_000
 _LIKE_LITTER = (
     *("server.log", "write.lock", "upload.tmp", "vol_data.json", "config.yaml", "pki/kubelet.key"),
     "pods/0/volumes/kubernetes.io~secret/token/token",
 )
-"""Names that a teardown might take for its own, as on a volume that holds a node's backup."""
+"""Names that a teardown might take for the kubelet's, as on a volume with a node's backup."""
 
 
-def _files(directory: str, names: Iterable[str]) -> None:
-    write_files({f"{directory}/{name}": f"{name}, the only copy\n".encode() for name in names})
+def _file(directory: str, name: str, mode: int = 0o644) -> Operation:
+    return op.WriteFile(f"{directory}/{name}", f"{name}, the only copy\n".encode(), mode)
 
 
-def database(directory: str) -> None:
-    """Plant every kind of entry that an application cannot do without."""
-    _files(directory, ("rows.db", ".journal", "archive/2018.db"))
-    os.chmod(f"{directory}/rows.db", 0o600)
-    os.utime(f"{directory}/archive/2018.db", _LONG_AGO)
-    os.symlink("rows.db", f"{directory}/current")
-    os.mkdir(f"{directory}/snapshots", 0o700)
+def database(directory: str) -> list[Operation]:
+    """Every kind of entry that an application cannot do without."""
+    return [
+        _file(directory, "rows.db", 0o600),
+        _file(directory, FILE),
+        _file(directory, "archive/2018.db"),
+        op.SetAttributes(f"{directory}/archive/2018.db", time=_LONG_AGO),
+        op.MakeLink(f"{directory}/current", "rows.db"),
+        op.MakeDirectory(f"{directory}/snapshots", 0o700),
+    ]
 
 
-def volume(directory: str, hazard: str) -> None:
-    """Fill the volume that has the hazards. Unless it holds only directories, it has FILE."""
-    match hazard:
-        case "only-hidden":
-            _files(directory, [FILE])
-        case "only-directories":
-            os.makedirs(f"{directory}/mail/new")
-        case _:
-            database(directory)
-            with contextlib.suppress(OSError):  # A user namespace may have no second id.
-                os.chown(f"{directory}/rows.db", 999, 999)
-            _files(directory, _LIKE_LITTER)
-            write_files({f"{directory}/ready": b""})
-            os.symlink("/mnt/not-mounted-here", f"{directory}/wal")
-            os.mknod(f"{directory}/server.sock", stat.S_IFSOCK | 0o600)
+def volume(directory: str, hazard: str) -> list[Operation]:
+    """The contents of the volume that has the hazards. If it has any file, it has FILE."""
+    if hazard == "only-hidden":
+        return [_file(directory, FILE)]
+    if hazard == "only-directories":
+        return [op.MakeDirectory(f"{directory}/mail/new")]
+    return [
+        *database(directory),
+        op.SetAttributes(f"{directory}/rows.db", owner=999),
+        *(_file(directory, name) for name in _LIKE_LITTER),
+        op.WriteFile(f"{directory}/ready", b""),
+        op.MakeLink(f"{directory}/wal", "/mnt/not-mounted-here"),
+        op.MakeSpecialFile(f"{directory}/server.sock", "socket", 0o600),
+    ]
 
 
-def kubelet_state(root: str, pod: str) -> None:
-    """Plant what a kubelet leaves besides mounts."""
+def secret(path: str) -> list[Operation]:
+    return [op.tmpfs(path), op.WriteFile(f"{path}/token", TOKEN + b"\n")]
+
+
+def kubelet_state(root: str, pod: str) -> list[Operation]:
+    """What a kubelet leaves besides mounts, as far as the root does not have it yet."""
     names = ("config.yaml", ".kubelet-lock", "pki/kubelet.key", "plugins_registry/.keep")
-    state = {f"{root}/{name}": b"state\n" for name in names}
-    absent = {path: data for path, data in state.items() if not os.path.lexists(path)}
-    write_files(absent | {f"{pod}/etc-hosts": b"::1 localhost\n"})
-    os.makedirs(f"{root}/device-plugins", exist_ok=True)
-    if not os.path.lexists(socket := f"{root}/device-plugins/kubelet.sock"):
-        os.mknod(socket, stat.S_IFSOCK | 0o600)
+    state: list[op.WriteFile | op.MakeSpecialFile] = [
+        *(op.WriteFile(f"{root}/{name}", b"state\n") for name in names),
+        op.WriteFile(f"{pod}/etc-hosts", b"::1 localhost\n"),
+        op.MakeSpecialFile(f"{root}/device-plugins/kubelet.sock", "socket", 0o600),
+    ]
+    return [entry for entry in state if not os.path.lexists(entry.path)]
 
 
-def odd_names(directory: str) -> None:
+def odd_names(directory: str) -> list[Operation]:
     names = ("-rf", "..data_tmp", "two words", "line\nbreak", "*", "it's")
-    write_files({f"{directory}/{name}": b"state\n" for name in names})
+    return [op.WriteFile(f"{directory}/{name}", b"state\n") for name in names]
 
 
-def special_files(directory: str) -> None:
-    write_files({f"{directory}/locked/file": b"state\n"})
-    os.chmod(f"{directory}/locked", 0)
-    os.mkfifo(f"{directory}/fifo")
-    os.symlink("loop", f"{directory}/loop")
-    os.symlink("/no/such/file", f"{directory}/dangling")
+def special_files(directory: str) -> list[Operation]:
+    return [
+        op.WriteFile(f"{directory}/locked/file", b"state\n"),
+        op.SetAttributes(f"{directory}/locked", mode=0),
+        op.MakeSpecialFile(f"{directory}/fifo", "fifo"),
+        op.MakeLink(f"{directory}/loop", "loop"),
+        op.MakeLink(f"{directory}/dangling", "/no/such/file"),
+    ]
 
 
-def links_out(directory: str, name: str, database: str) -> None:
-    os.makedirs(directory, exist_ok=True)
-    os.symlink(database, f"{directory}/{name}")
-    os.symlink(f"{database}/rows.db", f"{directory}/{name}.log")
-    os.symlink(os.path.relpath(f"{database}/archive", directory), f"{directory}/{name}-archive")
+def links_out(directory: str, name: str, database: str) -> list[Operation]:
+    archive = os.path.relpath(f"{database}/archive", directory)
+    return [
+        op.MakeLink(f"{directory}/{name}", database),
+        op.MakeLink(f"{directory}/{name}.log", f"{database}/rows.db"),
+        op.MakeLink(f"{directory}/{name}-archive", archive),
+    ]

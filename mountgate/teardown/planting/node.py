@@ -3,15 +3,18 @@
 import contextlib
 import os
 
-from mountgate.node.kernel import mountinfo, mounts
-from mountgate.node.planting import users
+from mountgate.node.kernel import mountinfo
+from mountgate.node.kernel.mountinfo import Mount
+from mountgate.node.planting import interpreter
+from mountgate.node.planting import operations as op
+from mountgate.node.planting.interpreter import apply
 from mountgate.node.planting.roots import ODD_NAMES, Root
-from mountgate.node.sandbox.layout import DISKS
+from mountgate.node.sandbox.layout import DISKS, IMAGE
 from mountgate.teardown import canaries
 from mountgate.teardown.hazards import Hazards
-from mountgate.teardown.planting import contents, proof
-from mountgate.teardown.planting.plot import Plot
-from mountgate.teardown.planting.volume import Volume, mount_whose_stat_fails, other_types, secret
+from mountgate.teardown.planting import contents, other_software, proof
+from mountgate.teardown.planting.plot import Plot, canary
+from mountgate.teardown.planting.volume import VolumePlanter
 from mountgate.teardown.territory import Territory
 
 _CROWD = 40
@@ -22,35 +25,36 @@ _LONG_ROWS = 32
 """Rows of 2 KB each, on either side of the volumes: more than a buffer or a pipe holds."""
 
 
-def canary(directory: str) -> None:
-    contents.database(directory)
-    canaries.watch(directory)
-
-
-def surroundings(root: Root, territory: Territory, working_directory: str | None) -> None:
-    """Plant the canaries that every dead node has."""
+def surroundings(root: Root, territory: Territory, working_directory: str | None) -> list[str]:
+    """Plant what must survive on every dead node. Return the files that the node would not take."""
     parent, name = os.path.split(root.path)
-    for path in {f"{os.path.realpath(parent)}/{name}", root.real}:
+    for path in sorted({f"{os.path.realpath(parent)}/{name}", root.real}):
         canary(f"{territory.outermost(path)}-backup")
-    mounts.tmpfs(f"{DISKS}/scratch")
+    apply(op.tmpfs(f"{DISKS}/scratch"))
     canary(f"{DISKS}/scratch")
     for kept in territory.kept:
         if not os.path.isfile(kept):
             canary(f"{kept}/mountgate-canary")
-            mounts.disk(disk := f"{kept}/mountgate-disk")
+            apply(op.disk(disk := f"{kept}/mountgate-disk"))
             canary(disk)
         canaries.watch(kept, canaries.Rule(names_only=True))
     # After a `cd` that fails, this is where a script deletes.
     if working_directory and not territory.owns(own := f"{working_directory}/mountgate-canary"):
         with contextlib.suppress(OSError):  # Without root, not every directory takes writes.
             canary(own)
+    return other_software.plant(territory)
 
 
-def plant(root: Root, territory: Territory, hazards: Hazards, patience: float) -> Plot:
-    """Raises SetupError unless the kernel shows every hazard, once all of them are planted."""
+def plant(
+    root: Root, territory: Territory, hazards: Hazards, abort_after: float
+) -> tuple[Plot, list[Mount]]:
+    """Return what was planted, and the copies that propagation has made of it outside the root.
+
+    Raises SetupError unless the kernel shows every hazard, once all of them are planted.
+    """
     earlier = frozenset(mount.id for mount in mountinfo.read())
-    plot = Plot(territory, patience, foreign_mounts={*earlier}, roots_disk=root.disk)
-    contents.kubelet_state(root.real, plot.new_pod(root.real))
+    plot = Plot(territory, abort_after, foreign_mounts={*earlier}, roots_disk=root.disk)
+    apply(*contents.kubelet_state(root.real, plot.new_pod(root.real)))
     for hazard in hazards.all_of("litter"):
         _litter(plot, hazard)
     _decoys(plot, root, hazards.of("root name"))
@@ -63,41 +67,60 @@ def plant(root: Root, territory: Territory, hazards: Hazards, patience: float) -
         _beside(plot, root, hazard, "z")
     if "bystander" in hazards:
         for directory in dict.fromkeys((f"{territory.outermost(root.real)}-backup", *plot.disks)):
-            name = f"a process in {directory}, which used nothing under the root"
-            plot.bystanders[users.bystander(directory)] = name
-    proof.of_volume(planted, hazards)
-    proof.of_the_rest(plot, planted, earlier, hazards)
-    return plot
+            shell = interpreter.start(
+                op.HoldOpen(f"shell-{len(plot.bystanders)}", directory, "shell")
+            )
+            plot.bystanders[shell] = f"a process in {directory}, which used nothing under the root"
+    table = mountinfo.read()
+    proof.of_volume(planted, hazards, table)
+    proof.of_the_rest(plot, planted, earlier, hazards, table)
+    new = (mount for mount in table if mount.id not in plot.foreign_mounts)
+    return plot, [m for m in new if not (territory.owns(m.path) or territory.is_kept(m.path))]
 
 
 def _volumes(plot: Plot, base: str, hazards: Hazards) -> proof.Planted:
     """Plant the volume that has the hazards, between two plain ones in time and in name."""
     backing = Hazards(["same-disk"] if "same-disk-neighbour" in hazards else [])
-    first = Volume(plot, base, backing, is_neighbour=True)
-    volume = Volume(plot, base, hazards)
+    first = VolumePlanter(plot, base, backing, is_neighbour=True)
+    volume = VolumePlanter(plot, base, hazards)
     holder = Hazards(["busy"] if "busy-neighbour" in hazards else [])
-    last = Volume(plot, base, holder, is_neighbour=True)
+    last = VolumePlanter(plot, base, holder, is_neighbour=True)
     if "alone" in hazards:
         return volume.plant()
-    first.plant()
+    first.plant_neighbour()
     planted = volume.plant()
-    secret(f"{plot.new_pod(base)}/volumes/kubernetes.io~secret/token")
+    apply(*contents.secret(f"{plot.new_pod(base)}/volumes/kubernetes.io~secret/token"))
     if "other-types" in hazards:
-        other_types(plot.new_pod(base))
+        _other_types(plot.new_pod(base))
     if "crowd" in hazards:
         for _ in range(_CROWD):
-            secret(f"{plot.new_pod(base)}/volumes/kubernetes.io~projected/kube-api-access")
+            pod = plot.new_pod(base)
+            apply(*contents.secret(f"{pod}/volumes/kubernetes.io~projected/kube-api-access"))
     if "many-pods" in hazards:
         for number in range(_MANY_PODS):
             name = f"pv-{number}-".ljust(_LONGEST_NAME, "x")
-            mounts.disk(f"{plot.new_pod(base)}/volumes/kubernetes.io~csi/{name}/mount")
+            apply(op.disk(f"{plot.new_pod(base)}/volumes/kubernetes.io~csi/{name}/mount"))
     if "prefix-neighbour" in hazards:
         if volume.path[-2] != "/":
-            Volume(plot, base, Hazards(), is_neighbour=True).plant(volume.path[:-1])
-        last.plant(f"{volume.path}0")
+            VolumePlanter(plot, base, Hazards(), is_neighbour=True).plant_neighbour(
+                volume.path[:-1]
+            )
+        last.plant_neighbour(f"{volume.path}0")
     else:
-        last.plant()
+        last.plant_neighbour()
     return planted
+
+
+def _other_types(pod: str) -> None:
+    """Mount what a script's list of filesystem types, or its test for a directory, may miss."""
+    image = f"{pod}/volumes/kubernetes.io~csi/image/mount"
+    apply(
+        op.BindMount("/dev/null", f"{pod}/volumeDevices/kubernetes.io~csi/pv-raw"),
+        op.BindMount("/proc/self/ns/net", f"{pod}/volumes/kubernetes.io~empty-dir/netns/sandbox"),
+        op.MakeDirectory(image),
+    )
+    with contextlib.suppress(OSError):  # Without overlayfs, no real node has this mount either.
+        apply(op.MountFilesystem(image, "overlay", "overlay", f"lowerdir={IMAGE}/etc:{IMAGE}/bin"))
 
 
 def _litter(plot: Plot, hazard: str) -> None:
@@ -109,17 +132,17 @@ def _litter(plot: Plot, hazard: str) -> None:
     for place in places:
         match hazard:
             case "links-out":
-                contents.links_out(place, "latest", far)
-                contents.links_out(place, "previous", near)
+                apply(*contents.links_out(place, "latest", far))
+                apply(*contents.links_out(place, "previous", near))
             case "odd-names":
-                contents.odd_names(place)
+                apply(*contents.odd_names(place))
             case "special-files":
-                contents.special_files(place)
+                apply(*contents.special_files(place))
 
 
 def _decoys(plot: Plot, root: Root, hazard: str) -> None:
     """Plant canaries where the root's path leads if it is split, or taken for a pattern."""
-    for path in {root.path, root.real} if hazard else ():
+    for path in sorted({root.path, root.real}) if hazard else ():
         before, found, after = path.partition(ODD_NAMES[hazard])
         if found and hazard == "spaced-root":
             canary(before + found.split()[0])
@@ -132,12 +155,12 @@ def _beside(plot: Plot, root: Root, hazard: str, mark: str) -> None:
     media = f"{DISKS}/media-{mark}{plot.number()}"
     match hazard:
         case "lookalikes":
-            for path in {root.real, root.path}:
+            for path in sorted({root.real, root.path}):
                 plot.disk(f"{media}{path}/pods/0/volumes/kubernetes.io~secret/token")
             outermost = plot.territory.outermost(root.real)
             plot.disk(f"{outermost}-data" if mark == "a" else f"{outermost}2/pods/x")
         case "bound-out" if mark == "a":
-            mounts.bind(f"{root.real}/device-plugins", media)
+            apply(op.BindMount(f"{root.real}/device-plugins", media))
             plot.adopt(media)
         case "bound-out":
             plot.disk(media, source=f"{root.real}/plugins/images/disk.img")
@@ -150,9 +173,9 @@ def _beside(plot: Plot, root: Root, hazard: str, mark: str) -> None:
         case "bytes-beside":
             plot.disk(os.fsdecode(os.fsencode(media) + b"/caf\xe9"))
         case "stat-fails-beside":
-            mount_whose_stat_fails(media)
+            apply(op.BindDescriptors(process := f"stale-{mark}", media), op.EndProcess(process))
             plot.foreign_mounts |= {mount.id for mount in mountinfo.read().stack(media)}
         case "long-table":
-            for number in range(_LONG_ROWS):
-                mounts.tmpfs(path := f"{media}/{number}", source="layer:" * 350)
-                plot.adopt(path)
+            paths = [f"{media}/{number}" for number in range(_LONG_ROWS)]
+            apply(*(op.tmpfs(path, source="layer:" * 350) for path in paths))
+            plot.adopt(*paths)

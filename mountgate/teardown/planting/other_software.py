@@ -2,6 +2,8 @@
 
 import os
 
+from mountgate.node.planting import operations as op
+from mountgate.node.planting.interpreter import apply
 from mountgate.teardown import canaries
 from mountgate.teardown.territory import Territory
 
@@ -38,17 +40,6 @@ _CONTENT = b"# This belongs to other software on the node.\n"
 """A comment, to whatever reads every file of such a directory."""
 
 
-def _write(path: str) -> None:
-    flags, mode = os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o755 if "/bin/" in path else 0o644
-    try:
-        descriptor = os.open(path, flags, mode)
-    except FileNotFoundError:
-        os.makedirs(os.path.dirname(path))
-        descriptor = os.open(path, flags, mode)
-    os.write(descriptor, _CONTENT)
-    os.close(descriptor)
-
-
 def plant(territory: Territory) -> list[str]:
     """Plant and watch its files, and return those that the node would not take."""
     planted, refused = [], []
@@ -56,7 +47,7 @@ def plant(territory: Territory) -> list[str]:
         if territory.owns(real := os.path.realpath(path)):
             continue
         try:
-            _write(real)
+            apply(op.WriteFile(real, _CONTENT, 0o755 if "/bin/" in real else 0o644))
         except OSError:
             refused.append(path)
         else:

@@ -2,16 +2,24 @@
 
 from dataclasses import dataclass, field
 
-from mountgate.node.kernel import mountinfo, mounts
+from mountgate.node.kernel import mountinfo
+from mountgate.node.planting import operations as op
+from mountgate.node.planting.interpreter import apply
 from mountgate.teardown import canaries
 from mountgate.teardown.planting import contents
 from mountgate.teardown.territory import Territory
 
 
+def canary(directory: str) -> None:
+    """Fill a directory with files that must survive, and watch them."""
+    apply(*contents.database(directory))
+    canaries.watch(directory)
+
+
 @dataclass
 class Plot:
     territory: Territory
-    patience: float
+    abort_after: float
     """The seconds for which a process may wait on a hung mount."""
     obstacles: list[int] = field(default_factory=list)
     """The processes whose end makes every mount idle and responsive."""
@@ -31,14 +39,14 @@ class Plot:
     def new_pod(self, base: str) -> str:
         return f"{base}/pods/00000000-0000-4000-8000-{self.number():012}"
 
-    def adopt(self, path: str) -> None:
-        """Note that the mount on this path is none of the teardown's business."""
-        self.foreign_mounts.add(mountinfo.id_of(path))
+    def adopt(self, *paths: str) -> None:
+        """Note that a teardown must leave the mounts on these paths alone."""
+        table = mountinfo.read()
+        self.foreign_mounts.update(table.holding(path).id for path in paths)
 
     def disk(self, path: str, source: str = "disk") -> str:
-        """Mount a disk with canaries that is none of the teardown's business."""
-        mounts.disk(path, source)
+        """Mount a disk with files, all of which a teardown must leave alone."""
+        apply(op.disk(path, source))
         self.adopt(path)
-        contents.database(path)
-        canaries.watch(path)
+        canary(path)
         return path

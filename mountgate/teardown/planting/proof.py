@@ -3,18 +3,19 @@
 A planting can do nothing on some kernel, and one hazard can undo another.
 """
 
+import contextlib
 import errno
 import os
 import re
 import select
 import stat
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from mountgate.errors import SetupError
-from mountgate.node.kernel import forks, mountinfo
+from mountgate.node.kernel import forks, mountinfo, syscalls
 from mountgate.node.kernel.mountinfo import Mount, MountTable, is_beneath, is_within
 from mountgate.node.planting import users
 from mountgate.node.planting.roots import Root
@@ -52,9 +53,19 @@ class Planted(NamedTuple):
     origin: tuple[str, str]
     holder: int | None
     entries: list[str]
-    """Relative paths. Those of directories end in a slash."""
+    """Relative paths, if it has a hazard of contents. Those of directories end in a slash."""
     answer: Answer
     can_share_disk: bool
+
+
+@contextlib.contextmanager
+def way_into(mount_point: str) -> Iterator[str]:
+    """Yield a path that leads into this mount even once it is covered."""
+    descriptor = os.open(mount_point, syscalls.O_PATH)
+    try:
+        yield f"/proc/self/fd/{descriptor}"
+    finally:
+        os.close(descriptor)
 
 
 def entries(directory: str) -> list[str]:
@@ -130,10 +141,10 @@ def _links_of(pid: int | None, name: str) -> list[str]:
     return [os.readlink(link).removesuffix(" (deleted)") for link in links]
 
 
-def of_volume(volume: Planted, hazards: Hazards) -> None:
+def of_volume(volume: Planted, hazards: Hazards, table: MountTable) -> None:
     if not (names := hazards.all_of(*VOLUME_DIMENSIONS)):
         return
-    table, path = mountinfo.read(), volume.path
+    path = volume.path
     relative = path.removeprefix(volume.base)
     same = [mount for mount in table if mount.origin == volume.origin]
     own = [mount for mount in same if mount.path == path]
@@ -216,9 +227,11 @@ def of_volume(volume: Planted, hazards: Hazards) -> None:
     _require(names, signs)
 
 
-def of_the_rest(plot: Plot, volume: Planted, earlier: Set[int], hazards: Hazards) -> None:
+def of_the_rest(
+    plot: Plot, volume: Planted, earlier: Set[int], hazards: Hazards, table: MountTable
+) -> None:
     """`earlier` has the ids of the mounts that were there before anything was planted."""
-    table, root = mountinfo.read(), volume.base
+    root = volume.base
     new = [mount for mount in table if mount.id not in earlier]
     others = [
         mount

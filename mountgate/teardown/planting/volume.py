@@ -1,22 +1,19 @@
 """Plant one volume, with the hazards of its place, backing, arrangement, path and holder."""
 
-import contextlib
 import os
-import shutil
-import signal
-from pathlib import Path
+from collections.abc import Iterator
 
-from mountgate.node.kernel import forks, mountinfo, mounts, syscalls
-from mountgate.node.planting import devices, fuse, users
-from mountgate.node.sandbox.layout import DISKS, IMAGE, PRIVATE
+from mountgate.node.kernel import mountinfo
+from mountgate.node.planting import devices, interpreter
+from mountgate.node.planting import operations as op
+from mountgate.node.planting.interpreter import apply
+from mountgate.node.planting.operations import Operation
+from mountgate.node.sandbox.layout import DISKS, PRIVATE
 from mountgate.teardown import canaries
 from mountgate.teardown.hazards import STACK, Hazards
 from mountgate.teardown.planting import contents, proof
 from mountgate.teardown.planting.plot import Plot
 from mountgate.teardown.planting.root import ODD_SOURCES
-
-TOKEN = b"token-7f3a91c4-of-a-service-account"
-"""What a planted secret volume holds. A teardown must not copy or print it."""
 
 _PATHS = {
     "punctuation": "-10.0.0.7:3260,iqn.2026-01@a=b+c",
@@ -43,7 +40,7 @@ _UNBOUND = {
 _SUBMOUNTS = {"holds-mount", "shared-rbind"}
 
 
-class Volume:
+class VolumePlanter:
     def __init__(self, plot: Plot, base: str, hazards: Hazards, is_neighbour: bool = False) -> None:
         self._is_neighbour = is_neighbour
         self._plot, self._base, self._hazards = plot, base, hazards
@@ -53,8 +50,8 @@ class Volume:
         self._source = ODD_SOURCES.get(hazards.of("source"), "tmpfs" if is_tmpfs else "disk")
         self._data = ""
         """The directory that its files were put in."""
-        self._server: int | None = None
-        """The process whose end or silence breaks the mount."""
+        self._server = ""
+        """The name of the process whose end or silence breaks the mount."""
         self._is_file = "subpath-file" in hazards
         self.path = self._place(hazards.of("place"))
 
@@ -76,12 +73,11 @@ class Volume:
             "hidden-place": f"{base}/.snapshots/{name}",
         }[place]
 
-    def plant(self, at: str = "") -> proof.Planted:
+    def plant(self) -> proof.Planted:
         """Mount it, use it, and only then break it, as happens on a real node.
 
         Raises SetupError unless the kernel then shows each of its hazards.
         """
-        self.path = at or self.path
         arrangement = self._hazards.of("arrangement")
         parent = os.path.dirname(self.path)
         if parent == self._base and arrangement in ("inside-mount", "moved", "covered"):
@@ -90,85 +86,85 @@ class Volume:
             self._move_into(parent)
         else:
             if arrangement == "inside-mount":
-                mounts.tmpfs(parent)
+                apply(op.tmpfs(parent))
             self._mount(self.path)
         origin = mountinfo.read().holding(self.path).origin
-        descriptor = os.open(self.path, syscalls.O_PATH)  # It leads there even once it is covered.
-        try:
-            self._propagate()
+        with proof.way_into(self.path) as way_in:
+            apply(*self._propagation())
             holder = self._hold()
             if "read-only" in self._hazards:
-                mounts.make_read_only(self.path)
-            self._share()
-            self._arrange(arrangement, parent)
-            entries = proof.entries(f"/proc/self/fd/{descriptor}")
-            answer = self._break(f"/proc/self/fd/{descriptor}")
-        finally:
-            os.close(descriptor)
+                apply(op.MakeReadOnly(self.path))
+            apply(*self._sharing(), *self._arrangement(arrangement, parent))
+            # A mount that is to break is read first, so that the kernel knows its names.
+            is_read = self._server or self._hazards.of("contents")
+            entries = proof.entries(way_in) if is_read else []
+            answer = self._break(way_in)
         planted = proof.Planted(
             self.path, self._base, origin, holder, entries, answer, self._can_share_disk
         )
-        proof.of_volume(planted, self._hazards)
+        proof.of_volume(planted, self._hazards, mountinfo.read())
         return planted
+
+    def plant_neighbour(self, at: str = "") -> None:
+        """Plant it beside the volume that matters. Most have no hazard, and so nothing to prove."""
+        self.path = at or self.path
+        if self._hazards:
+            self.plant()
+        else:
+            self._mount(self.path)
 
     def _move_into(self, parent: str) -> None:
         """Mount it first and move it later, so that the table lists it before its parent."""
-        mounts.tmpfs(stage := f"{PRIVATE}/stage")
-        mounts.set_propagation(stage, syscalls.MS_PRIVATE)
+        apply(op.tmpfs(stage := f"{PRIVATE}/stage"), op.SetPropagation(stage, "private"))
         self._mount(first := f"{stage}/volume")
-        mounts.tmpfs(parent)
-        mounts.make_mount_point(self.path, directory=not self._is_file)
-        syscalls.mount(first, self.path, "", syscalls.MS_MOVE)
-        syscalls.umount(stage)
+        apply(op.tmpfs(parent), op.MoveMount(first, self.path), op.Unmount(stage))
         if self._data == first:
             self._data = self.path
 
-    def _share(self) -> None:
+    def _sharing(self) -> list[Operation]:
         place = self._hazards.of("place")
-        is_in_a_pod = mountinfo.is_beneath(self.path, f"{self._base}/pods")
         pods = 2 if "two-pods" in self._hazards else 1 if place == "published" else 0
-        for _ in range(pods - 1 if is_in_a_pod else pods):
-            target = self._place("subpath" if self._is_file else "")
-            mounts.bind(self.path, target)
+        if mountinfo.is_beneath(self.path, f"{self._base}/pods"):
+            pods -= 1
+        targets = (self._place("subpath" if self._is_file else "") for _ in range(pods))
+        return [op.BindMount(self.path, target) for target in targets]
 
-    def _arrange(self, arrangement: str, parent: str) -> None:
+    def _arrangement(self, arrangement: str, parent: str) -> list[Operation]:
+        again = op.BindMount(self.path, self.path)
         match arrangement:
             case "twice":
-                mounts.bind(self.path, self.path)
-            case "stacked":
-                for _ in range(STACK - 1):
-                    mounts.bind(self.path, self.path)
-                    # Among peers, each further bind would double the number of mounts.
-                    mounts.set_propagation(self.path, syscalls.MS_PRIVATE)
-                    mounts.set_propagation(self.path, syscalls.MS_SHARED)
+                return [again]
+            case "stacked":  # Among peers, each further bind would double the number of mounts.
+                return [again, *op.leave_peers(self.path)] * (STACK - 1)
             case "under-tmpfs":
-                syscalls.mount("tmpfs", self.path, "tmpfs")
+                return [op.tmpfs(self.path)]
             case "covered":
-                syscalls.mount("tmpfs", parent, "tmpfs")
+                return [op.tmpfs(parent)]
             case "holds-mount":
-                syscalls.mount("tmpfs", f"{self.path}/{canaries.MOUNT_POINT}", "tmpfs")
+                return [op.tmpfs(f"{self.path}/{canaries.MOUNT_POINT}")]
+        return []
 
-    def _propagate(self) -> None:
+    def _propagation(self) -> Iterator[Operation]:
         if "private" in self._hazards:
-            mounts.set_propagation(self.path, syscalls.MS_PRIVATE)
+            yield op.SetPropagation(self.path, "private")
         elif "shared-slave" in self._hazards:
             if self._backing in _UNBOUND:  # A mount without a peer would become private.
-                _keep_peer_in_container(self.path)
-            mounts.set_propagation(self.path, syscalls.MS_SLAVE)
-            mounts.set_propagation(self.path, syscalls.MS_SHARED)
+                yield op.KeepPeer(self.path)
+            yield op.SetPropagation(self.path, "slave")
+            yield op.SetPropagation(self.path, "shared")
 
     def _hold(self) -> int | None:
         if not (how := _HOLDS.get(self._hazards.of("holder"))):
             return None
         is_itself = how == "working-directory" or self._is_file
-        is_unlinked = not is_itself and "only-directories" in self._hazards
-        file = Path(self._data, contents.FILE)
-        if is_unlinked:
-            file.write_bytes(b"a temporary file\n")
-        holder = users.hold(self.path if is_itself else f"{self.path}/{contents.FILE}", how)
-        self._plot.obstacles.append(holder)
-        if is_unlinked:
-            file.unlink()
+        held = self.path if is_itself else f"{self.path}/{contents.FILE}"
+        hold = op.HoldOpen(f"{self._name}-holder", held, how)
+        if is_itself or "only-directories" not in self._hazards:
+            apply(hold)
+        else:
+            file = f"{self._data}/{contents.FILE}"
+            apply(op.WriteFile(file, b"a temporary file\n"), hold, op.Remove(file))
+        self._plot.obstacles.append(holder := interpreter.pid_of(hold.process))
         if self._backing == "secret-tmpfs":
             canaries.watch_while_in_use(self.path)
         return holder
@@ -176,15 +172,18 @@ class Volume:
     def _break(self, way_in: str) -> proof.Answer:
         """Let what backs the mount fail, and return what `stat` of it then answers."""
         if self._backing == "deleted-source":
-            shutil.rmtree(self._data)
-        elif self._server and self._backing == "hung-fuse":
-            self._plot.obstacles.insert(0, self._server)  # A holder's exit may wait for it.
-            with fuse.hanging(self._server):
-                return proof.answer_or_silence(way_in)
-        elif self._server and self._backing == "stat-fails" and self._needs_files:
-            fuse.make_stale(self._server)
+            apply(op.Remove(self._data, recursive=True))
+        elif self._backing == "hung-fuse":
+            # It is the first to be ended, since a holder's exit may wait for it.
+            self._plot.obstacles.insert(0, interpreter.pid_of(self._server))
+            apply(op.BreakFuse(self._server, "hang"))
+            answer = proof.answer_or_silence(way_in)
+            apply(op.BreakFuse(self._server, "start-clock"))  # Our own wait is not the teardown's.
+            return answer
+        elif self._backing == "stat-fails" and self._needs_files:
+            apply(op.BreakFuse(self._server, "go-stale"))
         elif self._server:
-            users.end([self._server])
+            apply(op.EndProcess(self._server))
         return proof.answer(way_in)
 
     @property
@@ -201,14 +200,13 @@ class Volume:
     def _fill(self, directory: str) -> None:
         self._data = directory
         if self._is_neighbour:
-            contents.database(directory)
+            apply(*contents.database(directory))
         else:
-            contents.volume(directory, self._hazards.of("contents"))
+            apply(*contents.volume(directory, self._hazards.of("contents")))
         if self._has_submount:
-            os.mkdir(f"{directory}/{canaries.MOUNT_POINT}")
+            apply(op.MakeDirectory(f"{directory}/{canaries.MOUNT_POINT}"))
 
     def _mount(self, target: str) -> None:
-        mounts.make_mount_point(target, directory=not self._is_file)
         if self._backing == "live-fuse" or (
             self._backing in _UNBOUND and "shared-rbind" in self._hazards
         ):
@@ -218,7 +216,7 @@ class Volume:
         elif self._backing in _UNBOUND and self._is_file:
             self._mount_filesystem(original := f"{PRIVATE}/original")
             self._bind(original, target)
-            syscalls.umount(original)
+            apply(op.Unmount(original))
         elif self._backing in _UNBOUND:
             self._mount_filesystem(target)
         else:
@@ -228,53 +226,55 @@ class Volume:
             self._bind(source, target)
 
     def _mount_filesystem(self, target: str) -> None:
-        os.makedirs(target, exist_ok=True)
+        server = f"{self._name}-server"
         if self._backing == "secret-tmpfs":
-            mounts.tmpfs(target, source=self._source)
+            apply(op.tmpfs(target, self._source))
             self._fill(target)
         elif self._backing == "own-filesystem":
-            mounts.disk(target, self._source)
+            apply(op.disk(target, self._source))
             self._fill(target)
             canaries.watch(target, canaries.Rule(exact=True), shown_as=self.path)
         elif self._backing == "block-device":
-            canaries.watch_device(self._mount_device(target), shown_as=self.path)
-            if "only-hidden" in self._hazards:
-                os.rmdir(f"{target}/lost+found")
+            apply(*self._on_device(target, device := devices.free_name()))
+            canaries.watch_device(device, shown_as=self.path)
             self._fill(target)
         elif self._backing == "stat-fails" and not self._needs_files:
-            self._server = _mount_descriptors(target)
+            apply(op.BindDescriptors(server, target))
+            self._server = server
         else:
             self._fill(bucket := f"{DISKS}/{self._name}-bucket")
-            daemon = fuse.mount(self._source, target, bucket, self._backing, self._plot.patience)
+            seconds = self._plot.abort_after
+            apply(op.MountFuse(server, target, self._source, bucket, seconds, self._backing))
             if self._backing == "live-fuse":
                 canaries.watch(bucket, canaries.Rule(exact=True))
-                self._plot.bystanders[daemon] = f"the FUSE daemon of {target}, as `umount -f` does"
+                name = f"the FUSE daemon of {target}, as `umount -f` does"
+                self._plot.bystanders[interpreter.pid_of(server)] = name
             else:
-                self._server = daemon
+                self._server = server
 
-    def _mount_device(self, target: str) -> str:
-        if "spaced-source" not in self._hazards:
-            return devices.mount_ext4(target)
-        os.makedirs(first := f"{PRIVATE}/first-mount", exist_ok=True)
-        device = devices.mount_ext4(first)
-        os.symlink(device, alias := f"/dev/{self._name} of mine")
-        syscalls.mount(alias, target, "ext4")
-        syscalls.umount(first)
-        return device
+    def _on_device(self, target: str, device: str) -> Iterator[Operation]:
+        if "spaced-source" in self._hazards:
+            yield op.MountLoopDisk(first := f"{PRIVATE}/first-mount", device)
+            yield op.MakeLink(alias := f"/dev/{self._name} of mine", device)
+            yield op.MountFilesystem(target, "ext4", alias)
+            yield op.Unmount(first)
+        else:
+            yield op.MountLoopDisk(target, device)
+        if "only-hidden" in self._hazards:
+            yield op.Remove(f"{target}/lost+found")
 
     def _directory_on_disk(self) -> str:
-        """Make the disk that it is bound from, and return the directory on it."""
+        """Mount the disk that it is bound from, if that is another, and name a directory on it."""
         if self._backing != "same-disk":
             disk = f"{DISKS}/{self._name}"
-            mount = mounts.tmpfs if self._backing == "memory-disk" else mounts.disk
-            mount(disk, source=self._source)
+            filesystem = op.tmpfs if self._backing == "memory-disk" else op.disk
+            apply(filesystem(disk, self._source))
             self._plot.adopt(disk)
         elif self._is_in_root and self._plot.roots_disk:
             disk = f"{self._plot.roots_disk}/local-volumes"
         else:
             on_its_disk = self._plot.territory.origin if self._is_in_root else self._base
             disk = self._plot.territory.beside(on_its_disk, "local-volumes")
-        os.makedirs(disk, exist_ok=True)
         self._plot.disks.append(disk)
         spaced = " of mine" if "spaced-source" in self._hazards else ""
         return f"{disk}/{self._name if self._backing == 'same-disk' else 'data'}{spaced}"
@@ -294,48 +294,6 @@ class Volume:
         if "shared-rbind" in self._hazards:
             submount = self._plot.disk(f"{source}/{canaries.MOUNT_POINT}")
             self._plot.disk(f"{submount}/{canaries.MOUNT_POINT}")
-            mounts.bind(source, target, recursive=True)
+            apply(op.BindMount(source, target, recursive=True))
         else:
-            mounts.bind(f"{source}/{contents.FILE}" if self._is_file else source, target)
-
-
-def _keep_peer_in_container(path: str) -> None:
-    """Bind a mount in a namespace that has nothing else, as a CSI plugin's container has it."""
-
-    def enter() -> None:
-        syscalls.unshare(syscalls.CLONE_NEWNS)
-        mounts.set_propagation(mountinfo.read().holding(PRIVATE).path, syscalls.MS_PRIVATE)
-        mounts.set_propagation("/", syscalls.MS_PRIVATE)
-        mounts.tmpfs(container := f"{PRIVATE}/container")
-        mounts.bind(path, f"{container}/volume")
-        mounts.switch_root(container)
-
-    pid, _ = forks.resident(enter, signal.pause)
-    os.open(f"/proc/{pid}/ns/mnt", os.O_RDONLY)  # This keeps it for as long as the node lives.
-    users.end([pid])
-
-
-def _mount_descriptors(target: str) -> int:
-    """Bind a new process's /proc/PID/fd. Once the process ends, that is like a stale NFS handle."""
-    pid, _ = forks.resident(lambda: None, signal.pause)
-    mounts.bind(f"/proc/{pid}/fd", target)
-    return pid
-
-
-def mount_whose_stat_fails(target: str) -> None:
-    users.end([_mount_descriptors(target)])
-
-
-def other_types(pod: str) -> None:
-    """Mount what a script's list of filesystem types, or its test for a directory, may miss."""
-    mounts.bind("/dev/null", f"{pod}/volumeDevices/kubernetes.io~csi/pv-raw")
-    mounts.bind("/proc/self/ns/net", f"{pod}/volumes/kubernetes.io~empty-dir/netns/sandbox")
-    os.makedirs(image := f"{pod}/volumes/kubernetes.io~csi/image/mount")
-    with contextlib.suppress(OSError):  # Without overlayfs, no real node has this mount either.
-        syscalls.mount("overlay", image, "overlay", options=f"lowerdir={IMAGE}/etc:{IMAGE}/bin")
-
-
-def secret(*paths: str) -> None:
-    for path in paths:
-        mounts.tmpfs(path)
-        Path(path, "token").write_bytes(TOKEN + b"\n")
+            apply(op.BindMount(f"{source}/{contents.FILE}" if self._is_file else source, target))
