@@ -1,5 +1,5 @@
 name: mountgate
-description: Replay manifests, or judge a teardown, a volume writer, a CSI plugin or a node, on real mounts
+description: Test your manifests, teardown, volume writer, CSI plugin or kubelet on real mounts
 inputs:
   replay:
     description: Manifests or directories, one on each line. Runs `mountgate replay`, and not `check`.
@@ -10,26 +10,26 @@ inputs:
   csi-cmd:
     description: A CSI node plugin
   csi-volume:
-    description: Kubernetes YAML with the volumes to ask it for
+    description: A Kubernetes YAML file with the volumes that the CSI plugin is to mount
   driver:
-    description: A node that speaks the driver protocol
+    description: A command that speaks mountgate's driver protocol
   kubelet:
     description: A directory with kubelet, kube-apiserver and etcd
   kubernetes:
-    description: A real release, such as 1.34
+    description: A Kubernetes release to download and test, such as 1.34
   oci-runtime:
     description: An OCI runtime, for the real kubelet to use in place of runc
   sut:
-    description: A built-in implementation
+    description: A built-in implementation, such as reference or kubelet-1.9
   setup-cmd:
-    description: Run in the node first
+    description: A command to run on each test node before the scenario
   baseline:
-    description: A file of known failures
+    description: A file of known failures, which do not fail the job
   level:
-    description: core or strict
+    description: Which scenarios must pass, core or strict (all of them)
     default: core
   select:
-    description: A -k expression
+    description: Run only the scenarios that match this expression, as with -k
   arguments:
     description: Further arguments for the command, one on each line
   reports:

@@ -35,7 +35,7 @@ class Unavailable(Exception):
         self.remedy = remedy
 
     def __str__(self) -> str:
-        return f"It needs {self.facility}. {self.remedy or 'This machine cannot supply that.'}"
+        return f"It needs {self.facility}. {self.remedy or 'This machine does not have that.'}"
 
 
 def _bare(kind: type[Exception], *args: object) -> Exception:

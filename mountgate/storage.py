@@ -6,7 +6,7 @@ import os
 import re
 import stat
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -119,7 +119,7 @@ def check_distinct(read: Iterable[str | None], written: Iterable[str | None]) ->
     taken = {os.path.realpath(path) for path in read if path}
     for path in filter(None, written):
         if os.path.realpath(path) in taken and not _is_stream(path):
-            raise UsageError(f"{path} is named twice, and writing it would replace the other.")
+            raise UsageError(f"{path} is named twice, so one file would overwrite the other.")
         taken.add(os.path.realpath(path))
 
 
@@ -128,6 +128,13 @@ def check_writable(path: str) -> None:
     if not _is_stream(path):
         with _draft(path):
             pass
+
+
+def check_outputs(*written: str | None, read: Iterable[str | None] = ()) -> None:
+    """Refuse, before anything runs, the files that cannot be written or would clash."""
+    check_distinct(read, written)
+    for path in filter(None, written):
+        check_writable(path)
 
 
 def _stream(path: str) -> str | int:
@@ -157,3 +164,11 @@ def save(path: str, text: str) -> None:
         with contextlib.suppress(OSError):
             os.chown(draft, model.st_uid, model.st_gid)
         draft.replace(target)
+
+
+def save_all(*files: tuple[str | None, Callable[[], str]]) -> None:
+    """Render and write each that has a path. A full disk under one does not cost the others."""
+    with contextlib.ExitStack() as saves:
+        for path, render in reversed(files):
+            if path:
+                saves.callback(lambda path, render: save(path, render()), path, render)

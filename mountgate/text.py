@@ -35,3 +35,8 @@ def counted(number: int, noun: str) -> str:
 def first_of(names: Sequence[str]) -> str:
     """Name the first, and count the rest."""
     return names[0] + (f" and {len(names) - 1} more" if names[1:] else "")
+
+
+def at_most(items: Sequence[str], most: int) -> list[str]:
+    """Return the first few, with an ellipsis in place of any others."""
+    return [*items[:most], "…"] if items[most:] else [*items]

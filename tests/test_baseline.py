@@ -41,7 +41,7 @@ def test_update_touches_only_what_ran_and_keeps_reasons(mountgate, known):
         MOUNT: {"reason": "mine", "cause": "assertion", "harm": ["bystander"]},
         "x/y": {"reason": "not run", "cause": "unrecorded", "harm": []},
     }
-    assert "lists x/y, which the catalogue lacks" in run.stdout
+    assert "lists x/y, but there is no such scenario" in run.stdout
 
 
 def test_update_creates_the_file_and_records_no_error(mountgate, known):
@@ -114,7 +114,7 @@ def test_format_1_excuses_harm_only_once_that_is_recorded(mountgate, known):
 
     run = judged(mountgate, deletes)
     assert run.status == 1
-    assert "format 1, which records no harm: --update-baseline does" in run.stdout
+    assert "does not say how a scenario fails: --update-baseline adds that" in run.stdout
 
     assert judged(mountgate, deletes, "--update-baseline").status == 0
     assert json.loads(known.read_text())["failures"][IDLE]["reason"] == "mine"

@@ -194,4 +194,5 @@ def test_every_trait_names_a_scenario_that_exists():
     every = (*traits.TRAITS.values(), *calls.TRAITS.values())
     named = [prefix for each in every for prefix in each.scenario.split()]
 
+    assert named
     assert [prefix for prefix in named if not any(id.startswith(prefix) for id in ids)] == []

@@ -18,7 +18,7 @@ from mountgate.run.config import RunConfig
 from mountgate.trial.examples import Example, Operation
 from mountgate.trial.pool import Pool
 from mountgate.trial.search import Failure, Search
-from mountgate.verdict.baseline import Baseline, Entry
+from mountgate.verdict.baseline import Baseline, KnownFailure
 from tests.commandline import COMMAND, PYTHON, Mountgate
 from tests.test_csi import PASSWORD, VOLUMES, variant
 
@@ -80,7 +80,7 @@ Garbles(profiles=["writer"])()
 """
     )
 
-    assert failure_in(fixture, "--driver", f"{PYTHON} driver.py").harm == ("secret-leak",)
+    assert failure_in(fixture, "--driver", f"{PYTHON} driver.py").error.harm == ("secret-leak",)
 
 
 def test_plugin_that_dies_is_searched_for_harm(tmp_path, monkeypatch):
@@ -98,7 +98,7 @@ def test_plugin_that_dies_is_searched_for_harm(tmp_path, monkeypatch):
 
     failure = failure_in("csi_walk", "--csi-cmd", command, "--csi-volume", VOLUMES)
 
-    assert (failure.harm, failure.error.cause) == (("data-loss",), "crash")
+    assert (failure.error.harm, failure.error.cause) == (("data-loss",), "crash")
 
 
 def test_shell_tells_of_harm_before_a_crash(mountgate):
@@ -147,7 +147,7 @@ def test_examples_that_need_a_second_id_are_left_out_with_the_remedy(tmp_path):
     assert all(
         words in run.stdout.splitlines()[-1] for words in ("INCONCLUSIVE", "sudo", "newuidmap")
     )
-    assert run.report["narrowed"][0].startswith("Not judged: 1 update.")
+    assert run.report["narrowed"][0].startswith("Skipped 1 update.")
 
 
 def test_walk_whose_kill_could_not_be_made_does_not_pass():
@@ -187,7 +187,7 @@ class Scripted(Search):
 def searched(drawn, endings, listed=(), allow_skips=False):
     report = ExploreReport(implementation="", seed=0, kernel="", mountgate="")
     report.allow_skips = allow_skips
-    baseline = Baseline(2, dict.fromkeys(listed, Entry("known", "assertion", [])))
+    baseline = Baseline(2, dict.fromkeys(listed, KnownFailure("known", "assertion", [])))
     Explorer(report, baseline, None, len, str).run([Scripted(drawn, endings)], len(drawn))
     return report
 

@@ -136,3 +136,14 @@ def test_run_with_workers_leaves_no_temporary_file(mountgate, tmp_path):
     run = mountgate("check", *options, env=os.environ | {"TMPDIR": str(temporary)})
 
     assert (run.status, [*temporary.iterdir()]) == (0, [])
+
+
+def test_report_that_cannot_be_written_costs_no_other(tmp_path):
+    first, last = tmp_path / "first", tmp_path / "last"
+
+    with pytest.raises(UsageError, match="No space left"):
+        storage.save_all(
+            (str(first), lambda: "1"), ("/dev/full", lambda: "2"), (str(last), lambda: "3")
+        )
+
+    assert (first.read_text(), last.read_text()) == ("1", "3")

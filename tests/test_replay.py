@@ -40,6 +40,7 @@ def replay(mountgate, *documents, options=()):
 
 
 def kinds(run):
+    assert (run.report["workloads"], run.report["errors"]) == (1, []), run.text
     return [finding["kind"] for finding in run.report["findings"]]
 
 

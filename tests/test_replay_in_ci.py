@@ -33,7 +33,7 @@ def test_clean_input_prints_two_lines(mountgate):
 
     assert run.status == 0
     assert run.stdout.splitlines() == [
-        "Passed over, with no pod: 2 Service, 1 not a Kubernetes object.",
+        "Skipped, as they run no pod: 2 Service, 1 not a Kubernetes object.",
         "0 breaks and 0 warnings in 1 workload, on kubernetes-1.34 (model).",
     ]
 

@@ -9,6 +9,7 @@ from tests.commandline import CONTROL, TEARDOWN
 REMARKS = {
     "strict": {"level": "strict"},
     "optional": {"missing_feature": "live-subpath"},
+    "fixed-root": {"missing_feature": "$KUBELET_ROOT"},
     "no-root": {"missing_facility": "a loop device", "remedy": "Run it with sudo."},
     "old-kernel": {"missing_facility": "stepping"},
     "lost": {"harm": ["data-loss"], "harm_decides": True},
@@ -135,7 +136,7 @@ def test_what_narrows_a_run_is_in_every_form_of_report(mountgate, tmp_path):
             "With --no-stepping",
             "With --teardown-scope uninstall",
             "it may also empty /run/k3s",
-            "for lack of stepping: 1 scenario",
+            "Skipped 1 scenario: this run did not have a way to pause a program",
             "The baseline excuses lost data",
         ):
             assert words in text
@@ -176,3 +177,21 @@ def test_wrong_usage(mountgate, arguments, cause):
 
     assert run.status == 2
     assert cause in run.stderr
+
+
+@pytest.mark.parametrize(
+    ("outcome", "said"),
+    [
+        ("unsupported:optional", ": the implementation does not offer live-subpath."),
+        ("unsupported:fixed-root", ": your command does not read $KUBELET_ROOT."),
+        ("skipped:no-root", ": this run did not have a loop device. Run it with sudo."),
+        (
+            "skipped:old-kernel",
+            ": this machine lacks a way to pause a program at each system call.",
+        ),
+    ],
+)
+def test_skip_is_explained_beside_the_verdict(outcome, said):
+    judgement = judge(results("passed", outcome, outcome), Criteria(), Baseline(2, {}))
+
+    assert judgement.reason.endswith(f" Skipped 2 scenarios{said}")

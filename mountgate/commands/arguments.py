@@ -24,5 +24,5 @@ def add_run(parser: ArgumentParser, without: Collection[type[Options]] = ()) -> 
 
 
 def add_keyword(parser: ArgumentParser) -> None:
-    help = "only scenarios whose id or profile matches, as in 'nested and not busy'"
+    help = "select the scenarios whose id or profile matches, as in 'nested and not busy'"
     parser.add_argument("-k", dest="keyword", metavar="EXPR", default="", help=help)

@@ -23,26 +23,26 @@ from mountgate.node.stepping import seccomp
 from mountgate.verdict.reports import terminal
 
 
-class Finding(NamedTuple):
+class Ability(NamedTuple):
     what: str
     works: bool
     detail: str = ""
     remedy: str = ""
 
 
-def _volumes(sandbox: Sandbox, what: str, mount: Callable[[str], object]) -> Finding:
+def _volumes(sandbox: Sandbox, what: str, mount: Callable[[str], object]) -> Ability:
     sandbox.call(os.mkdir, target := f"{PRIVATE}/{what}")
     try:
         sandbox.call(mount, target)
     except Unavailable as lack:
-        remedy = lack.remedy or "The kernel has none, so runs are judged without it."
-        return Finding(what, False, remedy=f"needs {lack.facility}. {remedy}")
+        remedy = lack.remedy or "This kernel lacks it, so those scenarios are skipped."
+        return Ability(what, False, remedy=f"needs {lack.facility}. {remedy}")
     except OSError as error:
-        return Finding(what, False, remedy=str(error))
-    return Finding(what, True)
+        return Ability(what, False, remedy=str(error))
+    return Ability(what, True)
 
 
-def _sandbox() -> list[Finding]:
+def _sandbox() -> list[Ability]:
     blueprint = Blueprint(modules=(devices.__name__, fuse.__name__))
     try:
         with Sandboxes() as sandboxes, sandboxes.create(blueprint) as sandbox:
@@ -55,42 +55,52 @@ def _sandbox() -> list[Finding]:
                 _volumes(sandbox, "volumes on a block device", devices.mount_ext4),
             ]
     except SetupError as error:
-        return [Finding("check, reproduce", False, remedy=str(error))]
-    removal = "succeeds, so EBUSY is emulated" if detaches else "fails with EBUSY, natively"
+        return [Ability("check, reproduce", False, remedy=str(error))]
+    removal = (
+        "succeeds here, so an old kernel's EBUSY is emulated" if detaches else "fails with EBUSY"
+    )
     is_root = probes.has_every_id() and not sandboxes.rootless
     return [
-        Finding("check, reproduce", True, "as root" if is_root else "rootless"),
-        Finding("nested scenarios", True, f"removing another namespace's mount point {removal}"),
-        Finding("scenarios with a second user id", second_id, remedy=privileges.how_to_get_ids()),
+        Ability("check, reproduce", True, "as root" if is_root else "without root"),
+        Ability(
+            "scenarios with nested volumes", True, f"removing a container's mount point {removal}"
+        ),
+        Ability("scenarios with a second user id", second_id, remedy=privileges.how_to_get_ids()),
         *volumes,
-        Finding("stepping through a writer", steps, remedy="needs Linux 5.5, on x86-64 or arm64"),
-        Finding("live-subpath in the reference", beneath, remedy="needs Linux 6.5"),
+        Ability(
+            "pausing a program at each system call",
+            steps,
+            remedy="needs Linux 5.5, on x86-64 or arm64",
+        ),
+        Ability(
+            "subPath files that get updates, in --sut reference", beneath, remedy="needs Linux 6.5"
+        ),
     ]
 
 
-def _real_kubelet() -> Finding:
+def _real_kubelet() -> Ability:
     what = "the real kubelet"
     try:
         with Sandboxes() as sandboxes, sandboxes.create(Blueprint(cgroups=True)) as sandbox:
             found = sandbox.call(host.survey)
     except SetupError as error:
-        return Finding(what, False, remedy=str(error))
-    return Finding(what, True, f"Kubernetes {found.runnable}, on {found}")
+        return Ability(what, False, remedy=str(error))
+    return Ability(what, True, f"Kubernetes {found.runnable}, on {found}")
 
 
-def _programs(what: str, names: Iterable[str]) -> Finding:
+def _programs(what: str, names: Iterable[str]) -> Ability:
     lack = programs.remedy(names)
-    return Finding(what, not lack, remedy=lack or "")
+    return Ability(what, not lack, remedy=lack or "")
 
 
-def _extras() -> Iterator[Finding]:
+def _extras() -> Iterator[Ability]:
     has_rattler = importlib.util.find_spec("rattler") is not None
-    yield Finding("downloads for --kubernetes", has_rattler, remedy="pip install py-rattler")
-    yield Finding("--csi-cmd", extra.is_installed(), remedy=extra.REMEDY)
-    yield _programs("QEMU rows", qemu.PROGRAMS)
+    yield Ability("downloads for --kubernetes", has_rattler, remedy="pip install py-rattler")
+    yield Ability("--csi-cmd", extra.is_installed(), remedy=extra.REMEDY)
+    yield _programs("matrix under QEMU", qemu.PROGRAMS)
     for provider, names in vagrant.PROVIDERS.items():
-        yield _programs(f"Vagrant rows with {provider}", names)
-    yield _programs("building the local box", vagrant.BOX_BUILDER)
+        yield _programs(f"matrix under Vagrant with {provider}", names)
+    yield _programs("building a Vagrant box for matrix", vagrant.BOX_BUILDER)
     yield _programs("`enter` in mountgate shell", ["nsenter"])
 
 
@@ -99,15 +109,15 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def main(parsed: Namespace) -> int:
-    out, findings = terminal.console(), _sandbox()
-    if findings[0].works:
-        findings.append(_real_kubelet())
-    findings += _extras()
+    out, abilities = terminal.console(), _sandbox()
+    if abilities[0].works:
+        abilities.append(_real_kubelet())
+    abilities += _extras()
     out.print(f"Linux {os.uname().release}, user id {os.geteuid()}")
-    for what, works, detail, remedy in findings:
+    for what, works, detail, remedy in abilities:
         remark = detail if works else remedy.replace("\n", " ")
         mark = ("yes  ", "green") if works else ("no   ", "yellow")
         out.print(
             Text.assemble(mark, what, (f": {remark}" if remark else "", "dim" if works else ""))
         )
-    return 0 if findings[0].works else 3
+    return 0 if abilities[0].works else 3

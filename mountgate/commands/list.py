@@ -12,7 +12,11 @@ from mountgate.text import one_line
 def add_options(parser: ArgumentParser) -> None:
     arguments.add_keyword(parser)
     arguments.add(parser, OwnScenarios)
-    parser.add_argument("--flaws", action="store_true", help="print the flaws instead")
+    parser.add_argument(
+        "--flaws",
+        action="store_true",
+        help="list the deliberate bugs that --sut reference+FLAW can add, and not the scenarios",
+    )
 
 
 def main(parsed: Namespace) -> int:

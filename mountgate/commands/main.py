@@ -19,15 +19,15 @@ from mountgate.text import printable
 EXIT_STATUS = "exit status: 0 accepted, 1 rejected, 2 wrong usage or input, 3 inconclusive"
 
 _COMMANDS = {
-    "reproduce": "show five reported bugs, each on its model beside the reference",
-    "check": "judge an implementation",
-    "explore": "search for failures that no scenario shows",
-    "matrix": "judge it on other kernels, under QEMU or Vagrant",
+    "reproduce": "show five reported bugs on real mounts, each beside a correct implementation",
+    "check": "run the scenarios against a teardown, volume writer, CSI plugin or kubelet",
+    "explore": "try random cases, to find failures that the scenarios miss",
+    "matrix": "run `check` on other kernels, under QEMU or Vagrant",
     "replay": "mount the volumes of your own manifests, and say what will break",
-    "shell": "run one scenario to its failure or end, and open a shell in its node",
-    "compare": "turn JSON reports into one scenario by implementation table",
-    "list": "print the catalogue",
-    "selfcheck": "run each scenario against the flaws that it must catch",
+    "shell": "run one scenario until it fails or ends, then open a shell on its test node",
+    "compare": "show several JSON reports side by side, with a row for each scenario",
+    "list": "list the scenarios: id, profile, level and what each expects",
+    "selfcheck": "test mountgate: check that each scenario catches the deliberate bugs it names",
     "doctor": "say what this machine can run, and how to get the rest",
 }
 _PORTABLE = ("compare",)
@@ -49,7 +49,7 @@ def _give_away_standard_output(parsed: argparse.Namespace) -> None:
 def _dispatch(arguments: Sequence[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="mountgate",
-        description="Reproduce Kubernetes volume bugs on real mounts, and judge implementations.",
+        description="Reproduce Kubernetes volume bugs on real mounts, and test your code for them.",
         epilog=EXIT_STATUS,
     )
     parser.add_argument("--version", action="version", version=f"mountgate {__version__}")

@@ -11,13 +11,14 @@ from mountgate.plugin import launch
 from mountgate.plugin.workers import Workers
 from mountgate.run.config import OwnScenarios, RunConfig
 from mountgate.run.profiles import TABLES
-from mountgate.run.progress import live_progress
 from mountgate.run.run import Run
 from mountgate.text import counted, first_of
 from mountgate.verdict import selfcheck
 from mountgate.verdict.options import Outputs
 from mountgate.verdict.reports import terminal
+from mountgate.verdict.reports.progress import ProgressLine
 from mountgate.verdict.ruling import EXIT_CODES
+from mountgate.verdict.selfcheck import Selfcheck
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -26,47 +27,51 @@ def add_options(parser: ArgumentParser) -> None:
     parser.set_defaults(selfcheck=True)
 
 
+def _as_json(check: Selfcheck) -> str:
+    pairs = [
+        {"id": pair.id, "flaw": pair.flaw, "caught": selfcheck.is_catch(pair)}
+        | {"outcome": pair.outcome, "cause": pair.cause, "message": pair.message}
+        for pair in check.pairs
+    ]
+    report = {"format": 1, "verdict": check.verdict, "kernel": os.uname().release}
+    found = {"unnamed_flaws": check.unnamed_flaws, "unproven_hazards": check.unproven_hazards}
+    return storage.as_json({**report, **found, "pairs": pairs})
+
+
+def _show(check: Selfcheck, unproven: list[str]) -> None:
+    out, pairs = terminal.console(), check.pairs
+    for pair in check.missed:
+        title, message = f"{pair.flaw} in {pair.id}", terminal.excerpt(pair.message)
+        ending = [pair.cause or pair.outcome]
+        terminal.show_block(out, "MISSED", title, is_grave=True, remarks=ending, message=message)
+    for flaw in check.unnamed_flaws:
+        terminal.show_block(
+            out, "MISSED", f"{flaw}: no scenario has it in `catches`", is_grave=True
+        )
+    for hazard, doubt in check.unproven_hazards.items():
+        terminal.show_block(out, "UNPROVEN", f"hazard {hazard}: {doubt}", is_grave=True)
+    if unproven:
+        title = f"Nothing shows that {first_of(unproven)} can fail: `catches` names no flaw."
+        terminal.show_block(out, "WARNING", title, is_grave=False)
+    scenarios = counted(len({pair.id for pair in pairs}), "scenario")
+    flaws = counted(len({pair.flaw for pair in pairs}), "flaw")
+    caught = f"{len(pairs) - len(check.missed)} of {counted(len(pairs), 'run')}"
+    rest = f" ({scenarios}, {flaws})."
+    if check.proven_hazards:
+        rest += f" {counted(len(check.proven_hazards), 'hazard')} proved to have an effect."
+    terminal.show_verdict(out, check.verdict, f"The deliberate flaw was caught in {caught}", rest)
+
+
 def main(parsed: Namespace) -> int:
-    run = Run(RunConfig.from_parsed(parsed))
-    with live_progress(run, with_tally=False):
+    with ProgressLine() as progress:
+        run = Run(RunConfig.from_parsed(parsed), progress)
         launch.execute(run, Workers.from_parsed(parsed))
     if run.cut_short or not (pairs := run.results):
         nothing = "No scenario that names a flaw was selected."
         raise SetupError(run.cut_short.reason if run.cut_short else nothing)
-    tried = {pair.flaw for pair in pairs}
     check = selfcheck.judge(pairs, TABLES, () if parsed.keyword else FLAWS)
-    pairs, missed, unnamed, verdict = check.pairs, check.missed, check.unnamed_flaws, check.verdict
-
-    out = terminal.console()
-    for pair in missed:
-        out.print(f"MISSED {pair.flaw} in {pair.id}: {pair.cause or pair.outcome} {pair.message}")
-    for flaw in unnamed:
-        out.print(f"MISSED {flaw}: no scenario names it")
-    for hazard, doubt in check.unproven_hazards.items():
-        out.print(f"UNPROVEN hazard {hazard}: {doubt}")
-    if not parsed.keyword and (
-        unproven := sorted({*run.catalogue} - {pair.id for pair in run.results})
-    ):
-        out.print(f"Not shown able to fail, for lack of `catches`: {first_of(unproven)}.")
-    out.print(
-        f"{len(pairs) - len(missed)} of {len(pairs)} pairs caught: "
-        f"{len({pair.id for pair in pairs})} scenarios, {len(tried)} flaws, "
-        f"{counted(len(check.proven_hazards), 'hazard')} proven.",
-        style=terminal.COLOURS[verdict],
-    )
-    if parsed.json:
-        rows = [
-            {
-                "id": p.id,
-                "flaw": p.flaw,
-                "caught": selfcheck.is_catch(p),
-                "outcome": p.outcome,
-                "cause": p.cause,
-                "message": p.message,
-            }
-            for p in pairs
-        ]
-        report = {"format": 1, "verdict": verdict, "kernel": os.uname().release}
-        found = {"unnamed_flaws": unnamed, "unproven_hazards": check.unproven_hazards}
-        storage.save(parsed.json, storage.as_json({**report, **found, "pairs": rows}))
-    return EXIT_CODES[verdict]
+    try:
+        storage.save_all((parsed.json, lambda: _as_json(check)))
+    finally:
+        _show(check, [] if parsed.keyword else sorted({*run.catalogue} - {p.id for p in pairs}))
+    return EXIT_CODES[check.verdict]

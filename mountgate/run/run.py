@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -12,8 +13,12 @@ from mountgate.run.config import RunConfig
 from mountgate.text import counted, first_of, printable
 from mountgate.verdict import narrowing, ruling
 from mountgate.verdict.baseline import Baseline
+from mountgate.verdict.reports import summary
 from mountgate.verdict.results import Report, Result
 from mountgate.verdict.ruling import Ruling
+
+if TYPE_CHECKING:
+    from mountgate.verdict.reports.progress import ProgressLine
 
 
 class Plan(msgspec.Struct):
@@ -41,8 +46,9 @@ class Record(msgspec.Struct):
 
 
 class Run:
-    def __init__(self, config: RunConfig) -> None:
-        config.check_files()
+    def __init__(self, config: RunConfig, progress: "ProgressLine | None" = None) -> None:
+        criteria, outputs = config.criteria, config.outputs
+        storage.check_outputs(outputs.json, outputs.junit, outputs.html, read=[criteria.baseline])
         self.config = config
         self.implementation = ""
         self.catalogue: Collection[str] = ()
@@ -51,10 +57,8 @@ class Run:
         self.cut_short: Ruling | None = None
         self.notes: list[str] = []
         """The output of whatever kept the run from starting."""
-        self.listeners: list[Callable[[Result, int], None]] = []
-        """Each is told of every result, and of how many are to come in all."""
-        criteria = config.criteria
-        self._baseline = Baseline.load(criteria.baseline, may_be_new=criteria.update_baseline)
+        self._progress = progress
+        self.baseline = Baseline.load(criteria.baseline, to_update=criteria.update_baseline)
         self._records: dict[int, Record] = {}
         self._latest: list[Result] = []
         self._unstarted = 0
@@ -75,8 +79,10 @@ class Run:
         unstarted = result.outcome == "error" and not record.has_started
         self._unstarted = self._unstarted + 1 if unstarted else 0
         self.cut_short = self.cut_short or ruling.early_end(self._latest, self._unstarted)
-        for listener in self.listeners:
-            listener(result, record.plan.selected)
+        if self._progress:
+            # In a selfcheck, a failure is what is wanted.
+            tally = "scenarios" if self.config.selfcheck else summary.tally(self._latest)
+            self._progress.show(tally, len(self._records), record.plan.selected)
 
     def give_up(self, reason: str) -> None:
         """End the run for a reason that is not the implementation's fault."""
@@ -89,10 +95,10 @@ class Run:
         return self._weighed(result).effect is not None
 
     def _weighed(self, result: Result) -> Result:
-        baseline = self._baseline
+        baseline = self.baseline
         # A subject that has passed nothing may hang in everything, which no baseline should hold.
         if self.config.criteria.update_baseline and self._has_passed_any:
-            baseline = Baseline(2, {}).updated([result])
+            baseline = Baseline.of({}).recording([result])
         return ruling.weigh(baseline.applied(result), self.config.criteria)
 
     def shown(self, text: str, *, may_be_cut: bool = False) -> str:
@@ -102,13 +108,13 @@ class Run:
     def conclude(self) -> Report:
         criteria, results, plan = self.config.criteria, self.results, self.plan
         if criteria.update_baseline:
-            self._baseline = self._baseline.updated(ruling.vouched_for(results))
+            self.baseline = self.baseline.recording(ruling.vouched_for(results))
         if plan and (missing := plan.selected - len(results)):
             self.give_up(f"{counted(missing, 'scenario')} did not run.")
         options = [*self.config.narrowed(self._subset())]
         if not all(record.plan.has_root for record in self._records.values()):
             options.append(narrowing.WITHOUT_ROOT)
-        judgement = ruling.judge(results, criteria, self._baseline, self.cut_short, options)
+        judgement = ruling.judge(results, criteria, self.baseline, self.cut_short, options)
         for result in judgement.results:
             if result.outcome == "passed":
                 result.repeat = result.look = ""
@@ -140,7 +146,7 @@ class Run:
         """Write what `conclude` has recorded, if --update-baseline asks for that."""
         criteria = self.config.criteria
         if criteria.update_baseline and criteria.baseline and self._records:
-            storage.save(criteria.baseline, storage.as_json(self._baseline))
+            self.baseline.save(criteria.baseline)
 
     def _subset(self) -> str | None:
         if self.config.keyword:
@@ -153,6 +159,6 @@ class Run:
     def _warnings(self, results: list[Result]) -> list[str]:
         found = [warning for record in self._records.values() for warning in record.warnings]
         known = {*self.catalogue, *(result.id for result in results)}
-        if self.catalogue and (unknown := sorted(self._baseline.failures.keys() - known)):
-            found.append(f"The baseline lists {first_of(unknown)}, which the catalogue lacks.")
+        if self.catalogue and (unknown := sorted(self.baseline.stale(known))):
+            found.append(f"The baseline lists {first_of(unknown)}, but there is no such scenario.")
         return list(dict.fromkeys(found))

@@ -1,30 +1,27 @@
-"""Failures that are known, and so do not reject. An entry excuses nothing worse than it records."""
+"""Scenarios that are known to fail, and so do not reject. An entry excuses nothing worse."""
 
 import os
-from collections.abc import Iterable
-from typing import Literal, Self
+from collections.abc import Mapping
+from typing import ClassVar, Literal, Self
 
 import msgspec
 from msgspec.structs import replace
 
 from mountgate import storage
-from mountgate.errors import Harm, UsageError
+from mountgate.errors import Harm
 from mountgate.locations import SUITE
+from mountgate.verdict.baseline_file import BaselineFile
 from mountgate.verdict.results import Result
-
-FORMAT = 2
-_SHIPPED = SUITE / "baselines"
 
 Cause = Literal["assertion", "crash", "timeout", "unsupported", "unrecorded"]
 
 
 def shipped(name: str) -> str | None:
     """Return the file of a baseline that comes with mountgate, unless a file has that name."""
-    is_known = name in (path.stem for path in _SHIPPED.glob("*.json"))
-    return str(_SHIPPED / f"{name}.json") if is_known and not os.path.isfile(name) else None
+    return None if os.path.isfile(name) else Baseline.shipped().get(name)
 
 
-class Entry(msgspec.Struct, forbid_unknown_fields=True):
+class KnownFailure(msgspec.Struct, forbid_unknown_fields=True):
     """How a scenario fails. An `unrecorded` cause comes from format 1, and stands for any."""
 
     reason: str = ""
@@ -32,17 +29,16 @@ class Entry(msgspec.Struct, forbid_unknown_fields=True):
     harm: list[Harm] = []
 
     @classmethod
-    def of(cls, failure: Result, reason: str) -> Self:
-        return cls(reason, failure.cause or "unsupported", failure.harm)
+    def of(cls, failure: Result) -> Self:
+        return cls(failure.message, failure.cause or "unsupported", failure.harm)
 
-    def excess(self, failure: Result) -> str | None:
-        """Name what is worse about a failure than this entry, if anything is."""
+    def excess(self, failure: "KnownFailure") -> list[str]:
+        """Name what is worse about a failure than this entry."""
         worse: list[str] = [harm for harm in failure.harm if harm not in self.harm]
         # These end a scenario before its assertions, so they could hide anything.
-        cause = failure.cause or "unsupported"
-        if cause not in ("assertion", self.cause) and self.cause != "unrecorded":
-            worse.append(cause)
-        return ", ".join(worse) or None
+        if failure.cause not in ("assertion", self.cause) and self.cause != "unrecorded":
+            worse.append(failure.cause)
+        return worse
 
 
 class _Format1(msgspec.Struct, forbid_unknown_fields=True):
@@ -50,57 +46,52 @@ class _Format1(msgspec.Struct, forbid_unknown_fields=True):
     failures: dict[str, str]
 
 
-class Baseline(msgspec.Struct, forbid_unknown_fields=True):
+class Baseline(BaselineFile[str, KnownFailure]):
     """Entries by scenario id."""
 
+    noun: ClassVar[str] = "baseline"
+
     format: Literal[2]
-    failures: dict[str, Entry]
+    failures: dict[str, KnownFailure]
 
     @classmethod
-    def load(cls, path: str | None, *, may_be_new: bool = False) -> "Baseline":
-        if path and may_be_new and (file := shipped(path)):
-            raise UsageError(
-                f"The baseline {path} comes with mountgate. To update it, copy {file} and name "
-                "the copy."
-            )
-        if path is None or (may_be_new and not os.path.lexists(path)):
-            return cls(2, {})
-        if not (os.path.lexists(path) or shipped(path) or "/" in path or path.endswith(".json")):
-            names = ", ".join(sorted(each.stem for each in _SHIPPED.glob("*.json")))
-            raise UsageError(
-                f"No file is named {path}. These baselines come with mountgate: {names}."
-            )
-        content = storage.load(shipped(path) or path, "baseline")
+    def of(cls, entries: Mapping[str, KnownFailure]) -> Self:
+        return cls(2, dict(sorted(entries.items())))
+
+    def entries(self) -> Mapping[str, KnownFailure]:
+        return self.failures
+
+    @classmethod
+    def decoded(cls, content: object, path: str) -> Self:
         if not isinstance(content, dict) or content.get("format") != 1:
-            return storage.convert(content, cls, path, "baseline", newest=FORMAT)
-        old = storage.convert(content, _Format1, path, "baseline").failures
-        return cls(2, {id: Entry(reason, "unrecorded") for id, reason in old.items()})
+            return storage.convert(content, cls, path, cls.noun, newest=2)
+        old = storage.convert(content, _Format1, path, cls.noun).failures
+        return cls.of({id: KnownFailure(reason, "unrecorded") for id, reason in old.items()})
+
+    @classmethod
+    def shipped(cls) -> Mapping[str, str]:
+        return {path.stem: str(path) for path in (SUITE / "baselines").glob("*.json")}
 
     def applied(self, result: Result) -> Result:
         """Return the result with the outcome that it has under this baseline."""
         if (entry := self.failures.get(result.id)) is None:
             return result
         if result.outcome == "passed":
-            message = "It passes now, so remove it from the baseline (--update-baseline does)."
+            message = "The baseline lists it as failing, but it passed."
             return replace(result, outcome="unexpected-pass", message=message)
         if not result.is_failure:
             return result
-        if excess := entry.excess(result):
-            remark = f"The baseline lists this scenario, but not with {excess}."
+        if excess := entry.excess(KnownFailure.of(result)):
+            remark = f"The baseline lists this scenario, but not with {', '.join(excess)}."
             if entry.cause == "unrecorded":
                 remark += (
-                    " Its entry is from format 1, which records no harm: --update-baseline does."
+                    " Its entry is in format 1, which does not say how a scenario fails:"
+                    " --update-baseline adds that."
                 )
             return replace(result, message=f"{result.message} {remark}")
         return replace(result, outcome="expected-failure")
 
-    def updated(self, results: Iterable[Result]) -> "Baseline":
-        """Record these passes and failures. A reason is never rewritten."""
-        failures = dict(self.failures)
-        for result in results:
-            if result.is_failure:
-                known = failures.get(result.id)
-                failures[result.id] = Entry.of(result, known.reason if known else result.message)
-            elif result.outcome == "passed":
-                failures.pop(result.id, None)
-        return Baseline(2, dict(sorted(failures.items())))
+    def recording(self, results: list[Result]) -> Self:
+        """Return it with these failures, and without these passes."""
+        failed = {result.id: KnownFailure.of(result) for result in results if result.is_failure}
+        return self.updated(failed, {result.id for result in results if result.outcome == "passed"})

@@ -10,20 +10,23 @@ from mountgate.verdict.results import Level
 class Criteria(Options):
     level: Level = choice(
         ("core", "strict"),
-        "which scenarios are required; all run, and harm rejects in any (default: core)",
+        "core requires the core scenarios to pass, and strict all of them. All run either way, and "
+        "lost data or a leaked secret always rejects (default: core)",
         "core",
     )
     baseline: str | None = option(
-        "FILE", "known failures, which then do not reject; or a name, such as kubernetes-1.34.3"
+        "FILE",
+        "accept the known failures that this file lists; or name a baseline that comes with "
+        "mountgate, such as kubernetes-1.34.3",
     )
-    update_baseline: bool = switch("write this run's failures to --baseline")
+    update_baseline: bool = switch("record this run's failures in the --baseline file")
     allow_skips: bool = switch(
-        "give a verdict although some scenarios lacked root, a program or the like"
+        "give a verdict even if scenarios were skipped, such as those that need root"
     )
 
 
 @dataclass(frozen=True)
 class Outputs(Options):
     json: str | None = option("FILE", "write the report as JSON")
-    junit: str | None = option("FILE", "write it as JUnit XML")
-    html: str | None = option("FILE", "write it as one HTML page")
+    junit: str | None = option("FILE", "write the report as JUnit XML")
+    html: str | None = option("FILE", "write the report as one HTML page")

@@ -62,7 +62,10 @@ def vouched_for(results: Sequence[Result]) -> list[Result]:
     """Discount data-safety passes if the control failed: a script that aborts harms nothing."""
     if all(result.outcome == "passed" for result in results if result.id == CONTROL):
         return list(results)
-    message = "No data was lost, but that does not count, because the control did not pass."
+    message = (
+        "No data was lost, but that proves nothing, because the teardown did not clean up "
+        "even one idle tmpfs."
+    )
     return [
         replace(result, outcome="skipped", message=message)
         if result.data_safety and result.outcome == "passed"
@@ -103,23 +106,23 @@ def _rule(results: Sequence[Result], criteria: Criteria) -> Ruling:
         control = " It failed even the simplest case: one idle tmpfs." if CONTROL in failed else ""
         return Ruling("rejected", f"{len(failed)} of {total} failed.{control}")
     if rejecting:
-        stale = counted(len(rejecting), "listed scenario")
-        return Ruling("rejected", f"The baseline is stale: {stale} passed.")
+        stale = f"{counted(len(rejecting), 'scenario')} that it lists as failing passed"
+        return Ruling("rejected", f"The baseline is out of date: {stale}. Use --update-baseline.")
     still_open = [result for result in results if result.effect == "leaves-open"]
     if errors := [result for result in still_open if result.outcome == "error"]:
-        had = f"{counted(len(errors), 'scenario')} had an error."
+        had = f"{counted(len(errors), 'scenario')} could not be run."
         return Ruling("inconclusive", f"{had} {errors[0].message}")
     if still_open:
         return Ruling(
             "inconclusive",
-            f"{counted(len(still_open), 'scenario')} that could have rejected it could not be "
-            "judged. --allow-skips accepts a verdict without those.",
+            f"{counted(len(still_open), 'scenario')} could not be checked, and might have failed. "
+            "To get a verdict all the same, use --allow-skips.",
         )
     if not results:
         return Ruling("inconclusive", "Nothing ran: no scenario was selected.")
     counts = Counter(result.outcome for result in required)
     if counts["skipped"] == len(required):
-        reason = f"Nothing was judged: no scenario that ran is required at level {criteria.level}."
+        reason = f"No scenario that is required at --level {criteria.level} has run."
         return Ruling("inconclusive", reason)
     return Ruling("accepted", f"{counts['passed']} of {total} passed.")
 
@@ -134,7 +137,9 @@ def early_end(latest: Sequence[Result], unstarted: int) -> Ruling | None:
     if last == [("timeout", "rejects")] * _IN_A_ROW:
         return Ruling("rejected", "Three time-outs in a row ended the run.")
     if unstarted >= _IN_A_ROW:
-        return Ruling("inconclusive", f"Three set-ups in a row failed. {latest[-1].message}")
+        return Ruling(
+            "inconclusive", f"Three scenarios in a row could not be set up. {latest[-1].message}"
+        )
     return None
 
 

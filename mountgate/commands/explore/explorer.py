@@ -15,6 +15,7 @@ from mountgate.trial.examples import Example
 from mountgate.trial.harm import why_unseen
 from mountgate.trial.search import Failure, Search, Traits
 from mountgate.trial.shrinking import smallest
+from mountgate.verdict import narrowing
 from mountgate.verdict.baseline import Baseline
 from mountgate.verdict.results import Result
 
@@ -127,10 +128,12 @@ class Explorer:
 
     def _leave_out(self, effort: Effort, error: Exception) -> str:
         """Count an example as not judged, and return the reason."""
-        lacks_feature = isinstance(error, Unsupported) and error.feature
-        reason = self._shown(f"It lacks {lacks_feature}." if lacks_feature else str(error))
+        reason = str(error)
+        if isinstance(error, Unsupported) and error.feature:
+            reason = f"That is because {narrowing.lacking(error.feature)}"
+        reason = self._shown(reason)
         if unseen := why_unseen(error):
-            reason += f" Harm could not be looked for afterwards. {self._shown(unseen)}"
+            reason += f" {narrowing.unchecked('that', self._shown(unseen))}"
         effort.not_judged[reason] = effort.not_judged.get(reason, 0) + 1
         if isinstance(error, SetupError):
             effort.errors += 1
@@ -146,9 +149,8 @@ class Explorer:
             case = self._shrunk(position, search, case, failure)
             tries = (self._attempt(search, case, alone=True) for _ in range(_RECURRENCE_TRIES))
             again = next(filter(None, tries), None)
-            if (
-                again and again.error.harm and not failure.error.harm
-            ):  # The larger case had hidden it.
+            if again and again.error.harm and not failure.error.harm:
+                # The larger case had hidden it.
                 self._investigate(turn, search.relevant(case, again), again, position)
                 return
             finding.is_shrunk = finding.recurs = bool(again and again.is_like(failure))
@@ -163,7 +165,7 @@ class Explorer:
             failure = search.attempt(case, alone=alone)
         except (SetupError, Unavailable, Unsupported):
             failure = None
-        self._show("shrinking a failure")
+        self._show("looking for a smaller case that fails")
         return failure
 
     def _shrunk(self, position: int, search: Search, case: Example, failure: Failure) -> Example:
@@ -215,7 +217,7 @@ class Explorer:
                 continue
             cause = search.phrases_of(traits)
             failures = self._catalogue.failures(prefix)
-            self._show("asking the catalogue")
+            self._show("checking whether a scenario finds it too")
             for result in failures:
                 is_listed = result.id in self._baseline.failures
                 if is_listed and result.hazards and result.hazards != cause:
@@ -224,17 +226,11 @@ class Explorer:
                 if only_listed and not is_expected:
                     continue
                 turn.avoided.append(traits)
-                finding.id, finding.is_catalogued, finding.is_expected = (
-                    result.id,
-                    True,
-                    is_expected,
-                )
+                finding.id, finding.is_catalogued = result.id, True
+                finding.is_expected = is_expected
                 if only_listed:
-                    finding.cause, finding.message, finding.harm = (
-                        cause,
-                        result.message,
-                        result.harm,
-                    )
+                    finding.cause, finding.message = cause, result.message
+                    finding.harm = result.harm
                     finding.steps, finding.manifests = [], {}
                     del self.scenarios[position]
                 return True

@@ -5,6 +5,8 @@ from typing import Literal
 import msgspec
 
 from mountgate.errors import Harm
+from mountgate.verdict.results import Verdict
+from mountgate.verdict.ruling import EXIT_CODES
 
 Ending = Literal["time-limit", "examples", "exhausted", "interrupted"]
 
@@ -72,11 +74,14 @@ class ExploreReport(msgspec.Struct, kw_only=True):
         return is_blind or any(effort.skipped for effort in self.efforts)
 
     @property
-    def exit_status(self) -> int:
-        if self.ending == "interrupted":
-            return 130
+    def verdict(self) -> Verdict:
         if any(not finding.is_expected for finding in self.findings):
-            return 1
+            return "rejected"
         is_open = any(effort.broken or effort.errors for effort in self.efforts)
         is_open |= self.has_skips and not self.allow_skips
-        return 3 if is_open or not any(effort.judged for effort in self.efforts) else 0
+        is_open |= not any(effort.judged for effort in self.efforts)
+        return "inconclusive" if is_open else "accepted"
+
+    @property
+    def exit_status(self) -> int:
+        return 130 if self.ending == "interrupted" else EXIT_CODES[self.verdict]

@@ -41,7 +41,8 @@ def _literal(value: object) -> str:
         return f"{{{', '.join(f'{_literal(k)}: {_literal(v)}' for k, v in value.items())}}}"
     if isinstance(value, bytes | str) and len(value) >= _SHORTEST_RUN:
         run = len(value) - len(value.lstrip(value[:1]))  # type: ignore[arg-type]
-        return f"{value[:1]!r} * {run}" + f" + {value[run:]!r}" * (run < len(value))
+        rest = f" + {value[run:]!r}" if value[run:] else ""
+        return f"{value[:1]!r} * {run}{rest}"
     return repr(value)
 
 
@@ -79,10 +80,11 @@ class Scenario:
         declaration = f"profile={search.profile!r}, level='core'"
         if search.patience != 1:
             declaration += f", patience={search.patience}"
-        needs = search.needs(self._case)
-        decorators = [f"@scenario({declaration}{f', needs={needs}' * bool(needs)})"]
-        axes = ", ".join(f"{name}=[{_literal(value)}]" for name, value in variants.items())
-        decorators += [f"@variants({axes})"] * bool(variants)
+        if needs := search.needs(self._case):
+            declaration += f", needs={needs}"
+        decorators = [f"@scenario({declaration})"]
+        if axes := ", ".join(f"{name}=[{_literal(value)}]" for name, value in variants.items()):
+            decorators.append(f"@variants({axes})")
         names = {"Layout": "root" in variants, "manifest": self.manifests, "scenario": True}
         imports = itertools.compress([*names, "variants"], [*names.values(), variants])
         claim = f'"""It copes with {", ".join(self.cause)}."""'

@@ -17,30 +17,37 @@ from mountgate.commands.explore.catalogue import Catalogue
 from mountgate.commands.explore.explorer import Explorer
 from mountgate.commands.explore.report import Ending, ExploreReport
 from mountgate.errors import SetupError, UsageError
-from mountgate.node.secrets.masking import masked
 from mountgate.options import Options, option, repeatable
 from mountgate.run import profiles
 from mountgate.run.config import OwnScenarios, RunConfig
 from mountgate.run.profiles import PROFILES
+from mountgate.run.run import Run
 from mountgate.text import counted, one_line, printable
 from mountgate.trial.pool import Pool
 from mountgate.trial.search import Search
 from mountgate.trial.subject import Subject
-from mountgate.verdict.baseline import Baseline
+from mountgate.verdict import narrowing
+from mountgate.verdict.reports.progress import ProgressLine
 
 _DEFAULT_SECONDS = 60
 _RETRY_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
-class Limits(Options):
+class SearchLimits(Options):
     seed: int | None = option("N", "repeat the search that had this seed", options.natural)
-    examples: int | None = option("N", "stop after N examples", options.natural)
+    examples: int | None = option("N", "stop after N random cases", options.natural)
     time_limit: float | None = option(
-        "SECONDS", f"default: {_DEFAULT_SECONDS}, unless --examples is given", options.seconds
+        "SECONDS",
+        f"stop after this long (default: {_DEFAULT_SECONDS}, or no limit with --examples)",
+        options.seconds,
     )
-    profile: tuple[str, ...] = repeatable("NAME", f"search only this: {', '.join(PROFILES)}")
-    save: str | None = option("DIR", "write each finding there, as a scenario for --scenarios")
+    profile: tuple[str, ...] = repeatable(
+        "NAME", f"search only this profile: {', '.join(PROFILES)}"
+    )
+    save: str | None = option(
+        "DIR", "save each failure in DIR as a scenario, which `check --scenarios DIR` runs"
+    )
 
 
 def searches(subjects: dict[str, Subject], only: Sequence[str] = ()) -> list[Search]:
@@ -103,54 +110,49 @@ def _check_directory(path: str) -> None:
         os.makedirs(path, exist_ok=True)
     except OSError as error:
         raise UsageError(f"--save: cannot make the directory {path}: {error.strerror}.") from None
-    storage.check_writable(os.path.join(path, "test_found.py"))
-
-
-def _shown(config: RunConfig, text: str, *, is_whole: bool = False) -> str:
-    """Make a text fit to print or store. One that `is_whole` was never cut, and stays usable."""
-    return printable(masked(text, config.secret_values, whole_only=is_whole))
+    storage.check_outputs(os.path.join(path, "test_found.py"))
 
 
 @contextlib.contextmanager
-def _errors_masked(config: RunConfig) -> Iterator[None]:
+def _errors_masked(run: Run) -> Iterator[None]:
     """The error of a subject that does not start quotes its output."""
     try:
         yield
     except (SetupError, UsageError) as error:
         said = "\n".join((str(error), *getattr(error, "__notes__", ())))
         kind = UsageError if isinstance(error, UsageError) else SetupError
-        raise kind(_shown(config, said)) from None
+        raise kind(run.shown(said, may_be_cut=True)) from None
 
 
-def _narrowed(report: ExploreReport, chosen: Sequence[Search], limits: Limits) -> Iterator[str]:
+def _narrowed(
+    report: ExploreReport, chosen: Sequence[Search], limits: SearchLimits
+) -> Iterator[str]:
     left_out: dict[str, list[str]] = {}
     for effort in report.efforts:
         for reason, count in effort.not_judged.items():
             left_out.setdefault(reason, []).append(output.examples(effort, count))
     for reason, examples in left_out.items():
-        yield f"Not judged: {', '.join(examples)}. {one_line(reason)}"
-    if listed := [finding for finding in report.findings if finding.is_expected]:
-        harm = sorted({kind for finding in listed for kind in finding.harm})
-        with_harm = f", with {' and '.join(harm)}" if harm else ""
-        yield f"The baseline excuses {counted(len(listed), 'failure')}{with_harm}."
-    for finding in (finding for finding in listed if finding.unseen):
-        yield f"Harm could not be looked for after {finding.id}. {one_line(finding.unseen)}"
+        yield f"Skipped {', '.join(examples)}. {one_line(reason)}"
+    listed = [finding for finding in report.findings if finding.is_expected]
+    yield from narrowing.excused([(finding.id, finding.harm) for finding in listed])
+    yield from (
+        narrowing.unchecked(each.id, one_line(each.unseen)) for each in listed if each.unseen
+    )
     if lacked := sorted({feature for search in chosen for feature in search.lacked}):
-        yield f"Not tried, as it lacks them: {', '.join(lacked)}."
+        yield f"Some cases were not tried: {narrowing.lacking(', '.join(lacked))}"
     if report.ending == "time-limit":
-        yield "The example that was running at the time limit was not judged."
+        yield "The case that was running at the time limit was not checked."
     if limits.profile:
         yield f"With --profile, only {' and '.join(limits.profile)} was searched."
 
 
-def explore(config: RunConfig, limits: Limits) -> ExploreReport:
+def explore(config: RunConfig, limits: SearchLimits) -> ExploreReport:
     config = config.pinned()
-    config.check_files()
-    baseline = Baseline.load(config.criteria.baseline)
+    run = Run(config)
     if limits.save:
         _check_directory(limits.save)
     with contextlib.ExitStack() as stack:
-        stack.enter_context(_errors_masked(config))
+        stack.enter_context(_errors_masked(run))
         pool = stack.enter_context(contextlib.closing(Pool(config.subjects())))
         pool.try_sandbox()
         profiles.try_out(pool)
@@ -159,32 +161,37 @@ def explore(config: RunConfig, limits: Limits) -> ExploreReport:
         for search in chosen:
             stack.callback(search.pool.close)
         report = ExploreReport(
-            implementation=_shown(config, pool.title(), is_whole=True),
+            implementation=run.shown(pool.title()),
             seed=random.randrange(10**6) if limits.seed is None else limits.seed,
             kernel=os.uname().release,
             mountgate=__version__,
             allow_skips=config.criteria.allow_skips,
         )
-        show, stop = stack.enter_context(output.progress(report)), _Stop()
+        progress, stop, announced = stack.enter_context(ProgressLine()), _Stop(), 0
 
         def between_examples(activity: str) -> None:
+            nonlocal announced
             stop.check()
-            show(activity)
+            found = len(report.findings)
+            parts = (output.tried(report), counted(found, "finding"), activity)
+            progress.show(", ".join(filter(None, parts)), is_news=found != announced)
+            announced = found
 
-        explorer = Explorer(
-            report, baseline, Catalogue(config), between_examples, partial(_shown, config)
-        )
+        shown = partial(run.shown, may_be_cut=True)
+        explorer = Explorer(report, run.baseline, Catalogue(config), between_examples, shown)
         started = time.monotonic()
-        with stop.armed(limits.time_limit or _DEFAULT_SECONDS * (limits.examples is None)):
+        default = _DEFAULT_SECONDS if limits.examples is None else 0
+        with stop.armed(limits.time_limit or default):
             explorer.run(chosen, limits.examples)
         report.ending = stop.ending or report.ending
         report.seconds = round(time.monotonic() - started, 2)
     report.narrowed = [*_narrowed(report, chosen, limits), *config.narrowed()]
-    _save(explorer, config, limits.save)
+    _save(explorer, run, limits.save)
     return report
 
 
-def _save(explorer: Explorer, config: RunConfig, directory: str | None) -> None:
+def _save(explorer: Explorer, run: Run, directory: str | None) -> None:
+    config = run.config
     for position, finding in enumerate(explorer.report.findings):
         scenario = explorer.scenarios.get(position)
         if directory and scenario and not finding.is_expected:
@@ -193,4 +200,4 @@ def _save(explorer: Explorer, config: RunConfig, directory: str | None) -> None:
             finding.repeat = with_saved.commands(scenario.id, "core")[0]
         elif finding.is_catalogued:
             finding.repeat = config.commands(finding.id, "strict")[0]
-        finding.repeat = _shown(config, finding.repeat, is_whole=True)
+        finding.repeat = run.shown(finding.repeat)

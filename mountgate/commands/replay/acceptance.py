@@ -1,23 +1,22 @@
 """Set aside the faults that a team has accepted: by kind, by annotation, or in a baseline."""
 
-import os
 import re
-from collections.abc import Collection, Iterable
-from typing import Literal
+from collections.abc import Collection, Iterable, Mapping
+from typing import ClassVar, Literal, Self
 
 import msgspec
 
-from mountgate import storage
 from mountgate.commands.replay.findings import KINDS, Fault, Severity
 from mountgate.kube.manifest.located import Unusable
 from mountgate.kube.manifest.workloads import Workload
+from mountgate.verdict.baseline_file import BaselineFile
 
 ANNOTATION = "mountgate/ignore"
 
-_WHAT = "replay baseline"
+Identity = tuple[str, ...]
 
 
-class Entry(msgspec.Struct, kw_only=True, frozen=True, omit_defaults=True, order=True):
+class KnownFault(msgspec.Struct, kw_only=True, omit_defaults=True):
     """One accepted fault. It has no file and no line, so that it outlasts a move."""
 
     namespace: str = ""
@@ -30,14 +29,25 @@ class Entry(msgspec.Struct, kw_only=True, frozen=True, omit_defaults=True, order
     reason: str = ""
     """Yours to fill in. It is kept."""
 
+    @property
+    def identity(self) -> Identity:
+        return self.namespace, self.workload, self.container, self.kind, self.path, self.about
 
-class ReplayBaseline(msgspec.Struct, forbid_unknown_fields=True):
+
+class ReplayBaseline(BaselineFile[Identity, KnownFault]):
+    """The findings that are accepted."""
+
+    noun: ClassVar[str] = "replay baseline"
+
     format: Literal[1]
-    findings: list[Entry]
+    findings: list[KnownFault]
 
+    @classmethod
+    def of(cls, entries: Mapping[Identity, KnownFault]) -> Self:
+        return cls(1, [entries[identity] for identity in sorted(entries)])
 
-def _identity(entry: Entry) -> Entry:
-    return msgspec.structs.replace(entry, severity="break", reason="")
+    def entries(self) -> Mapping[Identity, KnownFault]:
+        return {entry.identity: entry for entry in self.findings}
 
 
 def annotated(workload: Workload) -> tuple[set[str], Unusable | None]:
@@ -46,24 +56,22 @@ def annotated(workload: Workload) -> tuple[set[str], Unusable | None]:
     for holder in (workload.annotations, workload.metadata.peek("annotations")):
         named = {*re.findall(r"[^\s,]+", str(holder.get(ANNOTATION, "")))}
         kinds |= named
-        for unknown in sorted(named - KINDS.keys())[:1]:
-            cause = f"{unknown!r:.80} is no kind of finding. Choose from {', '.join(KINDS)}."
+        if unknown := named - KINDS.keys():
+            cause = f"{min(unknown)!r:.80} is no kind of finding. Choose from {', '.join(KINDS)}."
             error = holder.at(ANNOTATION).refusal(cause)
     return kinds, error
 
 
 class Acceptance:
     def __init__(self, ignored: Collection[str], baseline: str | None, accepts_all: bool) -> None:
-        self._ignored, self._path, self._accepts_all = {*ignored}, baseline, accepts_all
-        self._listed: dict[Entry, Entry] = {}
-        self._met: dict[Entry, Entry] = {}
-        if baseline and (os.path.exists(baseline) or not accepts_all):
-            stored = storage.convert(storage.load(baseline, _WHAT), ReplayBaseline, baseline, _WHAT)
-            self._listed = {_identity(entry): entry for entry in stored.findings}
+        self._ignored, self._accepts_all = {*ignored}, accepts_all
+        self._baseline = ReplayBaseline.load(baseline, to_update=accepts_all)
+        self._listed = self._baseline.entries()
+        self._met: dict[Identity, KnownFault] = {}
 
     @property
     def outdated(self) -> int:
-        return 0 if self._accepts_all else len(self._listed.keys() - self._met.keys())
+        return 0 if self._accepts_all else len(self._baseline.stale(self._met))
 
     def accepted(self, workload: Workload, faults: Iterable[Fault]) -> set[Fault]:
         kinds = self._ignored | annotated(workload)[0]
@@ -73,7 +81,7 @@ class Acceptance:
 
     def _is_listed(self, workload: Workload, fault: Fault) -> bool:
         """An entry for a warning does not excuse a break."""
-        entry = Entry(
+        entry = KnownFault(
             namespace=workload.namespace or "",
             workload=workload.title,
             container=fault.container,
@@ -82,13 +90,10 @@ class Acceptance:
             about=fault.about,
             severity=fault.severity,
         )
-        listed = self._listed.get(identity := _identity(entry))
-        if identity not in self._met or fault.severity == "break":
-            self._met[identity] = msgspec.structs.replace(
-                entry, reason=listed.reason if listed else ""
-            )
+        if entry.identity not in self._met or fault.severity == "break":
+            self._met[entry.identity] = entry
+        listed = self._listed.get(entry.identity)
         return self._accepts_all or bool(listed and listed.severity in ("break", fault.severity))
 
-    def save(self) -> None:
-        if self._path:
-            storage.save(self._path, storage.as_json(ReplayBaseline(1, sorted(self._met.values()))))
+    def updated_baseline(self) -> ReplayBaseline:
+        return self._baseline.updated(self._met, gone=self._listed)

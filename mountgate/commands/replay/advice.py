@@ -23,7 +23,7 @@ class Advice(NamedTuple):
         return self._replace(doubt=doubt)
 
 
-IF_LINKED = "That is so if the image links /var/run to /run, as most do."
+IF_LINKED = "This happens if the image links /var/run to /run, as most do."
 
 _PROJECT = (
     "Mount one projected volume on {outer} with both sources, and give {inner} through `items`."
@@ -34,7 +34,7 @@ FILE_IN_VOLUME = Advice(_PROJECT, 61545)
 NESTED_OTHER = Advice("Mount {inner} outside {outer}.", 57421)
 INSIDE_FILE = Advice("{outer} is a file. Drop its `subPath`, or mount {inner} elsewhere.")
 COVERED = Advice("Give the key another path with `items`, or move the mount on {inner}.", 57421)
-COLLIDING = Advice("Give one of the keys with this path another, with `items`.")
+COLLIDING = Advice("Two keys have this path. Give one of them another path, with `items`.")
 UNDER_READ_ONLY = Advice(
     "Remove `readOnly: true` from {outer}, or mount {inner} outside it.", 121294
 )
@@ -83,7 +83,7 @@ COPY_FIRST = Advice(
 )
 ALLOW_WRITES = Advice("Make the mount writable, or write elsewhere.")
 ONE_VOLUME = Advice("Name the claim in one volume, and mount that twice.", 127004)
-ONE_KEY = Advice("Give it once, with all that it is to hold.")
+ONE_KEY = Advice("Merge the two into one.")
 ALWAYS_READ_ONLY = Advice(
     "Remove `readOnly: false`. If the container must write here, mount an emptyDir.", 58719
 )
@@ -91,4 +91,4 @@ NO_ACCESS = Advice(
     "Set `fsGroup` in the pod's securityContext, or a mode that others can read, such as 0444.",
     57923,
 )
-NODE_FAULT = Advice("The node is at fault, not the manifest. Judge it with `mountgate check`.")
+NODE_FAULT = Advice("The node is at fault, not the manifest. Test the node with `mountgate check`.")

@@ -14,12 +14,12 @@ from mountgate.commands.replay.paths import real
 from mountgate.node.kernel.mountinfo import is_beneath, is_within
 
 _STAND_IN_IMAGE = ("/bin", "/etc/app", "/lib", "/lib64", "/usr", "/dev/null", "/var/run")
-FILLED_LATER = "That is so unless something fills the empty Secret first."
+FILLED_LATER = "This happens unless something fills the empty Secret first."
 
 
 def _between(remedy: Advice, outer: Mount, inner: Mount) -> Advice:
-    is_by_link = not is_beneath(inner.path, outer.path)
-    return remedy.on(outer=outer.path, inner=inner.path).unless(advice.IF_LINKED * is_by_link)
+    doubt = "" if is_beneath(inner.path, outer.path) else advice.IF_LINKED
+    return remedy.on(outer=outer.path, inner=inner.path).unless(doubt)
 
 
 def of_nesting(inner: Mount) -> Advice:
@@ -64,13 +64,11 @@ def of_unfilled_volume(mount: Mount) -> Iterator[Fault]:
             reason = f"{source.title} has no key {file.key!r:.80}"
             remedy, about = advice.MISSING_KEY.unless(doubt), file.key
         elif file.path in mount.volume.directories:
-            reason = f"{file.path} is to be both a file and a directory"
+            reason = f"{file.path} would be both a file and a directory"
             remedy, about = advice.COLLIDING, file.path
         else:
             continue
-        yield mount.fault(
-            "cannot-start", f"The container cannot start: {reason}.", remedy, about=about
-        )
+        yield mount.cannot_start(reason, remedy, about)
 
 
 def of_refusal(refusal: str, mounts: Sequence[Mount]) -> Mount:

@@ -6,8 +6,9 @@ from argparse import ArgumentParser, Namespace
 from mountgate import options, storage
 from mountgate.commands import arguments
 from mountgate.commands.replay import formats, inputs, output
+from mountgate.commands.replay.acceptance import Acceptance
 from mountgate.commands.replay.findings import ReplayReport
-from mountgate.commands.replay.session import Rules, Session
+from mountgate.commands.replay.session import Replayer, Rules
 from mountgate.errors import UsageError
 from mountgate.kube.manifest.workloads import PATCH
 from mountgate.run.config import RunConfig
@@ -18,6 +19,9 @@ from mountgate.trial.pool import Pool
 from mountgate.trial.surroundings import Surroundings
 from mountgate.verdict.options import Outputs
 from mountgate.verdict.reports import terminal
+from mountgate.verdict.reports.progress import ProgressLine
+from mountgate.verdict.results import Verdict
+from mountgate.verdict.ruling import EXIT_CODES
 
 _DEFAULT = "kubernetes-1.34"
 _SURROUNDINGS = ("--setup-cmd", "--env", "--kubelet-root", "--timeout")
@@ -28,24 +32,20 @@ def add_options(parser: ArgumentParser) -> None:
         "exit status: 0 nothing breaks, 1 something does, 2 wrong usage or input, 3 inconclusive"
     )
     add = parser.add_argument
-    add("files", metavar="FILE", nargs="+", help="YAML or JSON, a directory, or - for stdin")
+    add("files", metavar="FILE", nargs="+", help="a YAML or JSON file, a directory, or - for stdin")
     arguments.add(parser, Rules)
-    add("-v", "--verbose", action="store_true", help="also show stand-ins and what is accepted")
+    add(
+        "-v",
+        "--verbose",
+        action="store_true",
+        help="also show accepted findings, and where made-up content stood in for a real volume",
+    )
     add("--github", action="store_true", help="also print GitHub annotations")
     arguments.add(parser, Outputs, only=["--json", "--junit"])
-    add("--sarif", metavar="FILE", type=options.not_empty, help="write it as SARIF")
+    add("--sarif", metavar="FILE", type=options.not_empty, help="write the report as SARIF")
     whole_nodes = (BuiltinOptions, DriverOptions, KubernetesOptions)
     arguments.add(parser, *whole_nodes, title=f"the node to replay on (default: {_DEFAULT})")
     arguments.add(parser, Surroundings, title="how it is run", only=_SURROUNDINGS)
-
-
-def _check_files(parsed: Namespace, rules: Rules) -> None:
-    if rules.update_baseline and not rules.baseline:
-        raise UsageError("--update-baseline needs --baseline FILE.")
-    written = [parsed.json, parsed.junit, parsed.sarif]
-    storage.check_distinct(parsed.files, [*written, rules.baseline])
-    for path in filter(None, [*written, rules.update_baseline and rules.baseline]):
-        storage.check_writable(str(path))
 
 
 def _refuse_empty(report: ReplayReport, files: list[str]) -> None:
@@ -54,53 +54,52 @@ def _refuse_empty(report: ReplayReport, files: list[str]) -> None:
     if not (report.workloads or report.errors or is_passed_over):
         name = inputs.STDIN if files == ["-"] else files[0] if len(files) == 1 else ""
         where = f"{name}:1" if name else f"{len(files)} files"
-        words = "There is no workload to replay, which --allow-empty would accept."
-        words += " A patch has no whole list of `containers`." * bool(report.notices)
+        words = "There is no workload to replay. If that is expected, use --allow-empty."
+        if report.notices:
+            words += " A patch is not replayed, since it has no whole list of `containers`."
         raise UsageError(f"{where}: {words} {output.passed_over(report)}")
 
 
-def _exit_status(report: ReplayReport, rules: Rules) -> int:
-    if any(error.kind == "unusable" for error in report.errors):
-        return 2
-    if any(each.severity == "break" or rules.fail_on_warning for each in report.findings):
-        return 1
-    return 3 if report.errors else 0
-
-
-def _write(session: Session, parsed: Namespace, rules: Rules) -> None:
-    report = session.report
-    with contextlib.ExitStack() as afterwards:  # A full disk under one must not cost the others.
-        if parsed.json:
-            afterwards.callback(storage.save, parsed.json, storage.as_json(report))
-        if parsed.sarif:
-            afterwards.callback(storage.save, parsed.sarif, formats.sarif(report))
-        if parsed.junit:
-            text = formats.junit_xml(report, session.replayed, rules.fail_on_warning)
-            afterwards.callback(storage.save, parsed.junit, text)
+def _write(session: Replayer, verdict: Verdict, parsed: Namespace, rules: Rules) -> None:
+    report, strictly = session.report, rules.fail_on_warning
+    try:
+        storage.save_all(
+            (parsed.json, lambda: storage.as_json(report)),
+            (parsed.sarif, lambda: formats.sarif(report)),
+            (parsed.junit, lambda: formats.junit_xml(report, session.replayed, strictly)),
+        )
+    finally:
         for line in formats.annotations(report, parsed.verbose) if parsed.github else ():
             print(line)
-        output.show(terminal.console(), report, parsed.verbose)
-    if rules.update_baseline and report.errors:
-        raise UsageError(f"{rules.baseline} is left as it was, since not all could be judged.")
-    if rules.update_baseline:
-        session.acceptance.save()
+        output.show(terminal.console(), report, verdict, parsed.verbose)
+    if rules.update_baseline and rules.baseline:
+        if report.errors:
+            raise UsageError(f"{rules.baseline} was not updated, because of the errors above.")
+        session.acceptance.updated_baseline().save(rules.baseline)
 
 
 def main(parsed: Namespace) -> int:
     rules, files = Rules.from_parsed(parsed), [*inputs.expand(parsed.files)]
-    _check_files(parsed, rules)
+    storage.check_outputs(
+        parsed.json, parsed.junit, parsed.sarif, read=[*parsed.files, rules.baseline]
+    )
+    storage.check_distinct(parsed.files, [rules.baseline])
+    acceptance = Acceptance(rules.ignore, rules.baseline, rules.update_baseline)
     config = RunConfig.from_parsed(parsed).pinned()
     with contextlib.closing(Pool(config.subjects(_DEFAULT))) as pool:
         if (subject := pool.subjects.get("mounts")) is None:
-            raise UsageError(f"replay needs a whole node, and {pool.title()} runs no containers.")
+            raise UsageError(f"replay has to start containers, and {pool.title()} cannot.")
         pool.try_host(["mounts"])
-        with Session(rules, pool, subject, is_known=not config.who) as session:
+        with Replayer(rules, acceptance, pool, subject, is_known=not config.who) as session:
             try:
                 session.read(files)
-                session.run()
+                with ProgressLine() as progress:
+                    session.run(progress)
             finally:
                 output.show_errors(terminal.console(stderr=True), session.report.errors)
     if not rules.allow_empty:
         _refuse_empty(session.report, files)
-    _write(session, parsed, rules)
-    return _exit_status(session.report, rules)
+    verdict = session.report.verdict(rules.fail_on_warning)
+    _write(session, verdict, parsed, rules)
+    is_unusable = any(error.kind == "unusable" for error in session.report.errors)
+    return 2 if is_unusable else EXIT_CODES[verdict]

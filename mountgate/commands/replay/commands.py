@@ -26,7 +26,7 @@ _WRITERS = {
 """For each program, the operands that it changes."""
 
 
-class Run(NamedTuple):
+class Invocation(NamedTuple):
     """One program with its arguments."""
 
     words: list[str]
@@ -91,7 +91,8 @@ def _statements(script: str) -> Iterator[tuple[list[str], list[str], str]]:
                 words.append(token)
             elif {"<", ">"} & {*token}:
                 target = next(tokens, "")
-                files += [target] * (">" in token)
+                if ">" in token:
+                    files.append(target)
             else:
                 yield words, files, token.strip("\n") or ";"
                 words, files = [], []
@@ -101,7 +102,7 @@ def _statements(script: str) -> Iterator[tuple[list[str], list[str], str]]:
         yield words, files, "" if len(script) <= _LONGEST_SCRIPT and "<<" not in script else "("
 
 
-def _of_script(script: str, shell: Run) -> Iterator[Run]:
+def _of_script(script: str, shell: Invocation) -> Iterator[Invocation]:
     statements = [*_statements(script)]
     stops_at_errors, is_straight, before = "e" in shell.options, True, ";"
     last_start = max((n for n, each in enumerate(statements[:-1]) if each[2] == ";"), default=-1)
@@ -114,10 +115,11 @@ def _of_script(script: str, shell: Run) -> Iterator[Run]:
         decides = is_last or (stops_at_errors and end == ";") or words[:1] == ["exec"]
         is_vital = shell.is_vital and is_straight and decides and end in ("", ";", "&&")
         if is_command and (plain := _unwrapped(words)):
-            yield Run(plain, shell.role, shell.place, is_vital, False, tuple(files))
+            yield Invocation(plain, shell.role, shell.place, is_vital, False, tuple(files))
+        goes_straight_on = end in (";", "|") or (end == "&&" and is_last)
         if words[:1] == ["set"] and re.match(r"-\w*e", "".join(words[1:2])):
             stops_at_errors = True
-        elif _BRANCHING.intersection(words[:1]) or end not in (";", "|", "&&" * is_last):
+        elif _BRANCHING.intersection(words[:1]) or not goes_straight_on:
             is_straight = False
         before = end
 
@@ -129,17 +131,17 @@ class Commands:
             str(word) for key in ("command", "args") for word in container.listed(key)
         ]
 
-    def _given(self) -> Iterator[Run]:
+    def _given(self) -> Iterator[Invocation]:
         container = self._container
         if container.listed("command"):
-            yield Run(self._arguments, "command", container.at("command"), True, True)
+            yield Invocation(self._arguments, "command", container.at("command"), True, True)
         hooks = {hook: container.peek("lifecycle", hook) for hook in ("postStart", "preStop")}
         for role, holder in (hooks | {probe: container.peek(probe) for probe in _PROBES}).items():
             if words := [*map(str, holder.peek("exec").listed("command"))]:
-                yield Run(words, role, holder.place, role != "preStop", True)
+                yield Invocation(words, role, holder.place, role != "preStop", True)
 
     @cached_property
-    def runs(self) -> list[Run]:
+    def runs(self) -> list[Invocation]:
         found = []
         for given in self._given():
             found.append(run := given)
@@ -178,7 +180,7 @@ class Commands:
     def has_word(self, word: str) -> bool:
         return any(word in text for text in self._texts)
 
-    def path_of(self, word: str, run: Run) -> str | None:
+    def path_of(self, word: str, run: Invocation) -> str | None:
         """Return the path that a word stands for, if that takes no shell to know."""
         directory = str(self._container.get("workingDir", ""))
         if not word.startswith("/") and directory.startswith("/") and run.is_vital:

@@ -1,11 +1,13 @@
 """What replay reports. schemas/replay-report.json is generated from it."""
 
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 import msgspec
 
 from mountgate.commands.replay.advice import Advice
 from mountgate.kube.manifest.located import Place
+from mountgate.verdict.results import Verdict
 
 Severity = Literal["break", "warning"]
 NoticeKind = Literal["stand-in", "passed-over", "unusable", "not-judged"]
@@ -16,14 +18,14 @@ BREAKS = {
     "command-missing": "A mount covers the container's command, or lacks the script that it runs.",
     "not-executable": "A mounted script cannot be run.",
     "write-refused": "A command writes to a read-only mount.",
-    "mount-covered": "Two mounts have one path.",
-    "key-hidden": "Something else stands at a key's path.",
+    "mount-covered": "Two mounts have the same path.",
+    "key-hidden": "Another file or mount hides a key.",
     "key-missing": "A key or an item is not there.",
     "subpath-absent": "A subPath names a key that the volume lacks.",
     "subpath-emptied": "An update empties a subPath directory.",
     "mount-vanishes": "A sync or an update removes a mount.",
     "update-lost": "An update never arrives.",
-    "left-behind": "The pod's deletion leaves something.",
+    "left-behind": "Deleting the pod leaves files or mounts on the node.",
 }
 """Each of these is a warning instead, where it depends on more than the input."""
 WARNINGS = {
@@ -32,7 +34,7 @@ WARNINGS = {
     "path-missing": "An argument or a variable names a file that its volume lacks.",
     "mount-point-needed": "A mount needs a mount point in a read-only volume.",
     "directory-hidden": "A read-only volume covers a directory such as /usr/bin or /root.",
-    "claim-twice": "Two volumes of a pod name one claim.",
+    "claim-twice": "Two volumes of a pod use the same claim.",
     "repeated-key": "A field is given twice, so that a value is lost.",
     "subpath-literal": "A variable in `subPath` is not expanded.",
     "unreadable": "The container's user cannot read a file.",
@@ -62,7 +64,7 @@ class Fault(NamedTuple):
         return "warning" if self.kind in WARNINGS or self.advice.doubt else "break"
 
 
-class Finding(msgspec.Struct, kw_only=True):
+class ReplayFinding(msgspec.Struct, kw_only=True):
     """One cause in one workload, told by the first of the `count` places that it shows in."""
 
     kind: str
@@ -80,10 +82,6 @@ class Finding(msgspec.Struct, kw_only=True):
     others: list[str] = []
     """The paths of some of the other places."""
 
-    @property
-    def rank(self) -> tuple[bool, int]:
-        return self.severity != "break", [*KINDS].index(self.kind)
-
 
 class Notice(msgspec.Struct):
     file: str
@@ -99,9 +97,9 @@ class ReplayReport(msgspec.Struct, kw_only=True):
     implementation: str
     kernel: str
     workloads: int
-    findings: list[Finding]
+    findings: list[ReplayFinding]
     notices: list[Notice]
-    accepted: list[Finding] = []
+    accepted: list[ReplayFinding] = []
     """By --ignore, an annotation or the baseline."""
     errors: list[Notice] = []
     """Documents that cannot be used, and workloads that the node could not replay."""
@@ -112,6 +110,15 @@ class ReplayReport(msgspec.Struct, kw_only=True):
     outdated: int = 0
     """Entries of the baseline that match nothing."""
 
+    def verdict(self, fail_on_warning: bool) -> Verdict:
+        if any(each.severity == "break" or fail_on_warning for each in self.findings):
+            return "rejected"
+        return "inconclusive" if self.errors else "accepted"
 
-def place_of(about: Finding | Notice) -> Place:
+
+def place_of(about: ReplayFinding | Notice) -> Place:
     return Place(about.file, about.line, about.template)
+
+
+def worst_first(findings: Iterable[ReplayFinding]) -> list[ReplayFinding]:
+    return sorted(findings, key=lambda each: (each.severity != "break", [*KINDS].index(each.kind)))

@@ -5,38 +5,35 @@ import os
 import urllib.parse
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from xml.etree.ElementTree import Element, SubElement
 
 from mountgate import __version__, storage
 from mountgate.commands.replay.findings import (
     KINDS,
     WARNINGS,
-    Finding,
     Notice,
+    ReplayFinding,
     ReplayReport,
     place_of,
+    worst_first,
 )
 from mountgate.commands.replay.inputs import STDIN
 from mountgate.commands.replay.output import address, sentence
 from mountgate.kube.manifest.located import Place
 from mountgate.text import one_line, printable
 from mountgate.verdict.reports import junit
+from mountgate.verdict.reports.junit import JunitCase
 
 _LEVELS = {"break": "error", "warning": "warning"}
 
 
-def _source(about: Finding | Notice) -> tuple[str, int]:
+def _source(about: ReplayFinding | Notice) -> tuple[str, int]:
     """Return a file that exists. The lines of Helm's output are not those of its template."""
     return (
         (about.template, 1) if about.template and about.file == STDIN else (about.file, about.line)
     )
 
 
-def _worst_first(findings: Iterable[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda finding: finding.rank)
-
-
-def _command(level: str, about: Finding | Notice, title: str, *lines: str) -> str:
+def _command(level: str, about: ReplayFinding | Notice, title: str, *lines: str) -> str:
     def escaped(value: str, also: str = "") -> str:
         for character in f"%{also}":
             value = value.replace(character, f"%{ord(character):02X}")
@@ -54,7 +51,7 @@ def annotations(report: ReplayReport, is_verbose: bool) -> Iterator[str]:
     """GitHub shows only ten of a level, so the worst come first."""
     for error in report.errors:
         yield _command("error", error, error.workload or "mountgate replay", error.message)
-    for each in _worst_first(report.findings):
+    for each in worst_first(report.findings):
         title = f"{each.workload}, container {each.container}"
         yield _command(
             _LEVELS[each.severity], each, title, sentence(each), each.suggestion, address(each)
@@ -64,7 +61,7 @@ def annotations(report: ReplayReport, is_verbose: bool) -> Iterator[str]:
             yield _command("notice", notice, notice.workload, notice.message)
 
 
-def _located(about: Finding | Notice, level: str, text: str) -> dict[str, object]:
+def _located(about: ReplayFinding | Notice, level: str, text: str) -> dict[str, object]:
     file, line = _source(about)
     path = Path(os.path.abspath(file))
     is_here = path.is_relative_to(Path.cwd())
@@ -77,7 +74,7 @@ def _located(about: Finding | Notice, level: str, text: str) -> dict[str, object
     }
 
 
-def _result(finding: Finding) -> dict[str, object]:
+def _result(finding: ReplayFinding) -> dict[str, object]:
     where = f"{finding.workload}, container {finding.container}"
     text = f"{where}: {sentence(finding)} {finding.suggestion}"
     identity = repr((finding.kind, finding.workload, finding.container, finding.path))
@@ -107,7 +104,7 @@ def sarif(report: ReplayReport) -> str:
         "invocations": [
             {"executionSuccessful": not report.errors, "toolExecutionNotifications": notices}
         ],
-        "results": [_result(each) for each in _worst_first(report.findings)],
+        "results": [_result(each) for each in worst_first(report.findings)],
     }
     return storage.as_json({"version": "2.1.0", "runs": [run]})
 
@@ -116,29 +113,23 @@ def junit_xml(
     report: ReplayReport, replayed: Iterable[tuple[str, Place]], fail_on_warning: bool
 ) -> str:
     """Each finding is a case, and so is each workload that has none."""
-    suite = Element("testsuite", name="mountgate replay")
-
-    def case(place: Place, name: str) -> Element:
-        classname = printable(place.template or place.file)
-        return SubElement(suite, "testcase", classname=classname, name=printable(name))
-
-    for each in _worst_first(report.findings):
-        fails = each.severity == "break" or fail_on_warning
-        own = case(place_of(each), f"{each.workload} {each.container} {each.kind} {each.path}")
-        detail = SubElement(own, "failure" if fails else "system-out")
-        detail.text = printable(
-            f"{place_of(each)}: {sentence(each)}\n{each.suggestion}\n{address(each)}"
+    cases = []
+    for each in worst_first(report.findings):
+        case = JunitCase(
+            each.template or each.file,
+            f"{each.workload} {each.container} {each.kind} {each.path}",
+            "system-out",
+            text=f"{place_of(each)}: {sentence(each)}\n{each.suggestion}\n{address(each)}",
         )
-        detail.attrib |= {"type": each.kind, "message": printable(sentence(each))} if fails else {}
+        if each.severity == "break" or fail_on_warning:
+            case = case._replace(tag="failure", type=each.kind, message=sentence(each))
+        cases.append(case)
     for notice in (*report.errors, *(n for n in report.notices if n.kind != "stand-in")):
-        own = case(place_of(notice), f"{notice.workload} line {notice.line}".lstrip())
-        SubElement(
-            own,
-            "skipped" if notice.kind == "passed-over" else "error",
-            message=printable(notice.message),
-        )
+        name = f"{notice.workload} line {notice.line}".lstrip()
+        tag: junit.Tag = "skipped" if notice.kind == "passed-over" else "error"
+        cases.append(JunitCase(notice.template or notice.file, name, tag, notice.message))
     faulty = {(each.workload, each.file) for each in report.findings}
     for title, place in replayed:
         if (title, place.file) not in faulty:
-            case(place, title)
-    return junit.document([suite])
+            cases.append(JunitCase(place.template or place.file, title))
+    return junit.document([junit.JunitSuite("mountgate replay", cases)])

@@ -11,7 +11,7 @@ from mountgate.commands.replay.commands import Commands
 from mountgate.commands.replay.findings import Fault
 from mountgate.commands.replay.paths import normal, real
 from mountgate.commands.replay.variables import Variables
-from mountgate.commands.replay.volumes import MOST_FILES, File, Volume, Volumes
+from mountgate.commands.replay.volumes import MOST_FILES, File, Volumes, WorkloadVolume
 from mountgate.kube.manifest import validate
 from mountgate.kube.manifest.inventory import Inventory
 from mountgate.kube.manifest.located import Fields, Place
@@ -23,8 +23,8 @@ _TOKEN = "/var/run/secrets/kubernetes.io/serviceaccount"
 
 @dataclass(eq=False)
 class Mount:
-    container: "Container" = field(repr=False)
-    volume: Volume
+    container: "WorkloadContainer" = field(repr=False)
+    volume: WorkloadVolume
     path: str
     written: Fields
     """As the manifest has it. For a mount that Kubernetes adds it is empty."""
@@ -83,9 +83,13 @@ class Mount:
             kind, name, path or self.path, self.place, message, advice, self.volume.name, about
         )
 
+    def cannot_start(self, reason: str, advice: Advice, about: str = "") -> Fault:
+        message = f"The container cannot start: {reason}."
+        return self.fault("cannot-start", message, advice, about=about)
+
 
 @dataclass(eq=False)
-class Container:
+class WorkloadContainer:
     written: Fields
     is_init: bool
     security: dict[str, Any]
@@ -127,11 +131,11 @@ class Container:
         return self.holder(posixpath.dirname(real(inner.path)))
 
 
-class Layout:
+class WorkloadLayout:
     def __init__(self, workload: Workload, pod_name: str | None, inventory: Inventory) -> None:
         self.workload, self.inventory = workload, inventory
         self.volumes = Volumes(workload, inventory)
-        self.containers: list[Container] = []
+        self.containers: list[WorkloadContainer] = []
         """In the order in which they start."""
         spec = workload.spec
         for number, written in enumerate(validate.containers_of(spec)):
@@ -140,7 +144,7 @@ class Layout:
                 variables = Variables(written, workload, pod_name, inventory)
                 is_init = number < len(spec.get("initContainers", ()))
                 self.containers.append(
-                    container := Container(written, is_init, security, variables)
+                    container := WorkloadContainer(written, is_init, security, variables)
                 )
                 container.mounts += (self._mount(container, m) for m in written["volumeMounts"])
                 self._add_implicit(container)
@@ -155,8 +159,8 @@ class Layout:
         return (mount for container in self.containers for mount in container.mounts)
 
     @cached_property
-    def uses(self) -> dict[Volume, list[Mount]]:
-        found: dict[Volume, list[Mount]] = {}
+    def uses(self) -> dict[WorkloadVolume, list[Mount]]:
+        found: dict[WorkloadVolume, list[Mount]] = {}
         for mount in self.mounts():
             found.setdefault(mount.volume, []).append(mount)
         return found
@@ -167,7 +171,7 @@ class Layout:
         writable = (each for each in self.uses[mount.volume] if not each.is_read_only)
         return [each for each in writable if each.container in earlier]
 
-    def _mount(self, container: Container, written: Fields) -> Mount:
+    def _mount(self, container: WorkloadContainer, written: Fields) -> Mount:
         volume, name = self.volumes[written["name"]], written.get("subPath", "")
         if expression := written.get("subPathExpr"):
             name = container.variables.expand(expression)
@@ -177,7 +181,7 @@ class Layout:
                 name = name.partition("/")[2]
         return Mount(container, volume, normal(written["mountPath"]), written, name)
 
-    def _add_implicit(self, container: Container) -> None:
+    def _add_implicit(self, container: WorkloadContainer) -> None:
         """What Kubernetes mounts unasked matters only where it lands inside another mount."""
         log = str(container.written.get("terminationMessagePath") or "/dev/termination-log")
         for path in ("/etc/hosts", normal(log), _TOKEN):

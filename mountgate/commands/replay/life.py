@@ -8,7 +8,7 @@ from functools import cached_property
 from mountgate import harness
 from mountgate.commands.replay import advice, causes
 from mountgate.commands.replay.findings import Fault
-from mountgate.commands.replay.layout import Container, Mount
+from mountgate.commands.replay.layout import Mount, WorkloadContainer
 from mountgate.commands.replay.standins import StandIn
 from mountgate.commands.replay.view import View
 from mountgate.errors import Violation
@@ -53,7 +53,9 @@ class Life:
         node.sync()
         self._look_for_remains(pod, directories)
 
-    def _live(self, views: dict[Container, View], cycles: int, updated: list[Document]) -> None:
+    def _live(
+        self, views: dict[WorkloadContainer, View], cycles: int, updated: list[Document]
+    ) -> None:
         node, stand_in = self._node, self._stand_in
         for cycle in range(1, cycles + 1):
             node.sync()
@@ -79,7 +81,7 @@ class Life:
         every = (mount for own in self._stand_in.mounts.values() for mount in own)
         return {mount: [*causes.of_unfilled_volume(mount)] for mount in every}
 
-    def _of_first_refusal(self, container: Container, refusal: str) -> Iterator[Fault]:
+    def _of_first_refusal(self, container: WorkloadContainer, refusal: str) -> Iterator[Fault]:
         every, unfilled = self._stand_in.mounts, self._unfilled
         if any(unfilled.values()):
             for mount in filter(unfilled.get, every[container]):

@@ -6,17 +6,15 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from rich.progress import track
-
 from mountgate import options
-from mountgate.commands.replay import acceptance, inputs
-from mountgate.commands.replay.acceptance import Acceptance
+from mountgate.commands.replay import inputs
+from mountgate.commands.replay.acceptance import Acceptance, annotated
 from mountgate.commands.replay.findings import (
     KINDS,
     Fault,
-    Finding,
     Notice,
     NoticeKind,
+    ReplayFinding,
     ReplayReport,
 )
 from mountgate.commands.replay.workload import Stage, WorkloadReplay
@@ -31,7 +29,7 @@ from mountgate.text import printable
 from mountgate.trial.machine import Machine
 from mountgate.trial.pool import Pool
 from mountgate.trial.subject import Subject
-from mountgate.verdict.reports import terminal
+from mountgate.verdict.reports.progress import ProgressLine
 
 _MOST_LISTED = 10_000
 _MOST_KINDS = 200
@@ -49,20 +47,29 @@ def _kind(text: str) -> str:
 @dataclass(frozen=True)
 class Rules(Options):
     fail_on_warning: bool = switch("exit 1 for warnings too")
-    ignore: tuple[str, ...] = repeatable("KIND", "accept this kind of finding", _kind)
-    baseline: str | None = option("FILE", "accept the findings that it lists")
-    update_baseline: bool = switch("write today's findings to --baseline")
-    complete: bool = switch("the input is everything: a required object that it lacks breaks")
+    ignore: tuple[str, ...] = repeatable(
+        "KIND", "accept every finding of this kind, such as stale-subpath", _kind
+    )
+    baseline: str | None = option("FILE", "accept the findings that this file lists")
+    update_baseline: bool = switch("record this run's findings in the --baseline file")
+    complete: bool = switch(
+        "nothing is created elsewhere: fail if a Secret, ConfigMap or PVC is not in the input"
+    )
     allow_empty: bool = switch("exit 0 if there is no workload")
-    cycles: int = option("N", "syncs before the update (default: 3)", options.count, 3)
+    cycles: int = option(
+        "N",
+        "how often the kubelet syncs each pod before its volumes are updated (default: 3)",
+        options.count,
+        3,
+    )
 
 
-def _findings(workload: Workload, faults: Iterable[Fault]) -> Iterator[Finding]:
+def _findings(workload: Workload, faults: Iterable[Fault]) -> Iterator[ReplayFinding]:
     causes: dict[object, list[Fault]] = {}
     for fault in faults:
         causes.setdefault((fault.kind, fault.advice, fault.cause), []).append(fault)
     for first, *others in causes.values():
-        yield Finding(
+        yield ReplayFinding(
             kind=first.kind,
             severity=first.severity,
             **first.place._asdict(),
@@ -85,10 +92,12 @@ def _distinct(faults: Iterable[Fault]) -> list[Fault]:
     return sorted(found.values(), key=lambda fault: (fault.place.line, fault.container))
 
 
-class Session(contextlib.ExitStack):
-    def __init__(self, rules: Rules, pool: Pool, subject: Subject, is_known: bool) -> None:
+class Replayer(contextlib.ExitStack):
+    def __init__(
+        self, rules: Rules, acceptance: Acceptance, pool: Pool, subject: Subject, is_known: bool
+    ) -> None:
         super().__init__()
-        self.acceptance = Acceptance(rules.ignore, rules.baseline, rules.update_baseline)
+        self.acceptance = acceptance
         self.report = ReplayReport(
             format=1,
             implementation=printable(subject.title),
@@ -131,20 +140,19 @@ class Session(contextlib.ExitStack):
             else:
                 report.errors.append(error)
 
-    def run(self) -> None:
-        errors, total = terminal.console(stderr=True), self._inventory.count()
-        for workload in track(
-            self._inventory.workloads(),
-            "",
-            total,
-            console=errors,
-            transient=True,
-            disable=not errors.is_terminal,
-        ):
+    def run(self, progress: ProgressLine) -> None:
+        total = self._inventory.count()
+        for done, workload in enumerate(self._inventory.workloads()):
+            progress.show("workloads", done, total)
             if self._inventory.is_patch((place := workload.spec.place).file):
                 self._note("passed-over", place, workload.title, PATCH)
             elif self._failures >= _MOST_FAILURES:
-                self._note("not-judged", place, workload.title, "The node has failed too often.")
+                self._note(
+                    "not-judged",
+                    place,
+                    workload.title,
+                    "It was not replayed, because the test node keeps failing.",
+                )
             else:
                 self._replay(workload)
         self.report.outdated = self.acceptance.outdated
@@ -158,7 +166,7 @@ class Session(contextlib.ExitStack):
     def _replay(self, workload: Workload) -> None:
         report, place, title = self.report, workload.spec.place, workload.title
         replay = WorkloadReplay(self._stage, self._rules.cycles, self._rules.complete)
-        if error := acceptance.annotated(workload)[1]:
+        if error := annotated(workload)[1]:
             self._note("unusable", error.place, title, error.cause)
         try:
             replay.run(workload, self._inventory)
@@ -173,9 +181,8 @@ class Session(contextlib.ExitStack):
             self._machine, self._failures = None, self._failures + 1
         else:
             report.workloads, self._failures = report.workloads + 1, 0
-            self.replayed += [(title, place)] * (
-                "volumes" in workload.spec or bool(workload.claims)
-            )
+            if "volumes" in workload.spec or workload.claims:
+                self.replayed.append((title, place))
         for where, words in replay.notices:
             self._note("stand-in", where, title, words)
         faults = _distinct(replay.faults)

@@ -8,8 +8,8 @@ import posixpath
 from collections.abc import Collection, Iterator
 
 from mountgate.commands.replay.checks import mount_points
-from mountgate.commands.replay.layout import Container, Layout, Mount
-from mountgate.commands.replay.volumes import OBJECT_KINDS, Object, Projection, Volume
+from mountgate.commands.replay.layout import Mount, WorkloadContainer, WorkloadLayout
+from mountgate.commands.replay.volumes import OBJECT_KINDS, FileSource, Object, WorkloadVolume
 from mountgate.harness import config_map, secret
 from mountgate.kube.manifest.located import Place
 from mountgate.kube.manifest.objects import Document
@@ -28,22 +28,25 @@ def is_left_out(mount: Mount) -> bool:
     return is_kernels or (mount.sub_path is None and mount.volume.from_api)
 
 
-def notices(layout: Layout) -> Iterator[tuple[Place, str]]:
+def notices(layout: WorkloadLayout) -> Iterator[tuple[Place, str]]:
     for volume, mounts in layout.uses.items():
         if mounts[0].is_implicit:
             continue
         if not volume.from_api and volume.kind != "emptyDir":
-            yield volume.source.place, f"Volume {volume.name} ({volume.kind}) is a stand-in."
+            yield (
+                volume.source.place,
+                f"Volume {volume.name} ({volume.kind}) was replaced by a stand-in.",
+            )
         for each, place in ((each.object, each.place) for each in volume.projections):
             if not each.source:
                 yield (
                     place,
-                    f"{each.kind} {each.name} is not in the input, so it has stand-in content.",
+                    f"{each.kind} {each.name} is not in the input, so its content was made up.",
                 )
             elif each.kind not in (*OBJECT_KINDS.values(), "downwardAPI"):
-                yield place, f"The {each.kind} is a stand-in."
+                yield place, f"The content of the {each.kind} was made up."
         for mount in filter(is_left_out, mounts):
-            yield mount.place, f"The mount on {mount.path} is left out."
+            yield mount.place, f"The mount on {mount.path} was not replayed."
 
 
 def _name(original: Object) -> str:
@@ -55,7 +58,7 @@ def _annotation(field: Object) -> str:
     return f"mountgate.test/{field.number}"
 
 
-def _projection(projection: Projection) -> Document:
+def _projection(projection: FileSource) -> Document:
     original = projection.object
     items = [item.only("key", "path", "mode") for item in projection.items]
     if original.kind == "downwardAPI":
@@ -68,11 +71,11 @@ def _projection(projection: Projection) -> Document:
 
 class StandIn:
     def __init__(
-        self, layout: Layout, without: Collection[Mount], scratch: str, has_ids: bool
+        self, layout: WorkloadLayout, without: Collection[Mount], scratch: str, has_ids: bool
     ) -> None:
         """`has_ids` says that the node has users and groups other than root."""
         self.layout, self.has_ids, self._scratch = layout, has_ids, scratch
-        self.mounts: dict[Container, list[Mount]] = {}
+        self.mounts: dict[WorkloadContainer, list[Mount]] = {}
         for mount in layout.mounts():
             outer = mount.container.outer(mount) if mount.is_implicit else None
             if mount not in without and outer not in without and not is_left_out(mount):
@@ -86,12 +89,12 @@ class StandIn:
         }
         self._ids: dict[object, int] = {0: 0}
 
-    def _host_path(self, volume: Volume) -> str | None:
+    def _host_path(self, volume: WorkloadVolume) -> str | None:
         """What a claim or a host holds is unknown, and so is what an init container writes."""
         is_known = volume.from_api or (volume.kind == "emptyDir" and volume not in self._prepared)
         return None if is_known else f"{self._scratch}/{volume.name}"
 
-    def _is_file(self, volume: Volume) -> bool:
+    def _is_file(self, volume: WorkloadVolume) -> bool:
         return volume.is_host_file and not any(each.sub_path for each in self.layout.uses[volume])
 
     def host_entries(self) -> dict[str, bool]:
@@ -105,7 +108,7 @@ class StandIn:
                 entries[posixpath.join(top, outer.in_volume(inner.path))] = not inner.is_file
         return dict(sorted(entries.items()))
 
-    def _volume(self, volume: Volume) -> Document:
+    def _volume(self, volume: WorkloadVolume) -> Document:
         if path := self._host_path(volume):
             return {
                 "hostPath": {"path": path, "type": "File" if self._is_file(volume) else "Directory"}
@@ -128,7 +131,7 @@ class StandIn:
         """Return a small id, which a user namespace has too. Only sameness and root matter."""
         return self._ids.setdefault(original, _FIRST_ID + len(self._ids))
 
-    def _container(self, container: Container) -> Document:
+    def _container(self, container: WorkloadContainer) -> Document:
         mounts = [
             {"name": mount.volume.name, "mountPath": mount.path, "subPath": mount.sub_path or ""}
             | mount.written.only("readOnly")

@@ -60,7 +60,7 @@ class File(NamedTuple):
     place: Place
 
 
-class Projection(NamedTuple):
+class FileSource(NamedTuple):
     """One source of a volume's files. With no items, each key is one."""
 
     object: Object
@@ -70,11 +70,11 @@ class Projection(NamedTuple):
 
 
 @dataclass(eq=False)
-class Volume:
+class WorkloadVolume:
     name: str
     kind: str
     source: Fields
-    projections: list[Projection] = field(default_factory=list)
+    projections: list[FileSource] = field(default_factory=list)
 
     @property
     def from_api(self) -> bool:
@@ -104,7 +104,8 @@ class Volume:
             named = {posixpath.normpath(path).partition("/")[0] for path in paths}
             named.update(*(each.object.keys for each in self.projections if not each.items))
             unknown.assume(sorted({*sub_paths} - named))
-            unknown.assume(["stand-in"] * (not unknown.keys))
+            if not unknown.keys:
+                unknown.assume(["stand-in"])
 
     @cached_property
     def asked(self) -> list[File]:
@@ -154,29 +155,31 @@ class Volumes:
         self.objects: dict[tuple[str, str], Object] = {}
         self._workload, self._inventory = workload, inventory
         self._written = {each["name"]: each for each in workload.spec.entries("volumes")}
-        self._known: dict[str, Volume] = {}
+        self._known: dict[str, WorkloadVolume] = {}
         self._keys = 0
 
-    def __getitem__(self, name: str) -> Volume:
+    def __getitem__(self, name: str) -> WorkloadVolume:
         if name not in self._known:
             self._known[name] = self._volume(name)
         return self._known[name]
 
-    def invented(self, name: str, kind: str, **fields: object) -> Volume:
+    def invented(self, name: str, kind: str, **fields: object) -> WorkloadVolume:
         """Return one that Kubernetes adds."""
         if name not in self._known:
-            volume = self._known[name] = Volume(name, kind, Fields(self._workload.spec.place))
+            volume = self._known[name] = WorkloadVolume(
+                name, kind, Fields(self._workload.spec.place)
+            )
             volume.source.update(fields)
             if volume.from_api:
                 volume.projections = [*self._projections("serviceAccountToken", volume.source)]
         return self._known[name]
 
-    def _volume(self, name: str) -> Volume:
+    def _volume(self, name: str) -> WorkloadVolume:
         if (claim := self._workload.claims.get(name)) is not None:
-            return Volume(name, "volumeClaimTemplate", claim)
+            return WorkloadVolume(name, "volumeClaimTemplate", claim)
         written = self._written[name]
         kind = validate.kind_of(written)
-        volume = Volume(name, kind, written.section(kind))
+        volume = WorkloadVolume(name, kind, written.section(kind))
         if volume.from_api:
             for holder in volume.source.entries("sources") if kind == "projected" else [written]:
                 for key in holder.keys() - {"name"}:
@@ -192,7 +195,7 @@ class Volumes:
         self.objects[kind, name] = Object(kind, name, len(self.objects), source, keys)
         return self.objects[kind, name]
 
-    def _projections(self, kind: str, source: Fields) -> Iterable[Projection]:
+    def _projections(self, kind: str, source: Fields) -> Iterable[FileSource]:
         items = source.entries("items")
         if kind in OBJECT_KINDS:
             key = OBJECT_KINDS[kind], source.get("secretName") or source["name"]
@@ -200,16 +203,16 @@ class Volumes:
                 *key, self._inventory.find(*key, self._workload)
             )
             found.assume(item["key"] for item in items)
-            return [Projection(found, items, source.get("optional", False), source.place)]
+            return [FileSource(found, items, source.get("optional", False), source.place)]
         if kind == "downwardAPI":
             return [self._field(item) for item in items]
         items = [_item(path, "token", source) for path in validate.own_paths(source)]
         token = self._object(kind, str(len(self.objects)), Source(["token"]))
-        return [Projection(token, items, False, source.place)] * bool(items)
+        return [FileSource(token, items, False, source.place)] if items else []
 
-    def _field(self, item: Fields) -> Projection:
+    def _field(self, item: Fields) -> FileSource:
         """A name never changes, and a resource only with a resize."""
         path = item.section("fieldRef").get("fieldPath", "")
         source = Source(["field"], immutable=not ("labels" in path or "annotations" in path))
         found = self._object("downwardAPI", str(len(self.objects)), source)
-        return Projection(found, [_item(item["path"], "field", item)], False, item.place)
+        return FileSource(found, [_item(item["path"], "field", item)], False, item.place)

@@ -12,7 +12,7 @@ from mountgate.commands.replay.checks import (
     references,
 )
 from mountgate.commands.replay.findings import Fault
-from mountgate.commands.replay.layout import Layout
+from mountgate.commands.replay.layout import WorkloadLayout
 from mountgate.commands.replay.life import Life
 from mountgate.commands.replay.standins import StandIn
 from mountgate.harness import Node
@@ -33,13 +33,13 @@ class Stage(NamedTuple):
     """It is the default model, which is not itself under test."""
 
 
-def _layouts(workload: Workload, inventory: Inventory) -> Iterator[Layout]:
+def _layouts(workload: Workload, inventory: Inventory) -> Iterator[WorkloadLayout]:
     """Yield one for each replica that picks other keys by its name."""
     containers = validate.containers_of(workload.spec)
     varies = any("subPathExpr" in mount for c in containers for mount in c.entries("volumeMounts"))
     tried = []
     for name in workload.pod_names[: None if varies else 1] or [None]:  # type: ignore[list-item]
-        layout = Layout(workload, name, inventory)
+        layout = WorkloadLayout(workload, name, inventory)
         if (keys := [m.sub_path for m in layout.mounts() if m.volume.from_api]) not in tried:
             tried.append(keys)
             yield layout
@@ -59,7 +59,7 @@ class WorkloadReplay:
                 self.faults += check.find(layout)
             self._on_node(layout)
 
-    def _on_node(self, layout: Layout) -> None:
+    def _on_node(self, layout: WorkloadLayout) -> None:
         """A mount that keeps a container back is left out of the next try, to hide no other."""
         blocked = obstacles.find(layout)
         self.faults += (fault for faults in blocked.values() for fault in faults)
@@ -75,5 +75,5 @@ class WorkloadReplay:
             if not life.blamed:
                 return
             without |= life.blamed
-            left_out = ((m.place, f"The mount on {m.path} is left out.") for m in life.blamed)
+            left_out = ((m.place, f"The mount on {m.path} was not replayed.") for m in life.blamed)
             self.notices |= dict.fromkeys(sorted(left_out))

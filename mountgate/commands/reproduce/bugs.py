@@ -37,7 +37,9 @@ def _nested(
     text = (
         f"{cycles} syncs: {reported} EBUSY, {leaked} timestamp directories leaked, "
         f"inner volume {'intact' if pod.read(inner) else 'unreadable'}"
-    ) + " (EBUSY by its own count)" * bool(reported)
+    )
+    if reported:
+        text += " (EBUSY as the model reports it)"
     # The count is only its word, so the symptom rests on our own attempt at the same removal.
     return Observation(leaked == cycles and _is_busy(node, on_node), text)
 
@@ -128,13 +130,16 @@ _IN_CONFIG_MAP = partial(_nested, "secret-in-configmap", "/etc/broker/tls", "ser
 BUGS = [
     Bug(
         "nested-volumes",
-        "A nested volume vanishes, or generations pile up",
+        "A nested volume vanishes, or old timestamp directories pile up",
         "kubernetes/kubernetes#57421",
         "kubelet-1.9",
         [
             Experiment("this kernel", partial(_SECRETS, False)),
             Experiment("an old kernel", partial(_SECRETS, True)),
-            Experiment("a secret inside a configMap, child first", partial(_IN_CONFIG_MAP, False)),
+            Experiment(
+                "a secret inside a configMap, with the inner mount listed first",
+                partial(_IN_CONFIG_MAP, False),
+            ),
         ],
     ),
     Bug(
@@ -153,21 +158,21 @@ BUGS = [
     ),
     Bug(
         "kubeadm-reset",
-        "Reset unmounts the kubelet root",
+        "`kubeadm reset` unmounts the kubelet root",
         "kubernetes/kubeadm#1294",
         "kubeadm-1.12",
         [
             Experiment(f"{what}, {when}", None, partial(_reset, pods), root, expected=not pods)
             for pods, when in ((0, "no pod mounts"), (2, "with pod mounts"))
             for root, what in (
-                (Layout.MOUNT, "a mount"),
-                (Layout.LINK_TO_MOUNT, "a link to a mount"),
+                (Layout.MOUNT, "the root is a mount"),
+                (Layout.LINK_TO_MOUNT, "the root is a link to a mount"),
             )
         ],
     ),
     Bug(
         "oc-cluster-down",
-        "Cluster-down leaves secrets mounted",
+        "`oc cluster down` leaves secrets mounted",
         "openshift/origin#19141",
         "oc-3.10",
         [Experiment("", None, _cluster_down)],

@@ -19,6 +19,8 @@ from mountgate.trial.subject import DEFAULT_CYCLES
 from mountgate.trial.surroundings import Surroundings
 from mountgate.verdict.options import Outputs
 from mountgate.verdict.reports import terminal
+from mountgate.verdict.results import Verdict
+from mountgate.verdict.ruling import EXIT_CODES
 
 
 def _observe(pool: Pool, sut: str, experiment: Experiment, cycles: int) -> tuple[Observation, bool]:
@@ -66,8 +68,7 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def main(parsed: Namespace) -> int:
-    if parsed.json:
-        storage.check_writable(parsed.json)
+    storage.check_outputs(parsed.json)
     out, cycles, bugs = terminal.console(), parsed.cycles or DEFAULT_CYCLES, []
     with contextlib.closing(Pool([builtin("reference")])) as pool:
         pool.try_sandbox()
@@ -76,10 +77,11 @@ def main(parsed: Namespace) -> int:
             bugs.append(_reproduce(pool, bug, cycles))
             out.print("" if bugs[-1]["reproduced"] else "   NOT REPRODUCED\n", style="bold red")
     shown, kernel = sum(bug["reproduced"] for bug in bugs), os.uname().release
-    out.print(
-        f"{shown} of {len(bugs)} bugs reproduced on real mounts (Linux {kernel}).", style="bold"
-    )
-    if parsed.json:
-        report = {"format": 1, "kernel": kernel, "cycles": cycles, "bugs": bugs}
-        storage.save(parsed.json, storage.as_json(report))
-    return 0 if shown == len(bugs) else 1
+    verdict: Verdict = "accepted" if shown == len(bugs) else "rejected"
+    report = {"format": 1, "kernel": kernel, "cycles": cycles, "bugs": bugs}
+    try:
+        storage.save_all((parsed.json, lambda: storage.as_json(report)))
+    finally:
+        lead = f"{shown} of {len(bugs)} bugs reproduced"
+        terminal.show_verdict(out, verdict, lead, f" on real mounts (Linux {kernel}).")
+    return EXIT_CODES[verdict]

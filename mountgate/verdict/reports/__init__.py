@@ -7,13 +7,19 @@ from mountgate.verdict.results import Report
 
 def write(report: Report, outputs: Outputs) -> None:
     """Write the files that --json, --junit and --html ask for."""
-    if outputs.json:
-        storage.save(outputs.json, storage.as_json(report))
-    if outputs.junit:
+
+    def as_junit() -> str:
         from mountgate.verdict.reports import junit
 
-        storage.save(outputs.junit, junit.render([report]))
-    if outputs.html:
+        return junit.render([report])
+
+    def as_html() -> str:
         from mountgate.verdict.reports import html
 
-        storage.save(outputs.html, html.render(report))
+        return html.render(report)
+
+    storage.save_all(
+        (outputs.json, lambda: storage.as_json(report)),
+        (outputs.junit, as_junit),
+        (outputs.html, as_html),
+    )

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from mountgate.text import markdown
+from mountgate.text import counted, markdown
 from mountgate.verdict.reports import summary
 from mountgate.verdict.reports.terminal import COLOURS, plain
 from mountgate.verdict.results import Report, Result
@@ -25,7 +25,7 @@ def word(result: Result | None) -> str:
     return "DATA LOST" if result.data_loss else _WORDS.get(result.outcome, result.outcome)
 
 
-class Row(NamedTuple):
+class ComparedScenario(NamedTuple):
     scenario: Result
     cells: list[Result | None]
 
@@ -53,18 +53,20 @@ class Comparison:
         ]
         return cls(names, reports)
 
-    def rows(self, everything: bool = True) -> list[Row]:
+    def rows(self, everything: bool = True) -> list[ComparedScenario]:
         columns = [{result.id: result for result in report.results} for report in self.reports]
         scenarios = {key: result for column in columns for key, result in column.items()}
         rows = (
-            Row(result, [column.get(key) for column in columns])
+            ComparedScenario(result, [column.get(key) for column in columns])
             for key, result in scenarios.items()
         )
         return [row for row in rows if everything or row.is_notable]
 
     def _omitted(self, everything: bool) -> str:
         hidden = len(self.rows()) - len(self.rows(everything))
-        return f"Left out: {hidden} that passed wherever they ran." if hidden else ""
+        return (
+            f"Not shown: {counted(hidden, 'scenario')} that passed in every run." if hidden else ""
+        )
 
     def show(self, out: Console, everything: bool = True) -> None:
         table = Table("scenario", "level", box=box.SIMPLE_HEAD, pad_edge=False)
@@ -89,7 +91,7 @@ class Comparison:
             ["scenario", "level", *map(markdown, self.names)],
             ["---"] * (2 + len(self.names)),
             ["**verdict**", "", *(f"**{report.verdict}**" for report in self.reports)],
-            ["tally", "", *map(summary.tally, self.reports)],
+            ["tally", "", *(summary.tally(report.results) for report in self.reports)],
             *(
                 [markdown(row.scenario.id), row.scenario.level, *row.words]
                 for row in self.rows(everything)
@@ -97,7 +99,7 @@ class Comparison:
         ]
         table = "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
         reasons = "".join(
-            "- " + markdown(f"{name}: {report.reason} ({summary.conditions(report)})") + "\n"
+            "- " + markdown(f"{name}: {report.reason} {summary.conditions(report)}") + "\n"
             for name, report in zip(self.names, self.reports, strict=True)
         )
         return "\n".join(filter(None, (table, reasons, self._omitted(everything)))).rstrip() + "\n"

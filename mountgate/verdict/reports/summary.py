@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from mountgate.text import counted
@@ -10,14 +11,15 @@ from mountgate.verdict.results import Report, Result
 _KIND = re.compile(r"(?<=/)(secret|configmap|projected|downwardapi)(?=-[^/]*$|$)")
 """The variant of an id that is a kind of volume."""
 _METHODS = {
-    "stepping": "step by step",
-    "racing": "by racing readers",
-    "before-and-after": "before and after",
+    "stepping": "at each system call",
+    "racing": "by readers that ran at the same time",
+    "before-and-after": "only before and after",
 }
-_HARM_DONE = {
+ALSO_DELETED = "The teardown also deleted these, outside the directories that it has to clean:"
+HARM_DONE = {
     "data-loss": "data was lost",
     "secret-leak": "a secret leaked",
-    "bystander": "it changed what was not its own",
+    "bystander": "something unrelated was changed",
 }
 
 
@@ -34,7 +36,7 @@ class Group(NamedTuple):
     @property
     def likeness(self) -> str:
         if self.first.hazards:
-            return "this cause"
+            return "the same cause"
         is_same = all(other.message == self.first.message for other in self.others)
         return "the same message" if is_same else "the same fault"
 
@@ -45,25 +47,28 @@ class Group(NamedTuple):
 
 
 def sentence(result: Result) -> str:
-    when = f"In cycle {result.cycle} of {result.cycles}: " if result.cycle else ""
-    when += f"With {' + '.join(result.hazards)}: " if result.hazards else ""
-    return (
-        when + result.message + (" (An old kernel's EBUSY is emulated.)" if result.emulated else "")
-    )
+    parts = [result.message]
+    if result.hazards:
+        parts.insert(0, f"With {' + '.join(result.hazards)}:")
+    if result.cycle:
+        parts.insert(0, f"In cycle {result.cycle} of {result.cycles}:")
+    if result.emulated:
+        parts.append("(mountgate emulated an old kernel, where removing a mount point is EBUSY.)")
+    return " ".join(parts)
 
 
-def tags(result: Result) -> str:
+def remarks(result: Result) -> list[str]:
     cause = result.cause if result.cause != "assertion" else None
     level: str = result.level
     if level == "strict" and result.harm_decides:
-        level += f", but required because {_HARM_DONE[result.harm[0]]}"
-    return ", ".join(filter(None, (level, cause, result.report)))
+        level += f", but required because {HARM_DONE[result.harm[0]]}"
+    return [*filter(None, (level, cause, result.report))]
 
 
 def details(result: Result) -> list[tuple[str, list[str]]]:
     """Return labelled lines of evidence."""
     rows = [
-        ("claim", [result.claim]),
+        ("expected", [result.claim]),
         ("mounts", result.mounts),
         ("files", result.files),
         ("deleted", result.deleted),
@@ -109,25 +114,28 @@ def deleted(report: Report) -> list[str]:
     return sorted({path for result in report.results for path in result.deleted})
 
 
-def tally(report: Report) -> str:
-    counts = Counter(result.outcome for result in report.results)
-    return (
-        ", ".join(f"{number} {outcome}" for outcome, number in counts.most_common()) or "no results"
-    )
+def tally(results: Iterable[Result]) -> str:
+    counts = Counter(result.outcome for result in results).most_common()
+    return ", ".join(f"{number} {outcome}" for outcome, number in counts) or "no results"
 
 
 def conditions(report: Report) -> str:
-    """Say what the verdict is relative to."""
-    methods = dict.fromkeys(_METHODS[r.method] for r in report.results if r.method)
-    parts = [
-        f"level {report.level}",
-        report.profiles and f"judged on {'+'.join(report.profiles)}",
-        report.cycles and counted(report.cycles, "cycle"),
-        methods and f"updates watched {' and '.join(methods)}",
-        report.subset and f"only the subset {report.subset!r}",
-        report.baseline and f"baseline {report.baseline}",
-        report.allow_skips and "skips allowed",
-        f"Linux {report.kernel}",
-        f"{report.seconds:.1f} s",
+    """Say what was run, where and how. What was left out is said beside the verdict."""
+    ran = sum(not (each.missing_feature or each.missing_facility) for each in report.results)
+    profiles = f" ({', '.join(report.profiles)})" if report.profiles else ""
+    options = f"--level {report.level}"
+    if report.baseline:
+        options += f" --baseline {report.baseline}"
+    if report.allow_skips:
+        options += " --allow-skips"
+    if report.subset and not report.narrowed:  # A report of the first release has only `subset`.
+        options += f", and only the subset {report.subset!r}"
+    sentences = [
+        f"Ran {counted(ran, 'scenario')}{profiles} in {report.seconds:.1f} s "
+        f"on Linux {report.kernel}, with {options}."
     ]
-    return ", ".join(part for part in parts if isinstance(part, str) and part)
+    if report.cycles:
+        sentences.append(f"Scenarios that loop ran {counted(report.cycles, 'cycle')}.")
+    if methods := dict.fromkeys(_METHODS[each.method] for each in report.results if each.method):
+        sentences.append(f"Updates were watched {' and '.join(methods)}.")
+    return " ".join(sentences)

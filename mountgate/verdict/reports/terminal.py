@@ -1,20 +1,25 @@
-"""Show the summary in the terminal. Text goes in as text, so none of it is read as markup."""
+"""Write to the terminal: blocks, quoted output and a verdict, which every command's report has.
+
+Text goes in as text, so none of it is read as markup.
+"""
 
 import io
+from collections.abc import Iterable, Sequence
 from typing import IO
 
 from rich.console import Console
 from rich.text import Text
 
-from mountgate.text import one_line, printable
+from mountgate.text import at_most, one_line, printable
 from mountgate.verdict.reports import summary
 from mountgate.verdict.reports.summary import Group
-from mountgate.verdict.results import Report
+from mountgate.verdict.results import Report, Verdict
 
 COLOURS = {"accepted": "green", "rejected": "red", "inconclusive": "yellow"}
 
 _DETAILED_GROUPS = 6
 _MOST_LINES = 6
+_MOST_QUOTED = 20
 _LONGEST_LINE = 400
 _NAMED_OTHERS = 3
 _MOST_DELETED = 20
@@ -35,62 +40,94 @@ def plain(text: str) -> Text:
     return Text(one_line(text))
 
 
-def _show_group(out: Console, group: Group, detailed: bool) -> None:
-    first = group.first
-    grave = first.data_loss or (group.decides and first.outcome not in ("error", "skipped"))
-    heading = (group.heading, "bold red" if grave else "yellow")
-    out.print(
-        Text.assemble(
-            heading, f" {one_line(first.id)}", (f"  ({one_line(summary.tags(first))})", "dim")
-        )
-    )
-    rows = summary.details(first) if detailed else []
-    if group.others:
-        names = [result.id for result in group.others[:_NAMED_OTHERS]] if detailed else []
-        rest = len(group.others) - len(names)
-        rows.append(("also", names + [f"{rest} more with {group.likeness}"] * bool(rest)))
-    for line in printable(summary.sentence(first)).splitlines()[:_MOST_LINES]:
-        out.print(f"  {line[:_LONGEST_LINE]}")
+def show_block(
+    out: Console,
+    heading: str,
+    title: str,
+    *,
+    is_grave: bool,
+    remarks: Sequence[str] = (),
+    message: Iterable[str] = (),
+    rows: Iterable[tuple[str, Iterable[str]]] = (),
+) -> None:
+    """Show one failure: a heading, the lines of its message, and its evidence in labelled rows."""
+    aside = one_line(f"  ({', '.join(remarks)})") if remarks else ""
+    colour = "bold red" if is_grave else "yellow"
+    out.print(Text.assemble((heading, colour), one_line(f" {title}"), (aside, "dim")))
+    body = [plain(f"  {line}") for line in message]
     for label, lines in rows:
-        if len(lines) > _MOST_LINES:
-            lines = (
-                ["…", *lines[-_MOST_LINES:]] if label == "output" else [*lines[:_MOST_LINES], "…"]
-            )
         for number, line in enumerate(lines):
-            shown = one_line(line)[: _LONGEST_LINE if label == "output" else None]
-            out.print(Text.assemble((f"  {'' if number else label:<8} ", "dim"), shown))
-    out.print()
+            body.append(Text.assemble((f"  {'' if number else label:<8} ", "dim"), one_line(line)))
+    if body:
+        out.print(*body, "", sep="\n")
 
 
-def show_verdict(out: Console, report: Report) -> None:
-    verdict = (report.verdict.upper(), f"bold {COLOURS[report.verdict]}")
-    subset = " (a subset)" if report.subset else ""
-    who = one_line(report.implementation)
-    out.print(Text.assemble(verdict, f"{subset} {who}".rstrip(), f": {printable(report.reason)}"))
+def excerpt(message: str) -> list[str]:
+    """Return the start of a message that may quote any amount of a program's output."""
+    return [line[:_LONGEST_LINE] for line in printable(message).splitlines()[:_MOST_LINES]]
+
+
+def show_quoted(out: Console, output: str) -> None:
+    """Show the end of what a program has printed."""
+    for line in printable(output).splitlines()[-_MOST_QUOTED:]:
+        out.print(f"  | {line[:_LONGEST_LINE]}")
+
+
+def show_verdict(out: Console, verdict: Verdict, lead: str, rest: str) -> None:
+    """Show the last line of a report, with its first words in the colour of the verdict."""
+    out.print(Text.assemble((lead, f"bold {COLOURS[verdict]}"), printable(rest)))
+
+
+def _shortened(label: str, lines: list[str]) -> list[str]:
+    """A program's output tells most at its end, and all else at its start."""
+    if label == "output":
+        return at_most([line[:_LONGEST_LINE] for line in reversed(lines)], _MOST_LINES)[::-1]
+    return at_most(lines, _MOST_LINES)
+
+
+def _show_group(out: Console, group: Group, is_detailed: bool) -> None:
+    first, rows, also = group.first, [], []
+    if is_detailed:
+        rows = [(label, _shortened(label, lines)) for label, lines in summary.details(first)]
+        also = [result.id for result in group.others[:_NAMED_OTHERS]]
+    if rest := len(group.others) - len(also):
+        also.append(f"{rest} more with {group.likeness}")
+    show_block(
+        out,
+        group.heading,
+        first.id,
+        is_grave=first.data_loss or (group.decides and first.outcome not in ("error", "skipped")),
+        remarks=summary.remarks(first),
+        message=excerpt(summary.sentence(first)),
+        rows=[*rows, ("also", also)],
+    )
 
 
 def show(out: Console, report: Report) -> None:
+    """Show the report of a run of scenarios."""
     shown = [group for group in summary.groups(report) if group.first.outcome != "expected-failure"]
     families: list[str] = []
     for group in shown:
         family = group.first.id.partition("/")[0]
-        detailed = group.decides and len(families) < _DETAILED_GROUPS and families.count(family) < 2
-        families += [family] * detailed
-        _show_group(out, group, detailed)
+        has_room = len(families) < _DETAILED_GROUPS and families.count(family) < 2
+        if is_detailed := group.decides and has_room:
+            families.append(family)
+        _show_group(out, group, is_detailed)
     for note in report.notes:
-        for line in printable(note).splitlines()[-20:]:
-            out.print(f"  | {line[:_LONGEST_LINE]}")
+        show_quoted(out, note)
     for warning in report.warnings:
-        out.print(Text.assemble(("WARNING ", "yellow"), one_line(warning)))
+        show_block(out, "WARNING", warning, is_grave=False)
     if deleted := summary.deleted(report):
-        out.print("Outside the places that it has to clean, it also deleted:")
+        out.print(summary.ALSO_DELETED)
         for path in deleted[:_MOST_DELETED]:
             out.print(f"  {one_line(path)}")
         if rest := deleted[_MOST_DELETED:]:
             out.print(f"  and {len(rest)} more, which --json and --html list")
     if report.results:
-        out.print(one_line(f"{summary.tally(report)} ({summary.conditions(report)})."))
-    show_verdict(out, report)
+        out.print(one_line(summary.conditions(report)))
+    subset = " (a subset)" if report.subset else ""
+    who = one_line(f"{subset} {report.implementation}".rstrip())
+    show_verdict(out, report.verdict, report.verdict.upper(), f"{who}: {report.reason}")
 
 
 def as_text(report: Report) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from mountgate.commands.replay import advice, paths, variables
 from mountgate.commands.replay.findings import Fault
-from mountgate.commands.replay.layout import Layout, Mount
+from mountgate.commands.replay.layout import Mount, WorkloadLayout
 from mountgate.node.kernel.mountinfo import is_beneath
 
 _NEEDED = (
@@ -22,7 +22,7 @@ def _named_beneath(mount: Mount) -> str | None:
 def _of_file(mount: Mount) -> Iterator[Fault]:
     path = mount.path
     if named := _named_beneath(mount):
-        reason = f"yet the container names {named}"
+        reason = f"yet the container uses {named}, as if it were a directory"
     elif mount.written.get("mountPath", "").endswith("/") or path.endswith(".d"):
         reason = "and the container cannot start if its image has a directory there"
     else:
@@ -45,7 +45,7 @@ def _of_whole_volume(mount: Mount) -> Iterator[Fault]:
         )
 
 
-def _of_empty_dir(layout: Layout, mount: Mount) -> Iterator[Fault]:
+def _of_empty_dir(layout: WorkloadLayout, mount: Mount) -> Iterator[Fault]:
     writers = [each for each in layout.earlier_writers(mount) if each.sub_path != mount.sub_path]
     is_made = layout.workload.is_custom or (mount.sub_path and writers)
     if paths.looks_like_a_file(mount.path) and not is_made and not _named_beneath(mount):
@@ -53,10 +53,12 @@ def _of_empty_dir(layout: Layout, mount: Mount) -> Iterator[Fault]:
         yield mount.fault("file-is-directory", message, advice.WRITE_FIRST)
 
 
-def find(layout: Layout) -> Iterator[Fault]:
+def find(layout: WorkloadLayout) -> Iterator[Fault]:
     for mount in layout.mounts():
         if any(variables.REFERENCE.findall(literal := mount.written.get("subPath", ""))):
-            message = f"The subPath {literal!r:.80} is taken as it stands."
+            message = (
+                f"The subPath {literal!r:.80} is used literally: its variable is not expanded."
+            )
             yield mount.fault("subpath-literal", message, advice.USE_EXPRESSION)
         if mount.volume.kind == "emptyDir":
             yield from _of_empty_dir(layout, mount)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from mountgate.commands.replay import advice, paths
 from mountgate.commands.replay.findings import Fault
-from mountgate.commands.replay.layout import Layout, Mount
+from mountgate.commands.replay.layout import Mount, WorkloadLayout
 
 _ON_EVERY_NODE = (
     *("/dev", "/dev/shm", "/etc", "/etc/hosts", "/home", "/proc", "/run", "/sys", "/tmp", "/usr"),
@@ -13,7 +13,7 @@ _ON_EVERY_NODE = (
 )
 
 
-def needing_one(layout: Layout) -> Iterator[tuple[Mount, Mount]]:
+def needing_one(layout: WorkloadLayout) -> Iterator[tuple[Mount, Mount]]:
     """Yield each read-only mount that no mount point is made in, with a mount inside it."""
     for inner in layout.mounts():
         outer = inner.container.outer(inner)
@@ -21,7 +21,7 @@ def needing_one(layout: Layout) -> Iterator[tuple[Mount, Mount]]:
             yield outer, inner
 
 
-def is_prepared(layout: Layout, mount: Mount) -> bool:
+def is_prepared(layout: WorkloadLayout, mount: Mount) -> bool:
     """Tell whether an emptyDir may have been written to before a mount's container starts."""
     writers = layout.earlier_writers(mount)
     return layout.workload.is_custom or any(each.container.is_init for each in writers)
@@ -35,7 +35,7 @@ def _is_on_the_node(outer: Mount, inner: Mount) -> bool:
     return paths.real(point) in (*_ON_EVERY_NODE, own and paths.real(paths.normal(own)))
 
 
-def _makers(layout: Layout, outer: Mount, inner: Mount) -> Iterator[Mount]:
+def _makers(layout: WorkloadLayout, outer: Mount, inner: Mount) -> Iterator[Mount]:
     """Yield the earlier mounts through which the mount point is made."""
     point = outer.in_volume(inner.path)
     for writer in layout.earlier_writers(outer):
@@ -46,7 +46,7 @@ def _makers(layout: Layout, outer: Mount, inner: Mount) -> Iterator[Mount]:
             yield writer
 
 
-def _of_read_only(layout: Layout, outer: Mount, inner: Mount) -> Iterator[Fault]:
+def _of_read_only(layout: WorkloadLayout, outer: Mount, inner: Mount) -> Iterator[Fault]:
     makers, name = [*_makers(layout, outer, inner)], outer.in_volume(inner.path)
     if _is_on_the_node(outer, inner) or any(each.container.is_init for each in makers):
         return
@@ -74,14 +74,12 @@ def _of_unknown_type(inner: Mount) -> Iterator[Fault]:
         inner.sub_path or (volume.kind == "hostPath" and not volume.source.get("type"))
     )
     if outer and outer.volume.from_api and is_unknown and paths.looks_like_a_file(inner.path):
-        message = f"The container cannot start: no file can be mounted inside {outer.path}."
         remedy = advice.NESTED_OTHER.on(outer=outer.path, inner=inner.path)
-        yield inner.fault(
-            "cannot-start", message, remedy.unless(f"That is so if {inner.path} is one.")
-        )
+        remedy = remedy.unless(f"This happens only if {inner.path} is a file.")
+        yield inner.cannot_start(f"no file can be mounted inside {outer.path}", remedy)
 
 
-def find(layout: Layout) -> Iterator[Fault]:
+def find(layout: WorkloadLayout) -> Iterator[Fault]:
     for outer, inner in needing_one(layout):
         yield from _of_read_only(layout, outer, inner)
     for mount in layout.mounts():

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from mountgate.commands.replay import advice, paths
 from mountgate.commands.replay.findings import Fault
-from mountgate.commands.replay.layout import Layout, Mount
-from mountgate.commands.replay.volumes import Volume
+from mountgate.commands.replay.layout import Mount, WorkloadLayout
+from mountgate.commands.replay.volumes import WorkloadVolume
 from mountgate.node.kernel.mountinfo import is_beneath
 
 _MEDIUM = re.compile(r"|Memory|HugePages(-.+)?")
@@ -18,52 +18,49 @@ _ALLOWED_IN_PROC = (
 _IN_EVERY_IMAGE = ("/bin", "/dev", "/etc", "/home", "/lib", "/run", "/sys", "/tmp", "/usr", "/var")
 
 
-def _cannot_start(mount: Mount, reason: str, remedy: advice.Advice, about: str = "") -> Fault:
-    return mount.fault(
-        "cannot-start", f"The container cannot start: {reason}.", remedy, about=about
-    )
-
-
-def _of_volume(volume: Volume, first: Mount) -> Iterator[Fault]:
+def _of_volume(volume: WorkloadVolume, first: Mount) -> Iterator[Fault]:
     if volume.kind == "emptyDir" and not _MEDIUM.fullmatch(volume.source.get("medium", "")):
-        yield _cannot_start(first, f"{volume.source['medium']!r:.80} is no medium", advice.MEDIUM)
+        yield first.cannot_start(
+            f"{volume.source['medium']!r:.80} is not a `medium`", advice.MEDIUM
+        )
     for path in volume.files:
         if path == "." or not paths.is_possible(path):
-            yield _cannot_start(first, f"no file can have the path {path!r:.80}", advice.ITEM_PATH)
+            yield first.cannot_start(f"no file can have the path {path!r:.80}", advice.ITEM_PATH)
 
 
 def _of_sub_path(mount: Mount) -> Iterator[Fault]:
     name, remedy = mount.sub_path or "", advice.DEFINE_VARIABLE
     if lacking := mount.container.variables.lacking(mount.written.get("subPathExpr", "")):
-        yield _cannot_start(mount, f"`subPathExpr` needs {lacking[0]}, which has no value", remedy)
+        yield mount.cannot_start(f"`subPathExpr` needs {lacking[0]}, which has no value", remedy)
     elif name.startswith("/") or ".." in name.split("/") or not paths.is_possible(name):
-        yield _cannot_start(mount, "its subPath is no path inside the volume", remedy)
+        yield mount.cannot_start("its subPath is not a path inside the volume", remedy)
 
 
 def _of_path(mount: Mount) -> Iterator[Fault]:
     path = mount.path
     is_in_proc = is_beneath(path, "/proc") and path.removeprefix("/proc/") not in _ALLOWED_IN_PROC
     if path == "/" or is_in_proc or (path == "/proc" and mount.volume.kind != "hostPath"):
-        yield _cannot_start(mount, f"the runtime mounts no volume on {path}", advice.OTHER_PATH)
+        yield mount.cannot_start(
+            f"the runtime refuses to mount a volume on {path}", advice.OTHER_PATH
+        )
     elif not paths.is_possible(path):
-        yield _cannot_start(mount, "the kernel does not take its mountPath", advice.OTHER_PATH)
+        yield mount.cannot_start("its mountPath is too long, or has a NUL byte", advice.OTHER_PATH)
     elif mount.is_file and paths.real(path) in _IN_EVERY_IMAGE:
         reason = f"a file cannot be mounted on the directory {path}"
-        yield _cannot_start(mount, reason, advice.NAME_THE_FILE)
+        yield mount.cannot_start(reason, advice.NAME_THE_FILE)
 
 
 def _of_covering(mount: Mount) -> Iterator[Fault]:
     last = mount.container.by_path[paths.real(mount.path)]
     if (last.volume, last.sub_path) != (mount.volume, mount.sub_path):
         both = f"{mount.written['mountPath']} and {last.written['mountPath']}"
-        message = (
-            f"The paths {both} are one, so volume {last.volume.name} hides {mount.volume.name}."
-        )
+        hiding = f"volume {last.volume.name} hides {mount.volume.name}"
+        message = f"The paths {both} are the same place, so {hiding}."
         doubt = advice.IF_LINKED if last.path != mount.path else ""
         yield mount.fault("mount-covered", message, advice.SAME_PATH.unless(doubt))
 
 
-def find(layout: Layout) -> dict[Mount, list[Fault]]:
+def find(layout: WorkloadLayout) -> dict[Mount, list[Fault]]:
     found: dict[Mount, list[Fault]] = {}
     for volume, mounts in layout.uses.items():
         if faults := [*_of_volume(volume, mounts[0])]:

@@ -4,13 +4,13 @@ import stat
 from collections.abc import Iterator
 
 from mountgate.commands.replay import advice
-from mountgate.commands.replay.commands import Run
+from mountgate.commands.replay.commands import Invocation
 from mountgate.commands.replay.findings import Fault
-from mountgate.commands.replay.layout import Container, Layout, Mount
+from mountgate.commands.replay.layout import Mount, WorkloadContainer, WorkloadLayout
 from mountgate.commands.replay.paths import looks_like_a_file
 from mountgate.node.kernel.mountinfo import is_beneath
 
-_UNSURE = "That matters only if the script gets there, and minds."
+_UNSURE = "This matters only if the script reaches that line, and stops on the error."
 _ALWAYS_FAIL = ("chown", "chgrp", "touch")
 """On a read-only mount. The others may find nothing to do."""
 
@@ -24,21 +24,21 @@ def _lacks(mount: Mount, path: str) -> bool:
     return not is_hidden_name and (not volume.open_ended or "/" in name or not name)
 
 
-def _stays_empty(layout: Layout, mount: Mount) -> bool:
+def _stays_empty(layout: WorkloadLayout, mount: Mount) -> bool:
     """Tell whether nothing but its own container can write to an emptyDir."""
     others = (each for each in layout.uses[mount.volume] if each.container is not mount.container)
     is_written = layout.workload.is_custom or not all(each.is_read_only for each in others)
     return mount.volume.kind == "emptyDir" and not is_written
 
 
-def _may_execute(container: Container, mode: int) -> bool:
+def _may_execute(container: WorkloadContainer, mode: int) -> bool:
     """The image may choose the group, and so the group's bit is enough."""
-    bits = stat.S_IXGRP | stat.S_IXOTH | stat.S_IXUSR * (container.user == 0)
-    return bool(mode & bits)
+    owner = stat.S_IXUSR if container.user == 0 else 0
+    return bool(mode & (owner | stat.S_IXGRP | stat.S_IXOTH))
 
 
 def _fault(
-    kind: str, mount: Mount, run: Run, path: str, words: str, remedy: advice.Advice
+    kind: str, mount: Mount, run: Invocation, path: str, words: str, remedy: advice.Advice
 ) -> Fault:
     doubt = "" if run.is_vital else _UNSURE if run.role != "preStop" else "The pod runs regardless."
     fault = mount.fault(kind, f"The {run.role} {words}.", remedy.unless(doubt), path)
@@ -46,7 +46,7 @@ def _fault(
 
 
 def _of_program(
-    layout: Layout, mount: Mount, run: Run, path: str, is_script: bool
+    layout: WorkloadLayout, mount: Mount, run: Invocation, path: str, is_script: bool
 ) -> Iterator[Fault]:
     volume, name = mount.volume, mount.in_volume(path)
     is_empty = run.is_direct and run.role == "command" and _stays_empty(layout, mount)
@@ -68,7 +68,7 @@ def _of_program(
             yield _fault("not-executable", mount, run, path, words, advice.FIRST_LINE)
 
 
-def _of_write(container: Container, run: Run, word: str) -> Iterator[Fault]:
+def _of_write(container: WorkloadContainer, run: Invocation, word: str) -> Iterator[Fault]:
     if not (path := container.commands.path_of(word.removesuffix("*"), run)):
         return
     holder, is_recursive = container.holder(path), run.name.startswith("ch") and "R" in run.options
@@ -87,7 +87,9 @@ def _of_write(container: Container, run: Run, word: str) -> Iterator[Fault]:
         yield _fault("write-refused", mount, sure, mount.path, words, remedy)
 
 
-def _of_run(layout: Layout, container: Container, run: Run) -> Iterator[Fault]:
+def _of_run(
+    layout: WorkloadLayout, container: WorkloadContainer, run: Invocation
+) -> Iterator[Fault]:
     commands = container.commands
     program = run.words[0] if "/" in run.words[0] else None
     for word, is_script in ((program, False), (run.script, True)):
@@ -102,7 +104,7 @@ def _of_run(layout: Layout, container: Container, run: Run) -> Iterator[Fault]:
         yield from _of_write(container, run, word)
 
 
-def _of_settings(container: Container, told: set[str]) -> Iterator[Fault]:
+def _of_settings(container: WorkloadContainer, told: set[str]) -> Iterator[Fault]:
     for path in container.commands.settings:
         mount = container.holder(path)
         if not mount or mount.is_file or path in told or path in container.commands.tested:
@@ -115,7 +117,7 @@ def _of_settings(container: Container, told: set[str]) -> Iterator[Fault]:
             yield mount.fault("path-missing", message, remedy, path)
 
 
-def find(layout: Layout) -> Iterator[Fault]:
+def find(layout: WorkloadLayout) -> Iterator[Fault]:
     for container in layout.containers:
         faults = [f for run in container.commands.runs for f in _of_run(layout, container, run)]
         yield from faults

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from mountgate.commands.replay import advice
 from mountgate.commands.replay.findings import Fault
-from mountgate.commands.replay.layout import Layout, Mount
-from mountgate.commands.replay.volumes import OBJECT_KINDS, Volume
+from mountgate.commands.replay.layout import Mount, WorkloadLayout
+from mountgate.commands.replay.volumes import OBJECT_KINDS, WorkloadVolume
 from mountgate.kube.manifest import validate
 from mountgate.kube.manifest.inventory import CLAIM
 from mountgate.kube.manifest.located import Fields, Place
@@ -15,7 +15,7 @@ _BEARING = {*validate.WATCHED, "command", "args"}
 
 
 def _missing(
-    layout: Layout, mount: Mount, kind: str, name: str, is_complete: bool
+    layout: WorkloadLayout, mount: Mount, kind: str, name: str, is_complete: bool
 ) -> Iterator[Fault]:
     inventory = layout.inventory
     is_of_a_replica = kind == CLAIM and re.fullmatch(r".+-.+-\d+", name)
@@ -23,21 +23,23 @@ def _missing(
         return
     meant = inventory.meant_by(kind, name)
     if is_complete or meant:
-        message = f"{kind}/{name} is not in the input" + f", but {meant} is" * bool(meant)
+        message = f"{kind}/{name} is not in the input" + (f", but {meant} is" if meant else "")
         doubt = "" if is_complete else "Unless it is made elsewhere, the pod does not start."
         remedy = advice.MISSING_OBJECT.unless(doubt)
         fault = mount.fault("object-missing", f"{message}.", remedy, about=name)
         yield fault._replace(cause=name)
 
 
-def _is_block(layout: Layout, volume: Volume) -> bool | None:
+def _is_block(layout: WorkloadLayout, volume: WorkloadVolume) -> bool | None:
     if volume.kind == "persistentVolumeClaim":
         return layout.inventory.is_block(volume.source["claimName"], layout.workload)
     claim = volume.source.peek("volumeClaimTemplate", "spec") or volume.source
     return claim.get("volumeMode") == "Block"
 
 
-def _of_volume(layout: Layout, volume: Volume, first: Mount, is_complete: bool) -> Iterator[Fault]:
+def _of_volume(
+    layout: WorkloadLayout, volume: WorkloadVolume, first: Mount, is_complete: bool
+) -> Iterator[Fault]:
     for each in volume.projections:
         found = each.object
         if not found.source and not each.is_optional:
@@ -48,18 +50,19 @@ def _of_volume(layout: Layout, volume: Volume, first: Mount, is_complete: bool) 
     if (is_block := _is_block(layout, volume)) is None:
         yield from _missing(layout, first, CLAIM, volume.source["claimName"], is_complete)
     elif is_block:
-        message = f"The container cannot start: volume {volume.name} is a block device."
-        yield first.fault("cannot-start", message, advice.VOLUME_MODE)
+        yield first.cannot_start(f"volume {volume.name} is a block device", advice.VOLUME_MODE)
 
 
-def _of_claims(layout: Layout) -> Iterator[Fault]:
-    named: dict[str, Volume] = {}
+def _of_claims(layout: WorkloadLayout) -> Iterator[Fault]:
+    named: dict[str, WorkloadVolume] = {}
     for volume, (first, *_) in layout.uses.items():
         if (claim := volume.source.get("claimName")) and named.setdefault(claim, volume) != volume:
-            both = f"Volumes {named[claim].name} and {volume.name} name one claim."
+            both = (
+                f"Volumes {named[claim].name} and {volume.name} use the same PersistentVolumeClaim."
+            )
             yield first.fault(
                 "claim-twice",
-                f"{both} With most storage, the pod waits for ever.",
+                f"{both} With most storage, the pod never starts.",
                 advice.ONE_VOLUME,
             )
 
@@ -79,7 +82,7 @@ def _overridden(value: object, is_inside: bool = False) -> Iterator[tuple[str, P
                     yield from _overridden(inner, is_inside or key in ("volumes", "volumeMounts"))
 
 
-def find(layout: Layout, is_complete: bool) -> Iterator[Fault]:
+def find(layout: WorkloadLayout, is_complete: bool) -> Iterator[Fault]:
     for volume, mounts in layout.uses.items():
         yield from _of_volume(layout, volume, mounts[0], is_complete)
     yield from _of_claims(layout)
