@@ -54,9 +54,7 @@ def _reason(report: ExploreReport) -> str:
     if failures := [finding for finding in report.findings if not finding.is_expected]:
         known = sum(finding.is_catalogued for finding in failures)
         found = counted(len(failures), "failure")
-        return (
-            f"{found}: {len(failures) - known} new, and {known} that `mountgate check` finds too."
-        )
+        return f"{found} ({len(failures) - known} new, {known} that `mountgate check` finds too)."
     if report.verdict == "accepted":
         return "Only known cases failed." if report.findings else "No case failed."
     if report.has_skips and not report.allow_skips and any(e.judged for e in report.efforts):
