@@ -63,9 +63,7 @@ def how_to_install(names: Iterable[str], *, may_replace: bool = False) -> str:
         command, offered = "", dict.fromkeys(packages)
     advice = []
     if others := [name for name, package in offered.items() if not package]:
-        advice.append(
-            f"Get {', '.join(others)} from your distribution, or from the project that makes it."
-        )
+        advice.append(f"Get {', '.join(others)} from your distribution, or from the makers.")
     if wanted := dict.fromkeys(filter(None, offered.values())):
         advice.append(f"Run: sudo {command} {' '.join(wanted)}")
     return " ".join(advice)

@@ -61,7 +61,7 @@ def _sandbox() -> list[Ability]:
     )
     is_root = probes.has_every_id() and not sandboxes.rootless
     return [
-        Ability("check, reproduce", True, "as root" if is_root else "without root"),
+        Ability("check, reproduce", True, "as root" if is_root else "rootless"),
         Ability(
             "scenarios with nested volumes", True, f"removing a container's mount point {removal}"
         ),
