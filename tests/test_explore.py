@@ -108,7 +108,7 @@ def test_new_failure_can_be_listed_in_a_baseline(mountgate, tmp_path, unlisted):
 
 
 def test_saved_scenario_is_never_overwritten(mountgate, tmp_path):
-    options = ["--teardown-cmd", "true", "--save", "found"]
+    options = ["--teardown-cmd", "true", "--seed", 1, "--save", "found"]
     (finding,) = explore(mountgate, *options).report["findings"]
     (tmp_path / finding["saved"]).write_text("# mine\n")
 

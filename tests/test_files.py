@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import socket
 import subprocess
 
@@ -118,17 +119,6 @@ def test_fault_in_a_matrix_is_located(tmp_path, text, said):
         matrix(tmp_path, text)
 
 
-def test_next_search_removes_what_a_killed_one_has_left(mountgate, tmp_path):
-    (temporary := tmp_path / "tmp").mkdir()
-    environment = os.environ | {"TMPDIR": str(temporary)}
-    with subprocess.Popen([*COMMAND, "explore", "--profile", "teardown"], env=environment) as run:
-        wait_until(lambda: any(path.is_dir() for path in temporary.iterdir()))
-        run.kill()
-
-    assert mountgate("explore", *ARGUMENTS["explore"], env=environment).status == 0
-    assert not [*temporary.iterdir()]
-
-
 def test_run_with_workers_leaves_no_temporary_file(mountgate, tmp_path):
     (temporary := tmp_path / "tmp").mkdir()
     options = ["-k", "root-without-pods-stays", "-n", 2]
@@ -147,3 +137,16 @@ def test_report_that_cannot_be_written_costs_no_other(tmp_path):
         )
 
     assert (first.read_text(), last.read_text()) == ("1", "3")
+
+
+def test_next_run_removes_what_a_killed_one_has_left(mountgate, tmp_path):
+    (temporary := tmp_path / "tmp").mkdir()
+    environment = os.environ | {"TMPDIR": str(temporary)}
+    arguments = ["check", "-k", "root-without-pods-stays", "-n", "2"]
+    with subprocess.Popen([*COMMAND, *arguments], env=environment, start_new_session=True) as run:
+        wait_until(lambda: any(path.is_dir() for path in temporary.iterdir()))
+        os.killpg(run.pid, signal.SIGKILL)
+    assert [*temporary.iterdir()]
+
+    assert mountgate(*arguments, env=environment).status == 0
+    assert not [*temporary.iterdir()]

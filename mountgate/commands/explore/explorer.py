@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from mountgate.commands.explore.catalogue import Catalogue
 from mountgate.commands.explore.report import Effort, ExploreReport, Finding
 from mountgate.commands.explore.scenario import Scenario
 from mountgate.errors import Harm, SetupError, Unavailable, Unsupported
@@ -61,13 +60,14 @@ class Explorer:
         self,
         report: ExploreReport,
         baseline: Baseline,
-        catalogue: Catalogue,
+        catalogue: Callable[[str], list[Result]],
         show: Callable[[str], None],
         shown: Callable[[str], str],
     ) -> None:
         """`show` is told what is being done. It is also where a stop may be raised.
 
-        `shown` makes what a subject has said fit for the report.
+        `shown` makes what a subject has said fit for the report. `catalogue` runs the scenarios
+        whose ids start with a prefix, and returns their failures.
         """
         self.report = report
         self.scenarios: dict[int, Scenario] = {}
@@ -216,7 +216,7 @@ class Explorer:
             if only_listed and not any(id.startswith(prefix) for id in self._baseline.failures):
                 continue
             cause = search.phrases_of(traits)
-            failures = self._catalogue.failures(prefix)
+            failures = self._catalogue(prefix)
             self._show("checking whether a scenario finds it too")
             for result in failures:
                 is_listed = result.id in self._baseline.failures

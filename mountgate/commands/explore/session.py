@@ -8,16 +8,16 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from mountgate import __version__, options, storage
 from mountgate.commands.explore import output
-from mountgate.commands.explore.catalogue import Catalogue
 from mountgate.commands.explore.explorer import Explorer
 from mountgate.commands.explore.report import Ending, ExploreReport
 from mountgate.errors import SetupError, UsageError
 from mountgate.options import Options, option, repeatable
+from mountgate.plugin import launch
 from mountgate.run import profiles
 from mountgate.run.config import OwnScenarios, RunConfig
 from mountgate.run.profiles import PROFILES
@@ -27,7 +27,9 @@ from mountgate.trial.pool import Pool
 from mountgate.trial.search import Search
 from mountgate.trial.subject import Subject
 from mountgate.verdict import narrowing
+from mountgate.verdict.options import Criteria, Outputs
 from mountgate.verdict.reports.progress import ProgressLine
+from mountgate.verdict.results import Result
 
 _DEFAULT_SECONDS = 60
 _RETRY_SECONDS = 0.05
@@ -124,6 +126,13 @@ def _errors_masked(run: Run) -> Iterator[None]:
         raise kind(run.shown(said, may_be_cut=True)) from None
 
 
+def _scenario_failures(config: RunConfig, prefix: str) -> list[Result]:
+    """Run the scenarios whose ids start so, and return those that fail."""
+    run = Run(replace(config, criteria=Criteria(), outputs=Outputs(), keyword=prefix))
+    launch.execute_family(run, prefix.partition("/")[0])
+    return [result for result in run.results if result.is_failure and result.id.startswith(prefix)]
+
+
 def _narrowed(
     report: ExploreReport, chosen: Sequence[Search], limits: SearchLimits
 ) -> Iterator[str]:
@@ -177,8 +186,9 @@ def explore(config: RunConfig, limits: SearchLimits) -> ExploreReport:
             progress.show(", ".join(filter(None, parts)), is_news=found != announced)
             announced = found
 
+        failures = cache(partial(_scenario_failures, config))
         shown = partial(run.shown, may_be_cut=True)
-        explorer = Explorer(report, run.baseline, Catalogue(config), between_examples, shown)
+        explorer = Explorer(report, run.baseline, failures, between_examples, shown)
         started = time.monotonic()
         default = _DEFAULT_SECONDS if limits.examples is None else 0
         with stop.armed(limits.time_limit or default):

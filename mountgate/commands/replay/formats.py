@@ -5,6 +5,7 @@ import os
 import urllib.parse
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from xml.etree.ElementTree import Element
 
 from mountgate import __version__, storage
 from mountgate.commands.replay.findings import (
@@ -21,7 +22,6 @@ from mountgate.commands.replay.output import address, sentence
 from mountgate.kube.manifest.located import Place
 from mountgate.text import one_line, printable
 from mountgate.verdict.reports import junit
-from mountgate.verdict.reports.junit import JunitCase
 
 _LEVELS = {"break": "error", "warning": "warning"}
 
@@ -113,23 +113,21 @@ def junit_xml(
     report: ReplayReport, replayed: Iterable[tuple[str, Place]], fail_on_warning: bool
 ) -> str:
     """Each finding is a case, and so is each workload that has none."""
-    cases = []
+    suite = Element("testsuite", name="mountgate replay")
     for each in worst_first(report.findings):
-        case = JunitCase(
-            each.template or each.file,
-            f"{each.workload} {each.container} {each.kind} {each.path}",
-            "system-out",
-            text=f"{place_of(each)}: {sentence(each)}\n{each.suggestion}\n{address(each)}",
-        )
+        file, message = each.template or each.file, sentence(each)
+        name = f"{each.workload} {each.container} {each.kind} {each.path}"
+        text = f"{place_of(each)}: {message}\n{each.suggestion}\n{address(each)}"
         if each.severity == "break" or fail_on_warning:
-            case = case._replace(tag="failure", type=each.kind, message=sentence(each))
-        cases.append(case)
+            junit.add_case(suite, file, name, "failure", text, type=each.kind, message=message)
+        else:
+            junit.add_case(suite, file, name, "system-out", text)
     for notice in (*report.errors, *(n for n in report.notices if n.kind != "stand-in")):
         name = f"{notice.workload} line {notice.line}".lstrip()
-        tag: junit.Tag = "skipped" if notice.kind == "passed-over" else "error"
-        cases.append(JunitCase(notice.template or notice.file, name, tag, notice.message))
+        tag = "skipped" if notice.kind == "passed-over" else "error"
+        junit.add_case(suite, notice.template or notice.file, name, tag, message=notice.message)
     faulty = {(each.workload, each.file) for each in report.findings}
     for title, place in replayed:
         if (title, place.file) not in faulty:
-            cases.append(JunitCase(place.template or place.file, title))
-    return junit.document([junit.JunitSuite("mountgate replay", cases)])
+            junit.add_case(suite, place.template or place.file, title)
+    return junit.document([suite])
