@@ -1,6 +1,6 @@
 """Search cases that have more hazards at once than the pairs that a table promises."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import ClassVar
 
@@ -25,6 +25,11 @@ class TableSearch(Search):
 
     def __init_subclass__(cls) -> None:
         cls.phrases = {name: hazard.phrase for name, hazard in cls.kind.hazards.items()}
+
+    def cases(self, seed: int) -> Iterator[Example]:
+        """The case with no hazard is first. If that fails, no other has more to tell."""
+        yield _case(())
+        yield from super().cases(seed)
 
     def draw(self, dice: Dice) -> Example:
         drawn, density = self.kind(), dice.pick((25, 45, 70))
