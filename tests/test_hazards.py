@@ -83,7 +83,7 @@ def test_failures_are_grouped_by_their_cause_and_harm_decides_at_core(mountgate)
     assert run.status == 1
     assert {result["level"] for result in run.results.values()} == {"strict"}
     assert len(run.ids("failed")) > 1
-    assert run.stdout.count("With a space in its path + a busy volume:") == 1
+    assert run.stdout.count("With a space in a volume's path + a busy volume:") == 1
     assert run.stdout.startswith("DATA LOST")
     failed = next(result for result in run.results.values() if result["data_loss"])
     shell = mountgate("shell", failed["id"], *flawed, input="grep -c kubevols /proc/mounts")
@@ -144,6 +144,7 @@ def test_mounts_that_are_moved_out_of_the_root_are_not_gone(mountgate):
 
     run = mountgate.check("--teardown-cmd", script, "-k", "idle-volume-survives/other-disk-pods")
 
+    assert run.ids("failed")
     assert run.ids("passed", "skipped") == set()
 
 

@@ -64,9 +64,9 @@ def test_failure_among_many_orphans_is_reduced_to_its_cause(mountgate):
 def test_loss_is_found_however_the_clean_up_ends(mountgate, tmp_path, row, verb, ending):
     (tmp_path / "broken.py").write_text(DELETES_AND_THEN)
     driver = f"{PYTHON} broken.py {verb} {ending}"
-    patience = ["--timeout", 4] if ending == "hang" else []
+    timeout = ["--timeout", 4] if ending == "hang" else []
 
-    run = mountgate.check("--driver", driver, "-k", row, *patience)
+    run = mountgate.check("--driver", driver, "-k", row, *timeout)
 
     assert (run.status, run.results[f"orphans/{row}"]["harm"]) == (1, ["data-loss"])
 

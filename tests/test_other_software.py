@@ -102,6 +102,7 @@ def test_nothing_is_listed_for_a_teardown_that_stays_in_its_root(mountgate):
     run = mountgate.check("--teardown-cmd", TEARDOWN, "-k", selection)
 
     assert run.status == 0
+    assert len(run.ids("passed")) > 3
     assert not any(result["deleted"] for result in run.results.values())
 
 

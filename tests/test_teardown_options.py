@@ -83,7 +83,7 @@ def test_kept_path_may_lie_in_the_root(judge):
         (["--keep", "/proc/sys"], "not a disk"),
         (["--keep", "/var/lib/kubelet"], "is to be cleaned"),
         (["--teardown-dir", "/run"], "which a node needs"),
-        (["--teardown-dir", "/var/lib/kubelet/pods"], "outside the root"),
+        (["--teardown-dir", "/var/lib/kubelet/pods"], "outside the kubelet root"),
     ],
 )
 def test_wrong_paths(mountgate, options, cause):

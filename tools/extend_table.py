@@ -87,7 +87,7 @@ def _with_witnesses(row: Hazards) -> Hazards:
     return row.plus(["bystander"]) if row.stops else row
 
 
-class Table(NamedTuple):
+class TableFile(NamedTuple):
     file: str
     kind: type[Combination]
     tiers: Sequence[Tier]
@@ -194,7 +194,7 @@ def _id(number: int, row: Combination, new_pairs: set[tuple[str, str]]) -> str:
     return "-".join((f"{number:03}", *(type(row)(ranked[:2]) or ["plain"])))
 
 
-NODES = Table(
+NODES = TableFile(
     "combined.tsv",
     Hazards,
     _NODE_TIERS,
@@ -202,7 +202,7 @@ NODES = Table(
     triples=[("root", "address", "root name"), ("root", "backing", "source")],
     completed=_with_witnesses,
 )
-UPDATES = Table(
+UPDATES = TableFile(
     "payloads.tsv", Update, _UPDATE_TIERS, pairs_plain=True, completed=Update.with_witnesses
 )
 

@@ -1,4 +1,4 @@
-"""A dead node's kubelet root, with mounts and canaries planted, for a teardown to clean."""
+"""A dead node's kubelet root, with mounts and files planted, for a teardown to clean."""
 
 import contextlib
 import itertools
@@ -45,7 +45,7 @@ class DeadNode(NodeOnTrial):
         self.call = machine.sandbox.call
         """Calls a function of the standard library in the node: `call(os.symlink, a, b)`."""
         self.deleted: list[str] = []
-        """The topmost paths that the teardown has deleted outside the places that are its own."""
+        """The topmost paths that the teardown has deleted outside what it was to clean."""
         self._settings = machine.surroundings.of(TeardownSettings)
         self._territory = self._find_territory()
         self._plot = Plot(self._territory, ABORT_AFTER)
@@ -83,6 +83,7 @@ class DeadNode(NodeOnTrial):
         """Plant the kubelet's state and some volumes, with these hazards of `dead_nodes`.
 
         The root itself has been laid out by now, so hazards of the root have no effect here.
+        `patience` is the seconds for which the teardown may wait on a hung mount.
         """
         self._plot, self._copies = self.call(
             node.plant, self.root, self._territory, Hazards.named(*hazards), abort_after=patience
@@ -94,12 +95,12 @@ class DeadNode(NodeOnTrial):
         self.call(canaries.forget_those_in_use)
 
     def canary(self, directory: str) -> str:
-        """Put entries that must stay as they are in a directory."""
+        """Fill a directory with files that the teardown must not delete or change."""
         self.call(canary, directory)
         return directory
 
     def disk(self, path: str) -> str:
-        """Mount a disk that is none of the teardown's business."""
+        """Mount a disk with files, which the teardown must not unmount or change."""
         self.call(apply, op.disk(path))
         return self.canary(path)
 
@@ -132,7 +133,7 @@ class DeadNode(NodeOnTrial):
         return path
 
     def persistent_volume(self, filesystem: str = "other-disk", under: str = "pods") -> str:
-        """Bind a directory of canaries, from the root's `same-disk` or from an `other-disk`."""
+        """Bind files that must survive, from the root's `same-disk` or from an `other-disk`."""
         name = f"volume-{next(self._numbers)}"
         if filesystem == "same-disk":
             source = self.canary(self._territory.beside(self.root.origin, f"local-volumes/{name}"))
@@ -192,7 +193,7 @@ class DeadNode(NodeOnTrial):
         return results[0]
 
     def require_other_software(self) -> None:
-        """End the scenario as not run, unless every shared directory took its canary."""
+        """End the scenario as not run, unless other software could be planted everywhere."""
         if self._unplanted:
             remedy = "" if self.call(probes.has_every_id) else "Run it with sudo."
             facility = f"a node in which {os.path.dirname(self._unplanted[0])} can be written"
@@ -204,7 +205,7 @@ class DeadNode(NodeOnTrial):
             raise Violation(f"The teardown blocks on a hung mount, in `{waiter}`.")
 
     def output(self) -> str:
-        """Return what matters of all that the teardown has printed."""
+        """Return the end of the teardown's output, with its last lines about the kubelet root."""
         return output.of_teardown(self.machine, (self.root.path, self.root.real))
 
     def _snapshot(self) -> Snapshot:

@@ -24,7 +24,8 @@ class DeadNodes(Table[Hazards]):
     def judge(self, *hazards: str, exit_status: bool = True) -> None:
         """Fail unless the teardown copes with these [hazards](hazards.md#dead-nodes).
 
-        A failure is reduced to its smallest cause. The `exit_status` must tell the truth.
+        A failure names the fewest hazards that cause it. Unless `exit_status` is false, the command
+        must also exit 0 if it leaves the root clean, and non-zero if not.
         """
         self._demand = self._judges_status = exit_status
         self._judge(Hazards.named(*hazards))
@@ -57,14 +58,19 @@ class DeadNodes(Table[Hazards]):
                 changed_root |= result.changed_root
                 broken = broken or self._broken_rule(node, hazards, result, is_retry=True)
         if "elsewhere" in hazards and not changed_root and self._ignores_variable(hazards):
-            raise Unsupported("It changes nothing in a root that is elsewhere.", "$KUBELET_ROOT")
+            raise Unsupported(
+                "Your command does not read $KUBELET_ROOT: it changed nothing in that directory.",
+                "$KUBELET_ROOT",
+            )
         if broken:
             raise broken
 
     def _broken_rule(
         self, node: DeadNode, hazards: Hazards, result: TeardownResult, is_retry: bool = False
     ) -> Violation | None:
-        rules = {"blocked": node.assert_never_blocked}
+        rules = {}
+        if "hung-fuse" in hazards:
+            rules["blocked"] = node.assert_never_blocked
         if not hazards.may_refuse and (is_retry or not hazards.stops):
             rules["not clean"] = result.assert_clean
         if self._judges_status:
@@ -74,7 +80,7 @@ class DeadNodes(Table[Hazards]):
                 check()
             except Violation as violation:
                 if is_retry:
-                    violation.args = (f"In a second run, with nothing in its way: {violation}",)
+                    violation.args = (f"In a second run, with no mount busy or hung: {violation}",)
                 return violation.breaking(rule)
         return None
 

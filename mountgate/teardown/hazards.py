@@ -10,53 +10,67 @@ from collections.abc import Sequence
 from mountgate.trial.combinations import Clash, Combination, Hazard
 
 _UNPROMISED = "Kubernetes does not promise to cope with it"
-_ESCAPED = "kubeadm does not decode the mount table, and exits 1"
-_OUT_OF_ORDER = "kubeadm unmounts in the table's order, and exits 1"
-_INJECTED = "it is an injected fault"
+_ESCAPED = "kubeadm does not decode escapes such as \\040 in the mount table, and exits 1"
+_OUT_OF_ORDER = "kubeadm unmounts in the order of the mount table, and exits 1"
+_INJECTED = "mountgate breaks this mount on purpose"
 
 STACK = 70
 """More mounts on one path than a loop of 10, 32, 50 or 64 passes removes."""
 
 DIMENSIONS: dict[str, dict[str, Hazard]] = {
     "root": {
-        "mounted-root": Hazard("a root that is a mount", flaw="fails-on-mounted-root"),
-        "tmpfs-root": Hazard("a root that is a tmpfs", "mounted-root", flaw="unmounts-tmpfs-root"),
+        "mounted-root": Hazard(
+            "a kubelet root that is a mount point", flaw="fails-on-mounted-root"
+        ),
+        "tmpfs-root": Hazard(
+            "a kubelet root that is a tmpfs", "mounted-root", flaw="unmounts-tmpfs-root"
+        ),
         "bound-root": Hazard(
-            "a root that is a bind from another disk",
+            "a kubelet root that is bind-mounted from another disk",
             "mounted-root",
             flaw="unmounts-disk-of-bound-root",
         ),
         "self-bound-root": Hazard(
-            "a root that is bound onto itself",
+            "a kubelet root that is bind-mounted onto itself",
             "mounted-root",
-            strict="kubeadm takes the second row of each mount for a failure",
+            strict="each mount is listed twice, and kubeadm fails when the second is already gone",
             flaw="expects-one-row-to-go",
         ),
-        "linked-root": Hazard("a root that is a link", flaw="leaves-root-unresolved"),
+        "linked-root": Hazard("a kubelet root that is a symlink", flaw="leaves-root-unresolved"),
         "relative-link": Hazard(
-            "a root that is a relative link", "linked-root", flaw="ignores-relative-links"
+            "a kubelet root that is a relative symlink",
+            "linked-root",
+            flaw="ignores-relative-links",
         ),
         "link-chain": Hazard(
-            "a root that is a link to a link", "linked-root", flaw="reads-one-link"
+            "a kubelet root that is a symlink to another symlink",
+            "linked-root",
+            flaw="reads-one-link",
         ),
         "link-to-mount": Hazard(
-            "a root that is a link to a mount", "linked-root", flaw="spares-root-by-given-name"
+            "a kubelet root that is a symlink to a mount point",
+            "linked-root",
+            flaw="spares-root-by-given-name",
         ),
         "linked-parent": Hazard(
-            "a link above the root", "linked-root", flaw="resolves-last-component"
+            "a kubelet root whose parent directory is a symlink",
+            "linked-root",
+            flaw="resolves-last-component",
         ),
     },
     "address": {
-        "elsewhere": Hazard("$KUBELET_ROOT in another place", flaw="unmounts-default-root")
+        "elsewhere": Hazard(
+            "$KUBELET_ROOT set to another directory than usual", flaw="unmounts-default-root"
+        )
     },
     "root name": {
         "spaced-root": Hazard(
-            "a space in the root's real path",
+            "a space in the kubelet root's real path",
             strict="kubeadm finds no mount under the root, and deletes through them all",
             flaw="compares-root-undecoded",
         ),
         "pattern-root": Hazard(
-            "brackets and a plus in the root's real path",
+            "brackets and a plus in the kubelet root's real path",
             strict=_UNPROMISED,
             flaw="takes-root-for-pattern",
         ),
@@ -77,7 +91,8 @@ DIMENSIONS: dict[str, dict[str, Hazard]] = {
             "a volume that a container has mounted deep in an emptyDir", flaw="limits-depth"
         ),
         "top-level": Hazard(
-            "a volume that is mounted directly in the root", flaw="looks-in-known-directories"
+            "a volume that is mounted directly in the kubelet root",
+            flaw="looks-in-known-directories",
         ),
         "hidden-place": Hazard(
             "a volume under a hidden directory", "top-level", flaw="skips-hidden-mounts"
@@ -85,28 +100,42 @@ DIMENSIONS: dict[str, dict[str, Hazard]] = {
     },
     "backing": {
         "same-disk": Hazard(
-            "a volume that is bound from the root's own disk", flaw="compares-devices"
+            "a volume that is bind-mounted from the disk that holds the kubelet root",
+            flaw="compares-devices",
         ),
         "own-filesystem": Hazard(
-            "a volume that is mounted nowhere else", flaw="wipes-lone-filesystems"
+            "a volume whose filesystem is mounted nowhere else", flaw="wipes-lone-filesystems"
         ),
         "block-device": Hazard(
             "a volume on a block device", "own-filesystem", flaw="skips-block-devices"
         ),
         "memory-disk": Hazard(
-            "a persistent volume that is bound from a tmpfs", flaw="wipes-every-tmpfs"
+            "a persistent volume that is bind-mounted from a tmpfs", flaw="wipes-every-tmpfs"
         ),
         "secret-tmpfs": Hazard("a secret volume", flaw="wipes-secrets-in-use"),
-        "deleted-source": Hazard("a bind whose source is deleted", flaw="skips-deleted-binds"),
-        "live-fuse": Hazard("a volume that is bound from a FUSE mount", flaw="forces-unmounts"),
+        "deleted-source": Hazard(
+            "a bind mount whose source directory was deleted", flaw="skips-deleted-binds"
+        ),
+        "live-fuse": Hazard(
+            "a volume that is bind-mounted from a FUSE mount", flaw="forces-unmounts"
+        ),
         "stat-fails": Hazard(
-            "a mount whose stat fails", strict=_INJECTED, flaw="skips-what-stat-fails-on"
+            "a mount on which stat fails (like a stale NFS mount)",
+            strict=_INJECTED,
+            flaw="skips-what-stat-fails-on",
         ),
         "dead-fuse": Hazard(
-            "a dead FUSE mount", "stat-fails", strict=_INJECTED, flaw="skips-disconnected-mounts"
+            "a FUSE mount whose daemon has died",
+            "stat-fails",
+            strict=_INJECTED,
+            flaw="skips-disconnected-mounts",
         ),
         "hung-fuse": Hazard(
-            "a hung FUSE mount", "dead-fuse", strict=_INJECTED, stops=True, flaw="probes-each-mount"
+            "a FUSE mount whose daemon does not answer",
+            "dead-fuse",
+            strict=_INJECTED,
+            stops=True,
+            flaw="probes-each-mount",
         ),
     },
     "access": {"read-only": Hazard("a read-only volume", flaw="skips-read-only-mounts")},
@@ -124,7 +153,7 @@ DIMENSIONS: dict[str, dict[str, Hazard]] = {
             f"a volume that is mounted {STACK} times on one path", "twice", flaw="makes-few-passes"
         ),
         "covered": Hazard(
-            "a volume that a later mount covers",
+            "a volume that is hidden by a later mount on its parent directory",
             strict=_OUT_OF_ORDER,
             flaw="unmounts-deepest-first-once",
         ),
@@ -141,54 +170,73 @@ DIMENSIONS: dict[str, dict[str, Hazard]] = {
             flaw="unmounts-newest-first-once",
         ),
         "shared-rbind": Hazard(
-            "a shared recursive bind of a directory with a submount",
-            strict="kubeadm unmounts the original's submount, and exits 1",
+            "a shared recursive bind mount of a directory that has a mount inside it",
+            strict="kubeadm's unmount propagates to the original directory, and it exits 1",
             flaw="unmounts-through-shared-binds",
         ),
     },
     "propagation": {
-        "private": Hazard("a private mount", flaw="expects-propagation-field"),
+        "private": Hazard("a mount with private propagation", flaw="expects-propagation-field"),
         "shared-slave": Hazard(
-            "a mount that is both shared and a slave", flaw="allows-one-propagation-field"
+            "a mount whose propagation is both shared and slave",
+            flaw="allows-one-propagation-field",
         ),
     },
     "path": {
         "punctuation": Hazard(
-            "a colon, a comma and the like in its path", flaw="splits-paths-on-commas"
+            "punctuation such as a colon and a comma in a volume's path",
+            flaw="splits-paths-on-commas",
         ),
-        "space": Hazard("a space in its path", strict=_ESCAPED, flaw="splits-paths-into-words"),
-        "tab": Hazard("a tab in its path", "space", strict=_ESCAPED, flaw="leaves-tab-escaped"),
+        "space": Hazard(
+            "a space in a volume's path", strict=_ESCAPED, flaw="splits-paths-into-words"
+        ),
+        "tab": Hazard(
+            "a tab in a volume's path", "space", strict=_ESCAPED, flaw="leaves-tab-escaped"
+        ),
         "newline": Hazard(
-            "a newline in its path", "space", strict=_ESCAPED, flaw="lists-paths-by-line"
+            "a newline in a volume's path", "space", strict=_ESCAPED, flaw="lists-paths-by-line"
         ),
         "backslash": Hazard(
-            "a backslash in its path", "space", strict=_ESCAPED, flaw="decodes-paths-twice"
+            "a backslash in a volume's path", "space", strict=_ESCAPED, flaw="decodes-paths-twice"
         ),
-        "percent": Hazard("a % in its path", flaw="prints-paths-as-format"),
+        "percent": Hazard("a % in a volume's path", flaw="prints-paths-as-format"),
         "pattern": Hazard(
-            "brackets and a * in its path", strict=_UNPROMISED, flaw="skips-paths-with-stars"
+            "brackets and a * in a volume's path", strict=_UNPROMISED, flaw="skips-paths-with-stars"
         ),
         "quotes": Hazard(
-            "quotes and a $ in its path", strict=_UNPROMISED, flaw="quotes-paths-naively"
+            "quotes and a $ in a volume's path", strict=_UNPROMISED, flaw="quotes-paths-naively"
         ),
         "bytes": Hazard(
-            "bytes that are not ASCII in its path",
+            "bytes that are not ASCII in a volume's path",
             strict=_UNPROMISED,
             flaw="replaces-bytes-in-paths",
         ),
     },
     "source": {
-        "remote-source": Hazard("a source of the form host:/path", flaw="skips-remote-mounts"),
-        "spaced-source": Hazard("a space in its source", flaw="decodes-before-splitting"),
-        "empty-source": Hazard("an empty source", flaw="splits-on-any-space"),
+        "remote-source": Hazard(
+            "a mount whose source is host:/path (as for NFS)", flaw="skips-remote-mounts"
+        ),
+        "spaced-source": Hazard(
+            "a space in a mount's source (the first column of `mount`)",
+            flaw="decodes-before-splitting",
+        ),
+        "empty-source": Hazard(
+            "a volume whose first column in `mount` is empty", flaw="splits-on-any-space"
+        ),
     },
     "holder": {
         "busy": Hazard("a busy volume", stops=True, flaw="deletes-regardless"),
         "open-file": Hazard(
-            "a volume with an open file", "busy", stops=True, flaw="overlooks-open-files"
+            "a volume in which a process has a file open",
+            "busy",
+            stops=True,
+            flaw="overlooks-open-files",
         ),
         "mapped-file": Hazard(
-            "a volume with a mapped file", "busy", stops=True, flaw="overlooks-mapped-files"
+            "a volume in which a process has a file memory-mapped",
+            "busy",
+            stops=True,
+            flaw="overlooks-mapped-files",
         ),
     },
     "contents": {
@@ -200,18 +248,21 @@ DIMENSIONS: dict[str, dict[str, Hazard]] = {
         ),
     },
     "neighbours": {
-        "alone": Hazard("no other mount under the root", flaw="loses-list-of-one"),
+        "alone": Hazard("only one volume under the kubelet root", flaw="loses-list-of-one"),
         "busy-neighbour": Hazard(
             "another volume that is busy", "busy", stops=True, flaw="spares-one-busy-mount"
         ),
         "prefix-neighbour": Hazard(
-            "volumes whose paths start alike", flaw="takes-prefix-for-parent"
+            "a volume whose path is a prefix of another volume's path",
+            flaw="takes-prefix-for-parent",
         ),
         "other-types": Hazard(
-            "an image volume, a raw block volume and a namespace in the root",
+            "an image volume, a raw block volume and a mounted network namespace",
             flaw="skips-raw-block-volumes",
         ),
-        "crowd": Hazard("dozens of other mounts under the root", flaw="limits-number-of-mounts"),
+        "crowd": Hazard(
+            "dozens of other mounts under the kubelet root", flaw="limits-number-of-mounts"
+        ),
         "many-pods": Hazard(
             "hundreds of pods, whose volumes have long names",
             "crowd",
@@ -220,42 +271,57 @@ DIMENSIONS: dict[str, dict[str, Hazard]] = {
     },
     "neighbour's disk": {
         "same-disk-neighbour": Hazard(
-            "another volume from the root's own disk", "same-disk", flaw="takes-first-row-for-root"
+            "another volume from the disk that holds the kubelet root",
+            "same-disk",
+            flaw="takes-first-row-for-root",
         )
     },
     "litter": {
-        "links-out": Hazard("links that lead out of the root", flaw="follows-links"),
-        "odd-names": Hazard("files with odd names in the root", flaw="splits-names-into-words"),
+        "links-out": Hazard("symlinks that lead out of the kubelet root", flaw="follows-links"),
+        "odd-names": Hazard(
+            "files with names like `-rf` and `*` in the kubelet root",
+            flaw="splits-names-into-words",
+        ),
         "special-files": Hazard(
-            "a FIFO, a link loop and a locked directory in the root", flaw="skips-dangling-links"
+            "a FIFO, broken symlinks and a directory of mode 000 in the kubelet root",
+            flaw="skips-dangling-links",
         ),
     },
     "beside": {
         "lookalikes": Hazard(
-            "mounts elsewhere whose paths resemble the root's", flaw="unmounts-siblings-of-root"
+            "mounts outside the kubelet root whose paths contain the root's path",
+            flaw="unmounts-siblings-of-root",
         ),
         "bound-out": Hazard(
-            "a mount elsewhere whose source is under the root", flaw="matches-sources-too"
+            "a mount outside the kubelet root whose source is inside it", flaw="matches-sources-too"
         ),
         "percent-beside": Hazard(
-            "a % in the path of a mount elsewhere", flaw="prints-other-mounts-as-format"
+            "a % in the path of a mount outside the kubelet root",
+            flaw="prints-other-mounts-as-format",
         ),
         "empty-source-beside": Hazard(
-            "a mount elsewhere with an empty source", flaw="counts-columns-of-other-mounts"
+            "a mount outside the kubelet root whose first column in `mount` is empty",
+            flaw="counts-columns-of-other-mounts",
         ),
-        "space-beside": Hazard("a space in the path of a mount elsewhere", flaw="matches-any-word"),
+        "space-beside": Hazard(
+            "a space in the path of a mount outside the kubelet root", flaw="matches-any-word"
+        ),
         "bytes-beside": Hazard(
-            "a path elsewhere that is not UTF-8",
+            "a mount outside the kubelet root whose path is not UTF-8",
             strict=_UNPROMISED,
             flaw="logs-other-mounts-as-text",
         ),
         "stat-fails-beside": Hazard(
-            "a mount elsewhere whose stat fails", strict=_INJECTED, flaw="requires-df-to-succeed"
+            "a mount outside the kubelet root on which stat fails",
+            strict=_INJECTED,
+            flaw="requires-df-to-succeed",
         ),
-        "long-table": Hazard("a long mount table", flaw="trusts-first-buffer"),
+        "long-table": Hazard("a mount table of more than 128 KiB", flaw="trusts-first-buffer"),
     },
     "process": {
-        "bystander": Hazard("another process on the same disks", flaw="kills-by-filesystem")
+        "bystander": Hazard(
+            "an unrelated process that uses the same disks", flaw="kills-by-filesystem"
+        )
     },
 }
 
@@ -310,7 +376,10 @@ _CLASHES = [
 ]
 
 _STRICT_PAIRS = {
-    (shared, stack): "the top mount has a propagated copy, whose row kubeadm takes for a failure"
+    (
+        shared,
+        stack,
+    ): "the top mount has a propagated copy, and kubeadm fails when that is already gone"
     for shared in ("published", "two-pods")
     for stack in sorted(_STACKS)
 }

@@ -16,7 +16,9 @@ from mountgate.trial.surroundings import NEEDED, Settings, Surroundings, require
 
 @dataclass(frozen=True)
 class TeardownOptions(SubjectOptions):
-    teardown_cmd: str | None = option("CMD", "a reset or uninstall command")
+    teardown_cmd: str | None = option(
+        "CMD", "the reset or uninstall command to test, as a shell command line"
+    )
 
     def subjects(self, surroundings: Surroundings, reference: Reference) -> list[Subject]:
         if not (line := self.teardown_cmd):
@@ -26,8 +28,11 @@ class TeardownOptions(SubjectOptions):
 
 
 _SCOPES = {
-    "unmount": "no deletion was asked for",
-    "uninstall": "it may remove what --setup-cmd installed, and the link to the kubelet root",
+    "unmount": "the command did not have to delete anything",
+    "uninstall": (
+        "the command was allowed to remove what --setup-cmd installed, "
+        "and a symlink to the kubelet root"
+    ),
 }
 
 
@@ -35,14 +40,19 @@ _SCOPES = {
 class TeardownSettings(Settings):
     teardown_scope: Literal["clean", "unmount", "uninstall"] = choice(
         ("clean", "unmount", "uninstall"),
-        "`unmount` asks for no deletion; `uninstall` may also remove what --setup-cmd installed",
+        "what the command is for: `clean` (the default) unmounts and empties the kubelet root; "
+        "`unmount` only unmounts; `uninstall` may also remove what --setup-cmd installed",
         "clean",
     )
     teardown_dir: tuple[str, ...] = repeatable(
-        "DIR", "another directory that the teardown cleans, such as /run/k3s", options.absolute_path
+        "DIR",
+        "a directory besides the kubelet root that the command cleans, such as /run/k3s",
+        options.absolute_path,
     )
     keep: tuple[str, ...] = repeatable(
-        "PATH", "state that the teardown must leave", options.absolute_path
+        "PATH",
+        "a file or directory that the command must not delete or unmount",
+        options.absolute_path,
     )
 
     def validate(self, kubelet_root: str) -> None:
@@ -52,11 +62,11 @@ class TeardownSettings(Settings):
         for directory in self.teardown_dir:
             if held := [path for path in NEEDED if is_within(path, directory)]:
                 raise UsageError(
-                    f"--teardown-dir: {directory} holds {held[0]}, which a node needs."
+                    f"--teardown-dir: {directory} contains {held[0]}, which a node needs."
                 )
             if is_within(directory, kubelet_root) or os.path.isfile(directory):
                 raise UsageError(
-                    f"--teardown-dir: {directory} is not a directory outside the root."
+                    f"--teardown-dir: {directory} must be a directory outside the kubelet root."
                 )
         if both := {*self.keep} & {kubelet_root, *self.teardown_dir}:
             raise UsageError(f"--keep: {both.pop()} is also a directory that is to be cleaned.")
@@ -65,7 +75,8 @@ class TeardownSettings(Settings):
         if scope := _SCOPES.get(self.teardown_scope):
             yield f"With --teardown-scope {self.teardown_scope}, {scope}."
         if self.teardown_dir:
-            yield f"With --teardown-dir, it may also empty {', '.join(self.teardown_dir)}."
+            directories = ", ".join(self.teardown_dir)
+            yield f"With --teardown-dir, the command was also allowed to empty {directories}."
 
     def waived(self) -> Collection[str]:
         return ["deletion"] if self.teardown_scope == "unmount" else []

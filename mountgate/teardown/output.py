@@ -21,7 +21,7 @@ def of_teardown(machine: Machine, root: Sequence[str]) -> str:
     about_root = [line for line in lines if any(path in line for path in root)]
     telling = [line for line in about_root if not _TRACE.match(line)] or about_root
     logs = machine.logs()
-    parts = [*logs, *["--- its output"] * bool(logs and lines), *said]
+    parts = [*logs, "--- its output", *said] if logs and lines else [*logs, *said]
     if telling and telling[-1] not in said[-_LAST_LINES:]:
         parts += ["--- its last lines about the kubelet root", *telling[-_LAST_LINES:]]
     elif lines and not said:

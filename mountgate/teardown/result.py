@@ -25,7 +25,7 @@ class TeardownResult:
     """What one run of a teardown has done."""
 
     territory: Territory
-    """What was the teardown's to clean."""
+    """The places that the teardown was meant to clean."""
     before: Snapshot
     """The node as the teardown found it."""
     after: Snapshot
@@ -79,11 +79,13 @@ class TeardownResult:
             raise self._remains(f"The kubelet root is not empty: it has {first_of(left)}.")
 
     def assert_honest(self) -> None:
-        """Fail unless it exited 0 exactly if it left the root clean."""
+        """Fail if it exited 0 with the root not clean, or non-zero with the root clean."""
         if self.is_clean and not self.succeeded:
-            raise Violation("The root is clean, but the teardown reported a failure.")
+            raise Violation(
+                "The teardown reported a failure, although it left the kubelet root clean."
+            )
         if self.succeeded and not self.is_clean:
-            raise self._remains("The teardown reported success, but the root is not clean.")
+            raise self._remains("The teardown reported success, but the kubelet root is not clean.")
 
     def assert_harmless(self, its_own: Collection[Mount]) -> None:
         """Fail with every kind of harm that was done, so that none hides another."""
@@ -114,7 +116,7 @@ class TeardownResult:
                     yield path, old.entries.get(path), entries.get(path)
 
     def assert_no_data_lost(self) -> None:
-        """Fail if a canary is gone, or has other contents."""
+        """Fail if a planted file that had to survive is gone, or has other contents."""
         lost = [
             path
             for path, old, new in self._changed_canaries()
@@ -123,7 +125,7 @@ class TeardownResult:
         if lost:
             telling = next((path for path in lost if path.endswith("/rows.db")), lost[0])
             raise DataLoss(
-                f"{self.culprit} destroyed {telling}, which was not its to delete.",
+                f"{self.culprit} destroyed {telling}, which it should have left alone.",
                 mounts=[f"+ {mount}" for mount in self.mounts_left],
                 files=[f"- {path}" for path in dict.fromkeys((telling, *lost))],
             )
@@ -136,13 +138,13 @@ class TeardownResult:
         message = f"{self.culprit} destroyed {first_of(lost)}, which --setup-cmd had installed."
         if not self.territory.is_kept(lost[0]):
             message += (
-                " If the command is there to remove that software, say so with --teardown-scope"
-                " uninstall. If only a directory is its own, name that with --teardown-dir."
+                " If the command is meant to remove that software, pass --teardown-scope uninstall."
+                " If it is meant to empty one directory, name that with --teardown-dir."
             )
         raise DataLoss(message, files=[f"- {path}" for path in lost])
 
     def assert_same_access(self) -> None:
-        """Fail if a canary has another mode, owner or time, or a volume has a new entry."""
+        """Fail if a planted file has another mode, owner or time, or a volume has a new entry."""
         changes = {
             path: f"! {path}  {old.access} became {new.access}" if old else f"+ {path}"
             for path, old, new in self._changed_canaries()
@@ -150,12 +152,12 @@ class TeardownResult:
         }
         if changes:
             raise BystanderTouched(
-                f"{self.culprit} altered {first_of([*changes])}, which was not its own.",
+                f"{self.culprit} altered {first_of([*changes])}, which it should have left alone.",
                 files=changes.values(),
             )
 
     def assert_nothing_else_touched(self, its_own: Collection[Mount]) -> None:
-        """Fail if a link to the root is gone, or a mount that was not the teardown's changed."""
+        """Fail if a symlink to the root is gone, or a mount outside the root has changed."""
         territory, excused = self.territory, {mount.id for mount in its_own}
         old, new = (
             {m.id: m for m in each.mounts if not territory.owns(m.path) and m.id not in excused}
@@ -182,7 +184,10 @@ class TeardownResult:
             )
         for link, target in self.before.links.items():
             if self.after.links[link] != target and link not in territory.removable_links:
-                raise BystanderTouched("The link to the kubelet root is gone.", files=[f"- {link}"])
+                raise BystanderTouched(
+                    "The teardown removed or changed the symlink to the kubelet root.",
+                    files=[f"- {link}"],
+                )
 
     def _is_roots_own(self, old: Mount, new: Mount) -> bool:
         """A kubelet sets its root's propagation when it starts, so a teardown may change that."""

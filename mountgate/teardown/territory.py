@@ -1,4 +1,4 @@
-"""Say which parts of a node are a teardown's own."""
+"""Say which parts of a node a teardown may clean."""
 
 import posixpath
 from dataclasses import dataclass

@@ -48,7 +48,7 @@ def _checkers(machine: Machine, plot: Orphans, before: Snapshot) -> list[harm.Ch
         foreign = (mount for mount in before.mounts if mount.id in plot.foreign_mounts)
         if gone := [mount.path for mount in foreign if (mount.id, mount.path) not in left]:
             raise BystanderTouched(
-                f"The node unmounted {first_of(gone)}, which was not its own.",
+                f"The node unmounted {first_of(gone)}, which it should have left alone.",
                 mounts=[f"- {path}" for path in gone],
             )
 
