@@ -13,9 +13,7 @@ from pathlib import Path
 from mountgate.commands import main
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(
-    [__name__, "mountgate.commands.check", "mountgate.harness", "xdist.plugin"]
-)
+_FORKS.set_forkserver_preload([__name__, "mountgate.commands.check", "mountgate.harness"])
 
 
 def _become_mountgate(arguments, directory, environment, streams):

@@ -120,16 +120,17 @@ def test_workers_are_started_only_for_enough_work(mountgate, tmp_path, options, 
 import os
 from mountgate.harness import scenario
 
+COLLECTED_BY = os.getpid()
+
 @scenario(profile="writer", level="core")
 def test_where(node):
     "It runs where it should."
-    assert ("PYTEST_XDIST_WORKER" in os.environ) is {has_workers}
+    assert (os.getpid() != COLLECTED_BY) is {has_workers}
 """
     (tmp_path / "test_place.py").write_text(scenario)
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_XDIST")}
     options = ["-k", f"{options[1]} or place/where", *options[2:], "--cycles", 1]
 
-    run = mountgate.check("--scenarios", ".", *options, env=environment)
+    run = mountgate.check("--scenarios", ".", *options)
 
     assert run.results["place/where"]["outcome"] == "passed", run.text
 

@@ -1,6 +1,8 @@
 """The life of a sandbox, as the harness sees it."""
 
 import os
+import select
+import signal
 import subprocess
 import sys
 import time
@@ -28,6 +30,20 @@ def test_closing_a_sandbox_twice_leaves_its_neighbour_running(sandboxes, sandbox
     other.close()
 
     assert sandbox.call(os.getpid) == 1
+
+
+def test_node_that_was_not_waited_for_is_gone_once_the_next_is_closed(sandboxes):
+    first, second = (sandboxes.create(Blueprint()) for _ in range(2))
+    held, theirs = os.pipe()
+    first.attach(signal.pause, [theirs])
+    os.close(theirs)
+    assert not select.select([held], [], [], 0)[0]
+
+    first.close(wait=False)
+    second.close(wait=False)
+
+    assert select.select([held], [], [], 0)[0]
+    os.close(held)
 
 
 def test_closing_the_server_ends_a_sandbox_that_is_still_open():

@@ -74,29 +74,31 @@ def test_files_of_a_killed_run_are_cleared_and_those_of_a_live_one_kept(tmp_path
     assert {*tmp_path.iterdir()} == {live, tmp_path / "report.json"}
 
 
-VICTIMS = {
-    "harness": lambda line: "mountgate check" in line,
-    "worker": lambda line: "sys.stdin.readline" in line,
-    "driver": lambda line: line.startswith(REFERENCE),
-    "server-or-init": lambda line: "sandbox.server" in line,
-}
+def victims(kind, harness, mark):
+    """A worker is a fork of the harness, and has the same command line."""
+    is_victim = {
+        "harness": lambda pid, line: pid == harness.pid,
+        "worker": lambda pid, line: pid != harness.pid and "mountgate check" in line,
+        "driver": lambda pid, line: line.startswith(REFERENCE),
+        "server-or-init": lambda pid, line: "sandbox.server" in line,
+    }[kind]
+    return [pid for pid, line in processes_with(mark).items() if is_victim(pid, line)]
 
 
 @needs_root
-@pytest.mark.parametrize("victim", VICTIMS)
+@pytest.mark.parametrize("victim", ["harness", "worker", "driver", "server-or-init"])
 def test_random_kill_leaves_nothing_that_the_next_run_does_not_clear(mountgate, tmp_path, victim):
     chance, mark = random.Random(victim), f"MOUNTGATE_TEST={uuid.uuid4()}"
     mounts = mountinfo.read()
     options = ["--driver", REFERENCE, "--env", mark, "-n", "2", "-k", "both-volumes-get-updates"]
     harness = subprocess.Popen(["env", mark, *COMMAND, "check", *options], cwd=tmp_path)
-    wait_until(lambda: any(map(VICTIMS["worker"], processes_with(mark).values())))
-    wait_until(lambda: any(map(VICTIMS["driver"], processes_with(mark).values())))
+    wait_until(lambda: victims("worker", harness, mark))
+    wait_until(lambda: victims("driver", harness, mark))
     time.sleep(chance.uniform(0, 0.4))
 
     def kill_one():
-        found = [pid for pid, line in processes_with(mark).items() if VICTIMS[victim](line)]
         try:
-            os.kill(chance.choice(found), signal.SIGKILL)
+            os.kill(chance.choice(victims(victim, harness, mark)), signal.SIGKILL)
         except (IndexError, ProcessLookupError):
             return harness.poll() is not None
         return True
@@ -125,7 +127,7 @@ def test_killed_server_blames_nobody_and_the_next_run_clears_its_cgroups(
         ["env", mark, *COMMAND, "check", *options, "--cycles", "1000000", "--json", "report.json"],
         cwd=tmp_path,
     )
-    wait_until(lambda: sum(map(VICTIMS["driver"], processes_with(mark).values())) >= 3)
+    wait_until(lambda: len(victims("driver", harness, mark)) >= 3)
     family = [harness.pid]
     for _ in range(2):
         family += [pid for pid in processes_with(mark) if parent_of(pid) == family[-1]]
@@ -141,3 +143,26 @@ def test_killed_server_blames_nobody_and_the_next_run_clears_its_cgroups(
     wait_until(lambda: not processes_with(mark))
     assert mountgate.check("--driver", REFERENCE, "-k", "touch-in-secret").status == 0
     assert not its_cgroups()
+
+
+@pytest.mark.parametrize(
+    ("trouble", "reason"),
+    [
+        ("os.kill(os.getpid(), 9)", "A worker died (it was killed by signal 9"),
+        ("pytest.exit('enough')", "A worker failed: Exit('enough')"),
+    ],
+)
+def test_worker_that_ends_early_leaves_the_verdict_open(mountgate, tmp_path, trouble, reason):
+    (tmp_path / "test_trouble.py").write_text(f"""
+import os, pytest
+from mountgate.harness import scenario
+
+@scenario(profile="writer", level="core")
+def test_ends(node):
+    "It ends its worker."
+    {trouble}
+""")
+
+    run = mountgate("check", "--scenarios", ".", "-k", f"trouble/ends or {CONTROL}", "-n", 2)
+
+    assert (run.status, reason in run.text) == (3, True), run.text

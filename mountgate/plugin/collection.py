@@ -2,7 +2,7 @@
 
 import gc
 import os
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from pathlib import Path
 from types import ModuleType
 
@@ -103,8 +103,12 @@ def pytest_collection_modifyitems(
     items[:] = [*first, *(item for item in items if item not in first)]
 
 
+def longest_first(items: Iterable[pytest.Item]) -> list[pytest.Item]:
+    """Return the order for workers. It also puts together those that can share a node."""
+    return sorted(items, key=_turn)
+
+
 def _turn(item: pytest.Item) -> int:
-    """Put the longest first, and together those that can share a node. The control leads."""
     if (run := item.stash.get(SCENARIO_RUN, None)) is None or run.declaration.id == CONTROL:
         return 0
     needs = run.declaration.needs
@@ -122,7 +126,7 @@ def pytest_collection_finish(session: pytest.Session) -> None:
     for run in runs:
         run.position = positions.setdefault((run.declaration.id, run.flaw), len(positions))
     if hasattr(session.config, "workerinput"):
-        session.items.sort(key=_turn)
+        session.items[:] = longest_first(session.items)
     applicable = {id for id, declared in ours.catalogue.items() if _applies(declared, ours)}
     ours.plan = Plan(
         implementation=ours.pool.title(),

@@ -16,6 +16,13 @@ ATTRIBUTE = "mountgate"
 """Of a pytest report. xdist carries unknown attributes from workers, if they are plain data."""
 
 
+def final_record(report: pytest.TestReport) -> Record | None:
+    """Return a scenario's record, if this is the last of pytest's reports on it."""
+    if report.when != "teardown" or not hasattr(report, ATTRIBUTE):
+        return None
+    return msgspec.convert(getattr(report, ATTRIBUTE), Record)
+
+
 class Recorder:
     def __init__(self, run: Run, is_wanted: bool = True) -> None:
         self.run = run
@@ -32,12 +39,12 @@ class Recorder:
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, error: object) -> None:
         if error:
-            self.run.give_up(f"A worker died ({error}), and took a scenario with it.")
+            self.run.give_up(f"A worker died ({error}), so its scenario has no result.")
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if report.when != "teardown" or not hasattr(report, ATTRIBUTE):
+        if (record := final_record(report)) is None:
             return
-        self.run.add(msgspec.convert(getattr(report, ATTRIBUTE), Record))
+        self.run.add(record)
         if self.run.cut_short:
             loop: Any = self._plugins.get_plugin("dsession") or self._plugins.get_plugin("session")
             loop.shouldstop = "mountgate has ended the run"

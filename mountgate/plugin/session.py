@@ -22,12 +22,12 @@ class Session:
         """`shared` is a directory that all of this machine's workers have."""
         self.config = config
         self.plan: Plan | None = None
-        self._shared = shared
+        self.shared = shared
         self._memories: dict[tuple[str, str | None], Memory] = {}
         self._resources = contextlib.ExitStack()
 
     def memory(self, profile: str, flaw: str | None) -> Memory:
-        return self._memories.setdefault((profile, flaw), Memory(self._shared, (profile, flaw)))
+        return self._memories.setdefault((profile, flaw), Memory(self.shared, (profile, flaw)))
 
     @cached_property
     def directory_for_workers(self) -> str:

@@ -179,6 +179,7 @@ class Machine:
         return "\n".join(filter(None, (printed, *self.logs())))
 
     def close(self) -> None:
-        self.sandbox.close()
+        # A node with cgroups may hold a real cluster, whose memory the next one needs.
+        self.sandbox.close(wait=self.subject.cgroups)
         if self.stepping:
             self.stepping.close()

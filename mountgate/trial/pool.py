@@ -143,6 +143,9 @@ class Pool:
         return machine
 
     def close(self) -> None:
-        if self._idle:
-            self._idle.close()
+        """End every node and server. What is asked for afterwards gets new ones."""
+        idle, self._idle = self._idle, None
+        if idle:
+            idle.close()
+        self._servers.clear()
         self._resources.close()

@@ -84,12 +84,16 @@ class Sandbox:
         for process in [process for process in self._processes if process is not kept]:
             self.release(process)
 
-    def close(self) -> None:
-        """Return once every process and mount of the node is gone."""
+    def close(self, *, wait: bool = True) -> None:
+        """Return once every process and mount of the node is gone.
+
+        Without `wait`, the kernel takes them down while the next node is in use. They are gone
+        when that one has been closed, or the server has.
+        """
         pid, self._pid = self._pid, None
         if pid:
             with contextlib.suppress(OSError, EOFError):  # A server takes its nodes with it.
-                self._server.call(partial(Server.end_node, pid=pid))
+                self._server.call(partial(Server.end_node, pid=pid, wait=wait))
         self._calls.close()
         while self._processes:
             self._processes.pop().close()

@@ -1,5 +1,6 @@
 """The stand-in container image: a shell and a few tools, borrowed from this machine."""
 
+import functools
 import os
 import re
 import shutil
@@ -37,7 +38,8 @@ def needed_by(programs: Collection[str]) -> set[str]:
     return interpreters | set(map(os.path.normpath, re.findall(r"(/\S+) \(0x", listing)))
 
 
-def host_programs() -> dict[str, str]:
+@functools.cache
+def host_programs() -> Mapping[str, str]:
     """The tools and what they need, as paths in the image and the host files to put there."""
     programs = {}
     for name in TOOLS:

@@ -29,6 +29,7 @@ class Server:
         self.rootless = False
         self._owner = Owner.this_process()
         self._nodes: dict[int, Cgroups | None] = {}
+        self._dying: int | None = None
 
     def isolate(self) -> bool:
         """Take mount and PID namespaces, and say whether that needed a user namespace too."""
@@ -71,14 +72,24 @@ class Server:
         self._nodes[pid] = cgroups
         return pid
 
-    def end_node(self, pid: int) -> None:
-        """Return once all of it is gone: an init is the last of its namespace to be reaped."""
+    def end_node(self, pid: int, wait: bool = True) -> None:
+        """Kill a node, and return once the one before it is gone. With `wait`, it is gone too."""
         os.kill(pid, signal.SIGKILL)
-        os.waitpid(pid, 0)
-        if cgroups := self._nodes.pop(pid):
-            cgroups.remove()
+        self._reap()
+        self._dying = pid
+        if wait:
+            self._reap()
+
+    def _reap(self) -> None:
+        """An init is the last of its namespace to be reaped."""
+        pid, self._dying = self._dying, None
+        if pid:
+            os.waitpid(pid, 0)
+            if cgroups := self._nodes.pop(pid):
+                cgroups.remove()
 
     def close(self) -> None:
+        self._reap()
         for pid in list(self._nodes):
             self.end_node(pid)
 
