@@ -1,40 +1,32 @@
-"""What a scenario costs beside a bare bubblewrap, and how that grows. Run it on an idle machine.
+"""Time the reference beside the last release and a bare bubblewrap. Run it on an idle machine."""
 
-python -m benchmarks.speed                 all of it
-python -m benchmarks.speed bubblewrap     only the first table
-"""
-
+import argparse
 import contextlib
-import json
-import os
 import resource
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
+from benchmarks.timed_check import TOP, TimedCheck, check, mountgate
 from mountgate.harness import Cycles, DeadNode, Node, Volume
-from mountgate.kube.kubelet import releases
 from mountgate.node.planting.roots import RootPlan
 from mountgate.run.config import builtin
-from mountgate.teardown.options import TeardownOptions
-from mountgate.trial.driver import protocol
 from mountgate.trial.pool import Pool
-from mountgate.trial.subject import Subject
-from mountgate.trial.surroundings import Surroundings
 
+RELEASE = "f5e8880"
+RELEASED = (TOP / "tests" / "released" / RELEASE / "ids.txt").read_text().split()
 BWRAP = "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev true"
-MOUNTGATE = [sys.executable, "-m", "mountgate"]
-WITHOUT_TABLE = "not (combined or payloads)"
-"""The rows of the tables are far larger cases, which benchmarks.steadiness times."""
+TABLES = ("combined/", "payloads/")
+"""Their rows are far larger cases, which the median scenario leaves out."""
 REFERENCE = builtin("reference")
 
 
-def seconds(work: Callable[[], object], runs: int = 1) -> float:
+def seconds(work: Callable[[], object], runs: int) -> float:
     """The median."""
     times = []
     for _ in range(runs):
@@ -44,34 +36,70 @@ def seconds(work: Callable[[], object], runs: int = 1) -> float:
     return statistics.median(times)
 
 
-def quietly(*command: str) -> Callable[[], object]:
-    return lambda: subprocess.run(command, check=True, capture_output=True)
+def bubblewrap() -> float:
+    return seconds(partial(subprocess.run, BWRAP.split(), check=True, capture_output=True), 100)
 
 
-def one_round() -> dict[str, float]:
-    """Bubblewrap is timed before, between and after, since a shared machine's speed drifts."""
-    bubblewrap = partial(seconds, quietly(*BWRAP.split()), 100)
-    units = [bubblewrap()]
-    with tempfile.NamedTemporaryFile() as report:
-        quietly(*MOUNTGATE, "check", "-k", WITHOUT_TABLE, "--json", report.name)()
-        results = json.loads(Path(report.name).read_text())["results"]
-    units.append(bubblewrap())
-    whole = seconds(quietly(*MOUNTGATE, "check", "-k", WITHOUT_TABLE, "-n", "2"))
-    return {
-        "bubblewrap": statistics.mean([*units, bubblewrap()]),
-        "the median scenario": statistics.median(result["seconds"] for result in results),
-        f"`check -n 2`, for each of {len(results)} scenarios": whole / len(results),
-        "`mountgate --help`": seconds(quietly(*MOUNTGATE, "--help"), 9),
-    }
+def selection(tree: Path, wanted: Sequence[str]) -> str:
+    """Return a short -k expression for these ids, since pytest is slow with a long one."""
+    ids = [line.split()[0] for line in mountgate(tree, "list").stdout.splitlines()]
+    others = sorted({*ids} - {*wanted})
+    if len(wanted) < len(others):
+        longer = [id for id in others if any(each in id for each in wanted)]
+        return " and not ".join([f"({' or '.join(wanted)})", *longer])
+    text, starts = " ".join(wanted), set()
+    for id in others:
+        candidates = (id[:end] for end in range(id.index("/") + 1, len(id)))
+        starts.add(next((start for start in candidates if start not in text), id))
+    return f"not ({' or '.join(sorted(starts))})" if starts else ""
 
 
-def beside_bubblewrap() -> Iterator[str]:
-    rounds = [one_round() for _ in range(5)]
-    yield "| | time | bubblewraps | least to most |\n|---|---|---|---|"
-    for what in rounds[0]:
-        taken = statistics.median(times[what] for times in rounds)
-        least, _, middle, _, most = sorted(times[what] / times["bubblewrap"] for times in rounds)
-        yield f"| {what} | {taken * 1000:.1f} ms | {middle:.1f} | {least:.1f} to {most:.1f} |"
+def passing(tree: Path, keyword: str, wanted: Sequence[str]) -> TimedCheck:
+    run = check(tree, "-k", keyword)
+    passed = {id for id, result in run.results.items() if result["outcome"] == "passed"}
+    if odd := ({*wanted} ^ run.results.keys()) | (run.results.keys() - passed):
+        sys.exit(f"In {tree}, these are missing, extra or did not pass: {', '.join(sorted(odd))}")
+    return run
+
+
+def median_scenario(run: TimedCheck) -> float:
+    times = [result["seconds"] for id, result in run.results.items() if not id.startswith(TABLES)]
+    return float(statistics.median(times))
+
+
+def row(what: str, pairs: Sequence[tuple[float, float]], unit: str) -> str:
+    """Each ratio is taken within one round, since a shared machine's speed drifts."""
+    ours, theirs = (statistics.median(side) for side in zip(*pairs, strict=True))
+    ratios = [one / other for one, other in pairs]
+    ratio = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+    return f"| {what} | {ours:.1f} {unit} | {theirs:.1f} {unit} | {ratio} |"
+
+
+def beside_release(wanted: Sequence[str], rounds: int) -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as directory:
+        archive = subprocess.check_output(["git", "archive", RELEASE], cwd=TOP)
+        subprocess.run(["tar", "-x", "-C", directory], input=archive, check=True)
+        trees = {"this tree": TOP, RELEASE: Path(directory)}
+        keywords = {name: selection(tree, wanted) for name, tree in trees.items()}
+        for tree in trees.values():  # To compile what the nodes import.
+            check(tree, "-k", "control or csi-flags")
+        runs: dict[str, list[TimedCheck]] = {name: [] for name in trees}
+        medians: dict[str, list[tuple[float, float]]] = {name: [] for name in trees}
+        for number in range(rounds):
+            for name in sorted(trees, reverse=number % 2 == 1):
+                before = bubblewrap()
+                runs[name].append(run := passing(trees[name], keywords[name], wanted))
+                unit = statistics.mean([before, bubblewrap()])
+                medians[name].append((median_scenario(run) * 1000, unit * 1000))
+                print(f"Round {number + 1}, {name}: {run.seconds:.1f} s", file=sys.stderr)
+    pairs = list(zip(*runs.values(), strict=True))
+    yield "| | This | Compared with | Ratio (least to most) |\n|---|---|---|---|"
+    walls = [(ours.seconds, theirs.seconds) for ours, theirs in pairs]
+    yield row(f"{len(wanted)} released scenarios, beside {RELEASE}", walls, "s")
+    cpus = [(ours.cpu_seconds, theirs.cpu_seconds) for ours, theirs in pairs]
+    yield row("The machine's CPU time in those runs", cpus, "s")
+    for name, times in medians.items():
+        yield row(f"The median scenario of {name}, beside bubblewrap", times, "ms")
 
 
 def updates(pool: Pool, cycles: int = 10, keys: int = 1, volumes: int = 1) -> int:
@@ -91,16 +119,6 @@ def updates(pool: Pool, cycles: int = 10, keys: int = 1, volumes: int = 1) -> in
         status = machine.sandbox.call(Path(f"/proc/{machine.agent}/status").read_text)
     agent = int(status.partition("VmHWM:")[2].split()[0])
     return agent + resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-
-
-def teardown(pool: Pool, subject: Subject, mounts: int) -> float:
-    """Returns the time of the teardown alone."""
-    with pool.dead_machine(subject, RootPlan()) as machine:
-        dead_node = DeadNode(machine)
-        dead_node.secrets(mounts)
-        taken = seconds(lambda: machine.driver.request(protocol.Teardown()))
-        assert not dead_node.call(os.listdir, dead_node.root.real)
-    return taken
 
 
 def whole_teardown(pool: Pool, mounts: int) -> None:
@@ -124,16 +142,26 @@ def growth(pool: Pool) -> Iterator[str]:
     yield f"\nPeak memory: {memory[0]:.1f} MiB at 100 cycles, {memory[1]:.1f} MiB at 10,000."
 
 
-def beside_kubeadm(pool: Pool) -> Iterator[str]:
-    reset = TeardownOptions(f"{releases.install('1.34.3')}/kubeadm reset -f")
-    (kubeadm,) = reset.subjects(Surroundings())
-    for name, subject in {"the reference": REFERENCE, "kubeadm 1.34.3": kubeadm}.items():
-        taken = statistics.median(teardown(pool, subject, 10_000) for _ in range(3))
-        yield f"10,000 mounts, {name}: {taken:.2f} s"
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=5, help="how often each tree runs")
+    parser.add_argument(
+        "--sample",
+        type=int,
+        default=1,
+        metavar="N",
+        help="run only every Nth released scenario, which gives start-up more weight",
+    )
+    parser.add_argument(
+        "--growth", action="store_true", help="instead, time scenarios that are ten times as large"
+    )
+    options = parser.parse_args()
+    if options.growth:
+        with contextlib.closing(Pool()) as pool:
+            print(*growth(pool), sep="\n")
+    else:
+        print(*beside_release(RELEASED[:: options.sample], options.rounds), sep="\n")
 
 
 if __name__ == "__main__":
-    with contextlib.closing(Pool()) as shared:
-        others = () if sys.argv[1:] else (growth(shared), beside_kubeadm(shared))
-        for section in (beside_bubblewrap(), *others):
-            print(*section, "", sep="\n", flush=True)
+    main()

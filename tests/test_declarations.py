@@ -106,7 +106,7 @@ def test_fewer_cycles_are_only_the_users_to_grant(check):
     run = check(late, "added-key-appears/secret")
 
     assert run.status == 1
-    assert "--cycles 1 grants that" in run.stdout
+    assert "To run fewer, pass --cycles 1." in run.stdout
     assert check(late, "added-key-appears/secret", "--cycles", 1).status == 0
 
 

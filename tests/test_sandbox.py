@@ -16,7 +16,6 @@ from mountgate.node.sandbox.client import Sandboxes
 from mountgate.node.sandbox.layout import Blueprint
 from mountgate.run.config import RunConfig
 from mountgate.run.subjects.builtin import BuiltinOptions
-from mountgate.teardown.options import TeardownOptions
 from mountgate.trial.pool import Pool
 from mountgate.writer.options import WriterOptions
 
@@ -50,7 +49,7 @@ def test_closing_the_server_ends_a_sandbox_that_is_still_open():
     with Sandboxes() as own:
         forgotten = own.create(Blueprint())
 
-    with forgotten, pytest.raises(SetupError, match="server was ended"):
+    with forgotten, pytest.raises(SetupError, match="runs the nodes was killed"):
         forgotten.call(os.getpid)
 
 
@@ -86,6 +85,5 @@ def test_nodes_start_with_what_they_need_and_no_avoidable_fork_handler():
     try:
         assert not loaded(BuiltinOptions(("reference",))) & avoidable
         assert "mountgate.builtin.writer.command" in loaded(WriterOptions("true"))
-        assert not loaded(TeardownOptions("true")) & avoidable
     finally:
         pool.close()

@@ -139,7 +139,7 @@ def test_killed_server_blames_nobody_and_the_next_run_clears_its_cgroups(
     os.kill(family[generation], signal.SIGKILL)
 
     assert harness.wait(60) == 3
-    assert "own server was ended" in (tmp_path / "report.json").read_text()
+    assert "runs the nodes was killed" in (tmp_path / "report.json").read_text()
     wait_until(lambda: not processes_with(mark))
     assert mountgate.check("--driver", REFERENCE, "-k", "touch-in-secret").status == 0
     assert not its_cgroups()

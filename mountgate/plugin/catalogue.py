@@ -28,7 +28,8 @@ def import_file(path: Path) -> ModuleType:
     if package not in sys.modules:
         sys.modules[package] = ModuleType(package)
         sys.modules[package].__path__ = [str(directory)]
-        sys.path += [str(directory)] * is_outside  # For the modules that lie beside it.
+        if is_outside:
+            sys.path.append(str(directory))  # For the modules that lie beside it.
     # Under sudo, bytecode would leave root's files in the user's repository.
     setting = sys.dont_write_bytecode
     sys.dont_write_bytecode |= is_outside
@@ -62,7 +63,7 @@ def load(directories: Sequence[str]) -> dict[str, Declaration]:
         for declaration in _declared_in(path):
             validate(declaration, path)
             if (id := declaration.id) in found:
-                raise UsageError(f"{path}: the id {id} is taken, in {origins[id]}.")
+                raise UsageError(f"{path}: the id {id} is taken by a scenario in {origins[id]}.")
             found[id], origins[id] = declaration, path
     return found
 
@@ -96,6 +97,6 @@ def validate(declared: Declaration, path: Path) -> None:
         refuse(f"catches {unknown[0]!r}, which `mountgate list --flaws` does not have")
     if path.parent == SCENARIOS:
         if not declared.catches:
-            refuse("must name a flaw that it catches")
+            refuse("must name a flaw that it catches, in `catches`")
         if declared.level == "strict" and not declared.evidence:
             refuse("is strict, so it must give the evidence for its level")

@@ -10,7 +10,7 @@ import pytest
 
 from mountgate.plugin import catalogue
 from mountgate.plugin.scenario_run import SCENARIO_RUN, ScenarioRun
-from mountgate.plugin.session import SESSION, Session, as_usage_error
+from mountgate.plugin.session import SESSION, ProcessState, as_usage_error
 from mountgate.run.run import Plan
 from mountgate.trial.declaration import Declaration, declaration_of, declarations_of
 from mountgate.verdict.results import CONTROL
@@ -62,7 +62,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
             metafunc.parametrize("flaw", list(dict.fromkeys(flaws)))
 
 
-def _applies(declared: Declaration, session: Session) -> bool:
+def _applies(declared: Declaration, session: ProcessState) -> bool:
     waived = {need for each in session.config.surroundings.settings for need in each.waived()}
     return declared.profile in session.pool.subjects and waived.isdisjoint(declared.needs)
 

@@ -17,7 +17,7 @@ from mountgate.plugin import remote
 from mountgate.plugin.catalogue import SCENARIOS
 from mountgate.plugin.recorder import ATTRIBUTE, Recorder, StandaloneRecorder
 from mountgate.plugin.scenario_run import SCENARIO_RUN
-from mountgate.plugin.session import SESSION, Session, as_usage_error
+from mountgate.plugin.session import SESSION, ProcessState, as_usage_error
 from mountgate.run import profiles
 from mountgate.run.config import RunConfig
 from mountgate.run.run import Run
@@ -29,7 +29,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     for options in (each for listed in RunConfig.groups().values() for each in listed):
         for flag, spec in options.table().items():
             group.addoption(flag, **spec)
-    group.addoption("--selfcheck", action="store_true", help="run each scenario against its flaws")
+    group.addoption(
+        "--selfcheck",
+        action="store_true",
+        help="check that each scenario fails on the deliberate bugs that it lists in `catches`",
+    )
 
 
 def _names_scenarios(config: pytest.Config) -> bool:
@@ -72,7 +76,7 @@ def pytest_configure(config: pytest.Config) -> None:
         # In batches, one worker gets all the long scenarios, and has dozens in hand at a stop.
         config.option.maxschedchunk = 1
     config.add_cleanup(interrupts.allow_only_one())
-    config.stash[SESSION] = Session(run_config, Path(shared) if shared else None)
+    config.stash[SESSION] = ProcessState(run_config, Path(shared) if shared else None)
     config.add_cleanup(config.stash[SESSION].close)
 
 
@@ -138,7 +142,9 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
     if sys.flags.optimize and not (is_rewritten and item.path.resolve().parent == SCENARIOS):
         raise SetupError("Python's -O removes assert statements. Run it without -O.")
     if "trial" not in getattr(item, "fixturenames", ()):
-        raise SetupError("The scenario takes no node as a fixture, so it judges nothing.")
+        raise SetupError(
+            "The scenario judges nothing, since it takes no fixture such as `node` or `dead_node`."
+        )
 
 
 @pytest.hookimpl(wrapper=True)

@@ -130,7 +130,7 @@ class ScenarioRun:
                 result.outcome = "error"
             case _:
                 result.outcome = "error"
-                result.message = f"The scenario or the harness failed: {error!r}"
+                result.message = f"The scenario or mountgate itself raised an error: {error!r}"
                 error.add_note("".join(traceback.format_exception(error, limit=-4)))
 
     def _add_evidence(self, result: Result, error: BaseException) -> None:

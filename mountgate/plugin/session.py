@@ -17,7 +17,7 @@ from mountgate.trial.memory import Memory
 from mountgate.trial.pool import Pool
 
 
-class Session:
+class ProcessState:
     def __init__(self, config: RunConfig, shared: Path | None = None) -> None:
         """`shared` is a directory that all of this machine's workers have."""
         self.config = config
@@ -47,7 +47,7 @@ class Session:
         self._resources.close()
 
 
-SESSION = pytest.StashKey[Session]()
+SESSION = pytest.StashKey[ProcessState]()
 
 
 @contextlib.contextmanager

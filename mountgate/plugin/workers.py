@@ -44,11 +44,13 @@ class Capacity(NamedTuple):
 class Workers(Options):
     workers: str | None = option(
         "N",
-        "run N at once (default: `auto`, from the subject, the cores and the memory)",
+        "run N scenarios at once (default: `auto`, as many as the cores and the memory allow)",
         options.workers,
         flag="-n",
     )
-    tx: tuple[str, ...] = repeatable("SPEC", "an xdist remote worker")
+    tx: tuple[str, ...] = repeatable(
+        "SPEC", "run scenarios on another machine, named as for pytest-xdist's --tx"
+    )
 
     def count(self, scenarios: Sequence[Appetite]) -> int:
         """Return how many processes to start. With 0, the scenarios run in this one."""

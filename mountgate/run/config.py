@@ -33,7 +33,7 @@ _SETTINGS = [settings for profile in PROFILES.values() for settings in profile.s
 @dataclass(frozen=True)
 class OwnScenarios(Options):
     directories: tuple[str, ...] = repeatable(
-        "DIR", "add the scenarios in DIR/test_*.py", flag="--scenarios"
+        "DIR", "also run your own scenarios, from DIR/test_*.py", flag="--scenarios"
     )
 
 
@@ -68,7 +68,7 @@ class RunConfig:
     def groups() -> Mapping[str, Sequence[type[Options]]]:
         """Return the options of a run, under their headings for --help."""
         return {
-            "who is under test (default: reference; different profiles combine)": _SUBJECT_OPTIONS,
+            "what to test (default: the reference; one for each profile)": _SUBJECT_OPTIONS,
             "how it is run": (Surroundings, *_SETTINGS, OwnScenarios),
             "the verdict": (Criteria,),
             "reports": (Outputs,),

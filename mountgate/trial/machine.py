@@ -96,7 +96,7 @@ class Machine:
         except Timeout:
             failure = f"did not finish in {self.timeout:g} s"
         except Crash:
-            failure = "brought the node down"
+            failure = "killed the node that it ran in"
         if failure:
             error = SetupError(f"--setup-cmd `{setup.line}` {failure}.")
             error.add_note(process.stderr.decode(errors="replace"))
@@ -118,10 +118,10 @@ class Machine:
 
     def checked_pid(self, pid: int, verb: str) -> int:
         if pid == 1 or not self.sandbox.call(forks.is_alive, pid):
-            which = "is the harness's own" if pid == 1 else "does not exist"
+            which = "belongs to mountgate" if pid == 1 else "does not exist"
             raise ProtocolError(
                 f"The driver answered `{verb}` with PID {pid}, which {which}. "
-                "Expected a running process, numbered as the node sees it."
+                "It must be a running process, with the PID that it has inside the node."
             )
         return pid
 

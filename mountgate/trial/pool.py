@@ -24,7 +24,7 @@ def by_profile(named: Sequence[Subject]) -> dict[str, Subject]:
             if (rival := claims.setdefault(profile, subject)) is not subject:
                 raise UsageError(
                     f"{rival.option} and {subject.option} both cover the {profile} profile. "
-                    "Only options for different profiles combine."
+                    "Give only one of them."
                 )
     return claims
 

@@ -27,7 +27,9 @@ def _real_paths(*paths: str) -> tuple[str, ...]:
 
 def require_disk(flag: str, path: str) -> None:
     if path == "/" or any(is_within(path, special) for special in _NOT_DISKS):
-        raise UsageError(f"{flag}: {path} is in a part of the node that is not a disk.")
+        raise UsageError(
+            f"{flag}: {path} is in a part of the node that is not a disk, such as /dev."
+        )
 
 
 @dataclass(frozen=True)
@@ -51,21 +53,35 @@ S = TypeVar("S", bound=Settings)
 
 @dataclass(frozen=True)
 class Surroundings(Options):
-    setup_cmd: str | None = option("CMD", "run in the node first, and before every teardown")
+    setup_cmd: str | None = option(
+        "CMD", "a command to run in each test node when it starts, and again before every teardown"
+    )
     env: tuple[str, ...] = repeatable(
-        "NAME[=VALUE]", "pass a variable to commands", options.variable
+        "NAME[=VALUE]", "pass an environment variable to your commands", options.variable
     )
     kubelet_root: str = option(
-        "DIR", f"default: {KUBELET_ROOT}", options.absolute_path, KUBELET_ROOT
+        "DIR",
+        f"the kubelet's root directory (default: {KUBELET_ROOT})",
+        options.absolute_path,
+        KUBELET_ROOT,
     )
     not_secret: tuple[str, ...] = repeatable(
         "KEY", "a key of your Secrets, such as a user name, whose value may be logged"
     )
     cycles: int | None = option(
-        "N", "syncs in each loop (default: 10, or 3 on the real kubelet)", options.count
+        "N",
+        "how many times a scenario repeats its sync (default: 10, or 3 on the real kubelet)",
+        options.count,
     )
-    timeout: float = option("SECONDS", "for one operation (default: 30)", options.seconds, 30.0)
-    no_stepping: bool = switch("hold no system call: a scenario that needs that cannot pass")
+    timeout: float = option(
+        "SECONDS",
+        "how long one operation, such as a sync or a teardown, may take (default: 30)",
+        options.seconds,
+        30.0,
+    )
+    no_stepping: bool = switch(
+        "never pause your program between its system calls; scenarios that need that cannot pass"
+    )
 
     settings: tuple[Settings, ...] = ()
 
@@ -79,13 +95,13 @@ class Surroundings(Options):
     def narrowed(self) -> Iterator[str]:
         """Yield a sentence for each option that has a run ask less than the defaults do."""
         if self.no_stepping:
-            yield "With --no-stepping, no system call was held."
+            yield "With --no-stepping, the program was not checked between its system calls."
         for each in self.settings:
             yield from each.narrowed()
         if self.not_secret:
             yield f"With --not-secret, {', '.join(self.not_secret)} was not searched for."
         if self.cycles:
-            yield f"With --cycles, each loop had {counted(self.cycles, 'sync')}."
+            yield f"With --cycles, each scenario's loop had {counted(self.cycles, 'sync')}."
 
     @property
     def carried(self) -> tuple[str, ...]:

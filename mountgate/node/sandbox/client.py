@@ -46,9 +46,9 @@ class Sandbox:
         except (EOFError, ConnectionError):
             if self._server.has_hung_up():
                 raise SetupError(
-                    "mountgate's own server was ended, and the node with it."
+                    "The mountgate process that runs the nodes was killed, and this node with it."
                 ) from None
-            raise Crash("The node went down: something inside it ended PID 1.") from None
+            raise Crash("The node went down, because something in it ended its PID 1.") from None
         except TimeoutError:
             raise Timeout("The node stopped answering.") from None
 
@@ -144,7 +144,7 @@ class Sandboxes:
             return SetupError(privileges.refusal(error))
         cause = str(error) or repr(error)
         if isinstance(error, TimeoutError):
-            cause = "mountgate's own server has stopped answering."
+            cause = "the mountgate process that runs the nodes has stopped answering."
         elif isinstance(error, EOFError | ConnectionError):
             cause = self._end_of_server() or "its first process died, perhaps for lack of memory."
         return SetupError(f"A sandbox could not be built: {cause}")
@@ -157,7 +157,8 @@ class Sandboxes:
             return None
         printed = self._server.stdout.read() if self._server.stdout else b""
         last_words = printed.decode(errors="replace").strip().rpartition("\n")[2]
-        return f"mountgate's own server {forks.describe_exit(status)}. {last_words}".rstrip()
+        ending = forks.describe_exit(status)
+        return f"the mountgate process that runs the nodes {ending}. {last_words}".rstrip()
 
     def _start(self, blueprint: Blueprint) -> Sandbox:
         calls, theirs = Channel.pair()

@@ -33,7 +33,7 @@ class Link(NamedTuple):
     target: str
 
 
-class File(NamedTuple):
+class HostFile(NamedTuple):
     path: str
     mode: int
     content: bytes | None
@@ -56,7 +56,7 @@ class Directory(NamedTuple):
     """The nearest mount points beneath it."""
 
 
-Entry = Link | File | Directory
+Entry = Link | HostFile | Directory
 
 
 def is_empty(directory: str) -> bool:
@@ -86,7 +86,7 @@ def _swap_files() -> list[str]:
     return []
 
 
-class Host:
+class HostSurvey:
     def __init__(self, blueprint: Blueprint) -> None:
         private = [*_CLUSTER_STATE, blueprint.kubelet_root, *_swap_files()]
         self._kubelet_root = _with_real_parent(blueprint.kubelet_root)
@@ -149,10 +149,10 @@ class Host:
             if stat.S_ISDIR(status.st_mode):
                 return self.directory(path)
             if stat.S_ISREG(status.st_mode) and is_beneath(path, LOGS):
-                return File(path, stat.S_IMODE(status.st_mode), b"")  # To be appended to.
+                return HostFile(path, stat.S_IMODE(status.st_mode), b"")  # To be appended to.
             if stat.S_ISREG(status.st_mode):
                 content = Path(path).read_bytes() if status.st_size <= _LARGEST_COPY else None
-                return File(path, stat.S_IMODE(status.st_mode), content)
+                return HostFile(path, stat.S_IMODE(status.st_mode), content)
         return None
 
     def _is_covered(self, path: str) -> bool:

@@ -6,7 +6,7 @@ import os
 import stat
 
 from mountgate.node.kernel import mounts, syscalls
-from mountgate.node.sandbox.host import Directory, Entry, File, Host, Link, is_empty
+from mountgate.node.sandbox.host import Directory, Entry, HostFile, HostSurvey, Link, is_empty
 from mountgate.node.sandbox.stand_ins import StandIns
 
 
@@ -19,7 +19,9 @@ class Mirror:
     `stand_ins` are given in a user namespace, and only there.
     """
 
-    def __init__(self, host: Host, root: str, scratch: str, stand_ins: StandIns | None) -> None:
+    def __init__(
+        self, host: HostSurvey, root: str, scratch: str, stand_ins: StandIns | None
+    ) -> None:
         self._host = host
         self._root = root
         self._scratch = scratch
@@ -45,9 +47,9 @@ class Mirror:
                 match entry:
                     case Link(path, target):
                         os.symlink(target, self._root + path)
-                    case File(path, _, None):
+                    case HostFile(path, _, None):
                         self._bind_read_only(path)
-                    case File(path, mode, bytes(content)):
+                    case HostFile(path, mode, bytes(content)):
                         with open(self._root + path, "wb", buffering=0) as copy:
                             copy.write(content)
                         os.chmod(self._root + path, mode)

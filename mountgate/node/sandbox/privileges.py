@@ -88,7 +88,7 @@ def _sysctl(name: str) -> str | None:
 def how_to_get_devices() -> str:
     """Return the remedy for a device that may not be made or opened. Call it inside the node."""
     if probes.has_every_id():
-        return "This root may not use devices. In a container, start it with --privileged."
+        return "Root may not use devices here. In a container, start it with --privileged."
     return "Run it with sudo."
 
 
@@ -127,11 +127,11 @@ def refusal(error: BaseException) -> str:
             remedy = f"Run it with sudo, or allow user namespaces: sudo sysctl -w {name}={allowing}"
     if _is_root_with(_CAP_SYS_ADMIN):
         remedy = (
-            "This root has the capability, so a seccomp filter, a security module or an outer "
-            "user namespace forbids it. In a container, start it with --privileged."
+            "You are root and have CAP_SYS_ADMIN, so a seccomp filter, a security module or an "
+            "outer user namespace forbids it. In a container, start it with --privileged."
         )
     elif os.geteuid() == 0:
-        remedy = "This root lacks CAP_SYS_ADMIN. In a container, start it with --privileged."
+        remedy = "You are root, but lack CAP_SYS_ADMIN. In a container, start it with --privileged."
     elif os.path.exists("/.dockerenv") or os.path.exists("/run/.containerenv"):
         remedy += "\nIn a container, also start it with --privileged."
     return f"mountgate may not make mount namespaces here ({error}).\n{remedy}"

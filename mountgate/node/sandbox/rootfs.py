@@ -9,7 +9,7 @@ import stat
 from mountgate.node.kernel import mounts, probes, syscalls
 from mountgate.node.kernel.syscalls import MS_NODEV, MS_NOEXEC, MS_NOSUID, MS_RDONLY
 from mountgate.node.sandbox import stubs
-from mountgate.node.sandbox.host import Host
+from mountgate.node.sandbox.host import HostSurvey
 from mountgate.node.sandbox.layout import FUSE_DEVICE, IMAGE, SHARED_DIRECTORIES, STAGE, Blueprint
 from mountgate.node.sandbox.mirror import Mirror
 from mountgate.node.sandbox.stand_ins import StandIns
@@ -36,7 +36,7 @@ _plans = itertools.count()
 
 @functools.cache
 def plan(blueprint: Blueprint, rootless: bool) -> Mirror:
-    host, stand_ins = Host(blueprint), None
+    host, stand_ins = HostSurvey(blueprint), None
     # The user may have made a user namespace, as `unshare -Ur` and a rootless container do.
     if rootless or not probes.has_every_id():
         stand_ins = StandIns(host, f"{STAGE}/stand-ins/{next(_plans)}")
@@ -62,7 +62,6 @@ def enter(mirror: Mirror) -> None:
     stubs.install()
     # As systemd leaves it. The peer groups are new, so nothing propagates to the host.
     mounts.set_propagation("/", syscalls.MS_SHARED, recursive=True)
-    _hold_guards()
 
 
 def upper_layers() -> dict[str, str]:
@@ -115,12 +114,6 @@ def _make_proc(proc: str) -> None:
     syscalls.mount("proc", proc, "proc", _INERT | mounts.atime_flags("/proc"))
     for path in (f"{proc}/{name}" for name in _HOST_WIDE):
         if os.path.exists(path):
-            mounts.bind(path, path)
+            syscalls.mount(path, path, "", syscalls.MS_BIND)
             mounts.make_read_only(path)
-
-
-def _hold_guards() -> None:
-    """Keep the read-only parts of /proc busy, so that `umount -a` cannot uncover them."""
-    for path in (f"/proc/{name}" for name in _HOST_WIDE):
-        if os.path.exists(path):
-            os.open(path, syscalls.O_PATH)
+            os.open(path, syscalls.O_PATH)  # Busy, so that `umount -a` cannot uncover it.

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mountgate.node.kernel.mountinfo import is_within
-from mountgate.node.sandbox.host import Host
+from mountgate.node.sandbox.host import HostSurvey
 from mountgate.node.sandbox.layout import LOGS
 
 _DEPTHS = {
@@ -37,7 +37,7 @@ def _unmapped_ids() -> tuple[int, int]:
     return user, group
 
 
-def _entries(host: Host) -> Iterator[os.DirEntry[str]]:
+def _entries(host: HostSurvey) -> Iterator[os.DirEntry[str]]:
     """Yield what may need a twin, the shallowest first."""
     pending = collections.deque([("/", 2), *((path, 1) for path in host.carried)])
     while pending:
@@ -56,7 +56,7 @@ def _entries(host: Host) -> Iterator[os.DirEntry[str]]:
 
 
 class StandIns:
-    def __init__(self, host: Host, place: str) -> None:
+    def __init__(self, host: HostSurvey, place: str) -> None:
         self._twins, self._whiteouts = f"{place}/twins", f"{place}/whiteouts"
         os.makedirs(self._twins)
         user, group = _unmapped_ids()

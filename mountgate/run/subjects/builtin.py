@@ -20,7 +20,9 @@ from mountgate.trial.surroundings import Surroundings
 
 @dataclass(frozen=True)
 class BuiltinOptions(SubjectOptions):
-    sut: tuple[str, ...] = repeatable("NAME", f"a built-in: {', '.join(models.MODELS)}")
+    sut: tuple[str, ...] = repeatable(
+        "NAME", f"an implementation that comes with mountgate: {', '.join(models.MODELS)}"
+    )
 
     def subjects(self, surroundings: Surroundings, reference: Reference) -> list[Subject]:
         return [each for name in self.sut for each in _subjects(name, surroundings)]

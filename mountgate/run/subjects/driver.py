@@ -12,7 +12,9 @@ _APPETITE = Appetite(mebibytes=900, scenarios_per_worker=10)
 
 @dataclass(frozen=True)
 class DriverOptions(SubjectOptions):
-    driver: str | None = option("CMD", "a whole node that speaks the driver protocol")
+    driver: str | None = option(
+        "CMD", "a program that runs your node agent and answers mountgate's driver protocol"
+    )
 
     def subjects(self, surroundings: Surroundings, reference: Reference) -> list[Subject]:
         if not self.driver:

@@ -27,10 +27,14 @@ _SHIMS = ("containerd-shim", "containerd-shim-runc-v2")
 
 @dataclass(frozen=True)
 class KubernetesOptions(SubjectOptions):
-    kubelet: str | None = option("DIR", "a directory with kubelet, kube-apiserver and etcd")
-    kubernetes: str | None = option("VERSION", "a real release, such as 1.34, installed on demand")
+    kubelet: str | None = option(
+        "DIR", "your build of the kubelet: a directory with kubelet, kube-apiserver and etcd"
+    )
+    kubernetes: str | None = option(
+        "VERSION", "a Kubernetes release, such as 1.34, which is downloaded if need be"
+    )
     oci_runtime: str | None = option(
-        "PATH", f"run that kubelet's containers with this in place of runc (alone: on {_USUAL})"
+        "PATH", f"use this in place of runc, under --kubelet or --kubernetes (default: {_USUAL})"
     )
 
     def subjects(self, surroundings: Surroundings, reference: Reference) -> list[Subject]:
@@ -39,7 +43,10 @@ class KubernetesOptions(SubjectOptions):
             found.append(self._kubelet(releases.own_build(self.kubelet), surroundings))
         if self.kubernetes:
             if surroundings.kubelet_root != KUBELET_ROOT:
-                raise UsageError(f"--kubernetes: kubeadm reset knows no root but {KUBELET_ROOT}.")
+                raise UsageError(
+                    f"--kubernetes: `kubeadm reset` only cleans {KUBELET_ROOT}, "
+                    "so leave out --kubelet-root."
+                )
             directory = releases.install(self.kubernetes)
             reset = TeardownOptions(shlex.join([f"{directory}/kubeadm", "reset", "-f"]))
             kubelet = replace(self._kubelet(directory, surroundings), profiles=("writer", "mounts"))
