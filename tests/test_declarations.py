@@ -8,7 +8,7 @@ DRIVER = """
 import os, subprocess
 from msgspec.structs import replace
 from mountgate.builtin.driver import Builtin
-from mountgate.drivers import protocol
+from mountgate.trial.driver import protocol
 
 class Driver(Builtin):
 {}

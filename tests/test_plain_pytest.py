@@ -47,7 +47,7 @@ RERUN = """
 import pytest
 from _pytest.runner import runtestprotocol
 from mountgate.plugin.session import SESSION
-from mountgate.subjects import builtin
+from mountgate.run.subjects import builtin
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_protocol(item, nextitem):
