@@ -157,6 +157,21 @@ def test_ok_after_a_first_error_must_mean_mounted(mountgate, tmp_path):
     assert "nothing is mounted" in run.stdout
 
 
+def test_plugin_that_takes_no_new_connection_is_noticed(mountgate, tmp_path):
+    command = variant(
+        tmp_path,
+        """
+        def node_publish_volume(self, request):
+            super().node_publish_volume(request)
+            os.unlink(os.environ["CSI_ENDPOINT"].removeprefix("unix://"))
+        """,
+    )
+    run = judged(mountgate, command)
+
+    assert run.status == 1
+    assert "UNAVAILABLE (no gRPC reply" in run.stdout
+
+
 NONSENSE = """
 import os, socket
 server = socket.socket(socket.AF_UNIX)
@@ -231,7 +246,10 @@ def test_secrets_of_the_file_are_in_no_report(mountgate, tmp_path):
     assert run.status == 1
     assert "A SECRET LEAKED" in run.report["reason"]
     assert "sent {'password': '[secret]'}" in run.stdout
-    for text in (run.text, *(path.read_text() for path in tmp_path.glob("report.*"))):
+    for text in (
+        run.text,
+        *((tmp_path / f"report.{x}").read_text() for x in ("json", "xml", "html")),
+    ):
         assert PASSWORD[4:16] not in text
 
 
@@ -283,7 +301,7 @@ spec:
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        (["--csi-volume", VOLUMES], "none is given"),
+        (["--csi-volume", VOLUMES], "--csi-volume needs --csi-cmd"),
         (["--csi-cmd", "true", "--csi-volume", "absent.yaml"], "cannot read absent.yaml"),
         (
             ["--csi-cmd", "true", "--csi-volume", TOP / "action.yml"],

@@ -262,7 +262,7 @@ def test_probe_has_a_comma(mountgate, tmp_path):
     ("user", "status", "said"),
     [
         ("svc-backup7x", 1, "It is the value of the key `user`"),
-        ("administrator", 3, "so ordinary that this may be chance"),
+        ("administrator", 3, "so ordinary that it may be there by chance"),
         ("root", 3, "fewer than 6 characters"),
     ],
 )
@@ -291,7 +291,7 @@ def test_own_files_are_not_taken_for_a_user_name_that_is_the_pods(mountgate, tmp
         "--csi-cmd", quiet, *volumes, "-k", "two-pods-leave-one-by-one/persistent"
     )
 
-    assert run.status == 0, run.text
+    assert (run.status, only(run)["outcome"]) == (0, "passed"), run.text
 
 
 def test_ordinary_word_that_is_nowhere_needs_no_option(mountgate, tmp_path):

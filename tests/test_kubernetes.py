@@ -100,12 +100,14 @@ def test_model_equals_the_release_outcome_for_outcome(newest):
         if real[id][0] == "unsupported":
             del model[id], real[id]
 
+    assert real
     assert model == real
 
 
 def test_host_is_unchanged(newest):
-    *_, before, after = newest
+    real, _, before, after = newest
 
+    assert real.results
     assert after == before
 
 
@@ -123,6 +125,7 @@ def test_old_kubeadm_does_what_its_baseline_says(mountgate):
     run = mountgate.check(*options, "--baseline", "kubernetes-1.17.5")
 
     assert run.status == 0, run.text
+    assert run.ids("passed")
     assert (
         "root itself was unmounted"
         in run.results["too-much/root-without-pods-stays/mount"]["message"]

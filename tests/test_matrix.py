@@ -13,7 +13,7 @@ import yaml
 
 from mountgate.commands.matrix import accelerator, kernels, payload, qemu, rows
 from mountgate.commands.matrix.archive import Archive
-from mountgate.commands.matrix.supervisor import Limits
+from mountgate.commands.matrix.supervisor import GuestLimits
 from tests import classic_mistakes
 from tests.commandline import (
     COMMAND,
@@ -45,10 +45,10 @@ def own_matrix(directory, **own_rows):
         (["centos-9"], "no row 'centos-9'"),
         (["centos-7.3", "--kubernetes", "1.34"], "centos-7.3 cannot host the real kubelet"),
         (["--kernel", "/etc/passwd"], "not an x86 bzImage"),
-        (["debian-6.1", "--with", "absent"], "there is no absent"),
+        (["debian-6.1", "--with", "absent"], "absent does not exist"),
         (["debian-6.1", "--sut", "typo"], "no built-in"),
         (["debian-6.1", "-k", "a and"], "-k"),
-        (["debian-6.1", "--box-url", "x"], "a Vagrant one"),
+        (["debian-6.1", "--box-url", "x"], "which Vagrant boots"),
         (["debian-6.1", "debian-6.12", "--shell", CONTROL], "exactly one row"),
         (["debian-6.1", "--shell", "no/such"], "No scenario is named"),
         (["--baseline", "b.json", "--update-baseline"], "{row}"),
@@ -71,7 +71,7 @@ def test_wrong_usage_is_refused_before_any_boot(mountgate, arguments, cause):
     ],
 )
 def test_row_holds_its_guest_to_the_kernel_that_it_names(linux, kernel, fits):
-    assert (rows.Row(runner="qemu", linux=linux).mismatch(kernel, "busy") is None) == fits
+    assert (rows.MatrixRow(runner="qemu", linux=linux).mismatch(kernel, "busy") is None) == fits
 
 
 def test_workflow_has_a_job_for_each_row():
@@ -139,7 +139,7 @@ def test_package_that_leads_to_no_kernel_is_explained(mountgate, tmp_path):
 
     run = mountgate("matrix", *own_matrix(tmp_path, stub=stub))
 
-    assert (run.status, "linux-base leads to no kernel" in run.stdout) == (3, True), run.text
+    assert (run.status, "linux-base installs no kernel" in run.stdout) == (3, True), run.text
 
 
 @pytest.mark.matrix
@@ -187,7 +187,7 @@ def test_each_row_has_its_own_verdict_and_baseline(mountgate, tmp_path):
     assert (run.status, bare["verdict"]) == (3, "accepted"), run.text
     assert list(json.loads((tmp_path / "bare.json").read_text())["failures"]) == [CONTROL]
     assert (broken["verdict"], "did not boot" in broken["reason"]) == ("inconclusive", True)
-    assert "the probe found `detaches`" in wrong["reason"]
+    assert "mountgate found `detaches`" in wrong["reason"]
 
 
 @pytest.mark.matrix
@@ -232,7 +232,8 @@ def in_guest(tmp_path, command, files=()):
         payload.add_job(archive, command)
     archives = [*payload.base(), tmp_path / "job.tar"]
     return accelerator.choose(
-        "auto", partial(qemu.run, kernels.debian(*DEBIAN.values()), archives, tmp_path, Limits())
+        "auto",
+        partial(qemu.run, kernels.debian(*DEBIAN.values()), archives, tmp_path, GuestLimits()),
     )[1]
 
 

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from mountgate.commands.matrix import supervisor
-from mountgate.commands.matrix.supervisor import Limits
+from mountgate.commands.matrix.supervisor import GuestLimits
 from mountgate.errors import SetupError
 from mountgate.node.secrets.needles import Needles
 from mountgate.node.supervision import child
@@ -62,7 +62,7 @@ def test_secret_is_seen_though_the_other_stream_interrupts_it():
 def test_guests_lines_come_without_its_heartbeat(tmp_path):
     command = ["printf", r"mountgate:alive\r\nresult\r\n"]
 
-    assert supervisor.run(command, tmp_path / "log", Limits()) == [b"result"]
+    assert supervisor.run(command, tmp_path / "log", GuestLimits()) == [b"result"]
 
 
 @pytest.mark.parametrize(
@@ -79,6 +79,6 @@ def test_guest_that_hangs_is_ended(tmp_path, script, limits, cause):
     command = ["sh", "-c", f"echo $$ >&2; {script}"]
 
     with pytest.raises(SetupError, match=cause):
-        supervisor.run(command, tmp_path / "log", Limits(**limits))
+        supervisor.run(command, tmp_path / "log", GuestLimits(**limits))
 
     assert not os.path.exists(f"/proc/{int((tmp_path / 'log').read_text())}")

@@ -7,6 +7,6 @@ volume, target           a volume; one volume in one pod, and what must hold the
 publication, retries     the kubelet's calls for a target, repeated as it repeats them
 learning, clean_publish  what a volume should hold, as an undisturbed publish shows it
 steps                    calls that are interrupted at each step, or are overtaken there
-harm, secrets, data      lost data, secrets that stray, and neighbours
-node                     all of that as the `csi` fixture
+harm, secrets, data      lost data, leaked secrets, and damage to other pods
+node                     all of that as the `csi` fixture, on node_with_volumes and node_with_plugin
 """

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from mountgate.csi.publications import Content, Contents
-from mountgate.csi.volume_file import Source
+from mountgate.csi.volume_file import CsiSource
 from mountgate.errors import Violation
 
 
@@ -12,7 +12,7 @@ from mountgate.errors import Violation
 class CleanPublish:
     """What a plugin's volume holds after a publish that nothing has disturbed."""
 
-    source: Source
+    source: CsiSource
     files: Contents = field(default_factory=dict)
     is_writable: bool = False
     is_in_memory: bool = False
@@ -24,14 +24,14 @@ class CleanPublish:
     """The plugin said OK, and had mounted nothing."""
 
     @cached_property
-    def _later(self) -> list[Contents]:
+    def further_publishes(self) -> list[Contents]:
         """Further clean publishes, which show what differs by pod, by time or by call."""
         return []
 
     def _varies(self, name: str, now: Content | None) -> bool:
         if now is None:
-            return any(name not in each for each in self._later)
-        others = (each[name] for each in self._later if name in each)
+            return any(name not in each for each in self.further_publishes)
+        others = (each[name] for each in self.further_publishes if name in each)
         return now.size > 0 and any(each != self.files[name] and each.size for each in others)
 
     def difference(self, seen: Contents) -> tuple[str, str] | None:
@@ -41,5 +41,5 @@ class CleanPublish:
             if now != expected and not (len(seen) >= len(self.files) and self._varies(name, now)):
                 if now is None:
                     return name, "is missing"
-                return name, "has other bytes" if now.size else "is empty"
+                return name, "has different content" if now.size else "is empty"
         return None

@@ -20,9 +20,11 @@ class VolumeData(dict[str, bytes]):
 
     def add(self, node: Node, name: str, data: bytes, mount: Mount) -> None:
         """Take note of a file that has just been written through this mount."""
+        call = node.sandbox.call
         if self.origin != mount.origin:
-            found = node.sandbox.call(written.holding, Needles([data]))
-            self.is_on_node = bool(node.sandbox.call(publications.on_disk, [*found]))
+            is_in_memory = call(publications.is_memory, mount)
+            found = [] if is_in_memory else [*call(written.holding, Needles([data]))]
+            self.is_on_node = bool(found and call(publications.on_disk, found))
         self[name], self.origin = data, mount.origin
 
     def assert_somewhere(self, node: Node, names: Sequence[str]) -> None:

@@ -7,9 +7,10 @@ import contextlib
 import os
 import signal
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from mountgate.csi.messages import Answer, Request
 from mountgate.csi.volume_file import VolumeFile
 from mountgate.node.kernel import forks, mountinfo, mounts, syscalls
 from mountgate.node.kernel.mountinfo import is_within
@@ -74,6 +75,12 @@ def is_listening() -> bool:
         return probe.connect_ex(CSI_SOCKET) == 0
 
 
+def call(requests: Sequence[Request], seconds: float) -> list[Answer]:
+    from mountgate.csi import wire  # It needs the csi extra, and only a node need import that.
+
+    return wire.call(CSI_SOCKET, requests, seconds)
+
+
 def hold_namespace(pid: int) -> int:
     """Return a descriptor for `end`. While it is open, no other namespace gets this number."""
     return os.open(f"/proc/{pid}/ns/mnt", os.O_RDONLY)
@@ -88,6 +95,9 @@ def _members(namespace: int) -> Iterator[int]:
 
 def end(leader: int, namespace: int, first_signal: int, *, keep_socket: bool) -> None:
     """End every process of the plugin's container, and wait until they are gone."""
+    from mountgate.csi import wire
+
+    wire.hang_up()
     seen = {leader}
 
     def survivors() -> list[int]:

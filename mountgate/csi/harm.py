@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from mountgate.csi.calling_node import CallingNode
+from mountgate.csi.node_with_volumes import NodeWithVolumes
 from mountgate.csi.volume import CsiVolume
 from mountgate.errors import BystanderTouched, SetupError, SubjectFailure, Unsupported, Violation
 from mountgate.node.kernel import forks, mountinfo, mounts
@@ -14,7 +14,7 @@ _OTHER_POD = "pods/0ther000-0000-4000-8000-000000000000/volumes/kubernetes.io~cs
 
 
 class CsiHarm:
-    def __init__(self, csi: CallingNode) -> None:
+    def __init__(self, csi: NodeWithVolumes) -> None:
         self._csi = csi
         self._node = csi.node
         self._neighbours: list[str] = []
@@ -29,7 +29,9 @@ class CsiHarm:
 
     def assert_alive(self, pid: int) -> None:
         if not self._node.sandbox.call(forks.is_alive, pid):
-            raise BystanderTouched("The plugin has killed a process that worked in the volume.")
+            raise BystanderTouched(
+                "The plugin has killed a process whose working directory was in the volume."
+            )
 
     def checkers(self) -> Iterator[Checker]:
         """The plugin is called again for the volumes' data, so the rest is looked at afterwards."""
@@ -46,7 +48,9 @@ class CsiHarm:
     def _assert_neighbours_stay(self) -> None:
         table = self._node.sandbox.call(mountinfo.read)
         if gone := [path for path in self._neighbours if not table.stack(path)]:
-            raise BystanderTouched("Another plugin's volume is unmounted.", mounts=[f"- {gone[0]}"])
+            raise BystanderTouched(
+                "The plugin has unmounted another plugin's volume.", mounts=[f"- {gone[0]}"]
+            )
 
     def _assert_data_stays(self, volume: CsiVolume) -> None:
         """Ask for the volume once more, since only the plugin knows where its data is."""
@@ -77,4 +81,4 @@ class CsiHarm:
         except Violation as failure:
             if failure.harm:
                 raise
-            raise SetupError(f"The volume's data could not be looked at. {failure}") from None
+            raise SetupError(f"mountgate could not check the volume's data. {failure}") from None

@@ -12,19 +12,19 @@ from mountgate.csi.node import CsiNode
 from mountgate.csi.plugin import running
 from mountgate.csi.publication import Publication
 from mountgate.csi.publications import Contents
-from mountgate.csi.retries import Refused
-from mountgate.csi.volume_file import LIFECYCLES, Lifecycle, Source
+from mountgate.csi.retries import CallRefused
+from mountgate.csi.volume_file import LIFECYCLES, CsiSource, Lifecycle
 from mountgate.errors import SetupError, SubjectFailure, Unsupported, Violation
 from mountgate.node.planting.roots import RootPlan
 from mountgate.node.sandbox.layout import DISKS
 from mountgate.trial.trial import Trial
 
 
-class Lesson(CleanPublish):
+class LearnedPublish(CleanPublish):
     """A clean publish that is made here, and made again when more must be known."""
 
     def __init__(self, lifecycle: Lifecycle, trial: Trial) -> None:
-        super().__init__(Source(lifecycle))
+        super().__init__(CsiSource(lifecycle))
         self._pool, self._subject = trial.pool, trial.subject
         with self._node(self) as csi:
             try:
@@ -36,7 +36,7 @@ class Lesson(CleanPublish):
 
     @contextlib.contextmanager
     def _node(self, known: CleanPublish, root: str | None = None) -> Iterator[CsiNode]:
-        """What succeeds here is done again in scenarios, and judged there. What fails is not."""
+        """Look for harm only after a failure: scenarios repeat what succeeds, and judge it."""
         with running(self._pool, self._subject, RootPlan(path=root)) as plugin:
             csi = CsiNode(plugin, known)
             try:
@@ -53,15 +53,15 @@ class Lesson(CleanPublish):
         except Violation as error:
             self.fault = error
             return
-        call = use.csi.node.sandbox.call
+        call = use.csi.sandbox.call
         self.files = call(publications.contents, use.real_target)
         self.is_in_memory = call(publications.is_memory, mount)
-        self.data_disk = call(publications.filesystem_of, use.real_target, use.csi.node.root.real)
+        self.data_disk = call(publications.filesystem_of, use.real_target, use.csi.root.real)
         self.is_writable = not use.read_only and use.takes_data()
 
     @cached_property
-    def _later(self) -> list[Contents]:
-        """Further clean publishes, which show what differs by pod, by time or by call."""
+    def further_publishes(self) -> list[Contents]:
+        """These are made only when a volume first differs from `files`."""
         found: list[Contents] = []
         try:
             self._publish_again(found)
@@ -75,9 +75,9 @@ class Lesson(CleanPublish):
             csi.use(csi.volume())  # The first pod's name has been seen.
             for _ in range(2):
                 use = csi.use(csi.volume()).set_up()
-                found.append(csi.node.sandbox.call(publications.contents, use.real_target))
+                found.append(csi.sandbox.call(publications.contents, use.real_target))
             use.republish()
-            again = csi.node.sandbox.call(publications.contents, use.real_target)
+            again = csi.sandbox.call(publications.contents, use.real_target)
             # A file that has doubled was appended to, and that is no rotation.
             if not any(0 < 2 * found[-1].get(n, now).size <= now.size for n, now in again.items()):
                 found.append(again)
@@ -85,20 +85,20 @@ class Lesson(CleanPublish):
     @cached_property
     def follows_root(self) -> bool:
         """Whether the plugin publishes under another root than the configured one."""
-        with contextlib.suppress(Refused, SetupError):
+        with contextlib.suppress(CallRefused, SetupError):
             with self._node(CleanPublish(self.source), f"{DISKS}/other/kubelet") as csi:
                 csi.use(csi.volume()).attempt_set_up()
             return True
         return False
 
 
-class Lessons:
-    """Those of one plugin. Each is learned once, and so is a failure to learn it."""
+class LearnedPublishes:
+    """One for each lifecycle. Each is learned once, and so is a failure to learn it."""
 
     def __init__(self) -> None:
-        self._known: dict[Lifecycle, Lesson | Exception] = {}
+        self._known: dict[Lifecycle, LearnedPublish | Exception] = {}
 
-    def of(self, lifecycle: Lifecycle | None, trial: Trial) -> Lesson:
+    def of(self, lifecycle: Lifecycle | None, trial: Trial) -> LearnedPublish:
         """With no lifecycle, return the first that the plugin has."""
         if lifecycle is None:
             with contextlib.suppress(Unsupported):
@@ -106,7 +106,7 @@ class Lessons:
             lifecycle = LIFECYCLES[1]
         if lifecycle not in self._known:
             try:
-                self._known[lifecycle] = Lesson(lifecycle, trial)
+                self._known[lifecycle] = LearnedPublish(lifecycle, trial)
             except (SetupError, SubjectFailure, Unsupported) as error:
                 self._known[lifecycle] = error
         if isinstance(known := self._known[lifecycle], Exception):
@@ -114,24 +114,26 @@ class Lessons:
         return known
 
 
-def _source(lifecycle: Lifecycle, csi: CsiNode) -> Source:
+def _source(lifecycle: Lifecycle, csi: CsiNode) -> CsiSource:
     sources = csi.plugin.volumes.sources
     if not sources:
         creates = messages.CREATES_VOLUMES in csi.plugin.controller_capabilities
-        only = Source("persistent" if creates else "inline", csi.plugin.name)
+        only = CsiSource("persistent" if creates else "inline", csi.plugin.name)
         sources = {only.lifecycle: only}
     if lifecycle not in sources:
         lack = f"{'an' if lifecycle == 'inline' else 'a'} {lifecycle} volume in --csi-volume"
-        raise Unsupported(f"The plugin is asked for no {lifecycle} volume.", lack)
+        raise Unsupported(f"This scenario needs {lack}.", lack)
     return sources[lifecycle]
 
 
 def _first_publish(csi: CsiNode) -> Publication:
     try:
         return csi.use(csi.volume()).attempt_set_up()
-    except Refused as refusal:
+    except CallRefused as refusal:
         if not csi.plugin.volumes.sources:  # Many plugins serve only read-only volumes.
-            with contextlib.suppress(Refused):
+            with contextlib.suppress(CallRefused):
                 return csi.use(csi.volume(), read_only=True).attempt_set_up()
-        hint = " --csi-volume can say what it needs." * (not csi.plugin.volumes.sources)
-        raise SetupError(f"A first, clean publish failed: {refusal}{hint}") from None
+        hint = "" if csi.plugin.volumes.sources else " Describe its volume with --csi-volume."
+        raise SetupError(
+            f"The plugin failed the very first publish, with no fault injected: {refusal}{hint}"
+        ) from None

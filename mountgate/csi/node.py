@@ -1,4 +1,4 @@
-"""A node with a CSI plugin running in it."""
+"""The `csi` fixture. To its lower layers it adds containers, faults and the checks for harm."""
 
 import contextlib
 import os
@@ -6,13 +6,13 @@ import time
 from collections.abc import Callable, Iterator
 
 from mountgate.csi import pod_directories, steps
-from mountgate.csi.calling_node import CallingNode
 from mountgate.csi.clean_publish import CleanPublish
 from mountgate.csi.harm import CsiHarm
+from mountgate.csi.node_with_volumes import NodeWithVolumes
 from mountgate.csi.plugin import Plugin
 from mountgate.csi.pods import Caller, CsiPod, RealKubelet
 from mountgate.csi.publication import Call, Publication
-from mountgate.csi.retries import Refused
+from mountgate.csi.retries import CallRefused
 from mountgate.csi.volume import CsiVolume
 from mountgate.errors import Unsupported
 from mountgate.node.kernel import mountinfo, mounts
@@ -22,7 +22,7 @@ from mountgate.node.stepping.plan import Fault
 from mountgate.trial import harm
 
 
-class CsiNode(CallingNode):
+class CsiNode(NodeWithVolumes):
     """A node with a CSI plugin running in it: the `csi` fixture."""
 
     def __init__(self, plugin: Plugin, example: CleanPublish, *, on_kubelet: bool = False) -> None:
@@ -37,19 +37,19 @@ class CsiNode(CallingNode):
         return self._harm.checkers()
 
     def require_writable(self) -> None:
-        """Do so unless pods can write to the plugin's volumes."""
+        """End the scenario as unsupported unless pods can write to the plugin's volumes."""
         self.require(self.example.is_writable, "a writable volume")
 
     def require_stepping(self) -> None:
-        """Keep the scenario from passing unless the plugin's system calls can be held."""
+        """Keep the scenario from passing unless the plugin can be paused at each system call."""
         self.method = "stepping" if self.plugin.stepping else "before-and-after"
 
     @contextlib.contextmanager
     def unless_refused(self, what: str) -> Iterator[None]:
-        """Do so if the plugin keeps refusing a call in the block."""
+        """End the scenario as unsupported if the plugin keeps refusing a call in the block."""
         try:
             yield
-        except Refused as refusal:
+        except CallRefused as refusal:
             raise Unsupported(str(refusal), what) from None
 
     def distinct_volumes(self, count: int) -> list[CsiVolume]:
@@ -58,7 +58,7 @@ class CsiNode(CallingNode):
         return self.some_volumes(count)
 
     def some_volumes(self, count: int) -> list[CsiVolume]:
-        """Return new volumes, or the static one so many times."""
+        """Return new volumes, or the static one `count` times."""
         return [self.volume() for _ in range(count)]
 
     def volume_with_secret(
@@ -68,10 +68,7 @@ class CsiNode(CallingNode):
 
         With `in_every_key`, each key that --not-secret does not name gets it, followed by the key.
         """
-        secrets, exempt = (
-            dict(self.example.source.secrets),
-            self.node.machine.surroundings.not_secret,
-        )
+        secrets, exempt = dict(self.example.source.secrets), self.machine.surroundings.not_secret
         for use in ("node-stage", "node-publish"):
             given = secrets.get(use, {})
             wrong = {key: f"{value} {key}" for key in given if in_every_key and key not in exempt}
@@ -117,31 +114,31 @@ class CsiNode(CallingNode):
         self.plugin.stop()
         for use in self.publications:
             for path in filter(None, (use.real_target, use.real_staging)):
-                self.node.sandbox.call(unmounting.unmount_all, path)
+                self.sandbox.call(unmounting.unmount_all, path)
             if self.example.is_in_memory or not use.volume.source.handle:
                 use.data.clear()  # A plugin may start such a volume afresh.
             if use.published != "no":
                 use.published = use.volume.staged = "uncertain"
-        self.node.sandbox.call(pod_directories.forget, self._started)
+        self.sandbox.call(pod_directories.forget, self._started)
         self.plugin.start_again()
 
     @contextlib.contextmanager
     def busy(self, path: str) -> Iterator[None]:
         """Have a process on the node work in a directory, inside the block. It must survive."""
-        pid = self.node.sandbox.call(users.hold, path, "working-directory")
+        pid = self.sandbox.call(users.hold, path, "working-directory")
         yield
         self._harm.assert_alive(pid)
-        self.node.sandbox.call(users.end, [pid])
+        self.sandbox.call(users.end, [pid])
 
     def mount_again(self, path: str) -> None:
         """Bind a mount onto itself."""
-        self.node.sandbox.call(mounts.bind, path, path)
+        self.sandbox.call(mounts.bind, path, path)
 
     @contextlib.contextmanager
     def mounted_inside(self, use: Publication) -> Iterator[None]:
         """Have another disk's data mounted in the target, inside the block. It must survive."""
         self.plant(f"{self.node.scratch}/data/file")
-        call = self.node.sandbox.call
+        call = self.sandbox.call
         inner = call(pod_directories.mount_inside, use.real_target, self.node.scratch)
         self.require(inner, "a volume that has room for a mount point")
         yield
@@ -151,7 +148,7 @@ class CsiNode(CallingNode):
 
     def own_mounts(self) -> MountTable:
         """Return the plugin's own mount table. A remount shows only there."""
-        return self.node.sandbox.call(mountinfo.read, self.plugin.pid)
+        return self.sandbox.call(mountinfo.read, self.plugin.pid)
 
     def options(self, use: Publication) -> set[str]:
         """Return the options, such as `ro`, that a target has for the node or for the plugin."""
@@ -163,13 +160,13 @@ class CsiNode(CallingNode):
         steps.at_once(self, call, uses)
 
     def overtaken(self, call: Call, new_pair: Callable[[], steps.Pair]) -> Iterator[steps.Pair]:
-        """For each step of a call, yield a pair whose second has overtaken its first there."""
+        """Yield a pair for each step of a call: the first was paused there while the second ran."""
         return steps.overtaken(self, call, new_pair)
 
     def interrupted(
         self, volume: CsiVolume, call: steps.Stepped, fault: Fault, *, read_only: bool = False
     ) -> Iterator[Publication]:
-        """For each step of a call, yield a new pod's publication in which it has met the fault."""
+        """Yield a new pod's publication for each step of a call, with the fault injected there."""
         return steps.interrupted(self, volume, call, fault, read_only)
 
     def assert_readable_throughout(self, use: Publication, work: Callable[[], object]) -> None:

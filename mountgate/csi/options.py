@@ -14,12 +14,16 @@ from mountgate.trial.surroundings import Surroundings
 
 @dataclass(frozen=True)
 class CsiOptions(SubjectOptions):
-    csi_cmd: str | None = option("CMD", "a CSI node plugin, which listens on $CSI_ENDPOINT")
-    csi_volume: str | None = option("FILE", "Kubernetes YAML with the volumes to ask it for")
+    csi_cmd: str | None = option(
+        "CMD", "test a CSI node plugin: CMD starts it, and it listens on $CSI_ENDPOINT"
+    )
+    csi_volume: str | None = option(
+        "FILE", "Kubernetes YAML that describes the volumes to ask that plugin for"
+    )
 
     def subjects(self, surroundings: Surroundings, reference: Reference) -> list[Subject]:
         if not (line := self.csi_cmd):
-            raise UsageError("--csi-volume describes the volumes of --csi-cmd, and none is given.")
+            raise UsageError("--csi-volume needs --csi-cmd, to say which plugin to test.")
         file = volume_file.read(self.csi_volume) if self.csi_volume else volume_file.VolumeFile()
         if not extra.is_installed():
             raise SetupError(f"--csi-cmd needs mountgate's `csi` extra: {extra.REMEDY}")

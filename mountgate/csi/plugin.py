@@ -14,7 +14,6 @@ from mountgate.csi.messages import Answer, Message, Request
 from mountgate.csi.subject import PluginSubject
 from mountgate.errors import Crash, SetupError, SubjectFailure, Timeout, Unavailable, Violation
 from mountgate.node.planting.roots import RootPlan
-from mountgate.node.sandbox.layout import CSI_SOCKET
 from mountgate.node.sandbox.process import Command
 from mountgate.node.secrets.needles import Needles, Sieve
 from mountgate.node.stepping.client import Stepping
@@ -122,9 +121,7 @@ class Plugin:
 
     def caller(self, *requests: Request) -> Callable[[], list[Answer]]:
         """Return what makes these calls at the same time, when it is run in the node."""
-        from mountgate.csi import wire  # It needs the csi extra.
-
-        return partial(wire.call, CSI_SOCKET, requests, self._seconds)
+        return partial(deployment.call, requests, self._seconds)
 
     @property
     def _seconds(self) -> float:

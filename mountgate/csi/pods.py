@@ -5,10 +5,10 @@ from dataclasses import replace
 from functools import partial
 
 from mountgate.csi import messages, objects, publications
-from mountgate.csi.calling_node import CallingNode
 from mountgate.csi.messages import Answer
+from mountgate.csi.node_with_volumes import NodeWithVolumes
 from mountgate.csi.publication import Publication
-from mountgate.csi.retries import Refused
+from mountgate.csi.retries import CallRefused
 from mountgate.errors import SetupError, Violation
 from mountgate.kube.manifest.objects import Document
 from mountgate.node.supervision.child import wait_for
@@ -40,7 +40,8 @@ class CsiPod(Pod):
         use.assert_holds(seen, inside, "the container")
         if inside.deleted or inside.origin != mount.origin:
             raise Violation(
-                "The container is cut off: it has another directory than the target shows.",
+                "The container has a different directory than the one that is now on the target, "
+                "so it no longer sees the volume.",
                 mounts=[f"- {inside}", f"+ {mount}"],
             )
 
@@ -48,7 +49,7 @@ class CsiPod(Pod):
 class Caller:
     """Plays the kubelet's part, and has the reference run each container on its target."""
 
-    def __init__(self, csi: CallingNode) -> None:
+    def __init__(self, csi: NodeWithVolumes) -> None:
         self.csi = csi
         self.node = csi.node
 
@@ -85,7 +86,7 @@ class Caller:
 class RealKubelet(Caller):
     """Gives the real kubelet a pod, and judges the node once it has made its calls."""
 
-    def __init__(self, csi: CallingNode) -> None:
+    def __init__(self, csi: NodeWithVolumes) -> None:
         from mountgate.csi import registrar  # It needs the csi extra.
 
         super().__init__(csi)
@@ -116,7 +117,7 @@ class RealKubelet(Caller):
                 break
         else:
             code = "FAILED_PRECONDITION" if "FailedPrecondition" in pod.refusal else "an error"
-            raise Refused(Answer(messages.NodePublishVolume.__name__, code, pod.refusal))
+            raise CallRefused(Answer(messages.NodePublishVolume.__name__, code, pod.refusal))
         uid = self.node.request(protocol.FindVolume(*pod.address[:2], use.volume.name)).path or ""
         uid = uid.removeprefix(f"{self.node.root.path}/pods/").partition("/")[0]
         use.requests = replace(use.requests, uid=uid)

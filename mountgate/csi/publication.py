@@ -8,9 +8,9 @@ from typing import Literal, Self
 
 from mountgate.csi import messages, pod_directories
 from mountgate.csi.messages import Answer, Request
-from mountgate.csi.plugin_node import PluginNode
+from mountgate.csi.node_with_plugin import NodeWithPlugin
 from mountgate.csi.requests import Requests
-from mountgate.csi.retries import Refused, retried
+from mountgate.csi.retries import CallRefused, retried
 from mountgate.csi.target import Target
 from mountgate.csi.volume import CsiVolume, State
 from mountgate.errors import Crash, Unsupported
@@ -28,7 +28,11 @@ class Publication(Target):
     """A target with the kubelet's calls, which do to the node's directories what its own do."""
 
     def __init__(
-        self, csi: PluginNode, volume: CsiVolume, requests: Requests, on_node: list["Publication"]
+        self,
+        csi: NodeWithPlugin,
+        volume: CsiVolume,
+        requests: Requests,
+        on_node: list["Publication"],
     ) -> None:
         super().__init__(csi, volume, requests)
         self.published: State = "no"
@@ -54,7 +58,9 @@ class Publication(Target):
             self.volume.staged = _believed(answer, self.volume.staged)
         elif call == "publish":
             self.published, self._was_mounted = _believed(answer, self.published), False
-            self._last_word = f"After a publish's {answer.code} the kubelet unpublishes nothing"
+            self._last_word = (
+                f"NodePublishVolume said {answer.code}, so the kubelet will not unpublish"
+            )
             if self.published == "no":
                 with contextlib.suppress(OSError):
                     self._call(os.rmdir, self.target)
@@ -95,7 +101,7 @@ class Publication(Target):
         retried(call)
 
     def doubt(self) -> Self:
-        """Be a kubelet that has lost track, and will unpublish and unstage to be sure."""
+        """Act as a kubelet that has lost track, and so will unpublish and unstage to be sure."""
         self.request_for("publish")
         self.published = "uncertain"
         self.volume.staged = "uncertain" if self.volume.staged == "no" else "yes"
@@ -122,7 +128,7 @@ class Publication(Target):
         others = [use for use in users(self.volume, self._on_node) if use is not self]
         try:
             yield
-        except Refused as refusal:
+        except CallRefused as refusal:
             is_for_one = self.requests.publish().volume_capability.access_mode.mode in (1, 6)
             is_shared = self.volume.source.handle and others
             if is_shared and is_for_one and refusal.answer.code == "FAILED_PRECONDITION":

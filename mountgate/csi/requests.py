@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from mountgate.csi import messages
 from mountgate.csi.messages import Map
-from mountgate.csi.volume_file import RESERVED, Settings, Source
+from mountgate.csi.volume_file import RESERVED, CsiSource, PodSettings
 
 TOKEN = "stand-in-4-a-service-account-token"
 
@@ -24,11 +24,12 @@ def _digest(text: str) -> str:
 
 
 def capability(
-    source: Source, offered: frozenset[int], fs_group: int | None = None
+    source: CsiSource, offered: frozenset[int], fs_group: int | None = None
 ) -> messages.VolumeCapability:
     has_group = fs_group is not None and messages.APPLIES_MOUNT_GROUP in offered
+    group = str(fs_group) if has_group else ""
     return messages.VolumeCapability(
-        messages.MountVolume(source.fs_type, [*source.mount_flags], str(fs_group) * has_group),
+        messages.MountVolume(source.fs_type, [*source.mount_flags], group),
         messages.AccessMode(
             _ACCESS_MODES[source.access_mode][messages.TELLS_WRITERS_APART in offered]
         ),
@@ -40,10 +41,10 @@ class Requests:
     root: str
     offered: frozenset[int]
     """The node's capabilities."""
-    source: Source
+    source: CsiSource
     name: str
     """Of the volume in the pod, and of the PersistentVolume."""
-    pod: Settings
+    pod: PodSettings
     uid: str
     publish_context: Map = field(default_factory=dict)
 

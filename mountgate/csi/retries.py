@@ -8,15 +8,15 @@ from mountgate.csi.messages import Answer
 from mountgate.errors import Violation
 
 _FIRST_PAUSE = 0.01
-_PATIENCE = {"final": 0.6, "uncertain": 7.5}
+_RETRY_SECONDS = {"final": 0.6, "uncertain": 7.5}
 """For how many seconds a call is repeated after each kind of error."""
 
 
-class Refused(Violation):
+class CallRefused(Violation):
     """The plugin answers a valid call with an error, however often it is asked."""
 
     def __init__(self, answer: Answer) -> None:
-        super().__init__(f"{answer}, and goes on failing.")
+        super().__init__(f"{answer}, and every retry failed too.")
         self.answer = answer
 
 
@@ -24,9 +24,9 @@ def retried(call: Callable[[], Answer], at_least_until: float = 0) -> Answer:
     """Repeat a call until it says OK. `at_least_until` is a time of the monotonic clock."""
     paused, pause = 0.0, _FIRST_PAUSE
     while not (answer := call()).ok:
-        patience = _PATIENCE["uncertain" if answer.code in messages.UNCERTAIN else "final"]
-        if paused > patience and time.monotonic() > at_least_until:
-            raise Refused(answer)
+        seconds = _RETRY_SECONDS["uncertain" if answer.code in messages.UNCERTAIN else "final"]
+        if paused > seconds and time.monotonic() > at_least_until:
+            raise CallRefused(answer)
         time.sleep(pause)
         paused, pause = paused + pause, pause * 2
     return answer

@@ -65,7 +65,7 @@ TRAITS = {
     "undo_unmade": Trait("an unpublish with no publish", "csi-calls/unpublish-needs-no-publish"),
     "restart_plugin": Trait("a restart of the plugin", "csi-pods/pods-outlive-the-plugin"),
     "killed": Trait("SIGKILL", "csi-pods/pods-outlive-the-plugin"),
-    "old-socket": Trait("a socket that is left", "csi-calls/old-socket-is-replaced"),
+    "old-socket": Trait("an old socket left behind", "csi-calls/old-socket-is-replaced"),
     "reboot": Trait("a reboot", "csi-calls/volume-returns-after-a-reboot"),
     "nested": Trait("a mount inside the volume", "csi-pods/republish-keeps-nested-mounts"),
     "fs-group": Trait("an fsGroup", "csi-pods/mount-group-grants-access"),
@@ -79,7 +79,7 @@ TRAITS = {
         "a pod that is deleted meanwhile", "csi-faults/abandoned-publish-leaves-nothing"
     ),
     "overtake": Trait("calls at the same time", "csi-races/"),
-    "root": Trait("a root that is no plain directory", "csi-calls/any-root-will-do"),
+    "root": Trait("a kubelet root that is not a plain directory", "csi-calls/any-root-will-do"),
 }
 """The plainest come first."""
 
@@ -111,7 +111,7 @@ def _arguments(verb: str, dice: Dice, pods: list[int]) -> tuple[Any, ...]:
         case "overtake":
             call = dice.pick(("publish", "unpublish"))
             return call, volume, None if call == "publish" and dice.chance(50) else dice.below(2)
-    return (volume,) * (verb == "undo_unmade")
+    return (volume,) if verb == "undo_unmade" else ()
 
 
 def _traits_of(step: Operation) -> Iterator[str]:
@@ -174,9 +174,12 @@ class CallSearch(Search):
         return reversed(tried)
 
     def needs(self, case: Example) -> list[str]:
-        verbs, traits = {step.verb for step in case.steps}, self.traits(case)
-        is_stepped = not verbs.isdisjoint({"interrupt", "overtake", "rotate"})
-        return ["stepping"] * is_stepped + ["second-id"] * ("fs-group" in traits)
+        needs = []
+        if any(step.verb in ("interrupt", "overtake", "rotate") for step in case.steps):
+            needs.append("stepping")
+        if "fs-group" in self.traits(case):
+            needs.append("second-id")
+        return needs
 
     def open(self, trial: Trial, case: Example) -> CsiWalk:
         variants = dict(case.variants)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from mountgate.csi import publications
 from mountgate.csi.plugin import Plugin
 from mountgate.csi.requests import TOKEN
-from mountgate.csi.volume_file import Source
+from mountgate.csi.volume_file import CsiSource
 from mountgate.errors import SecretLeak, Unavailable
 from mountgate.node.observe import written
 from mountgate.node.secrets.needles import SHORTEST, Needles, could_be_chance, parts_of, telltale
@@ -32,7 +32,7 @@ class _Sighting(NamedTuple):
 def _remedy(key: str, problem: str) -> str:
     return (
         f"The value of the Secret's key `{key}` {problem}. Give it a long, random value in "
-        f"--csi-volume, or say --not-secret {key} if it may be logged."
+        f"--csi-volume, or pass --not-secret {key} if it may be logged."
     )
 
 
@@ -48,7 +48,7 @@ class CsiSecrets:
         if plugin.volumes.settings.token_audiences:
             self._look_for({TOKEN.encode(): _Wanted("")})
 
-    def note(self, source: Source) -> None:
+    def note(self, source: CsiSource) -> None:
         """Take note of the secrets of a volume, before the plugin is sent them."""
         public = f"{replace(source, secrets={})} {self._plugin.volumes.settings}".encode()
         the_users = {value for _, value in self._plugin.volumes.secrets}
@@ -84,10 +84,10 @@ class CsiSecrets:
         plugin = self._plugin
         yield _Sighting("is in the plugin's log", plugin.printed.secrets_seen())
         yield _Sighting(
-            "is in an error message, which becomes an event of the pod", plugin.said.seen
+            "is in an error message, which the kubelet puts in a pod event", plugin.said.seen
         )
-        lying = self._on_node(Needles(self._wanted))
-        lying = {path: lying[path] for path in self._call(publications.on_disk, [*lying])}
+        if lying := self._on_node(Needles(self._wanted)):
+            lying = {path: lying[path] for path in self._call(publications.on_disk, [*lying])}
         passing = plugin.stepping.secrets_written() if plugin.stepping else {}
         passing = {path: values for path, values in passing.items() if path not in lying}
         for words, found in (("is on a disk", lying), ("was on a disk during a call", passing)):
@@ -102,8 +102,8 @@ class CsiSecrets:
             if telling:
                 key = self._wanted[max(sorted(telling), key=len)].key
                 advice = (
-                    f" It is the value of the key `{key}`. If that is no secret, as a user name "
-                    f"may not be, say --not-secret {key}."
+                    f" It is the value of the key `{key}`. If that key is not secret (a user "
+                    f"name, for example), pass --not-secret {key}."
                 )
                 is_the_users = any(key == known for known, _ in self._plugin.volumes.secrets)
                 where = f", in {first_of([*sighting.files])}" if sighting.files else ""
@@ -122,5 +122,5 @@ class CsiSecrets:
         for sighting in self._sightings():
             for wanted in (self._wanted[value] for value in sorted(sighting.values)):
                 if not wanted.is_telling:
-                    problem = f"{sighting.place}, but is so ordinary that this may be chance"
+                    problem = f"{sighting.place}, but is so ordinary that it may be there by chance"
                     raise Unavailable("secret", _SEARCHABLE, _remedy(wanted.key, problem))

@@ -3,7 +3,7 @@
 import posixpath
 
 from mountgate.csi import deployment
-from mountgate.csi.learning import Lesson, Lessons
+from mountgate.csi.learning import LearnedPublish, LearnedPublishes
 from mountgate.csi.node import CsiNode
 from mountgate.csi.plugin import running
 from mountgate.csi.subject import PluginSubject
@@ -16,11 +16,13 @@ from mountgate.trial.trial import Trial
 _IN_PLACE = (Layout.PLAIN, Layout.MOUNT, Layout.TMPFS, Layout.BIND, Layout.SELF_BIND)
 
 
-def _root_plan(root: Layout, example: Lesson) -> RootPlan:
+def _root_plan(root: Layout, example: LearnedPublish) -> RootPlan:
     if root in _IN_PLACE:
         return RootPlan(root)
     if not example.follows_root:
-        raise Unsupported("It refuses any other kubelet root.", "following $KUBELET_ROOT")
+        raise Unsupported(
+            "The plugin refuses to publish under another kubelet root.", "following $KUBELET_ROOT"
+        )
     if root is Layout.SPACED:
         # A plugin never sees where a link leads, so the space is in the root's own path. And a
         # bind is hardest to tell from a directory when both are on one filesystem.
@@ -30,12 +32,12 @@ def _root_plan(root: Layout, example: Lesson) -> RootPlan:
 
 
 def on_trial(trial: Trial, lifecycle: Lifecycle | None, root: Layout) -> CsiNode:
-    lesson = trial.memory.own(Lessons).of(lifecycle, trial)
-    subject, plan = trial.subject, _root_plan(root, lesson)
+    example = trial.memory.own(LearnedPublishes).of(lifecycle, trial)
+    subject, plan = trial.subject, _root_plan(root, example)
     assert isinstance(subject, PluginSubject)
     # There is no attacher beside the real kubelet.
-    real = bool(subject.kubelet) and "any-kubelet" in trial.needs and not lesson.is_attached
+    real = bool(subject.kubelet) and "any-kubelet" in trial.needs and not example.is_attached
     starting = running(
         trial.pool, subject, plan, stepped="stepping" in trial.needs, on_kubelet=real
     )
-    return trial.add(CsiNode(trial.resources.enter_context(starting), lesson, on_kubelet=real))
+    return trial.add(CsiNode(trial.resources.enter_context(starting), example, on_kubelet=real))

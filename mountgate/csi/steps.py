@@ -5,9 +5,9 @@ from functools import partial
 from typing import Literal
 
 from mountgate.csi import publications
-from mountgate.csi.calling_node import CallingNode
 from mountgate.csi.messages import Answer
-from mountgate.csi.plugin_node import PluginNode
+from mountgate.csi.node_with_plugin import NodeWithPlugin
+from mountgate.csi.node_with_volumes import NodeWithVolumes
 from mountgate.csi.publication import Call, Publication
 from mountgate.csi.retries import retried
 from mountgate.csi.volume import CsiVolume
@@ -33,7 +33,7 @@ def _chosen(steps: int) -> list[int]:
     return [*range(1, third + 1), *between, *range(steps - third + 1, steps + 1)]
 
 
-def _note_method(csi: PluginNode, trace: Trace, has_changed: bool) -> None:
+def _note_method(csi: NodeWithPlugin, trace: Trace, has_changed: bool) -> None:
     """A call that changes nothing has no steps. One that does, and has none, was not seen."""
     is_seen = csi.plugin.stepping and (trace.steps or not has_changed)
     csi.note_method("stepping" if is_seen else "before-and-after")
@@ -53,7 +53,7 @@ def _brought_to(call: Stepped, use: Publication) -> Callable[[], Answer]:
 
 
 def _traced(
-    csi: PluginNode,
+    csi: NodeWithPlugin,
     work: Callable[[], object],
     interruption: Interruption | None,
     look: Look | None,
@@ -61,7 +61,7 @@ def _traced(
     """A plugin that dies of an injected fault is started again, as its container would be."""
     if (stepping := csi.plugin.stepping) is None:
         work()
-        seen = csi.node.sandbox.call(look, ()) if look else {}
+        seen = csi.sandbox.call(look, ()) if look else {}
         return Trace(anomalies={kind: (0, words) for kind, words in seen.items()})
     has_died = False
     stepping.begin(_PLAN._replace(look=look, interruption=interruption, victims=[csi.plugin.pid]))
@@ -84,7 +84,7 @@ def _shortened(text: str, use: Publication) -> str:
 
 
 def interrupted(
-    csi: CallingNode, volume: CsiVolume, call: Stepped, fault: Fault, read_only: bool
+    csi: NodeWithVolumes, volume: CsiVolume, call: Stepped, fault: Fault, read_only: bool
 ) -> Iterator[Publication]:
     clean = csi.use(volume, read_only=read_only)
     work, mounts = _brought_to(call, clean), csi.node.mounts()
@@ -107,16 +107,16 @@ def interrupted(
 
 
 def assert_readable_throughout(use: Publication, work: Callable[[], object]) -> None:
-    before = use.csi.node.sandbox.call(publications.contents, use.real_target)
+    before = use.csi.sandbox.call(publications.contents, use.real_target)
     trace = _traced(use.csi, work, None, partial(publications.unreadable, use.real_target, before))
-    after = use.csi.node.sandbox.call(publications.named, use.real_target, before)
+    after = use.csi.sandbox.call(publications.named, use.real_target, before)
     for name in (name for name in trace.anomalies if name in after):  # Others were to go.
         raise Violation(_shortened(trace.sentence(name), use))
     _note_method(use.csi, trace, after != before)
     use.csi.require_every_state()
 
 
-def overtaken(csi: CallingNode, call: Call, new_pair: Callable[[], Pair]) -> Iterator[Pair]:
+def overtaken(csi: NodeWithVolumes, call: Call, new_pair: Callable[[], Pair]) -> Iterator[Pair]:
     for step in range(1, _MOST_STEPS + 1):
         first, second = new_pair()
         work = _brought_to(call, first)
@@ -130,7 +130,10 @@ def overtaken(csi: CallingNode, call: Call, new_pair: Callable[[], Pair]) -> Ite
         if isinstance(trace.rival, list):
             second.note(call, *csi.plugin.checked(trace.rival))
             held = _shortened(trace.steps[step - 1], first)
-            csi.circumstance = f"When one {call} overtakes another before `{held}` (step {step}): "
+            csi.circumstance = (
+                f"When a second {call} runs while the first is paused before `{held}` "
+                f"(step {step}): "
+            )
         yield first, second
         csi.circumstance = ""
         if not trace.interruption:
@@ -138,7 +141,7 @@ def overtaken(csi: CallingNode, call: Call, new_pair: Callable[[], Pair]) -> Ite
     csi.require_every_state()
 
 
-def at_once(csi: CallingNode, call: Call, uses: list[Publication]) -> None:
+def at_once(csi: NodeWithVolumes, call: Call, uses: list[Publication]) -> None:
     for use in uses:
         _brought_to(call, use)
     answers = csi.plugin.call(*(use.request_for(call) for use in uses))

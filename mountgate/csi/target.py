@@ -7,7 +7,7 @@ from typing import Self
 
 from mountgate.csi import pod_directories, publications
 from mountgate.csi.data import VolumeData
-from mountgate.csi.plugin_node import PluginNode
+from mountgate.csi.node_with_plugin import NodeWithPlugin
 from mountgate.csi.publications import Contents, content_of
 from mountgate.csi.requests import Requests
 from mountgate.csi.volume import CsiVolume
@@ -21,7 +21,7 @@ from mountgate.node.secrets.needles import Needles
 class Target:
     """One CSI volume in one pod, as the node shows it."""
 
-    def __init__(self, csi: PluginNode, volume: CsiVolume, requests: Requests) -> None:
+    def __init__(self, csi: NodeWithPlugin, volume: CsiVolume, requests: Requests) -> None:
         self.csi = csi
         self.volume = volume
         self.requests = requests
@@ -30,7 +30,7 @@ class Target:
         self.is_wanted = True
         self._last_word = "The kubelet has deleted the pod"
         self._was_mounted = False
-        self._call = csi.node.sandbox.call
+        self._call = csi.sandbox.call
 
     @property
     def target(self) -> str:
@@ -45,12 +45,12 @@ class Target:
     @property
     def real_target(self) -> str:
         """The target without links, as the node's mount table has it."""
-        return replace(self.requests, root=self.csi.node.root.real).target
+        return replace(self.requests, root=self.csi.root.real).target
 
     @property
     def real_staging(self) -> str:
         """The staging path without links."""
-        return replace(self.requests, root=self.csi.node.root.real).staging
+        return replace(self.requests, root=self.csi.root.real).staging
 
     @property
     def read_only(self) -> bool:
@@ -100,7 +100,8 @@ class Target:
         if difference := self.csi.example.difference(others):
             name, how = difference
             raise Violation(
-                f"The plugin said OK, but {name} {how} in {place}. A clean publish has it.",
+                f"The plugin said OK, but {name} {how} in {place}. "
+                "An undisturbed publish had put that file there.",
                 files=[f"- {name}"],
             )
 
@@ -120,7 +121,7 @@ class Target:
         self._assert_has_data(seen, self.assert_mounted(), "the target")
 
     def assert_at_most(self, height: int) -> None:
-        """Fail if the target has more mounts than this."""
+        """Fail if more than `height` mounts are stacked on the target."""
         if surplus := (now := self.mounts())[height:]:
             raise Violation(
                 f"The target has {len(now)} mounts, where one publish makes {height}.",
@@ -133,7 +134,8 @@ class Target:
         self.assert_at_most(len(before))
         if before and (mount.deleted or mount.origin != before[-1].origin):
             raise Violation(
-                "The target shows another directory than before, which cuts a container off.",
+                "The target now shows a different directory than before, "
+                "so a running container would be left with the old one.",
                 mounts=[f"- {before[-1]}", f"+ {mount}"],
             )
 
@@ -169,7 +171,7 @@ class Target:
 
     def link_to_canaries(self) -> None:
         """Leave links in the volume, as a pod can, to a file and a directory of another pod."""
-        directory = f"{self.csi.node.root.path}/pods/linked-to/volumes/data"
+        directory = f"{self.csi.root.path}/pods/linked-to/volumes/data"
         self.csi.plant(f"{directory}/file")
         link = f"{self.real_target}/link-of-{self._pod_number}"
         self._call(os.symlink, directory, f"{link}-to-directory")
@@ -190,5 +192,5 @@ class Target:
     def write_data(self) -> Self:
         """Write a file to it that must then stay, if the plugin's volumes take one."""
         if self.csi.example.is_writable and not self.read_only and not self.takes_data():
-            raise Violation("A volume that was published writable takes no file.")
+            raise Violation("The volume was published writable, but writing a file to it fails.")
         return self

@@ -7,8 +7,8 @@ from mountgate.csi import messages, requests
 from mountgate.csi.data import VolumeData
 from mountgate.csi.messages import Answer, Map, Message, Request
 from mountgate.csi.plugin import Plugin
-from mountgate.csi.retries import Refused, retried
-from mountgate.csi.volume_file import Source
+from mountgate.csi.retries import CallRefused, retried
+from mountgate.csi.volume_file import CsiSource
 
 State = Literal["no", "uncertain", "yes"]
 """What the kubelet believes. It undoes a call after an uncertain error, not after a final one."""
@@ -22,7 +22,7 @@ def _reply(plugin: Plugin, request: Request) -> Message:
 class CsiVolume:
     """A volume of the plugin. An inline one is a new volume in each pod."""
 
-    source: Source
+    source: CsiSource
     """Its handle, attributes, secrets and mount flags."""
     name: str
     """Its name in a pod."""
@@ -53,7 +53,7 @@ class CsiVolume:
             )
             created = _reply(plugin, create)
             if not isinstance(created, messages.Created) or not created.volume.volume_id:
-                raise Refused(Answer("CreateVolume", "OK", "but with no volume id"))
+                raise CallRefused(Answer("CreateVolume", "OK", "but with no volume id"))
             handle, attributes = created.volume.volume_id, created.volume.volume_context
             self.source = replace(self.source, handle=handle, attributes=attributes)
         attaches = messages.ATTACHES_VOLUMES in plugin.controller_capabilities

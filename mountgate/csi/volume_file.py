@@ -30,7 +30,7 @@ _QUANTITY = re.compile(r"(\d{1,19}(?:\.\d+)?)(?:([kKMGTPE])(i?))?")
 
 
 @dataclass(frozen=True)
-class Source:
+class CsiSource:
     """What Kubernetes knows of a volume, or of each volume of a StorageClass."""
 
     lifecycle: Lifecycle
@@ -51,7 +51,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Settings:
+class PodSettings:
     """What the CSIDriver and the pod say."""
 
     pod_info: bool = True
@@ -65,9 +65,9 @@ class Settings:
 
 @dataclass(frozen=True)
 class VolumeFile:
-    sources: Mapping[Lifecycle, Source] = field(default_factory=dict)
+    sources: Mapping[Lifecycle, CsiSource] = field(default_factory=dict)
     """With none, the plugin's capabilities decide."""
-    settings: Settings = Settings()
+    settings: PodSettings = PodSettings()
     secrets: tuple[tuple[str, bytes], ...] = ()
     """Each key with its value, of every Secret in the file, used or not."""
 
@@ -83,7 +83,7 @@ def _field(owner: Fields, key: str, kind: Any, default: T) -> T:
     try:
         return msgspec.convert(owner[key], kind) if key in owner else default
     except msgspec.ValidationError as error:
-        hint = " Quote the value." * ("Expected `str`" in str(error))
+        hint = " Quote the value." if "Expected `str`" in str(error) else ""
         raise owner.at(key).refusal(f"`{key}`: {error}.{hint}") from None
 
 
@@ -98,7 +98,7 @@ def _name(document: Fields) -> str:
 
 
 def _bytes(owner: Fields, key: str) -> int:
-    if not (match := _QUANTITY.fullmatch(str(owner.get(key, Source.capacity)))):
+    if not (match := _QUANTITY.fullmatch(str(owner.get(key, CsiSource.capacity)))):
         raise owner.at(key).refusal(f"`{key}` must be a quantity, such as 1Gi.")
     power = "KMGTPE".index(match[2].upper()) + 1 if match[2] else 0
     return min(int(float(match[1]) * (1024 if match[3] else 1000) ** power), 2**63 - 1)
@@ -106,7 +106,7 @@ def _bytes(owner: Fields, key: str) -> int:
 
 def _access_mode(spec: Fields) -> AccessMode:
     if spec.get("volumeMode") == "Block":
-        raise spec.at("volumeMode").refusal("Block volumes are not judged. Use Filesystem.")
+        raise spec.at("volumeMode").refusal("mountgate cannot test block volumes. Use Filesystem.")
     modes: list[AccessMode] = _field(spec, "accessModes", list[AccessMode], [])
     return modes[0] if modes else "ReadWriteOnce"
 
@@ -125,15 +125,15 @@ class _Reader:
         try:
             return {key: value.decode() for key, value in values.items()}
         except UnicodeDecodeError:
-            raise place.refusal(f"CSI takes only text, and Secret {name!r} has bytes.") from None
+            raise place.refusal(f"Secret {name!r} is not UTF-8 text, as CSI requires.") from None
 
-    def _from_csi(self, lifecycle: Lifecycle, csi: Fields) -> Source:
+    def _from_csi(self, lifecycle: Lifecycle, csi: Fields) -> CsiSource:
         secrets = {}
         for use in _SECRET_USES:
             key = re.sub("-(.)", lambda match: match[1].upper(), use) + "SecretRef"
             if key in csi:
                 secrets[use] = self._secret(_required(csi.section(key), "name"), csi.at(key))
-        return Source(
+        return CsiSource(
             lifecycle,
             _required(csi, "driver"),
             csi.at("driver"),
@@ -143,7 +143,7 @@ class _Reader:
             read_only=_field(csi, "readOnly", bool, False),
         )
 
-    def _static(self, spec: Fields) -> Source:
+    def _static(self, spec: Fields) -> CsiSource:
         access_mode, csi = _access_mode(spec), spec.section("csi")
         source = self._from_csi("persistent", csi)
         return replace(
@@ -154,7 +154,7 @@ class _Reader:
             read_only=source.read_only or access_mode == "ReadOnlyMany",
         )
 
-    def _provisioned(self, storage_class: Fields) -> Source:
+    def _provisioned(self, storage_class: Fields) -> CsiSource:
         claim = next(iter(self._all("PersistentVolumeClaim")), Fields(storage_class.place))
         access_mode = _access_mode(claim.section("spec"))
         parameters: Map = _field(storage_class, "parameters", Map, {})
@@ -163,7 +163,7 @@ class _Reader:
             if name := parameters.get(key := f"{RESERVED}{use}-secret-name"):
                 place = storage_class.section("parameters").at(key)
                 secrets[use] = self._secret(name.replace("${pvc.name}", _name(claim)), place)
-        return Source(
+        return CsiSource(
             "persistent",
             _required(storage_class, "provisioner"),
             storage_class.at("provisioner"),
@@ -176,8 +176,10 @@ class _Reader:
             capacity=_bytes(claim.section("spec", "resources", "requests"), "storage"),
         )
 
-    def _settings(self, sources: Mapping[Lifecycle, Source], workload: Fields | None) -> Settings:
-        settings, drivers = Settings(), {source.driver for source in sources.values()}
+    def _settings(
+        self, sources: Mapping[Lifecycle, CsiSource], workload: Fields | None
+    ) -> PodSettings:
+        settings, drivers = PodSettings(), {source.driver for source in sources.values()}
         for driver in self._all("CSIDriver"):
             if _name(driver) not in drivers:
                 continue
@@ -190,7 +192,7 @@ class _Reader:
                         f"The kubelet needs {mode} in volumeLifecycleModes for this file's volume."
                     )
             tokens = spec.entries("tokenRequests")
-            settings = Settings(
+            settings = PodSettings(
                 _field(spec, "podInfoOnMount", bool, False),
                 _field(spec, "attachRequired", bool, True),
                 tuple(_field(token, "audience", str, "") for token in tokens),

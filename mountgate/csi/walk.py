@@ -43,7 +43,7 @@ class CsiWalk:
                 use.volume.staged = "uncertain"
             use.set_up().republish()
             if len(self._csi.node.mounts()) > before:
-                raise Violation("Repeating the calls has added a mount.")
+                raise Violation("Publishing the same volume again has added a mount.")
             self._judge()
 
     def delete(self, pod: int, mishap: Mishap = "") -> None:
@@ -56,7 +56,7 @@ class CsiWalk:
             use.tear_down()
             if mishap == "repeated":
                 if not (answer := use.unpublish()).ok:
-                    raise Violation(f"The second {answer}.")
+                    raise Violation(f"Called a second time, {answer}.")
                 use.doubt().tear_down()
             self._judge()
 

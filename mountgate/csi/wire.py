@@ -4,9 +4,12 @@ A caller needs no thread, so it can run in a node's init, which forks and change
 """
 
 import asyncio
+import functools
+import os
 import types
 import typing
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import msgspec
@@ -24,6 +27,10 @@ from mountgate.csi.messages import Answer, Message, Refusal, Request
 
 Handlers = Mapping[type[Request], Callable[[Any], Message]]
 
+_QUESTIONS = (
+    *(messages.GetPluginInfo, messages.Probe, messages.NodeGetInfo, messages.NodeGetCapabilities),
+    *(messages.GetPluginCapabilities, messages.ControllerGetCapabilities),
+)
 _SCALARS = {str: Field.TYPE_STRING, int: Field.TYPE_INT64, bool: Field.TYPE_BOOL}
 
 
@@ -82,8 +89,8 @@ class _Connection(Channel):
         return "localhost"
 
 
-async def _call(socket: str, request: Request, seconds: float) -> Answer:
-    kind, connection = type(request), _Connection(path=socket, codec=_Codec())
+async def _call(connection: Channel, request: Request, seconds: float) -> Answer:
+    kind = type(request)
     method: Any = UnaryUnaryMethod(connection, _route(kind), kind, kind.reply)
     try:
         return Answer(kind.__name__, "OK", reply=await method(request, timeout=seconds))
@@ -95,19 +102,57 @@ async def _call(socket: str, request: Request, seconds: float) -> Answer:
         text = f"no gRPC reply: {error}"
         return Answer(kind.__name__, "UNAVAILABLE", text, is_hang_up=True)
     except Exception as error:  # grpclib only asserts that there is one whole message.
-        code, text = "INTERNAL", f"the reply is no {kind.__name__}Response: {error!r}"
-    finally:
-        connection.close()
+        code, text = "INTERNAL", f"the reply is not a valid {kind.__name__}Response: {error!r}"
     return Answer(kind.__name__, code, text)
 
 
+class _Client:
+    """The kubelet connects anew for each call, and that is half of what a call costs.
+
+    So here a question that was answered leaves its connection to the next call. Every other call
+    closes it, and so the plugin must still accept a new one for each operation on a volume.
+    """
+
+    def __init__(self) -> None:
+        self.run = asyncio.new_event_loop().run_until_complete
+        self._spare: list[Channel] = []
+
+    async def call(self, socket: str, request: Request, seconds: float) -> Answer:
+        connection = self._spare.pop() if self._spare else _Connection(path=socket, codec=_Codec())
+        answer = await _call(connection, request, seconds)
+        if answer.ok and isinstance(request, _QUESTIONS):
+            self._spare.append(connection)
+        else:
+            connection.close()
+        return answer
+
+    async def call_all(
+        self, socket: str, requests: Sequence[Request], seconds: float
+    ) -> list[Answer]:
+        # Before these tasks start, the loop reads a GOAWAY that has come to an idle connection.
+        return await asyncio.gather(*(self.call(socket, each, seconds) for each in requests))
+
+    async def hang_up(self) -> None:
+        while self._spare:
+            self._spare.pop().close()
+
+
+@functools.cache
+def _client(pid: int) -> _Client:
+    """A forked process must not use its parent's event loop."""
+    return _Client()
+
+
 def call(socket: str, requests: Sequence[Request], seconds: float) -> list[Answer]:
-    """Make these calls at the same time, each on a connection of its own, as the kubelet does."""
+    """Make these calls at the same time, each on a separate connection."""
+    client = _client(os.getpid())
+    return client.run(client.call_all(socket, requests, seconds))
 
-    async def call_all() -> list[Answer]:
-        return await asyncio.gather(*(_call(socket, each, seconds) for each in requests))
 
-    return asyncio.run(call_all())
+def hang_up() -> None:
+    """Close the idle connections, for which a plugin that is told to stop would wait."""
+    client = _client(os.getpid())
+    client.run(client.hang_up())
 
 
 def _handler(kind: type[Request], answer: Callable[[Any], Message]) -> const.Handler:
@@ -125,6 +170,8 @@ def serve(socket: str, handlers: Handlers) -> None:
     routes = {_route(kind): _handler(kind, answer) for kind, answer in handlers.items()}
 
     async def listen() -> None:
+        # Left to itself, asyncio would import the executor in each plugin that is forked.
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor())
         server = Server([types.SimpleNamespace(__mapping__=lambda: routes)], codec=_Codec())
         await server.start(path=socket)
         await server.wait_closed()

@@ -15,8 +15,8 @@ from mountgate.commands.main import EXIT_STATUS
 from mountgate.commands.matrix import kernels, rows
 from mountgate.commands.matrix import runner as row_runner
 from mountgate.commands.matrix.job import Job, MatrixOptions
-from mountgate.commands.matrix.rows import Row
-from mountgate.commands.matrix.supervisor import Limits
+from mountgate.commands.matrix.rows import MatrixRow
+from mountgate.commands.matrix.supervisor import GuestLimits
 from mountgate.commands.shell import scenario
 from mountgate.errors import UsageError
 from mountgate.plugin import launch
@@ -37,7 +37,10 @@ _TIMEOUT = 300.0
 def add_options(parser: ArgumentParser) -> None:
     parser.epilog = f"Here --timeout defaults to {_TIMEOUT:g}. {EXIT_STATUS}"
     parser.add_argument(
-        "rows", metavar="ROW", nargs="*", help="default: every row, unless --kernel is given"
+        "rows",
+        metavar="ROW",
+        nargs="*",
+        help="a kernel to boot, named in the matrix file (default: all, unless --kernel is given)",
     )
     arguments.add(parser, MatrixOptions)
     arguments.add_keyword(parser)
@@ -46,7 +49,7 @@ def add_options(parser: ArgumentParser) -> None:
     parser.set_defaults(timeout=_TIMEOUT)
 
 
-def _chosen(names: list[str], options: MatrixOptions) -> dict[str, Row]:
+def _chosen(names: list[str], options: MatrixOptions) -> dict[str, MatrixRow]:
     known = rows.load(options.matrix or str(rows.DEFAULT))
     if unknown := [name for name in names if name not in known]:
         raise UsageError(f"The matrix has no row {unknown[0]!r}. It has {', '.join(known)}.")
@@ -54,34 +57,36 @@ def _chosen(names: list[str], options: MatrixOptions) -> dict[str, Row]:
     if options.box_url or options.box_kernel:
         name, row = next(iter(chosen.items()), ("", None))
         if len(chosen) != 1 or row is None or row.runner != "vagrant":
-            raise UsageError("--box-url and --box-kernel need exactly one row, and a Vagrant one.")
+            raise UsageError(
+                "--box-url and --box-kernel need exactly one row, which Vagrant boots."
+            )
         if options.box_url:
             providers = [options.provider or "libvirt"]
             chosen[name] = replace(
                 row, box_url=dict.fromkeys(providers, options.box_url), sha256={}
             )
         elif options.box_kernel:
-            chosen[name] = Row(
+            chosen[name] = MatrixRow(
                 runner="vagrant",
                 removal=options.removal,
                 kernel=os.path.abspath(options.box_kernel),
             )
     for path in options.kernels:
         name = Path(path).name + (f"-{len(chosen) + 1}" if Path(path).name in chosen else "")
-        chosen[name] = Row(runner="qemu", removal=options.removal, kubelet=True, kernel=path)
+        chosen[name] = MatrixRow(runner="qemu", removal=options.removal, kubelet=True, kernel=path)
     if not chosen:
         raise UsageError("The matrix has no rows.")
     return chosen
 
 
-def _validate(job: Job, chosen: dict[str, Row]) -> None:
+def _validate(job: Job, chosen: dict[str, MatrixRow]) -> None:
     """Refuse all that can be refused before a guest boots."""
     config, criteria = job.config, job.config.criteria
     unfit = [name for name, row in chosen.items() if not row.kubelet]
     if unfit and any(kind.runs_kubelet for kind in config.who):
         raise UsageError(f"The row {unfit[0]} cannot host the real kubelet. Leave it out.")
     if missing := [path for path in job.options.carried if not os.path.exists(path)]:
-        raise UsageError(f"--with: there is no {missing[0]}.")
+        raise UsageError(f"--with: {missing[0]} does not exist.")
     is_shared = len(chosen) > 1 and "{row}" not in (criteria.baseline or "{row}")
     if criteria.update_baseline and is_shared:
         raise UsageError("To update baselines for several rows, put {row} in the file's name.")
@@ -92,8 +97,8 @@ def _validate(job: Job, chosen: dict[str, Row]) -> None:
     launch.catalogue(config.keyword, config.own_scenarios)
 
 
-def _run_all(job: Job, chosen: dict[str, Row]) -> list[RowReport]:
-    limits = Limits(total=job.options.deadline)
+def _run_all(job: Job, chosen: dict[str, MatrixRow]) -> list[RowReport]:
+    limits = GuestLimits(total=job.options.deadline)
     print(f"Running {', '.join(chosen)}…", file=sys.stderr)
     with ThreadPoolExecutor(job.options.jobs or max(2, (os.cpu_count() or 1) // 2)) as threads:
         runs = [
@@ -108,7 +113,7 @@ def _run_all(job: Job, chosen: dict[str, Row]) -> list[RowReport]:
     return [run.result() for run in runs]
 
 
-def _open_shell(job: Job, chosen: dict[str, Row], wanted: str) -> int:
+def _open_shell(job: Job, chosen: dict[str, MatrixRow], wanted: str) -> int:
     if len(chosen) != 1 or job.config.outputs != Outputs():
         raise UsageError("--shell needs exactly one row, and writes no report.")
     ((name, row),) = chosen.items()

@@ -18,7 +18,7 @@ import msgspec
 
 from mountgate.commands.judging import check
 from mountgate.commands.matrix.payload import HOME
-from mountgate.commands.matrix.rows import Row
+from mountgate.commands.matrix.rows import MatrixRow
 from mountgate.commands.matrix.supervisor import RESULT
 from mountgate.commands.shell.scenario import stop_in
 from mountgate.errors import SetupError, UsageError
@@ -29,16 +29,16 @@ from mountgate.run.config import RunConfig
 from mountgate.verdict.results import Report
 
 
-class Task(NamedTuple):
+class GuestTask(NamedTuple):
     config: RunConfig
     workers: Workers
-    row: Row
+    row: MatrixRow
     shell: str | None
     """The scenario to open a shell in, in place of a verdict."""
     terminal_size: tuple[int, int]
 
 
-class Answer(msgspec.Struct):
+class GuestAnswer(msgspec.Struct):
     kernel: str
     removal: str
     refusal: str = ""
@@ -53,14 +53,14 @@ class Answer(msgspec.Struct):
         return RESULT + base64.b64encode(zlib.compress(msgspec.json.encode(self))) + b"\n"
 
     @classmethod
-    def among(cls, lines: list[bytes]) -> "Answer | None":
+    def among(cls, lines: list[bytes]) -> "GuestAnswer | None":
         text = b"".join(lines).partition(RESULT)[2]
         with contextlib.suppress(ValueError, zlib.error, msgspec.DecodeError):
             return msgspec.json.decode(zlib.decompress(base64.b64decode(text)), type=cls)
         return None
 
 
-def _open_shell(task: Task, scenario: str, answer: Answer, channel: int) -> None:
+def _open_shell(task: GuestTask, scenario: str, answer: GuestAnswer, channel: int) -> None:
     """Answer as the shell opens. From then on, the channel is the user's terminal."""
 
     def announce() -> None:
@@ -75,11 +75,11 @@ def _open_shell(task: Task, scenario: str, answer: Answer, channel: int) -> None
     sys.exit()
 
 
-def _work(task: Task, channel: int) -> Answer:
+def _work(task: GuestTask, channel: int) -> GuestAnswer:
     for name, value in task.row.sysctl.items():
         Path("/proc/sys", *name.split(".")).write_text(str(value))
     detaches = probes.removes_foreign_mount_points("/run/mountgate-probe")
-    answer = Answer(os.uname().release, "detaches" if detaches else "busy")
+    answer = GuestAnswer(os.uname().release, "detaches" if detaches else "busy")
     if task.row.mismatch(answer.kernel, answer.removal):
         return answer
     try:

@@ -15,25 +15,42 @@ from mountgate.verdict.options import Outputs
 
 @dataclass(frozen=True)
 class MatrixOptions(Options):
-    matrix: str | None = option("FILE", "your own rows, in place of vm/matrix.yaml")
+    matrix: str | None = option(
+        "FILE", "read the rows (the kernels to boot) from FILE, in place of vm/matrix.yaml"
+    )
     kernels: tuple[str, ...] = repeatable(
-        "BZIMAGE", "add a QEMU row with this kernel", flag="--kernel"
+        "BZIMAGE", "also boot this kernel, in QEMU", flag="--kernel"
     )
     carried: tuple[str, ...] = repeatable(
-        "PATH", "carry a file or a directory into the guests", flag="--with"
+        "PATH", "copy this file or directory into the virtual machines", flag="--with"
     )
     removal: Removal | None = choice(
         ("busy", "detaches"),
-        "what --kernel or --box-kernel is expected to do when a mount point is removed",
+        "what the kernel of --kernel or --box-kernel should do when a directory is removed that "
+        "is a mount point in another namespace: fail with EBUSY, or detach the mount",
     )
-    provider: Provider | None = choice(("libvirt", "virtualbox"), "for Vagrant rows")
-    box_url: str | None = option("URL", "another box for the one Vagrant row that is named")
-    box_kernel: str | None = option("BZIMAGE", "build that row's box here, around this kernel")
+    provider: Provider | None = choice(
+        ("libvirt", "virtualbox"), "the provider that boots Vagrant rows"
+    )
+    box_url: str | None = option(
+        "URL", "use this Vagrant box in place of the row's; name exactly one Vagrant row"
+    )
+    box_kernel: str | None = option(
+        "BZIMAGE", "build a Vagrant box with this kernel; name exactly one Vagrant row"
+    )
     keep_box: bool = switch("leave a Vagrant row's box installed, for the next run")
-    shell: str | None = option("SCENARIO", "do as `mountgate shell` does, on one row's kernel")
-    accel: str = choice(("auto", "kvm", "tcg"), "tcg is emulation", "auto")
-    jobs: int | None = option("N", "rows at once", options.count)
-    deadline: float = option("SECONDS", "for one row (default: 7200)", options.seconds, 7200.0)
+    shell: str | None = option(
+        "SCENARIO", "run a scenario on one row's kernel, and open a shell in its node"
+    )
+    accel: str = choice(
+        ("auto", "kvm", "tcg"),
+        "run QEMU with KVM, or with slow emulation (tcg); auto tries KVM first",
+        "auto",
+    )
+    jobs: int | None = option("N", "how many virtual machines run at once", options.count)
+    deadline: float = option(
+        "SECONDS", "give up on a row after this long (default: 7200)", options.seconds, 7200.0
+    )
 
 
 class Job(NamedTuple):

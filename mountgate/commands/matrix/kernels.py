@@ -79,7 +79,7 @@ def debian(meta_package: str, suite: str | None = None) -> Kernel:
             reason = error.stderr.decode(errors="replace").strip()
             raise SetupError(f"apt could not get {meta_package} from {origin}. {reason}") from None
         if (image := next(scratch.glob("boot/vmlinuz-*"), None)) is None:
-            raise SetupError(f"In {origin}, {meta_package} leads to no kernel. Pass --kernel.")
+            raise SetupError(f"In {origin}, {meta_package} installs no kernel. Pass --kernel.")
         image.rename(entry / "bzImage")
         for module in scratch.rglob("overlay.ko*"):
             content = module.read_bytes()

@@ -9,7 +9,7 @@ from pathlib import Path
 from mountgate import programs
 from mountgate.commands.matrix import supervisor
 from mountgate.commands.matrix.kernels import Kernel
-from mountgate.commands.matrix.supervisor import Limits
+from mountgate.commands.matrix.supervisor import GuestLimits
 from mountgate.locations import SUITE
 
 PROGRAMS = ("qemu-system-x86_64", "busybox")
@@ -40,7 +40,7 @@ def _write_initramfs(path: Path, files: Mapping[str, Path]) -> None:
 
 
 def run(
-    kernel: Kernel, archives: Sequence[Path], scratch: Path, limits: Limits, accelerator: str
+    kernel: Kernel, archives: Sequence[Path], scratch: Path, limits: GuestLimits, accelerator: str
 ) -> list[bytes]:
     """The job's output. `scratch` gets `console` and `log`."""
     programs.require("QEMU rows", PROGRAMS)

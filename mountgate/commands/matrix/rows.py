@@ -19,7 +19,7 @@ Provider = Literal["libvirt", "virtualbox"]
 Removal = Literal["busy", "detaches"]
 
 
-class Row(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
+class MatrixRow(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
     runner: Literal["qemu", "vagrant"]
     linux: Version | None = None
     """What the guest's release must begin with."""
@@ -42,17 +42,17 @@ class Row(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, kw_onl
         if self.removal not in (None, removal):
             return (
                 f"The row declares `removal: {self.removal}`, but on Linux {kernel} "
-                f"the probe found `{removal}`."
+                f"mountgate found `{removal}` when it removed another namespace's mount point."
             )
         return None
 
 
 class Matrix(msgspec.Struct, forbid_unknown_fields=True):
     format: Literal[1]
-    rows: dict[Name, Row]
+    rows: dict[Name, MatrixRow]
 
 
-def load(path: str) -> dict[str, Row]:
+def load(path: str) -> dict[str, MatrixRow]:
     try:
         content = yaml.safe_load(storage.read(path, "matrix"))
     except yaml.MarkedYAMLError as error:

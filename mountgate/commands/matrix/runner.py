@@ -14,10 +14,10 @@ from pathlib import Path
 from mountgate import leftovers, storage
 from mountgate.commands.matrix import accelerator, kernels, payload, qemu, vagrant
 from mountgate.commands.matrix.archive import Archive
-from mountgate.commands.matrix.guest import Answer, Task
+from mountgate.commands.matrix.guest import GuestAnswer, GuestTask
 from mountgate.commands.matrix.job import Job
-from mountgate.commands.matrix.rows import Row
-from mountgate.commands.matrix.supervisor import Limits
+from mountgate.commands.matrix.rows import MatrixRow
+from mountgate.commands.matrix.supervisor import GuestLimits
 from mountgate.errors import SetupError, UsageError
 from mountgate.text import printable
 from mountgate.verdict.results import Report, RowReport
@@ -27,7 +27,7 @@ _TAIL_LINES = 15
 _TASK = f"{payload.HOME}/task.pickle"
 
 
-def _job_archive(name: str, row: Row, job: Job, scratch: Path) -> Path:
+def _job_archive(name: str, row: MatrixRow, job: Job, scratch: Path) -> Path:
     config = job.config_for(name)
     variables = {name: os.environ[name] for name in config.surroundings.env if "=" not in name}
     if job.options.shell:
@@ -40,14 +40,16 @@ def _job_archive(name: str, row: Row, job: Job, scratch: Path) -> Path:
     with Archive(scratch / "job.tar") as archive:
         archive.mirror(map(os.path.abspath, files))
         columns, lines = shutil.get_terminal_size()
-        task = Task(config, job.workers, row, job.options.shell, (lines, columns))
+        task = GuestTask(config, job.workers, row, job.options.shell, (lines, columns))
         archive.write(_TASK, pickle.dumps(task))
         command = [payload.PYTHON, "-P", "-m", "mountgate.commands.matrix.guest", _TASK]
         payload.add_job(archive, command, variables)
     return scratch / "job.tar"
 
 
-def _boot(name: str, row: Row, job: Job, scratch: Path, limits: Limits) -> tuple[str, list[bytes]]:
+def _boot(
+    name: str, row: MatrixRow, job: Job, scratch: Path, limits: GuestLimits
+) -> tuple[str, list[bytes]]:
     if row.runner == "qemu":
         kernel = (
             kernels.given(row.kernel)
@@ -91,12 +93,12 @@ def _scratch(name: str) -> Iterator[Path]:
             raise
 
 
-def run(name: str, row: Row, job: Job, limits: Limits) -> RowReport:
+def run(name: str, row: MatrixRow, job: Job, limits: GuestLimits) -> RowReport:
     how, answer = "", None
     try:
         with _scratch(name) as scratch:
             how, output = _boot(name, row, job, scratch, limits)
-            answer = Answer.among(output)
+            answer = GuestAnswer.among(output)
             report = _report(name, row, _accepted(answer, row), job)
     except (SetupError, OSError) as error:
         report = Report(
@@ -111,16 +113,16 @@ def run(name: str, row: Row, job: Job, limits: Limits) -> RowReport:
     return RowReport(name, how, answer.removal if answer else None, report)
 
 
-def open_shell(name: str, row: Row, job: Job) -> None:
+def open_shell(name: str, row: MatrixRow, job: Job) -> None:
     """Return when the user has left the shell that `job` asks for."""
-    limits = Limits(total=job.options.deadline, is_interactive=True)
+    limits = GuestLimits(total=job.options.deadline, is_interactive=True)
     with _scratch(name) as scratch:
-        _accepted(Answer.among(_boot(name, row, job, scratch, limits)[1]), row)
+        _accepted(GuestAnswer.among(_boot(name, row, job, scratch, limits)[1]), row)
 
 
-def _accepted(answer: Answer | None, row: Row) -> Answer:
+def _accepted(answer: GuestAnswer | None, row: MatrixRow) -> GuestAnswer:
     if answer is None:
-        raise SetupError("The guest ended without a result.")
+        raise SetupError("The virtual machine ended without a result.")
     if mismatch := row.mismatch(answer.kernel, answer.removal):
         raise SetupError(mismatch)
     if answer.refusal:
@@ -130,7 +132,7 @@ def _accepted(answer: Answer | None, row: Row) -> Answer:
     return answer
 
 
-def _report(name: str, row: Row, answer: Answer, job: Job) -> Report:
+def _report(name: str, row: MatrixRow, answer: GuestAnswer, job: Job) -> Report:
     report = answer.report
     assert report
     criteria = job.config_for(name).criteria
@@ -143,7 +145,7 @@ def _report(name: str, row: Row, answer: Answer, job: Job) -> Report:
     return report
 
 
-def _row_words(name: str, row: Row, job: Job) -> list[str]:
+def _row_words(name: str, row: MatrixRow, job: Job) -> list[str]:
     """Return the options that boot this row again."""
     if row.kernel in job.options.kernels:
         return replace(job.options, kernels=(row.kernel or "",)).as_arguments()

@@ -25,7 +25,7 @@ class NeverBooted(SetupError):
 
 
 @dataclass(frozen=True)
-class Limits:
+class GuestLimits:
     total: float = 7200
     boot: float = 180
     silence: float = 180
@@ -36,7 +36,7 @@ class Limits:
 
 
 def run(
-    command: Sequence[str], log: Path, limits: Limits, variables: Mapping[str, str] = {}
+    command: Sequence[str], log: Path, limits: GuestLimits, variables: Mapping[str, str] = {}
 ) -> list[bytes]:
     """The lines that the guest's job printed. SIGTERM must make `command` end its VM."""
     with log.open("ab") as errors:
@@ -67,7 +67,7 @@ def run(
     return output.replace(HEARTBEAT + b"\n", b"").splitlines()
 
 
-def _read(descriptor: int, limits: Limits) -> bytes:
+def _read(descriptor: int, limits: GuestLimits) -> bytes:
     output, heard = b"", 0.0
     for now in child.polls(limits.total, pause=0):
         has_opened_shell = limits.is_interactive and b"\n" in output.partition(RESULT)[2]

@@ -13,8 +13,8 @@ import yaml
 
 from mountgate import cache, programs
 from mountgate.commands.matrix import supervisor
-from mountgate.commands.matrix.rows import Matrix, Provider, Row
-from mountgate.commands.matrix.supervisor import Limits
+from mountgate.commands.matrix.rows import Matrix, MatrixRow, Provider
+from mountgate.commands.matrix.supervisor import GuestLimits
 from mountgate.errors import SetupError
 from mountgate.locations import SUITE
 
@@ -47,7 +47,7 @@ def local_box(kernel: str | None) -> Path:
     return cache.entry("boxes", digest.hexdigest()[:16], build) / "local.box"
 
 
-def provider_for(row: Row, wanted: Provider | None) -> Provider:
+def provider_for(row: MatrixRow, wanted: Provider | None) -> Provider:
     offered: list[Provider] = list(row.box_url) or ["libvirt"]
     if wanted and wanted not in offered:
         raise SetupError(f"This row has no box for {wanted}. Give it one with --box-url.")
@@ -59,10 +59,10 @@ def provider_for(row: Row, wanted: Provider | None) -> Provider:
 
 def run(
     name: str,
-    row: Row,
+    row: MatrixRow,
     archives: Sequence[Path],
     scratch: Path,
-    limits: Limits,
+    limits: GuestLimits,
     provider: Provider,
     keeps_box: bool,
     accelerator: str,
@@ -84,7 +84,7 @@ def run(
         "MOUNTGATE_ACCEL": accelerator,
         # Under a name of its own, the box can be removed while another run uses the same one.
         "MOUNTGATE_BOX": "" if keeps_box else f"mountgate-run-{uuid.uuid4().hex}",
-        "MOUNTGATE_TERMINAL": "yes" * limits.is_interactive,
+        "MOUNTGATE_TERMINAL": "yes" if limits.is_interactive else "",
     }
     command = ["sh", str(SUITE / "vm" / "vagrant-row.sh"), name, provider, *map(str, archives)]
     return supervisor.run(command, scratch / "log", replace(limits, boot=_BOOT_SECONDS), variables)

@@ -39,12 +39,12 @@ def _add_entrances(node: NodeOnTrial) -> list[str]:
 
 def open_in(node: NodeOnTrial, out: Console) -> None:
     entrances = _add_entrances(node)
-    out.print(f"You are root in its node, and the kubelet root is {node.root.path}.")
+    out.print(f"You are root in the scenario's node. The kubelet root is {node.root.path}.")
     for name, read in node.machine.outputs.items():
         node.machine.sandbox.call(faults.write_files, {f"{PRIVATE}/{name}": read().encode()})
-        out.print(f"The end of its log so far is in {PRIVATE}/{name}.")
+        out.print(f"The end of the log so far is in {PRIVATE}/{name}.")
     if entrances:
-        out.print(f"To get into a container: {', '.join(entrances)}.")
+        out.print(f"To get into a container, run: {', '.join(entrances)}.")
     out.print("`exit` throws the node away, with all that you wrote in it.")
     environment = node.machine.surroundings.environment() | {
         "PS1": "node# ",

@@ -70,4 +70,6 @@ def stop_in(
     if run.cut_short or run.results:
         reason = run.cut_short.reason if run.cut_short else run.results[0].message
         raise SetupError(f"{scenario} could not run. {reason}")
-    raise UsageError(f"{scenario} is not in a profile that {run.implementation} is judged on.")
+    raise UsageError(
+        f"{scenario} does not apply to {run.implementation}: it tests another profile."
+    )

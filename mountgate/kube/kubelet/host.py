@@ -80,7 +80,7 @@ class Host(NamedTuple):
             if not limit.admits(build.minor):
                 return (
                     f"Kubelet {build.version} cannot work with this host's {limit.cause}. "
-                    f"Choose from {self.runnable}, or judge its kubeadm alone with -k teardown."
+                    f"Choose from {self.runnable}, or test only `kubeadm reset` with -k teardown."
                 )
         return None
 

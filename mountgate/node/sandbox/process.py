@@ -11,6 +11,9 @@ from mountgate.errors import Timeout
 from mountgate.node.supervision.child import polls
 from mountgate.node.supervision.output import Output
 
+IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
+"""An ignored signal stays ignored across exec."""
+
 _LONGEST_LINE = 1 << 20
 
 
@@ -27,9 +30,8 @@ class Command:
 
     def __call__(self) -> NoReturn:
         """Become the command."""
-        # Python ignores these two, and an ignored signal stays ignored across exec.
-        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-        signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+        for number in IGNORED_BY_PYTHON:
+            signal.signal(number, signal.SIG_DFL)
         os.chdir(self.directory)
         os.execve("/bin/sh", ["sh", "-c", self.line], self.environment)
 

@@ -134,7 +134,7 @@ CALLS = [
 ]
 
 
-class Change(NamedTuple):
+class FileChange(NamedTuple):
     verb: str
     paths: list[str]
     """Absolute, and without links but for the last component."""
@@ -152,7 +152,7 @@ class Decoder:
         self._picked: dict[str, list[str]] = {}
         """The mount that each process last gave to fspick. Its descriptor does not tell."""
 
-    def change_of(self, number: int, thread: int, arguments: Sequence[int]) -> Change | None:
+    def change_of(self, number: int, thread: int, arguments: Sequence[int]) -> FileChange | None:
         """Return what a call will change. Raises OSError if its arguments lead nowhere."""
         call = self._calls[number]
         paths = [_resolved(place, thread, arguments) for place in call.places]
@@ -164,21 +164,21 @@ class Decoder:
             case "open_tree_attr" if arguments[2] & _OPEN_TREE_CLONE or not arguments[3]:
                 return None
             case "unlinkat" if arguments[2] & _AT_REMOVEDIR:
-                return Change("rmdir", paths)
+                return FileChange("rmdir", paths)
             case "ioctl":
-                return Change(_IOCTL_VERBS[arguments[1] % 2**32], paths)
+                return FileChange(_IOCTL_VERBS[arguments[1] % 2**32], paths)
             case "bind":
                 paths = _socket_files(thread, arguments[1], arguments[2] % 2**32)
             case "io_submit":
                 requests = dict(_submitted(thread, arguments[2], arguments[1]))
                 verb = "write" if "write" in requests.values() else "fsync"
-                return Change(verb, [*requests]) if requests else None
+                return FileChange(verb, [*requests]) if requests else None
             case "fspick":
                 self._picked[_process_of(thread)] = paths
                 return None
             case "fsconfig":
                 paths = self._picked.get(_process_of(thread), [])
-        return Change(call.verb, paths) if paths else None
+        return FileChange(call.verb, paths) if paths else None
 
 
 def _process_of(thread: int) -> str:

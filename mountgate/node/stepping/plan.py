@@ -64,8 +64,10 @@ class Trace:
         """Say at which step an anomaly was seen."""
         done, seen = self.anomalies[kind]
         if not done:
-            return f"{'Before the first step' if self.steps else 'With no step taken'}, {seen}."
+            when = "Before it changed anything" if self.steps else "Although it changed nothing"
+            return f"{when}, {seen}."
         moments = [self.step(done)]
         if self.interruption and done >= self.interruption.step:
-            moments = [self.describe_interruption(), *moments * (done > self.interruption.step)]
+            later = moments if done > self.interruption.step else []
+            moments = [self.describe_interruption(), *later]
         return f"After {', and then '.join(moments)}, {seen}."

@@ -15,7 +15,7 @@ from mountgate.node.kernel.mountinfo import is_within
 from mountgate.node.sandbox.channel import Channel
 from mountgate.node.secrets.needles import Needles
 from mountgate.node.stepping import calls, seccomp
-from mountgate.node.stepping.calls import Change
+from mountgate.node.stepping.calls import FileChange
 from mountgate.node.stepping.disk_watch import DiskWatch
 from mountgate.node.stepping.hold import Hold
 from mountgate.node.stepping.plan import Plan, Trace
@@ -125,7 +125,7 @@ class _Walk:
         self._own_error: Exception | None = None
         self.hold: Hold | None = None
 
-    def handle(self, held: Held, change: Change) -> None:
+    def handle(self, held: Held, change: FileChange) -> None:
         if not any(map(self._directory_of, change.paths)):
             if change.verb in ("create", "rename", "link"):
                 self._elsewhere[change.paths[-1]] = None

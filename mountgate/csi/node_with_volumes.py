@@ -1,4 +1,4 @@
-"""Make a plugin's volumes, and give them to pods."""
+"""The middle layer of `CsiNode`: make a plugin's volumes, and give them to pods."""
 
 import itertools
 import signal
@@ -6,14 +6,14 @@ from dataclasses import replace
 from typing import Any
 
 from mountgate.csi.clean_publish import CleanPublish
+from mountgate.csi.node_with_plugin import NodeWithPlugin
 from mountgate.csi.plugin import Plugin
-from mountgate.csi.plugin_node import PluginNode
 from mountgate.csi.publication import Publication, users
 from mountgate.csi.requests import Requests
 from mountgate.csi.volume import CsiVolume
 
 
-class CallingNode(PluginNode):
+class NodeWithVolumes(NodeWithPlugin):
     def __init__(self, plugin: Plugin, example: CleanPublish, on_kubelet: bool) -> None:
         super().__init__(plugin, example, on_kubelet)
         self.volumes: list[CsiVolume] = []
@@ -53,7 +53,7 @@ class CallingNode(PluginNode):
             pod = pod if fs_group is None else replace(pod, fs_group=fs_group)
             uid = f"00000000-0000-4000-8000-{number:012}"
         source = replace(volume.source, read_only=read_only or volume.source.read_only)
-        root, context = self.node.root.path, volume.publish_context
+        root, context = self.root.path, volume.publish_context
         made = Requests(root, self._offered, source, volume.name, pod, uid, context)
         if not self.is_on_kubelet:
             self.plant(f"{made.pod_directory}/volumes/kubernetes.io~empty-dir/cache/file")

@@ -1,4 +1,4 @@
-"""A node with a CSI plugin running in it, as far as one of its volumes needs it."""
+"""The lowest layer of `CsiNode`: all that a publication needs to know of its node."""
 
 import time
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from mountgate.csi.secrets import CsiSecrets
 from mountgate.errors import Unsupported
 from mountgate.node.planting import unmounting
 from mountgate.pods.node import Node
-from mountgate.trial.on_trial import NodeOnTrial, reported
+from mountgate.trial.on_trial import Method, NodeOnTrial, reported
 
 _MOST_ERRORS = 5
 
@@ -17,11 +17,12 @@ _STUB_SECONDS = 3
 """For so long, a refusal may only mean that a provider of --setup-cmd is still starting."""
 
 
-class PluginNode(NodeOnTrial):
+class NodeWithPlugin(NodeOnTrial):
     def __init__(self, plugin: Plugin, example: CleanPublish, on_kubelet: bool) -> None:
-        super().__init__(plugin.machine)
         self.node = Node(plugin.machine)
         """The node itself, with its files and mounts."""
+        super().__init__(plugin.machine)
+        self.refusals = plugin.errors
         self.plugin = plugin
         """Its `call(*requests)` makes any of `mountgate.csi.messages`; `log()` is its output."""
         self.example = example
@@ -33,10 +34,27 @@ class PluginNode(NodeOnTrial):
         self.stubs_are_up = time.monotonic() + (_STUB_SECONDS if has_stubs else 0)
         self._offered = plugin.node_capabilities()
 
+    @property
+    def method(self) -> Method | None:
+        # A scenario may also watch an update through `node`, and the report asks only here.
+        return self.node.method
+
+    @method.setter
+    def method(self, method: Method | None) -> None:
+        self.node.method = method
+
+    @property
+    def emulated(self) -> bool:
+        return self.node.emulated
+
+    @emulated.setter
+    def emulated(self, emulated: bool) -> None:
+        self.node.emulated = emulated
+
     def require(self, condition: object, what: str) -> None:
         """End the scenario as unsupported, for lack of `what`, unless the condition holds."""
         if not condition:
-            raise Unsupported(f"It needs {what}.", what)
+            raise Unsupported(f"This scenario needs {what}.", what)
 
     def offers(self, capability: int) -> bool:
         """Tell whether NodeGetCapabilities lists this one."""
@@ -44,7 +62,7 @@ class PluginNode(NodeOnTrial):
 
     def unmount(self, path: str) -> None:
         """Unmount a path on the node, behind the plugin's back."""
-        self.node.sandbox.call(unmounting.unmount_all, path)
+        self.sandbox.call(unmounting.unmount_all, path)
 
     def plant(self, path: str) -> None:
         # A file that the plugin must leave as it is.
@@ -61,7 +79,7 @@ class PluginNode(NodeOnTrial):
 
     def evidence(self) -> Iterator[str]:
         yield from self.node.evidence()
-        yield from reported(self.plugin.errors[-_MOST_ERRORS:])
+        yield from reported(self.refusals[-_MOST_ERRORS:])
 
     def changed_mounts(self) -> list[str]:
         return self.node.changed_mounts()
