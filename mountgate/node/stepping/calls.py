@@ -28,22 +28,22 @@ _IOCB_VERBS = {1: "write", 8: "write", 2: "fsync", 3: "fsync"}
 _MOST_IOCBS = 1024
 
 
-class Place(NamedTuple):
+class PathArgument(NamedTuple):
     """The arguments that name a file, by position."""
 
     descriptor: int | None
     path: int | None
 
 
-def _path(position: int) -> Place:
-    return Place(None, position)
+def _path(position: int) -> PathArgument:
+    return PathArgument(None, position)
 
 
-def _fd(position: int) -> Place:
-    return Place(position, None)
+def _fd(position: int) -> PathArgument:
+    return PathArgument(position, None)
 
 
-_at = Place
+_at = PathArgument
 
 
 class When(NamedTuple):
@@ -60,7 +60,7 @@ class Call(NamedTuple):
     aarch64: int | None
     verb: str
     """How a report names it."""
-    places: Sequence[Place]
+    places: Sequence[PathArgument]
     when: When | None = None
 
 
@@ -212,7 +212,7 @@ def _memory(thread: int, address: int, size: int) -> bytes:
         os.close(memory)
 
 
-def _resolved(place: Place, thread: int, arguments: Sequence[int]) -> str:
+def _resolved(place: PathArgument, thread: int, arguments: Sequence[int]) -> str:
     descriptor, path = _AT_FDCWD, ""
     if place.descriptor is not None:
         (descriptor,) = struct.unpack("i", struct.pack("I", arguments[place.descriptor] % 2**32))
