@@ -47,13 +47,13 @@ RERUN = """
 import pytest
 from _pytest.runner import runtestprotocol
 from mountgate.plugin.session import SESSION
-from mountgate.run.subjects import builtin
+from mountgate.run.config import builtin
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_protocol(item, nextitem):
     subjects = item.config.stash[SESSION].pool.subjects
     runtestprotocol(item, log={log}, nextitem=nextitem)
-    subjects["writer"] = builtin.subject("reference", subjects["writer"].surroundings)
+    subjects["writer"] = builtin("reference", "writer", subjects["writer"].surroundings)
     runtestprotocol(item, nextitem=nextitem)
     return True
 """
