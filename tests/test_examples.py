@@ -38,5 +38,6 @@ def test_workflows_and_action_pass_actionlint():
     actionlint = conda.environment("actionlint", ["actionlint"]) / "bin" / "actionlint"
     workflows = sorted((TOP / ".github" / "workflows").glob("*.yml"))
 
+    assert workflows
     done = subprocess.run([actionlint, *workflows], cwd=TOP, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout

@@ -31,7 +31,7 @@ def test_reproduce_shows_all_five(mountgate):
     assert "7 syncs: 7 EBUSY, 7 timestamp directories leaked" in run.stdout
     for bug in run.report["bugs"]:
         if bug["id"] != "stale-subpath":  # The reference fixes that only from Linux 6.5.
-            assert not any(case["reference"]["symptom"] for case in bug["cases"])
+            assert {bool(case["reference"]["symptom"]) for case in bug["cases"]} == {False}
 
 
 @pytest.mark.parametrize("model", REASONS)

@@ -53,6 +53,12 @@ def lost(stored, now, place="$"):
         yield place
 
 
+def unannounced(gone):
+    """Return the names for which CHANGELOG.md has no upgrade step."""
+    changelog = (TOP / "CHANGELOG.md").read_text()
+    return [name for name in gone if f"`{name}`" not in changelog]
+
+
 def is_offered(name):
     """Tell whether the harness has a name, which may be an attribute that only instances have."""
     owner, _, member = name.rpartition(".")
@@ -80,17 +86,21 @@ def test_flags_stay(mountgate, command):
 def test_harness_names_stay_unless_the_changelog_tells_of_their_end(release):
     gone = [name for name in INTERFACES[release]["harness"] if not is_offered(name)]
 
-    assert [name for name in gone if f"`{name}`" not in (TOP / "CHANGELOG.md").read_text()] == []
+    assert unannounced(gone) == []
+
+
+def parameters(name):
+    signature = inspect.signature(operator.attrgetter(name)(harness))
+    return [each for each in signature.parameters if each != "self"]
 
 
 @every_release
 def test_parameters_stay(release):
-    for name, released in INTERFACES[release]["harness"].items():
-        if released is not None and is_offered(name):
-            parameters = inspect.signature(operator.attrgetter(name)(harness)).parameters
-            assert [each for each in parameters if each != "self"][: len(released)] == released, (
-                name
-            )
+    pinned = INTERFACES[release]["harness"]
+    released = {name: old for name, old in pinned.items() if old is not None and is_offered(name)}
+
+    assert "scenario" in released
+    assert {name: parameters(name)[: len(old)] for name, old in released.items()} == released
 
 
 @every_release
@@ -107,11 +117,12 @@ def test_hazards_stay():
     assert {*released["updates"]} - Update.hazards.keys() == set()
 
 
-def test_fixtures_stay():
+def test_fixtures_stay_unless_the_changelog_tells_of_their_end():
     command = [sys.executable, "-m", "pytest", "--fixtures", "scenarios/test_control.py"]
     listed = subprocess.check_output(command, cwd=TOP, text=True)
 
-    assert {*INTERFACES[SECOND]["fixtures"]} - {*re.findall(r"(?m)^(\w+) -- ", listed)} == set()
+    released = {name for each in INTERFACES.values() for name in each["fixtures"]}
+    assert unannounced(released - {*re.findall(r"(?m)^(\w+) -- ", listed)}) == []
 
 
 def test_scenario_ids_stay(mountgate):
@@ -158,6 +169,7 @@ def test_baseline_of_format_1_excuses_harm_only_once_it_is_updated(mountgate, tm
     after = under_baseline(mountgate, listed, "--update-baseline")
 
     harmful = {id for id, result in before.results.items() if result["harm"]}
+    assert harmful
     assert (before.status, before.ids("expected-failure")) == (1, listed.keys() - harmful)
     assert (after.status, after.ids("expected-failure")) == (0, {*listed})
     entries = read(tmp_path / "baseline.json")["failures"]
@@ -176,6 +188,7 @@ def test_report_opens_whole_with_the_verdict_that_it_had(mountgate, tmp_path, pa
     page = html.unescape((tmp_path / "page.html").read_text())
     assert report["reason"] in page
     assert "group grave" in page
+    assert report["results"]
     for result in report["results"]:
         assert result["id"] in run.stdout
         assert result["message"] in page
