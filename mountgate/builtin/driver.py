@@ -3,7 +3,7 @@
 import os
 import signal
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,12 +11,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from mountgate.builtin.flaws import with_flaws
+from mountgate.builtin.mounts.agent import Lifecycle
 from mountgate.builtin.mounts.backing import Backing
-from mountgate.builtin.mounts.lifecycle import Lifecycle
 from mountgate.builtin.mounts.mounter import Mounter
 from mountgate.builtin.mounts.runtime import Runtime
-from mountgate.builtin.payload import Cluster, Refusal
-from mountgate.builtin.teardown.reference import Teardown
+from mountgate.builtin.payload import Cluster, OperationError
+from mountgate.builtin.teardown.reference import Cleaner
 from mountgate.builtin.writer.command import CommandWriter
 from mountgate.builtin.writer.projector import Projector
 from mountgate.builtin.writer.reference import Writer
@@ -31,27 +31,21 @@ from mountgate.trial.driver import protocol
 from mountgate.trial.driver.protocol import OK, Greeting, Reply
 from mountgate.trial.driver.serve import Driver
 
-Changes = dict[Key, Object | None]
+Events = dict[Key, Object | None]
 """What an agent's watch would deliver: None for an object that is deleted."""
 
-Work = Callable[[Lifecycle, Cluster], list[str]]
 
-
-def _in_agent(node: Lifecycle, cluster: Cluster, changes: Changes, work: Work) -> list[str]:
-    for key, new in changes.items():
+def _sync_in_agent(
+    node: Lifecycle, cluster: Cluster, events: Events, restarted: tuple[str, str] | None
+) -> list[str]:
+    for key, new in events.items():
         if new is None:
             cluster.pop(key, None)
         else:
             cluster[key] = new
-    return work(node, cluster)
-
-
-def _sync(node: Lifecycle, cluster: Cluster) -> list[str]:
+    if restarted:
+        node.runtime.stop(*restarted)
     return node.sync(cluster)
-
-
-def _restart(node: Lifecycle, cluster: Cluster, pod: Pod, container: str) -> list[str]:
-    return node.restart(cluster, pod, container)
 
 
 @dataclass
@@ -69,7 +63,7 @@ class Builtin(Driver):
     def hello(self, request: protocol.Hello) -> Greeting:
         outside = self.writer_command and CommandWriter(self.writer_command)
         self._cluster: Cluster = {}
-        self._changes: Changes = {}
+        self._events: Events = {}
         self._errors: list[str] = []
         self._node = with_flaws(Lifecycle, self.flaws)(
             Path(self.own_root or request.kubelet_root),
@@ -109,21 +103,21 @@ class Builtin(Driver):
             old = self._cluster.get(new.key)
             uid = old.metadata.uid if old else str(uuid.uuid4())
             stored = replace(new, metadata=replace(new.metadata, uid=uid))
-            self._cluster[new.key] = self._changes[new.key] = stored
+            self._cluster[new.key] = self._events[new.key] = stored
         return OK
 
     def delete(self, request: protocol.Delete) -> Reply:
         for gone in map(objects.parse, request.objects):
             del self._cluster[gone.key]
-            self._changes[gone.key] = None
+            self._events[gone.key] = None
         return OK
 
     def sync(self, request: protocol.Sync) -> Reply:
-        return self._cycle(_sync)
+        return self._cycle()
 
     def restart_container(self, request: protocol.RestartContainer) -> Reply:
         pod = self._pod(request.namespace, request.pod)
-        return self._cycle(partial(_restart, pod=pod, container=request.container))
+        return self._cycle(restarted=(pod.metadata.uid, request.container))
 
     def container(self, request: protocol.FindContainer) -> Reply:
         uid = self._pod(request.namespace, request.pod).metadata.uid
@@ -142,8 +136,8 @@ class Builtin(Driver):
     def teardown(self, request: protocol.Teardown) -> Reply:
         try:
             for root in (self.fixed_root or self._node.root, *self.teardown_dirs):
-                with_flaws(Teardown, self.flaws)().run(Path(root))
-        except (OSError, Refusal) as error:
+                with_flaws(Cleaner, self.flaws)().run(Path(root))
+        except (OSError, OperationError) as error:
             return Reply(ok=False, error=printable(str(error)))
         return OK
 
@@ -152,10 +146,11 @@ class Builtin(Driver):
         assert isinstance(pod, Pod)
         return pod
 
-    def _cycle(self, work: Work) -> Reply:
-        changes, self._changes = self._changes, {}
+    def _cycle(self, restarted: tuple[str, str] | None = None) -> Reply:
+        """Sync, after stopping the `restarted` container: its pod's uid and its name."""
+        events, self._events = self._events, {}
         try:
-            errors = self._agent.call(partial(_in_agent, changes=changes, work=work))
+            errors = self._agent.call(partial(_sync_in_agent, events=events, restarted=restarted))
         except (EOFError, ConnectionError):
             raise Crash("The node agent died.") from None
         self._errors = [printable(error) for error in errors]  # A path need not be UTF-8.

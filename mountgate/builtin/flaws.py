@@ -1,49 +1,21 @@
 """Plausible mistakes. Each is a subclass of one part of the reference, and replaces one step.
 
-`PrunesForeignPaths` is known as `prunes-foreign-paths`, and its docstring describes it in lists.
+Every class in a module of PROFILE/flaws/ is a flaw. `PrunesForeignPaths` is known as
+`prunes-foreign-paths`, and `mountgate list --flaws` shows its docstring.
 """
 
+import importlib
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TypeVar
-
-from mountgate.builtin.csi.flaws import calls, faults
-from mountgate.builtin.mounts.flaws import backing, lifecycle, mounter, nesting, orphans, subpath
-from mountgate.builtin.teardown.flaws import basic, combined, layouts, uninstall, volumes
-from mountgate.builtin.writer.flaws import (
-    atomicity,
-    content,
-    generations,
-    links,
-    projector,
-    secrecy,
-    updates,
-)
 
 Part = TypeVar("Part")
 
-_MODULES = (
-    projector,
-    content,
-    atomicity,
-    generations,
-    updates,
-    links,
-    secrecy,
-    nesting,
-    mounter,
-    subpath,
-    backing,
-    lifecycle,
-    orphans,
-    basic,
-    combined,
-    uninstall,
-    layouts,
-    volumes,
-    calls,
-    faults,
-)
+_MODULES = [
+    importlib.import_module(f"{__package__}.{path.parts[-3]}.flaws.{path.stem}")
+    for path in sorted(Path(__file__).parent.glob("*/flaws/[a-z]*.py"))
+]
 
 FLAWS: dict[str, type] = {
     re.sub(r"(?<=.)(?=[A-Z])", "-", name).lower(): flaw

@@ -1,6 +1,8 @@
-"""Cache the paths that every sync asks for again."""
+"""Work on paths that the parts of the reference share."""
 
 import functools
+import shutil
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from mountgate.node.kernel.identity import resolve_in
@@ -8,7 +10,7 @@ from mountgate.node.kernel.identity import resolve_in
 
 @functools.lru_cache(maxsize=1024)
 def joined(directory: Path, *names: str) -> Path:
-    """As `/`, but remembered: building paths was a quarter of the time of a sync."""
+    """As `/`, but cached: pathlib is slow, and every sync asks for the same paths."""
     return directory.joinpath(*names)
 
 
@@ -16,3 +18,20 @@ def joined(directory: Path, *names: str) -> Path:
 def in_image(image: str, path: str) -> str:
     """Where a path leads in an image, which is read-only."""
     return resolve_in(image, path)
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def prefixes(path: str) -> Iterator[str]:
+    """a, a/b and a/b/c for a/b/c."""
+    parts = path.split("/")
+    return ("/".join(parts[:count]) for count in range(1, len(parts) + 1))
+
+
+def directories_above(paths: Collection[str]) -> set[str]:
+    return {prefix for path in paths if "/" in path for prefix in prefixes(path) if prefix != path}

@@ -4,17 +4,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from mountgate.kube.manifest.objects import Key, Object, Volume
+from mountgate.kube.manifest.objects import Key, Object, VolumeSpec
 
 Cluster = dict[Key, Object]
 """What the API server would hold."""
 
 
-class Refusal(Exception):
+class OperationError(Exception):
     """An ordinary reason not to fill a volume or start a container."""
 
 
-class FailedWrite(Refusal):
+class FailedWrite(OperationError):
     """The volume is as the writer left it, and containers may start all the same."""
 
 
@@ -40,7 +40,7 @@ class Payload(NamedTuple):
 class NodeVolume:
     """One of a pod's volumes, as it lies on the node."""
 
-    spec: Volume
+    spec: VolumeSpec
     directory: Path
     payload: Payload | None = None
 

@@ -143,10 +143,9 @@ class CsiPlugin:
         directory.chmod(0o2775)
 
     def flags(self, request: NodePublishVolume) -> int:
-        named = (
-            request.volume_capability.mount.mount_flags if request.volume_capability.mount else ()
-        )
-        return syscalls.MS_RDONLY * request.readonly | sum(_FLAGS.get(n, 0) for n in {*named})
+        mount = request.volume_capability.mount
+        flags = sum(flag for name, flag in _FLAGS.items() if mount and name in mount.mount_flags)
+        return flags | syscalls.MS_RDONLY if request.readonly else flags
 
     def restrict(self, path: Path, flags: int) -> None:
         """Before the bind, which takes the flags along. A remount would not reach the node."""

@@ -5,9 +5,9 @@ import stat
 from pathlib import Path
 
 from mountgate.builtin.paths import joined
-from mountgate.builtin.payload import NodeVolume, Refusal
+from mountgate.builtin.payload import NodeVolume, OperationError
 from mountgate.builtin.writer.projector import quantity
-from mountgate.kube.manifest.objects import Volume
+from mountgate.kube.manifest.objects import VolumeSpec
 from mountgate.node.kernel import mounts
 
 _FILE_TYPES = {
@@ -37,16 +37,16 @@ class Backing:
         # os.path.ismount would resolve the whole path, in every sync.
         return volume.directory.stat().st_dev != joined(volume.directory, "..").stat().st_dev
 
-    def in_memory(self, volume: Volume) -> bool:
+    def in_memory(self, volume: VolumeSpec) -> bool:
         if volume.from_api:
             return volume.kind != "configMap"
         return volume.empty_dir is not None and volume.empty_dir.medium == "Memory"
 
-    def access(self, volume: Volume, fs_group: int | None) -> tuple[int, int]:
+    def access(self, volume: VolumeSpec, fs_group: int | None) -> tuple[int, int]:
         """Return the mode and the group of a volume's top directory."""
         return (0o777, 0) if fs_group is None else (stat.S_ISGID | 0o777, fs_group)
 
-    def size(self, volume: Volume) -> int | None:
+    def size(self, volume: VolumeSpec) -> int | None:
         limit = volume.empty_dir and volume.empty_dir.size_limit
         return int(quantity(limit)) if limit else None
 
@@ -70,4 +70,4 @@ class Backing:
     def check_host_path(self, path: Path, kind: str) -> None:
         wanted = _FILE_TYPES.get(kind.removesuffix("OrCreate"))
         if wanted and stat.S_IFMT(path.stat().st_mode) != wanted:
-            raise Refusal(f"hostPath {path} is not of type {kind}")
+            raise OperationError(f"hostPath {path} is not of type {kind}")

@@ -7,8 +7,9 @@ whole for as long as it is mounted, and from Linux 6.5 the next can be slid in b
 import os
 from pathlib import Path
 
+from mountgate.builtin.paths import remove
 from mountgate.builtin.payload import Payload
-from mountgate.builtin.writer.reference import Writer, remove
+from mountgate.builtin.writer.reference import Writer
 from mountgate.node.kernel import forks, mounts, syscalls
 
 

@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mountgate.builtin.mounts.copies import Copies, swap
-from mountgate.builtin.paths import in_image, joined
-from mountgate.builtin.payload import NodeVolume, Refusal
-from mountgate.builtin.writer.reference import directories_above
-from mountgate.kube.manifest.objects import VolumeMount
+from mountgate.builtin.paths import directories_above, in_image, joined
+from mountgate.builtin.payload import NodeVolume, OperationError
+from mountgate.kube.manifest.objects import MountSpec
 from mountgate.node.kernel import mountinfo, mounts, probes, syscalls
 from mountgate.node.kernel.identity import resolve_in
 
@@ -21,7 +20,7 @@ class Attachment(NamedTuple):
     """One volumeMount of one container."""
 
     volume: NodeVolume
-    mount: VolumeMount
+    mount: MountSpec
     target: str
     slot: Path
     """A place on the node for whatever this mount needs, if it has a subPath."""
@@ -48,11 +47,11 @@ class Mounter:
     def has_live_subpath(self) -> bool:
         return probes.mounts_beneath()
 
-    def target(self, image: str, mount: VolumeMount) -> str:
+    def target(self, image: str, mount: MountSpec) -> str:
         """Mounts nest where they land, and an image's /var/run is often a link to /run."""
         return in_image(image, mount.mount_path)
 
-    def slot(self, pod_directory: Path, container: str, mount: VolumeMount, index: int) -> Path:
+    def slot(self, pod_directory: Path, container: str, mount: MountSpec, index: int) -> Path:
         return joined(pod_directory, "volume-subpaths", mount.name, container, str(index))
 
     def mount_points(self, attachments: list[Attachment]) -> dict[str, dict[str, bool]]:
@@ -102,10 +101,10 @@ class Mounter:
     def is_read_only(self, attachment: Attachment) -> bool:
         return attachment.volume.spec.from_api or bool(attachment.mount.read_only)
 
-    def is_wholly_read_only(self, mount: VolumeMount) -> bool:
+    def is_wholly_read_only(self, mount: MountSpec) -> bool:
         return mount.recursive_read_only in ("Enabled", "IfPossible")
 
-    def propagation(self, mount: VolumeMount) -> int:
+    def propagation(self, mount: MountSpec) -> int:
         return _PROPAGATION.get(mount.mount_propagation or "", syscalls.MS_PRIVATE)
 
     def source(self, attachment: Attachment) -> Path:
@@ -125,7 +124,7 @@ class Mounter:
         volume = attachment.volume.directory.resolve()
         path = (volume / attachment.sub_path).resolve()
         if not path.is_relative_to(volume):
-            raise Refusal(f"subPath {attachment.sub_path} leads out of its volume")
+            raise OperationError(f"subPath {attachment.sub_path} leads out of its volume")
         if not path.exists():
             self.create(path, volume)
         return path
@@ -167,10 +166,8 @@ class Mounter:
         for attachment in attachments:
             if attachment.is_whole or attachment.volume.payload is None:
                 continue
-            wanted, copies = (
-                attachment.volume.payload.only(attachment.sub_path),
-                Copies(attachment.slot),
-            )
+            wanted = attachment.volume.payload.only(attachment.sub_path)
+            copies = Copies(attachment.slot)
             if not wanted.files or not self.has_live_subpath() or copies.hold(wanted):
                 continue
             was_file = (copies.newest / attachment.sub_path).is_file()

@@ -7,8 +7,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from mountgate.builtin.payload import Refusal
-from mountgate.kube.manifest.objects import Container, Pod
+from mountgate.builtin.payload import OperationError
+from mountgate.kube.manifest.objects import ContainerSpec, Pod
 from mountgate.node.kernel import forks, mounts, syscalls
 from mountgate.node.kernel.identity import Identity
 
@@ -18,7 +18,7 @@ Populate = Callable[[Path], None]
 """Mounts a container's volumes under its root, in its own namespace."""
 
 
-def _identity(pod: Pod, container: Container) -> Identity:
+def _identity(pod: Pod, container: ContainerSpec) -> Identity:
     own, shared = container.security_context, pod.spec.security_context
     user = shared.run_as_user if own.run_as_user is None else own.run_as_user
     group = shared.run_as_group if own.run_as_group is None else own.run_as_group
@@ -48,9 +48,9 @@ class Runtime:
     def __init__(self, images: dict[str, str]) -> None:
         self._images = images
 
-    def image(self, container: Container) -> str:
+    def image(self, container: ContainerSpec) -> str:
         if container.image not in self._images:
-            raise Refusal(f"image {container.image} not found")
+            raise OperationError(f"image {container.image} not found")
         return self._images[container.image]
 
     def pid(self, uid: str, name: str) -> int | None:
@@ -63,22 +63,21 @@ class Runtime:
     def has_completed(self, uid: str, name: str) -> bool:
         return (STATE / uid / name).is_symlink()
 
-    def start(self, pod: Pod, container: Container, populate: Populate, shares: bool) -> None:
+    def start(self, pod: Pod, container: ContainerSpec, populate: Populate, shares: bool) -> None:
         """Start a container that idles. If it `shares`, its mounts may reach the node."""
         self._record(pod, container, self._create(pod, container, populate, shares, signal.pause))
 
-    def complete(self, pod: Pod, container: Container, populate: Populate, shares: bool) -> None:
+    def complete(
+        self, pod: Pod, container: ContainerSpec, populate: Populate, shares: bool
+    ) -> None:
         """Run an init container's command to its end."""
-        command = container.command
-        pid = self._create(
-            pod,
-            container,
-            populate,
-            shares,
-            lambda: os.execvpe(command[0], command, {"PATH": "/bin"}),
-        )
+
+        def execute() -> None:
+            os.execvpe(container.command[0], container.command, {"PATH": "/bin"})
+
+        pid = self._create(pod, container, populate, shares, execute)
         if status := os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]):
-            raise Refusal(f"it {forks.describe_exit(status)}")
+            raise OperationError(f"it {forks.describe_exit(status)}")
         self._record(pod, container, 0)
 
     def stop(self, uid: str, name: str) -> None:
@@ -97,7 +96,7 @@ class Runtime:
     def _create(
         self,
         pod: Pod,
-        container: Container,
+        container: ContainerSpec,
         populate: Populate,
         shares: bool,
         then: Callable[[], object],
@@ -115,14 +114,14 @@ class Runtime:
                 populate(rootfs)
             except OSError as error:
                 path = str(error.filename).removeprefix(str(rootfs))
-                raise Refusal(f"mounting {path}: {error.strerror}") from None
+                raise OperationError(f"mounting {path}: {error.strerror}") from None
             mounts.set_propagation("/", syscalls.MS_PRIVATE)
             mounts.switch_root(rootfs)
             _identity(pod, container).assume()
 
         return forks.resident(set_up, then)[0]
 
-    def _record(self, pod: Pod, container: Container, pid: int) -> None:
+    def _record(self, pod: Pod, container: ContainerSpec, pid: int) -> None:
         """As a link's target, which is read in one call and cannot be half written."""
         record = STATE / pod.metadata.uid / container.name
         record.parent.mkdir(parents=True, exist_ok=True)

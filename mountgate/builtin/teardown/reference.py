@@ -4,13 +4,13 @@ import contextlib
 import os
 from pathlib import Path
 
-from mountgate.builtin.payload import Refusal
-from mountgate.builtin.writer.reference import remove
+from mountgate.builtin.paths import remove
+from mountgate.builtin.payload import OperationError
 from mountgate.node.kernel import mountinfo, mounts, syscalls
 from mountgate.node.kernel.mountinfo import Mount, MountTable
 
 
-class Teardown:
+class Cleaner:
     def run(self, root: Path) -> None:
         """Raises Refusal or OSError if the root is not clean afterwards."""
         root = self.resolve(root)
@@ -66,7 +66,7 @@ class Teardown:
 
     def confirm_unmounted(self, root: Path) -> None:
         if left := self.selection(root):
-            raise Refusal(f"{left[0]} is still mounted, so nothing was deleted")
+            raise OperationError(f"{left[0]} is still mounted, so nothing was deleted")
 
     def empty(self, root: Path) -> None:
         for child in root.iterdir():

@@ -11,22 +11,22 @@ from fractions import Fraction
 
 from msgspec.structs import replace
 
-from mountgate.builtin.payload import Cluster, File, Payload, Refusal
+from mountgate.builtin.payload import Cluster, File, OperationError, Payload
 from mountgate.kube.manifest.objects import (
     ConfigMap,
-    Container,
+    ContainerSpec,
     DownwardItem,
     Item,
+    MountSpec,
     ObjectSource,
     Pod,
-    Projection,
     Quantity,
     ResourceFieldRef,
     Secret,
     TokenSource,
     Variable,
-    Volume,
-    VolumeMount,
+    VolumeProjection,
+    VolumeSpec,
 )
 
 _VARIABLE = r"\$\((\w+)\)"
@@ -38,12 +38,12 @@ _SUFFIXES |= {f"{suffix}i": Fraction(1024**power) for power, suffix in enumerate
 def quantity(value: Quantity) -> Fraction:
     match = re.fullmatch(r"\+?((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?)([A-Za-z]*)", str(value))
     if not match or match[2] not in _SUFFIXES:
-        raise Refusal(f"{value!r} is not a quantity")
+        raise OperationError(f"{value!r} is not a quantity")
     return Fraction(match[1]) * _SUFFIXES[match[2]]
 
 
 class Projector:
-    def project(self, cluster: Cluster, pod: Pod, volume: Volume) -> Payload:
+    def project(self, cluster: Cluster, pod: Pod, volume: VolumeSpec) -> Payload:
         files: dict[str, File] = {}
         for projection in self.projections(volume):
             for path, data, mode in self.entries(cluster, pod, projection):
@@ -53,14 +53,14 @@ class Projector:
                 files[posixpath.normpath(token.path)] = File(self.token(pod, token), *access)
         return Payload(files, pod.spec.security_context.fs_group)
 
-    def projections(self, volume: Volume) -> list[Projection]:
+    def projections(self, volume: VolumeSpec) -> list[VolumeProjection]:
         return volume.projections
 
-    def mode(self, volume: Volume, own: int | None) -> int:
+    def mode(self, volume: VolumeSpec, own: int | None) -> int:
         return (volume.default_mode or 0) if own is None else own
 
     def entries(
-        self, cluster: Cluster, pod: Pod, projection: Projection
+        self, cluster: Cluster, pod: Pod, projection: VolumeProjection
     ) -> list[tuple[str, bytes, int | None]]:
         if downward := projection.downward_api:
             return [
@@ -93,7 +93,7 @@ class Projector:
 
     def tolerate_absence(self, source: ObjectSource, what: str) -> None:
         if not source.optional:
-            raise Refusal(f"{what} not found")
+            raise OperationError(f"{what} not found")
 
     def token(self, pod: Pod, source: TokenSource) -> bytes:
         """Return an unsigned JWT, which is renewed by a new agent, and after half of its time."""
@@ -116,7 +116,7 @@ class Projector:
         owner = users.pop() if len(users) == 1 else None
         return (mode, 0) if owner is None and shared.fs_group is None else (0o600, owner or 0)
 
-    def expanded(self, pod: Pod, container: Container, mount: VolumeMount) -> VolumeMount:
+    def expanded(self, pod: Pod, container: ContainerSpec, mount: MountSpec) -> MountSpec:
         """Return the mount with the subPath that its subPathExpr stands for."""
         if not mount.sub_path_expr:
             return mount
@@ -124,7 +124,7 @@ class Projector:
 
         def value(reference: re.Match[str]) -> str:
             if not values.get(reference[1]):
-                raise Refusal(f"subPathExpr: {reference[1]} has no value")
+                raise OperationError(f"subPathExpr: {reference[1]} has no value")
             return values[reference[1]]
 
         return replace(mount, sub_path=self.confined(re.sub(_VARIABLE, value, mount.sub_path_expr)))
@@ -135,7 +135,7 @@ class Projector:
 
     def confined(self, sub_path: str) -> str:
         if sub_path.startswith("/") or ".." in sub_path.split("/"):
-            raise Refusal(f"subPath {sub_path} is not a path in its volume")
+            raise OperationError(f"subPath {sub_path} is not a path in its volume")
         return sub_path
 
     def field(self, pod: Pod, item: DownwardItem) -> str:
@@ -150,7 +150,7 @@ class Projector:
             return "\n".join(f"{key}={quoted[key]}" for key in sorted(quoted))
         if match := re.fullmatch(r"metadata\.(name|namespace|uid)", path):
             return str(getattr(pod.metadata, match[1]))
-        raise Refusal(f"a volume cannot hold the field {path!r}")
+        raise OperationError(f"a volume cannot hold the field {path!r}")
 
     def resource(self, pod: Pod, reference: ResourceFieldRef) -> int:
         """An unset limit reads as 0, since this node has no capacity to fall back on."""
@@ -160,4 +160,4 @@ class Projector:
                 limits, requests = container.resources.limits, container.resources.requests
                 amount = (limits if bound == "limits" else limits | requests).get(name, 0)
                 return math.ceil(quantity(amount) / (quantity(reference.divisor) or 1))
-        raise Refusal(f"container {reference.container_name} not found")
+        raise OperationError(f"container {reference.container_name} not found")

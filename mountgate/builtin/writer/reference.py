@@ -9,34 +9,16 @@ derives all that it does from what it finds on disk, so it can be killed at any 
 """
 
 import os
-import shutil
 import stat
 import time
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from mountgate.builtin.paths import joined
+from mountgate.builtin.paths import directories_above, joined, prefixes, remove
 from mountgate.builtin.payload import File, Payload
 
 DATA = "..data"
 NEXT_DATA = "..data_tmp"
-
-
-def remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
-
-
-def _prefixes(path: str) -> Iterator[str]:
-    """a, a/b and a/b/c for a/b/c."""
-    parts = path.split("/")
-    return ("/".join(parts[:count]) for count in range(1, len(parts) + 1))
-
-
-def directories_above(paths: Collection[str]) -> set[str]:
-    return {prefix for path in paths if "/" in path for prefix in _prefixes(path) if prefix != path}
 
 
 def files_in(directory: str | Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
@@ -126,7 +108,7 @@ class Writer:
     def visible_names(self, payload: Payload, mount_points: Collection[str]) -> set[str]:
         """Where links go: at a path's first component that need not be a real directory."""
         real = directories_above(mount_points)
-        firsts = (next((p for p in _prefixes(path) if p not in real), "") for path in payload.files)
+        firsts = (next((p for p in prefixes(path) if p not in real), "") for path in payload.files)
         return {name for name in firsts if name and name not in mount_points}
 
     def link(self, volume: Path, names: Collection[str]) -> None:

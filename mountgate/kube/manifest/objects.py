@@ -72,7 +72,7 @@ class TokenSource(_Fields, frozen=True):
     expiration_seconds: int = 3600
 
 
-class Projection(_Fields, frozen=True):
+class VolumeProjection(_Fields, frozen=True):
     service_account_token: TokenSource | None = None
     secret: ObjectSource | None = None
     config_map: ObjectSource | None = None
@@ -80,7 +80,7 @@ class Projection(_Fields, frozen=True):
 
 
 class ProjectedSource(_Fields, frozen=True):
-    sources: list[Projection] = []
+    sources: list[VolumeProjection] = []
     default_mode: Mode = 0o644
 
 
@@ -94,7 +94,7 @@ class HostPathSource(_Fields, frozen=True):
     type: str = ""
 
 
-class Volume(Projection, frozen=True, kw_only=True):
+class VolumeSpec(VolumeProjection, frozen=True, kw_only=True):
     name: str
     projected: ProjectedSource | None = None
     empty_dir: EmptyDirSource | None = None
@@ -112,7 +112,7 @@ class Volume(Projection, frozen=True, kw_only=True):
         return next((kind for kind, source in sources.items() if source is not None), "emptyDir")
 
     @property
-    def projections(self) -> list[Projection]:
+    def projections(self) -> list[VolumeProjection]:
         return self.projected.sources if self.projected else [self]
 
     @property
@@ -126,7 +126,7 @@ class Volume(Projection, frozen=True, kw_only=True):
         return self.default_mode is not None
 
 
-class VolumeMount(_Fields, frozen=True):
+class MountSpec(_Fields, frozen=True):
     name: str
     mount_path: str
     sub_path: str = ""
@@ -158,24 +158,24 @@ class Resources(_Fields, frozen=True):
     requests: dict[str, Quantity] = {}
 
 
-class Container(_Fields, frozen=True):
+class ContainerSpec(_Fields, frozen=True):
     name: str
     image: str = ""
     command: list[str] = []
     env: list[Variable] = []
-    volume_mounts: list[VolumeMount] = []
+    volume_mounts: list[MountSpec] = []
     resources: Resources = Resources()
     security_context: SecurityContext = SecurityContext()
 
 
 class PodSpec(_Fields, frozen=True):
-    containers: Annotated[list[Container], msgspec.Meta(min_length=1)]
-    init_containers: list[Container] = []
-    volumes: list[Volume] = []
+    containers: Annotated[list[ContainerSpec], msgspec.Meta(min_length=1)]
+    init_containers: list[ContainerSpec] = []
+    volumes: list[VolumeSpec] = []
     security_context: SecurityContext = SecurityContext()
 
     @property
-    def all_containers(self) -> list[Container]:
+    def all_containers(self) -> list[ContainerSpec]:
         return [*self.init_containers, *self.containers]
 
 
@@ -184,7 +184,7 @@ class _Object(_Fields, tag_field="kind", tag=True, frozen=True):
 
     @property
     def key(self) -> "Key":
-        return type(self).__name__, self.metadata.namespace, self.metadata.name
+        return str(self.__struct_config__.tag), self.metadata.namespace, self.metadata.name
 
 
 class Pod(_Object, frozen=True, kw_only=True):

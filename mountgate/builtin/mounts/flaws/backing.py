@@ -6,14 +6,14 @@ from pathlib import Path
 
 from mountgate.builtin.mounts.backing import Backing
 from mountgate.builtin.payload import NodeVolume
-from mountgate.kube.manifest.objects import Volume
+from mountgate.kube.manifest.objects import VolumeSpec
 from mountgate.node.kernel import mounts
 
 
 class KeepsSecretsOnDisk(Backing):
     """Mounts no tmpfs."""
 
-    def in_memory(self, volume: Volume) -> bool:
+    def in_memory(self, volume: VolumeSpec) -> bool:
         return False
 
 
@@ -51,28 +51,28 @@ class TrustsReadyMarker(Backing):
 class KeepsEmptyDirInMemory(Backing):
     """Gives every emptyDir a tmpfs, so that a reboot empties it."""
 
-    def in_memory(self, volume: Volume) -> bool:
+    def in_memory(self, volume: VolumeSpec) -> bool:
         return volume.kind == "emptyDir" or super().in_memory(volume)
 
 
 class IgnoresMedium(Backing):
     """Puts an emptyDir with `medium: Memory` on the disk."""
 
-    def in_memory(self, volume: Volume) -> bool:
+    def in_memory(self, volume: VolumeSpec) -> bool:
         return volume.from_api and super().in_memory(volume)
 
 
 class IgnoresSizeLimit(Backing):
     """Mounts an emptyDir's tmpfs without its size."""
 
-    def size(self, volume: Volume) -> int | None:
+    def size(self, volume: VolumeSpec) -> int | None:
         return None
 
 
 class KeepsEmptyDirForRoot(Backing):
     """Leaves an emptyDir at mode 0755 (kata-containers/agent#636)."""
 
-    def access(self, volume: Volume, fs_group: int | None) -> tuple[int, int]:
+    def access(self, volume: VolumeSpec, fs_group: int | None) -> tuple[int, int]:
         mode, group = super().access(volume, fs_group)
         return mode if volume.from_api else mode & ~0o022, group
 
@@ -80,7 +80,7 @@ class KeepsEmptyDirForRoot(Backing):
 class SkipsFsGroupForEmptyDir(Backing):
     """Applies fsGroup only to the volumes that it fills (kata-containers#1580)."""
 
-    def access(self, volume: Volume, fs_group: int | None) -> tuple[int, int]:
+    def access(self, volume: VolumeSpec, fs_group: int | None) -> tuple[int, int]:
         return super().access(volume, fs_group if volume.from_api else None)
 
 

@@ -1,74 +1,10 @@
-"""Mistakes about one volume mounted inside another."""
+"""Mistakes in mounting one volume inside another."""
 
-import os
 import posixpath
-from collections.abc import Collection
 from pathlib import Path
 
 from mountgate.builtin.mounts.mounter import Attachment, Bind, Mounter
-from mountgate.builtin.payload import Payload
-from mountgate.builtin.writer.reference import DATA, Writer
-from mountgate.kube.manifest.objects import VolumeMount
-
-
-class PrunesForeignPaths(Writer):
-    """Takes whatever is not in the payload for stale, mount points too (kubernetes#57421)."""
-
-    def is_current(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> bool:
-        stale = self.stale_paths(volume, self.visible_names(payload, mount_points), mount_points)
-        return not stale and super().is_current(volume, payload, mount_points)
-
-    def stale_paths(
-        self, volume: Path, names: Collection[str], mount_points: Collection[str]
-    ) -> list[Path]:
-        visible = (volume / name for name in os.listdir(volume) if not name.startswith(".."))
-        foreign = [path for path in visible if path.name not in names]
-        below = [inner for path in foreign if not path.is_symlink() for inner in path.rglob("*")]
-        return sorted((*foreign, *below), reverse=True)
-
-
-class SparesMountPointsByPrefix(Writer):
-    """Takes `more-x` for a part of the mount point `more`, and does not deliver it."""
-
-    def visible_names(self, payload: Payload, mount_points: Collection[str]) -> set[str]:
-        names = super().visible_names(payload, mount_points)
-        return {name for name in names if not name.startswith(tuple(mount_points))}
-
-
-class RemovesFileMountPoints(Writer):
-    """Spares the mount points that are directories, and takes any other file for a stray."""
-
-    def stale_paths(
-        self, volume: Path, names: Collection[str], mount_points: Collection[str]
-    ) -> list[Path]:
-        strays = [volume / point for point in mount_points if (volume / point).is_file()]
-        return [*super().stale_paths(volume, names, mount_points), *strays]
-
-
-class RemovesMountPointWithKey(Writer):
-    """Removes whatever has the name of a key that is gone, even a live mount point."""
-
-    previous: Collection[str] = ()
-
-    def write(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> None:
-        names = os.listdir(volume / DATA) if (volume / DATA).exists() else []
-        self.previous = {*names} - {path.partition("/")[0] for path in payload.files}
-        super().write(volume, payload, mount_points)
-
-    def stale_paths(
-        self, volume: Path, names: Collection[str], mount_points: Collection[str]
-    ) -> list[Path]:
-        return [volume / name for name in self.previous if os.path.lexists(volume / name)]
-
-
-class LinksFirstComponentOnly(Writer):
-    """Links only a path's first component, and says nothing if that name is taken."""
-
-    def visible_names(self, payload: Payload, mount_points: Collection[str]) -> set[str]:
-        return super().visible_names(payload, ())
-
-    def link(self, volume: Path, names: Collection[str]) -> None:
-        super().link(volume, [name for name in names if not os.path.lexists(volume / name)])
+from mountgate.kube.manifest.objects import MountSpec
 
 
 class RuntimeMakesMountPoints(Mounter):
@@ -107,7 +43,7 @@ class MountPointsAreDirectories(Mounter):
 class IgnoresImageLinks(Mounter):
     """Judges nesting by the text of mount paths alone (kubernetes#65835)."""
 
-    def target(self, image: str, mount: VolumeMount) -> str:
+    def target(self, image: str, mount: MountSpec) -> str:
         return posixpath.normpath(posixpath.join("/", mount.mount_path.lstrip("/")))
 
 

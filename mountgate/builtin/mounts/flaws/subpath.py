@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from mountgate.builtin.mounts.mounter import Attachment, Bind, Mounter
-from mountgate.builtin.payload import Refusal
-from mountgate.kube.manifest.objects import VolumeMount
+from mountgate.builtin.payload import OperationError
+from mountgate.kube.manifest.objects import MountSpec
 from mountgate.node.kernel import mountinfo, mounts
 
 
@@ -75,7 +75,7 @@ class MountsParentOfFile(Mounter):
 class SharesSubpathSlot(Mounter):
     """Keeps one place for all the subPaths of a volume, so that they replace each other."""
 
-    def slot(self, pod_directory: Path, container: str, mount: VolumeMount, index: int) -> Path:
+    def slot(self, pod_directory: Path, container: str, mount: MountSpec, index: int) -> Path:
         return super().slot(pod_directory, container, mount, 0)
 
 
@@ -91,7 +91,7 @@ class RefusesSubpathLinks(Mounter):
 
     def locate(self, attachment: Attachment) -> Path:
         if (attachment.volume.directory / attachment.sub_path).is_symlink():
-            raise Refusal(f"subPath {attachment.sub_path} is a link")
+            raise OperationError(f"subPath {attachment.sub_path} is a link")
         return super().locate(attachment)
 
 
@@ -123,7 +123,7 @@ class TripsOverRemovedKey(BindsSubpathInVolume):
         mounts.make_mount_point(attachment.slot, directory=source.is_dir())
         if attachment.slot.is_dir() != source.is_dir():
             (os.rmdir if attachment.slot.is_dir() else os.unlink)(attachment.slot)
-            raise Refusal(f"failed to prepare subPath {attachment.sub_path}")
+            raise OperationError(f"failed to prepare subPath {attachment.sub_path}")
         return source
 
 

@@ -1,12 +1,13 @@
 """Writers whose updates can be seen half done."""
 
-import contextlib
 import os
+import stat
 import time
 from collections.abc import Collection
 from pathlib import Path
 
-from mountgate.builtin.payload import File, Payload
+from mountgate.builtin.payload import Payload
+from mountgate.builtin.writer.flaws.live import live_files
 from mountgate.builtin.writer.reference import DATA, Writer, files_in
 from mountgate.node.kernel.syscalls import libc
 
@@ -25,10 +26,7 @@ class WritesInPlace(Writer):
     """Truncates and rewrites the live files, so no directory entry ever changes."""
 
     def update(self, volume: Path, payload: Payload) -> None:
-        if (
-            not (volume / DATA).exists()
-            or dict(files_in(volume / DATA)).keys() != payload.files.keys()
-        ):
+        if not (volume / DATA).exists() or live_files(volume).keys() != payload.files.keys():
             super().update(volume, payload)
             return
         (volume / DATA / min(payload.files)).write_bytes(b"")
@@ -83,7 +81,7 @@ class RewritesSingleChange(Writer):
     """Spares itself a generation when only one value has changed, and rewrites that file."""
 
     def update(self, volume: Path, payload: Payload) -> None:
-        live = dict(files_in(volume / DATA)) if (volume / DATA).exists() else {}
+        live = live_files(volume)
         if live.keys() == payload.files.keys():
             group = payload.fs_group
             stale = [n for n, f in payload.files.items() if not self.is_same(live[n], f, group)]
@@ -103,9 +101,13 @@ class ScrubsOldGeneration(Writer):
         super().sweep(volume)
 
 
-class IgnoresWriteErrors(Writer):
-    """Publishes a generation although one of its files could not be written."""
+class ChangesModeInPlace(Writer):
+    """Gives a live file its new mode at once, ahead of the swap that brings the new values."""
 
-    def write_file(self, path: Path, file: File, fs_group: int | None) -> None:
-        with contextlib.suppress(OSError):
-            super().write_file(path, file, fs_group)
+    def is_current(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> bool:
+        for name, entry in live_files(volume).items():
+            if file := payload.files.get(name):
+                mode = self.mode(file, payload.fs_group)
+                if stat.S_IMODE(entry.stat().st_mode) != mode:
+                    os.chmod(entry, mode)
+        return super().is_current(volume, payload, mount_points)

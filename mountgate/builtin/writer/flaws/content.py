@@ -1,4 +1,4 @@
-"""Writers that deliver the wrong bytes, names or modes."""
+"""Writers that deliver the wrong bytes or names."""
 
 import os
 from collections.abc import Collection
@@ -62,37 +62,18 @@ class FlattensPaths(Writer):
         super().write(volume, payload._replace(files=files), mount_points)
 
 
-class AppliesUmask(Writer):
-    """Passes the mode to open() and never calls chmod, so the umask takes its share."""
+class MakesOneDirectory(Writer):
+    """Makes the directory that a file is in, but not those above it."""
 
-    def mode(self, file: File, fs_group: int | None) -> int:
-        return super().mode(file, fs_group) & ~0o022
-
-
-class KeepsDirectoriesPrivate(Writer):
-    """Leaves a generation at the 0700 that mkdtemp gave it."""
-
-    def make_directory(self, path: Path, fs_group: int | None) -> None:
-        path.mkdir(mode=0o700, exist_ok=True)
+    def fill(self, generation: Path, payload: Payload) -> None:
+        self.make_directory(generation, payload.fs_group)
+        for name, file in payload.files.items():
+            self.make_directory((generation / name).parent, payload.fs_group)
+            self.write_file(generation / name, file, payload.fs_group)
 
 
-class AppliesFsGroupOnce(Writer):
-    """Applies fsGroup to the first payload and to no later one (kubernetes#57923)."""
+class CapsValueSize(Writer):
+    """Decodes each value into a buffer of 512 KiB, and drops what does not fit."""
 
-    def stage(self, volume: Path, payload: Payload) -> Path:
-        first = not (volume / "..data").exists()
-        return super().stage(volume, payload if first else payload._replace(fs_group=None))
-
-
-class ReplacesModeForFsGroup(Writer):
-    """Sets 0440 for an fsGroup in place of adding it, so a script no longer runs."""
-
-    def mode(self, file: File, fs_group: int | None) -> int:
-        return file.mode if fs_group is None else 0o440
-
-
-class TakesGroupZeroForUnset(Writer):
-    """Tests an fsGroup for truth."""
-
-    def write(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> None:
-        super().write(volume, payload._replace(fs_group=payload.fs_group or None), mount_points)
+    def write_file(self, path: Path, file: File, fs_group: int | None) -> None:
+        super().write_file(path, file._replace(data=file.data[: 1 << 19]), fs_group)

@@ -5,8 +5,10 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
+from mountgate.builtin.paths import remove
 from mountgate.builtin.payload import Payload
-from mountgate.builtin.writer.reference import DATA, Writer, remove
+from mountgate.builtin.writer.flaws.live import live_generation
+from mountgate.builtin.writer.reference import DATA, Writer
 
 
 class DeletesThroughRelativeLink(Writer):
@@ -24,7 +26,7 @@ class DeletesThroughOldLink(Writer):
     """Deletes whatever ..data led to before the swap (kubernetes#60814)."""
 
     def update(self, volume: Path, payload: Payload) -> None:
-        old = (volume / DATA).resolve() if (volume / DATA).exists() else None
+        old = live_generation(volume)
         super().update(volume, payload)
         if old:
             remove(old)

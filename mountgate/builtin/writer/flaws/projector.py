@@ -9,17 +9,17 @@ from mountgate.builtin.payload import Cluster
 from mountgate.builtin.writer.projector import Projector
 from mountgate.kube.manifest.objects import (
     ConfigMap,
-    Container,
+    ContainerSpec,
     DownwardItem,
     Item,
+    MountSpec,
     ObjectSource,
     Pod,
-    Projection,
     ResourceFieldRef,
     Secret,
     TokenSource,
-    Volume,
-    VolumeMount,
+    VolumeProjection,
+    VolumeSpec,
 )
 
 Found = Secret | ConfigMap | None
@@ -44,14 +44,14 @@ class IgnoresItems(Projector):
 class IgnoresDefaultMode(Projector):
     """Gives 0644 to every file that has no mode of its own (podman#19313)."""
 
-    def mode(self, volume: Volume, own: int | None) -> int:
+    def mode(self, volume: VolumeSpec, own: int | None) -> int:
         return 0o644 if own is None else own
 
 
 class IgnoresItemMode(Projector):
     """Lets defaultMode win over an item's own mode."""
 
-    def mode(self, volume: Volume, own: int | None) -> int:
+    def mode(self, volume: VolumeSpec, own: int | None) -> int:
         return super().mode(volume, None)
 
 
@@ -91,7 +91,7 @@ class ToleratesAnyAbsence(Projector):
 class ProjectsFirstSourceOnly(Projector):
     """Stops after the first source of a projected volume."""
 
-    def projections(self, volume: Volume) -> list[Projection]:
+    def projections(self, volume: VolumeSpec) -> list[VolumeProjection]:
         return volume.projections[:1]
 
 
@@ -122,7 +122,7 @@ class FreezesPodMetadata(Projector):
 class IgnoresSubpathExpr(Projector):
     """Does not read subPathExpr, and so mounts the whole volume."""
 
-    def expanded(self, pod: Pod, container: Container, mount: VolumeMount) -> VolumeMount:
+    def expanded(self, pod: Pod, container: ContainerSpec, mount: MountSpec) -> MountSpec:
         return mount
 
 
@@ -155,3 +155,16 @@ class LeavesTokenOpen(Projector):
 
     def token_access(self, pod: Pod, mode: int) -> tuple[int, int]:
         return mode, 0
+
+
+@dataclass
+class CachesConfigMaps(Projector):
+    """Watches Secrets for changes, and fetches a ConfigMap only once."""
+
+    fetched: dict[str, ConfigMap] = field(default_factory=dict)
+
+    def find(self, cluster: Cluster, kind: str, namespace: str, name: str) -> Found:
+        found = super().find(cluster, kind, namespace, name)
+        if isinstance(found, ConfigMap):
+            return self.fetched.setdefault(found.metadata.uid, found)
+        return found

@@ -4,8 +4,9 @@ import base64
 from collections.abc import Collection
 from pathlib import Path
 
+from mountgate.builtin.paths import directories_above
 from mountgate.builtin.payload import File, Payload
-from mountgate.builtin.writer.reference import Writer, directories_above
+from mountgate.builtin.writer.reference import Writer
 
 
 class StagesSecretOpenly(Writer):

@@ -1,4 +1,4 @@
-"""Mistakes in backing volumes, and in starting and removing pods."""
+"""Mistakes in keeping the volumes of pods that exist."""
 
 import contextlib
 import os
@@ -7,13 +7,13 @@ from collections.abc import Collection
 from functools import cached_property, partial
 from pathlib import Path
 
-from mountgate.builtin.mounts.lifecycle import Lifecycle
+from mountgate.builtin.mounts.agent import Lifecycle
 from mountgate.builtin.mounts.mounter import Attachment
 from mountgate.builtin.payload import Cluster, NodeVolume, Payload
-from mountgate.builtin.teardown.reference import Teardown
-from mountgate.builtin.writer.reference import DATA, remove
-from mountgate.kube.manifest.objects import Container, Pod, Volume
-from mountgate.node.kernel import mountinfo, syscalls
+from mountgate.builtin.teardown.reference import Cleaner
+from mountgate.builtin.writer.reference import DATA
+from mountgate.kube.manifest.objects import ContainerSpec, Pod, VolumeSpec
+from mountgate.node.kernel import syscalls
 
 
 class CachesPayloadsOnDisk(Lifecycle):
@@ -90,35 +90,10 @@ class StartsOnStaleVolumes(Lifecycle):
             self.refresh()
 
 
-class ForgetsHostPathSubpaths(Lifecycle):
-    """Finds an orphan's volumes by their directories, so a subPath of a hostPath stays for good."""
-
-    @cached_property
-    def synced(self) -> set[str]:
-        return set()
-
-    def sync_pod(self, cluster: Cluster, pod: Pod) -> None:
-        self.synced.add(pod.metadata.uid)
-        super().sync_pod(cluster, pod)
-
-    def start_container(
-        self, pod: Pod, container: Container, attachments: list[Attachment]
-    ) -> None:
-        if any(each.volume.spec.host_path and not each.is_whole for each in attachments):
-            (self.pod_directory(pod.metadata.uid) / "host-subpaths").mkdir(exist_ok=True)
-        super().start_container(pod, container, attachments)
-
-    def remove_pod_directory(self, directory: Path) -> None:
-        if directory.name in self.synced or not (directory / "host-subpaths").exists():
-            super().remove_pod_directory(directory)
-        else:
-            Teardown().run(directory / "volumes")
-
-
 class NamesDirectoryAfterObject(Lifecycle):
     """Gives two volumes of one object the same directory."""
 
-    def volume_directory(self, pod: Pod, volume: Volume) -> Path:
+    def volume_directory(self, pod: Pod, volume: VolumeSpec) -> Path:
         directory = super().volume_directory(pod, volume)
         source = volume.projections[0].secret or volume.projections[0].config_map
         return directory.with_name(source.object_name) if source else directory
@@ -127,7 +102,7 @@ class NamesDirectoryAfterObject(Lifecycle):
 class SharesVolumesBetweenPods(Lifecycle):
     """Keeps a volume with the first pod that used its name, and deletes it with that pod."""
 
-    def volume_directory(self, pod: Pod, volume: Volume) -> Path:
+    def volume_directory(self, pod: Pod, volume: VolumeSpec) -> Path:
         own = super().volume_directory(pod, volume)
         return next(self.root.glob(f"pods/*/volumes/{own.parent.name}/{own.name}"), own)
 
@@ -136,11 +111,11 @@ class ClearsEmptyDirOnRestart(Lifecycle):
     """Ties an emptyDir to the life of a container, not of its pod."""
 
     def start_container(
-        self, pod: Pod, container: Container, attachments: list[Attachment]
+        self, pod: Pod, container: ContainerSpec, attachments: list[Attachment]
     ) -> None:
         for attachment in attachments:
             if attachment.volume.spec.kind == "emptyDir":
-                Teardown().empty(attachment.volume.directory)
+                Cleaner().empty(attachment.volume.directory)
         super().start_container(pod, container, attachments)
 
 
@@ -157,96 +132,6 @@ class RefreshesOnePage(Lifecycle):
         return self.first.setdefault(volume.directory, payload) if late else payload
 
 
-class LeavesPodDirectory(Lifecycle):
-    """Unmounts a deleted pod's volumes, and removes nothing."""
-
-    def remove_pod_directory(self, directory: Path) -> None:
-        Teardown().unmount_all(directory.resolve())
-
-
-class LeavesSubpathMounts(Lifecycle):
-    """Unmounts a deleted pod's volumes, but not what it mounted for subPaths."""
-
-    def remove_pod_directory(self, directory: Path) -> None:
-        Teardown().run(directory / "volumes")
-        shutil.rmtree(directory)
-
-
-class MissesMountsBehindLink(Lifecycle):
-    """Looks for a pod's mounts under the root's name, not its real path (kubernetes#68740)."""
-
-    def remove_pod_directory(self, directory: Path) -> None:
-        for mount in mountinfo.read().beneath(directory):
-            syscalls.umount(mount.path)
-        shutil.rmtree(directory)
-
-
-class InsistsOnUnmounting(Lifecycle):
-    """Gives up on a pod when one of its volumes is not mounted any more (ceph-csi#1860)."""
-
-    def remove_pod_directory(self, directory: Path) -> None:
-        for volume in directory.glob("volumes/kubernetes.io~secret/*"):
-            syscalls.umount(volume)
-        super().remove_pod_directory(directory)
-
-
-class ForgetsOrphans(Lifecycle):
-    """Removes only the pods that it has seen since it started (kubernetes#60987)."""
-
-    def start(self) -> None:
-        super().start()
-        self.inherited = super().known_pods()
-
-    def known_pods(self) -> set[str]:
-        return super().known_pods() - self.inherited
-
-
-class DeletesThroughBinds(Lifecycle):
-    """Tells mounts by st_dev, which a bind from the same disk shares (kubernetes#72257)."""
-
-    def remove_pod_directory(self, directory: Path) -> None:
-        for path in sorted(filter(os.path.ismount, directory.rglob("*")), reverse=True):
-            syscalls.umount(path)
-        shutil.rmtree(directory)
-
-
-class StopsAtFirstOrphan(Lifecycle):
-    """Lets one pod that cannot be removed end the clean-up of all (kubernetes#29078)."""
-
-    def remove_pods(self, uids: list[str]) -> None:
-        for uid in uids:
-            super().remove_pods([uid])
-            if self.errors:
-                return
-
-
-class PrunesInsideOrphans(Lifecycle):
-    """Removes a pod's empty directories first, inside its volumes too (kubernetes#133399)."""
-
-    def remove_pod_directory(self, directory: Path) -> None:
-        for parent, _, _ in os.walk(directory / "volumes", topdown=False):
-            with contextlib.suppress(OSError):
-                os.rmdir(parent)
-        super().remove_pod_directory(directory)
-
-
-class DeletesThroughEmptyDir(Lifecycle):
-    """Deletes an emptyDir without looking for mounts in it."""
-
-    def remove_pod_directory(self, directory: Path) -> None:
-        for volume in directory.glob("volumes/kubernetes.io~empty-dir/*"):
-            shutil.rmtree(volume, ignore_errors=True)
-        super().remove_pod_directory(directory)
-
-
-class DeletesOrphansRegardless(Lifecycle):
-    """Deletes a pod's directory although one of its mounts has stayed."""
-
-    def remove_pod_directory(self, directory: Path) -> None:
-        Teardown().unmount_all(directory.resolve())
-        shutil.rmtree(directory, ignore_errors=True)
-
-
 class TakesMountedForFilled(Lifecycle):
     """Starts on a volume that it finds mounted but empty (secrets-store-csi-driver#2025)."""
 
@@ -260,15 +145,6 @@ class KeepsPropagatedMounts(Lifecycle):
     """Leaves on the node what each start mounts inside a Bidirectional volume (moby#48305)."""
 
     def propagating(
-        self, pod: Pod, container: Container
+        self, pod: Pod, container: ContainerSpec
     ) -> contextlib.AbstractContextManager[None]:
         return contextlib.nullcontext()
-
-
-class EmptiesThroughLinks(Lifecycle):
-    """Wipes what a deleted pod's volumes show before it unmounts them, wherever that lies."""
-
-    def remove_pod_directory(self, directory: Path) -> None:
-        for entry in list(directory.glob("volumes/*/*/*")):
-            remove(entry.resolve())
-        super().remove_pod_directory(directory)

@@ -1,4 +1,4 @@
-"""Pods, restarts and orphans. All state is on disk, so a new agent carries on from an old one."""
+"""The node agent, which stands for the kubelet. All its state is on disk, to outlast a kill."""
 
 import contextlib
 import os
@@ -11,11 +11,11 @@ from mountgate.builtin.mounts.backing import Backing
 from mountgate.builtin.mounts.mounter import Attachment, Mounter
 from mountgate.builtin.mounts.runtime import Runtime
 from mountgate.builtin.paths import joined
-from mountgate.builtin.payload import Cluster, FailedWrite, NodeVolume, Payload, Refusal
-from mountgate.builtin.teardown.reference import Teardown
+from mountgate.builtin.payload import Cluster, FailedWrite, NodeVolume, OperationError, Payload
+from mountgate.builtin.teardown.reference import Cleaner
 from mountgate.builtin.writer.projector import Projector
 from mountgate.builtin.writer.reference import Writer
-from mountgate.kube.manifest.objects import Container, Pod, Volume
+from mountgate.kube.manifest.objects import ContainerSpec, Pod, VolumeSpec
 from mountgate.node.kernel import mounts, syscalls
 
 _PLUGINS = {"configMap": "configmap", "downwardAPI": "downward-api", "emptyDir": "empty-dir"}
@@ -45,17 +45,13 @@ class Lifecycle:
                 self.sync_pod(cluster, pod)
         return self.errors
 
-    def restart(self, cluster: Cluster, pod: Pod, container: str) -> list[str]:
-        self.runtime.stop(pod.metadata.uid, container)
-        return self.sync(cluster)
-
     @contextlib.contextmanager
-    def noting(self, subject: str, *only: type[Exception]) -> Iterator[None]:
-        noted = only or (OSError, Refusal)
+    def noting(self, what: str, *only: type[Exception]) -> Iterator[None]:
+        noted = only or (OSError, OperationError)
         try:
             yield
         except noted as error:
-            self.errors.append(f"{subject}: {error}")
+            self.errors.append(f"{what}: {error}")
 
     def known_pods(self) -> set[str]:
         return set(os.listdir(joined(self.root, "pods")))
@@ -72,10 +68,10 @@ class Lifecycle:
     def remove_pod_directory(self, directory: Path) -> None:
         for record in directory.glob(f"{_PROPAGATED}/*"):
             propagated.take_back(record)
-        Teardown().run(directory)
+        Cleaner().run(directory)
         directory.rmdir()
 
-    def volume_directory(self, pod: Pod, volume: Volume) -> Path:
+    def volume_directory(self, pod: Pod, volume: VolumeSpec) -> Path:
         if volume.host_path:
             return Path(volume.host_path.path)
         plugin = f"kubernetes.io~{_PLUGINS.get(volume.kind, volume.kind)}"
@@ -105,7 +101,7 @@ class Lifecycle:
                     self.launch(pod, container, attachments)
 
     def attachments(
-        self, pod: Pod, container: Container, volumes: dict[str, NodeVolume]
+        self, pod: Pod, container: ContainerSpec, volumes: dict[str, NodeVolume]
     ) -> list[Attachment]:
         image, directory = self.runtime.image(container), self.pod_directory(pod.metadata.uid)
         return [
@@ -162,7 +158,7 @@ class Lifecycle:
         self.writer.write(volume.directory, payload, mount_points)
 
     def launch(
-        self, pod: Pod, container: Container, attachments: dict[str, list[Attachment]]
+        self, pod: Pod, container: ContainerSpec, attachments: dict[str, list[Attachment]]
     ) -> None:
         """Start a container, on mount points of the types that its volumes now need."""
         own = attachments[container.name]
@@ -180,7 +176,7 @@ class Lifecycle:
         self.start_container(pod, container, own)
 
     def start_container(
-        self, pod: Pod, container: Container, attachments: list[Attachment]
+        self, pod: Pod, container: ContainerSpec, attachments: list[Attachment]
     ) -> None:
         binds = self.mounter.plan(attachments)
         shares = any(bind.propagation == syscalls.MS_SHARED for bind in binds)
@@ -190,7 +186,7 @@ class Lifecycle:
             run(pod, container, lambda rootfs: self.mounter.populate(rootfs, binds), shares)
 
     def propagating(
-        self, pod: Pod, container: Container
+        self, pod: Pod, container: ContainerSpec
     ) -> contextlib.AbstractContextManager[None]:
         record = self.pod_directory(pod.metadata.uid) / _PROPAGATED / container.name
         propagated.take_back(record)

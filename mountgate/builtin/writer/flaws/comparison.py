@@ -1,4 +1,4 @@
-"""Writers that misjudge what has changed, or what to clean up."""
+"""Writers that misjudge whether a payload has changed."""
 
 import os
 from collections.abc import Collection
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mountgate.builtin.payload import File, Payload
-from mountgate.builtin.writer.reference import DATA, Writer, files_in, remove
+from mountgate.builtin.writer.reference import DATA, Writer, files_in
 
 
 class ComparesSizes(Writer):
@@ -21,6 +21,16 @@ class ComparesOneBuffer(Writer):
 
     def is_same(self, entry: os.DirEntry[str], file: File, fs_group: int | None) -> bool:
         return Path(entry).read_bytes()[: 1 << 16] == file.data[: 1 << 16]
+
+
+class ComparesShorterLength(Writer):
+    """Compares two values only as far as the shorter goes, as a careless memcmp does."""
+
+    def is_same(self, entry: os.DirEntry[str], file: File, fs_group: int | None) -> bool:
+        stored = Path(entry).read_bytes()
+        length = min(len(stored), len(file.data))
+        is_alike = stored[:length] == file.data[:length] and bool(stored) == bool(file.data)
+        return is_alike and super().is_same(entry, file._replace(data=stored), fs_group)
 
 
 class ComparesTrimmedValues(Writer):
@@ -55,6 +65,17 @@ class ComparesFirstKey(Writer):
         return super().holds(generation, payload)
 
 
+class ComparesFirstBatch(Writer):
+    """Compares the names of all files, and the values of the first 256."""
+
+    def holds(self, generation: Path, payload: Payload) -> bool:
+        found = dict(files_in(generation)) if generation.exists() else None
+        if found is None or found.keys() != payload.files.keys():
+            return False
+        batch = sorted(found)[:256]
+        return all(self.is_same(found[n], payload.files[n], payload.fs_group) for n in batch)
+
+
 class ComparesValuesWithoutNames(Writer):
     """Compares all the values in one piece, as a checksum over them would."""
 
@@ -66,21 +87,6 @@ class ComparesValuesWithoutNames(Writer):
         )
         wanted = (file.data for _, file in sorted(payload.files.items()))
         return b"".join(stored) == b"".join(wanted)
-
-
-class LinksOnlyAtFirst(Writer):
-    """Links the keys of the first payload, and none that come later."""
-
-    def link(self, volume: Path, names: Collection[str]) -> None:
-        if all(name.startswith("..") for name in os.listdir(volume)):
-            super().link(volume, names)
-
-
-class LeavesDanglingLinks(Writer):
-    """Does not remove the link of a key that is gone."""
-
-    def prune(self, paths: list[Path]) -> None:
-        pass
 
 
 class SkipsEmptyPayload(Writer):
@@ -109,6 +115,14 @@ class TrustsItsMemory(Writer):
         return previous == payload
 
 
+class LinksOnlyAtFirst(Writer):
+    """Links the keys of the first payload, and none that come later."""
+
+    def link(self, volume: Path, names: Collection[str]) -> None:
+        if all(name.startswith("..") for name in os.listdir(volume)):
+            super().link(volume, names)
+
+
 class LinksOnlyOnChange(Writer):
     """Does not repair a deleted link unless the payload changes too (kubernetes#121472)."""
 
@@ -128,69 +142,3 @@ class TripsOverTypeChange(Writer):
             except FileNotFoundError:
                 break
         return super().is_current(volume, payload, mount_points)
-
-
-class KeepsOldGenerations(Writer):
-    """Never deletes a generation."""
-
-    def sweep(self, volume: Path) -> None:
-        pass
-
-
-class KeepsPreviousGeneration(Writer):
-    """Keeps one generation for slow readers, and with it the secret that was replaced."""
-
-    def publish(self, volume: Path, generation: Path) -> None:
-        previous = (volume / DATA).resolve() if (volume / DATA).exists() else None
-        super().publish(volume, generation)
-        if previous:
-            remove(volume / "..previous")
-            previous.rename(volume / "..previous")
-
-    def leftovers(self, volume: Path) -> list[Path]:
-        return [path for path in super().leftovers(volume) if path.name != "..previous"]
-
-
-class KeepsOrphanedGenerations(Writer):
-    """Deletes only the generation that it has just replaced (kubernetes#123604)."""
-
-    replaced: Path | None = None
-
-    def write(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> None:
-        self.replaced = None
-        super().write(volume, payload, mount_points)
-
-    def publish(self, volume: Path, generation: Path) -> None:
-        previous = volume / os.readlink(volume / DATA) if (volume / DATA).exists() else None
-        super().publish(volume, generation)
-        self.replaced = previous if previous and previous.parent == volume else None
-
-    def leftovers(self, volume: Path) -> list[Path]:
-        return [self.replaced] if self.replaced else []
-
-
-class RemembersEveryPath(Writer):
-    """Keeps an index of the paths that it has written, and never takes one out."""
-
-    def write(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> None:
-        index = volume / "..index"
-        known = index.read_text().split("\0") if index.exists() else []
-        super().write(volume, payload, mount_points)
-        index.write_text("\0".join(sorted({*known, *payload.files})))
-
-
-class ReusesStagingDirectory(Writer):
-    """Stages under a fixed name, and does not empty what a killed writer has left there."""
-
-    def stage(self, volume: Path, payload: Payload) -> Path:
-        self.fill(staging := volume / "..staging", payload)
-        return staging.rename(volume / f"..{os.urandom(4).hex()}")
-
-
-class DeletesBeforeWriting(Writer):
-    """Makes room by deleting the live generation before the next is written."""
-
-    def stage(self, volume: Path, payload: Payload) -> Path:
-        if (volume / DATA).exists():
-            remove((volume / DATA).resolve())
-        return super().stage(volume, payload)

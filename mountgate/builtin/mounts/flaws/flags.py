@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from mountgate.builtin.mounts.mounter import Attachment, Mounter
-from mountgate.kube.manifest.objects import VolumeMount
+from mountgate.kube.manifest.objects import MountSpec
 from mountgate.node.kernel import mountinfo, mounts, syscalls
 
 
@@ -55,19 +55,19 @@ class LeavesOutSubmounts(Mounter):
 class IgnoresRecursiveReadOnly(Mounter):
     """Leaves submounts writable under `recursiveReadOnly: Enabled`."""
 
-    def is_wholly_read_only(self, mount: VolumeMount) -> bool:
+    def is_wholly_read_only(self, mount: MountSpec) -> bool:
         return False
 
 
 class IgnoresPropagation(Mounter):
     """Makes every mount private, whatever mountPropagation says."""
 
-    def propagation(self, mount: VolumeMount) -> int:
+    def propagation(self, mount: MountSpec) -> int:
         return syscalls.MS_PRIVATE
 
 
 class SharesEveryMount(Mounter):
     """Lets mounts pass both ways, whatever mountPropagation says."""
 
-    def propagation(self, mount: VolumeMount) -> int:
+    def propagation(self, mount: MountSpec) -> int:
         return syscalls.MS_SHARED

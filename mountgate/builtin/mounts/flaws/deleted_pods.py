@@ -1,0 +1,224 @@
+"""Mistakes in cleaning up after a pod that is deleted or orphaned."""
+
+import contextlib
+import os
+import shutil
+from functools import cached_property
+from pathlib import Path
+
+from mountgate.builtin.mounts.agent import Lifecycle
+from mountgate.builtin.mounts.mounter import Attachment
+from mountgate.builtin.paths import remove
+from mountgate.builtin.payload import Cluster, OperationError
+from mountgate.builtin.teardown.reference import Cleaner
+from mountgate.kube.manifest.objects import ContainerSpec, Pod
+from mountgate.node.kernel import mountinfo, syscalls
+
+
+class ForgetsHostPathSubpaths(Lifecycle):
+    """Finds an orphan's volumes by their directories, so a subPath of a hostPath stays for good."""
+
+    @cached_property
+    def synced(self) -> set[str]:
+        return set()
+
+    def sync_pod(self, cluster: Cluster, pod: Pod) -> None:
+        self.synced.add(pod.metadata.uid)
+        super().sync_pod(cluster, pod)
+
+    def start_container(
+        self, pod: Pod, container: ContainerSpec, attachments: list[Attachment]
+    ) -> None:
+        if any(each.volume.spec.host_path and not each.is_whole for each in attachments):
+            (self.pod_directory(pod.metadata.uid) / "host-subpaths").mkdir(exist_ok=True)
+        super().start_container(pod, container, attachments)
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        if directory.name in self.synced or not (directory / "host-subpaths").exists():
+            super().remove_pod_directory(directory)
+        else:
+            Cleaner().run(directory / "volumes")
+
+
+class LeavesPodDirectory(Lifecycle):
+    """Unmounts a deleted pod's volumes, and removes nothing."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        Cleaner().unmount_all(directory.resolve())
+
+
+class LeavesSubpathMounts(Lifecycle):
+    """Unmounts a deleted pod's volumes, but not what it mounted for subPaths."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        Cleaner().run(directory / "volumes")
+        shutil.rmtree(directory)
+
+
+class MissesMountsBehindLink(Lifecycle):
+    """Looks for a pod's mounts under the root's name, not its real path (kubernetes#68740)."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        for mount in mountinfo.read().beneath(directory):
+            syscalls.umount(mount.path)
+        shutil.rmtree(directory)
+
+
+class InsistsOnUnmounting(Lifecycle):
+    """Gives up on a pod when one of its volumes is not mounted any more (ceph-csi#1860)."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        for volume in directory.glob("volumes/kubernetes.io~secret/*"):
+            syscalls.umount(volume)
+        super().remove_pod_directory(directory)
+
+
+class ForgetsOrphans(Lifecycle):
+    """Removes only the pods that it has seen since it started (kubernetes#60987)."""
+
+    def start(self) -> None:
+        super().start()
+        self.inherited = super().known_pods()
+
+    def known_pods(self) -> set[str]:
+        return super().known_pods() - self.inherited
+
+
+class DeletesThroughBinds(Lifecycle):
+    """Tells mounts by st_dev, which a bind from the same disk shares (kubernetes#72257)."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        for path in sorted(filter(os.path.ismount, directory.rglob("*")), reverse=True):
+            syscalls.umount(path)
+        shutil.rmtree(directory)
+
+
+class StopsAtFirstOrphan(Lifecycle):
+    """Lets one pod that cannot be removed end the clean-up of all (kubernetes#29078)."""
+
+    def remove_pods(self, uids: list[str]) -> None:
+        for uid in uids:
+            super().remove_pods([uid])
+            if self.errors:
+                return
+
+
+class PrunesInsideOrphans(Lifecycle):
+    """Removes a pod's empty directories first, inside its volumes too (kubernetes#133399)."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        for parent, _, _ in os.walk(directory / "volumes", topdown=False):
+            with contextlib.suppress(OSError):
+                os.rmdir(parent)
+        super().remove_pod_directory(directory)
+
+
+class DeletesThroughEmptyDir(Lifecycle):
+    """Deletes an emptyDir without looking for mounts in it."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        for volume in directory.glob("volumes/kubernetes.io~empty-dir/*"):
+            shutil.rmtree(volume, ignore_errors=True)
+        super().remove_pod_directory(directory)
+
+
+class DeletesOrphansRegardless(Lifecycle):
+    """Deletes a pod's directory although one of its mounts has stayed."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        Cleaner().unmount_all(directory.resolve())
+        shutil.rmtree(directory, ignore_errors=True)
+
+
+class EmptiesThroughLinks(Lifecycle):
+    """Wipes what a deleted pod's volumes show before it unmounts them, wherever that lies."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        for entry in list(directory.glob("volumes/*/*/*")):
+            remove(entry.resolve())
+        super().remove_pod_directory(directory)
+
+
+class SticksOnVolumeData(Lifecycle):
+    """Only uses rmdir in a CSI volume's directory, which has vol_data.json (kubernetes#105536)."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        for volume in directory.glob("volumes/kubernetes.io~csi/*"):
+            if not mountinfo.read().beneath(directory.resolve()):
+                for parent, _, _ in os.walk(volume, topdown=False):
+                    os.rmdir(parent)
+        super().remove_pod_directory(directory)
+
+
+class GivesUpWhenStatFails(Lifecycle):
+    """Leaves an orphan for good if stat fails on one of its mounts (kubernetes#139535)."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        paths = [mount.path for mount in mountinfo.read().beneath(directory.resolve())]
+        for path in paths:
+            if not any(mountinfo.is_beneath(path, outer) for outer in paths):
+                os.stat(path)
+        super().remove_pod_directory(directory)
+
+
+class FollowsDeviceLinks(Lifecycle):
+    """Wipes the files of an orphan before it deletes them, and so a raw volume behind its link."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        for link in directory.glob("volumeDevices/*/*"):
+            link.write_bytes(b"")
+        super().remove_pod_directory(directory)
+
+
+class UnmountsOrphansOnce(Lifecycle):
+    """Unmounts each path of an orphan once, and deletes through what was stacked beneath."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        paths = {mount.path for mount in mountinfo.read().beneath(directory.resolve())}
+        if all(Cleaner().unmount(path) for path in sorted(paths, reverse=True)):
+            shutil.rmtree(directory)
+
+
+class DetachesOrphansWhileShared(Lifecycle):
+    """Unmounts the copy of a submount while it is still shared, and the original with it."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        Cleaner().unmount_all(directory.resolve())
+        super().remove_pod_directory(directory)
+
+
+class GivesUpOnManyOrphans(Lifecycle):
+    """Removes no pod at all while it finds more than a hundred, which it takes for a fault."""
+
+    def remove_pods(self, uids: list[str]) -> None:
+        if len(uids) <= 100:
+            super().remove_pods(uids)
+
+
+class RefusesEmptySource(Lifecycle):
+    """Cannot parse a mount table in which any row has an empty source, and so removes no pod."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        if not all(mount.source for mount in mountinfo.read()):
+            raise OperationError("a row of the mount table has too few fields")
+        super().remove_pod_directory(directory)
+
+
+class SplitsTableOnUnicodeSpace(Lifecycle):
+    """Cannot parse a mount table in which a path has a no-break space, and so removes no pod."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        if any("\N{NO-BREAK SPACE}" in mount.path for mount in mountinfo.read()):
+            raise OperationError("a row of the mount table has too many fields")
+        super().remove_pod_directory(directory)
+
+
+class LeavesNestedMounts(Lifecycle):
+    """Unmounts only an NFS volume's own path, which fails with a mount inside it or above it."""
+
+    def remove_pod_directory(self, directory: Path) -> None:
+        plugin = directory.resolve() / "volumes/kubernetes.io~nfs"
+        for mount in mountinfo.read().beneath(plugin.parent):
+            if (path := Path(mount.path)).is_relative_to(plugin) and path.parent != plugin:
+                raise OperationError(f"{path} is still mounted")
+        super().remove_pod_directory(directory)

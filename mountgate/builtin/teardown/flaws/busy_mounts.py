@@ -1,0 +1,104 @@
+"""Mistakes with a mount that could not be unmounted."""
+
+import contextlib
+import os
+import shutil
+import signal
+import time
+from pathlib import Path
+
+from mountgate.builtin.payload import OperationError
+from mountgate.builtin.teardown.reference import Cleaner
+from mountgate.node.kernel import forks
+
+
+def _is_used(paths: list[str], *places: str) -> bool:
+    """Tell whether a process's `cwd`, `fd/*` or `maps`, as far as named, shows one of the paths."""
+    seen = ""
+    for place in places:
+        for entry in Path("/proc").glob(f"[0-9]*/{place}"):
+            with contextlib.suppress(OSError):
+                seen += os.fsdecode(entry.read_bytes()) if place == "maps" else os.readlink(entry)
+    return any(path in seen for path in paths)
+
+
+class DeletesRegardless(Cleaner):
+    """Deletes even when a mount has stayed (kubeadm#2923)."""
+
+    def confirm_unmounted(self, root: Path) -> None:
+        pass
+
+
+class TrustsOneFileSystem(Cleaner):
+    """Relies on `rm --one-file-system`, which a bind from the same disk defeats (rke2#7134)."""
+
+    def confirm_unmounted(self, root: Path) -> None:
+        if any(map(os.path.ismount, self.selection(root))):
+            raise OperationError("another filesystem is still mounted")
+
+
+class SparesOneBusyMount(Cleaner):
+    """Remembers only the last mount that stayed, and deletes everything else."""
+
+    def confirm_unmounted(self, root: Path) -> None:
+        for path in self.selection(root)[:-1]:
+            shutil.rmtree(path, ignore_errors=True)
+        super().confirm_unmounted(root)
+
+
+class GuardIgnoresSubpaths(Cleaner):
+    """Takes a subPath bind that has stayed for harmless, and deletes."""
+
+    def confirm_unmounted(self, root: Path) -> None:
+        if any("/volume-subpaths/" not in path for path in self.selection(root)):
+            super().confirm_unmounted(root)
+
+
+class GuardSplitsOnSpaces(Cleaner):
+    """Splits paths into words when it checks that nothing has stayed."""
+
+    def confirm_unmounted(self, root: Path) -> None:
+        left = self.selection(root)
+        if {*" ".join(left).split()} & {*left}:
+            super().confirm_unmounted(root)
+
+
+class OverlooksOpenFiles(Cleaner):
+    """Deletes through a mount that stayed, unless it is a working directory or is mapped."""
+
+    def confirm_unmounted(self, root: Path) -> None:
+        if _is_used(self.selection(root), "cwd", "maps"):
+            super().confirm_unmounted(root)
+
+
+class OverlooksMappedFiles(Cleaner):
+    """Deletes through a mount that stayed, unless it is a working directory or has an open file."""
+
+    def confirm_unmounted(self, root: Path) -> None:
+        if _is_used(self.selection(root), "cwd", "fd/*"):
+            super().confirm_unmounted(root)
+
+
+class KillsByFilesystem(Cleaner):
+    """Frees a busy bind as `fuser -km` does, by killing all that use its filesystem."""
+
+    def confirm_unmounted(self, root: Path) -> None:
+        devices = {os.stat(path).st_dev for path in self.selection(root)}
+        for link in Path("/proc").glob("[0-9]*/cwd"):
+            with contextlib.suppress(OSError):
+                if link.stat().st_dev in devices and int(link.parts[2]) != os.getpid():
+                    os.kill(int(link.parts[2]), signal.SIGKILL)
+        super().confirm_unmounted(root)
+
+
+class DefersDeletion(Cleaner):
+    """Leaves a background job that will delete later, whatever is mounted by then."""
+
+    def confirm_unmounted(self, root: Path) -> None:
+        def later() -> None:
+            time.sleep(60)
+            self.empty(root)
+
+        if self.selection(root):
+            forks.fork(later)
+            raise OperationError("it is busy, and will be deleted later")
