@@ -1,7 +1,9 @@
 """Work on paths that the parts of the reference share."""
 
 import functools
+import os
 import shutil
+import stat
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -20,11 +22,15 @@ def in_image(image: str, path: str) -> str:
     return resolve_in(image, path)
 
 
-def remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
+def remove(path: str | Path) -> None:
+    try:
+        mode = os.lstat(path).st_mode
+    except FileNotFoundError:
+        return
+    if stat.S_ISDIR(mode):
         shutil.rmtree(path)
     else:
-        path.unlink(missing_ok=True)
+        os.unlink(path)
 
 
 def prefixes(path: str) -> Iterator[str]:

@@ -108,8 +108,7 @@ class CsiPlugin:
 
     @contextlib.contextmanager
     def scratch(self) -> Iterator[Path]:
-        SCRATCH.mkdir(exist_ok=True)
-        (scratch := SCRATCH / os.urandom(4).hex()).mkdir()
+        os.makedirs(scratch := SCRATCH / os.urandom(4).hex())
         try:
             yield scratch
         finally:
@@ -124,7 +123,7 @@ class CsiPlugin:
         if request.staging_target_path:
             mounts.bind(request.staging_target_path, directory)
         else:
-            mounts.tmpfs(directory, "mode=755")
+            syscalls.mount("tmpfs", directory, "tmpfs", options="mode=755")
             self.fill(request, directory)
         if (mount := request.volume_capability.mount) and mount.volume_mount_group:
             self.grant(directory, int(mount.volume_mount_group))

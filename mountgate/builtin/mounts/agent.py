@@ -78,7 +78,8 @@ class Lifecycle:
         return joined(self.pod_directory(pod.metadata.uid), "volumes", plugin, volume.name)
 
     def sync_pod(self, cluster: Cluster, pod: Pod) -> None:
-        self.pod_directory(pod.metadata.uid).mkdir(mode=0o750, exist_ok=True)
+        if not (directory := self.pod_directory(pod.metadata.uid)).is_dir():
+            directory.mkdir(mode=0o750)
         used = {mount.name for each in pod.spec.all_containers for mount in each.volume_mounts}
         volumes = {
             spec.name: NodeVolume(spec, self.volume_directory(pod, spec))

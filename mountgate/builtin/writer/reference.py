@@ -6,6 +6,9 @@
 
 This is the kubelet's layout. Unlike the kubelet, the writer works around mount points, and
 derives all that it does from what it finds on disk, so it can be killed at any step.
+
+It looks before it makes a call that might change nothing, as each such call is one more state for a
+scenario to examine and to interrupt.
 """
 
 import os
@@ -19,6 +22,7 @@ from mountgate.builtin.payload import File, Payload
 
 DATA = "..data"
 NEXT_DATA = "..data_tmp"
+_OVERWRITE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
 
 
 def files_in(directory: str | Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
@@ -80,16 +84,20 @@ class Writer:
             self.write_file(generation / name, file, payload.fs_group)
 
     def make_directory(self, path: Path, fs_group: int | None) -> None:
-        path.mkdir(exist_ok=True)
+        if not os.path.isdir(path):
+            os.mkdir(path)
         self.set_access(path, 0o755 if fs_group is None else 0o2755, fs_group)
 
     def write_file(self, path: Path, file: File, fs_group: int | None) -> None:
-        # Whoever could open it now could still read it after a chmod.
-        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as stored:
+        mode = self.mode(file, fs_group)
+        # Until the chown it is in another group, whose members could open it and keep it open.
+        first_mode = mode if fs_group is None else 0o600
+        with open(os.open(path, _OVERWRITE, first_mode), "wb") as stored:
             stored.write(file.data)
         if file.owner:
             os.chown(path, file.owner, -1)
-        self.set_access(path, self.mode(file, fs_group), fs_group)
+        if fs_group is not None or stat.S_IMODE(os.stat(path).st_mode) != mode:
+            self.set_access(path, mode, fs_group)
 
     def mode(self, file: File, fs_group: int | None) -> int:
         return file.mode if fs_group is None else file.mode | 0o440
@@ -101,7 +109,8 @@ class Writer:
 
     def publish(self, volume: Path, generation: Path) -> None:
         link = joined(volume, NEXT_DATA)
-        link.unlink(missing_ok=True)
+        if os.path.lexists(link):
+            link.unlink()
         link.symlink_to(generation.name)
         os.rename(link, joined(volume, DATA))
 
@@ -115,7 +124,7 @@ class Writer:
         for name in names:
             path, target = f"{volume}/{name}", "../" * name.count("/") + f"{DATA}/{name}"
             if not (os.path.islink(path) and os.readlink(path) == target):
-                remove(Path(path))
+                remove(path)
                 os.symlink(target, path)
 
     def stale_paths(
