@@ -3,6 +3,8 @@
 python -m mountgate.builtin.csi_plugin [FLAW...]
 """
 
+# asyncio would import it at the first call, in each of the hundreds of plugins that a run forks.
+import concurrent.futures.thread  # noqa: F401
 import re
 import sys
 from collections.abc import Sequence
