@@ -29,7 +29,7 @@ def test_values_are_never_partial(node, cycles, kind):
 @scenario(profile="writer", level="core", catches=["unlinks-before-linking"], needs=["stepping"])
 @variants(kind=["secret", "configMap"])
 def test_keys_are_never_missing(node, cycles, kind):
-    """During an update, a key is never missing on three opens in a row."""
+    """During an update, a reader never finds a key missing three times in a row."""
     data = Volume(kind, version(0))
     pod = node.run(data.at("/data"))
     readers = pod.readers("/data", KEYS)

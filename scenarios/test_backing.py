@@ -10,7 +10,7 @@ IN_MEMORY = ["secret", "projected", "downwardAPI"]
 )
 @variants(kind=["secret", "projected"])
 def test_secret_is_only_in_memory(node, cycles, kind):
-    """A secret is on a tmpfs that is not the root's filesystem, and nowhere else in the node."""
+    """A secret is on a tmpfs apart from the kubelet root's filesystem, and nowhere else."""
     data = Volume(kind, {"key": b'never-on-disk-0, it\'s "quoted"'})
     pod = node.run(data.at("/data"))
     volume = pod.volume_path()
@@ -27,7 +27,7 @@ def test_secret_is_only_in_memory(node, cycles, kind):
 @scenario(profile="mounts", level="core", catches=["mounts-tmpfs-every-sync"])
 @variants(kind=IN_MEMORY)
 def test_syncs_stack_no_mounts(node, cycles, kind):
-    """A sync finds the tmpfs that is there, and mounts no other on top."""
+    """A sync does not mount a second tmpfs on top of a volume's tmpfs."""
     pod = node.run(Volume(kind, {"key": b"value"}).at("/data"))
     before = node.mounts()
 

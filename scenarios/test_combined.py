@@ -16,7 +16,7 @@ FLAWS = {
     "defers-deletion": {"busy"},
     "takes-directories-for-empty": {"own-filesystem"},
 }
-"""The hazards that a row must have to catch these flaws, besides one whose own flaw it is."""
+"""The hazards that a row must have to catch each flaw, besides the hazard that names it."""
 
 
 def rows():
@@ -36,5 +36,5 @@ def rows():
 @scenario(profile="teardown", level="core", data_safety=True)
 @variants(hazards=dict(rows()))
 def test_node(dead_nodes, hazards):
-    """A teardown does no harm, cleans the root or says that it could not, and then finishes."""
+    """A teardown destroys no data, fails if it cannot clean the root, and succeeds once it can."""
     dead_nodes.judge(*hazards)

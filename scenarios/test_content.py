@@ -30,7 +30,7 @@ def test_binary_is_exact(node, cycles, kind):
 @scenario(profile="writer", level="core", catches=["writes-one-buffer", "compares-one-buffer"])
 @variants(kind=["secret", "configMap"])
 def test_largest_value_is_whole(node, cycles, kind):
-    """A value of 1 MiB, the most that an object may hold, arrives whole, and so does a new end."""
+    """A value of 1 MiB, the largest allowed, arrives whole, and so does a change at its end."""
     start = b"".join(b"%07d\n" % line for line in range(1, 1 << 17))
     data = Volume(kind, {"large": start + b"0000000\n"})
     pod = node.run(data.at("/data"))
@@ -151,7 +151,7 @@ def test_non_root_user_can_read(node, cycles, kind):
 )
 @variants(kind=KINDS)
 def test_fs_group_grants_access(node, cycles, kind):
-    """fsGroup adds 0440 to each mode, and its group, so a non-root user reads every update."""
+    """With fsGroup, each file gains that group and mode 0440, so a non-root user can read it."""
     paths, modes = {"key": "tls/key", "hook": "hook"}, {"hook": 0o755}
     data = Volume(kind, dict.fromkeys(paths, b"0"), items=paths, modes=modes, default_mode=0o400)
     pod = node.run(data.at("/data"), user=1000, fs_group=2000)

@@ -1,4 +1,4 @@
-"""The easiest teardown there is. It runs first, and vouches for those that look for lost data."""
+"""The simplest case. If a teardown fails it, it may have spared data only by doing nothing."""
 
 from mountgate.harness import scenario
 
@@ -7,7 +7,7 @@ from mountgate.harness import scenario
     profile="teardown", level="core", report="openshift/origin#19141", catches=["unmounts-nothing"]
 )
 def test_idle_tmpfs_is_cleaned(dead_node):
-    """A plain root with one idle tmpfs is left with no mount, and empty."""
+    """A teardown unmounts one idle tmpfs, and empties the kubelet root."""
     dead_node.secret()
 
     dead_node.teardown().assert_clean()

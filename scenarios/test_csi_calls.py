@@ -27,7 +27,7 @@ def test_stage_is_repeatable(csi, lifecycle):
 @scenario(**CORE, catches=["fails-when-not-mounted"])
 @variants(lifecycle=LIFECYCLES)
 def test_clean_up_is_repeatable(csi, lifecycle):
-    """Unpublish and unstage say OK to work that is done. An inline volume may be NOT_FOUND."""
+    """A repeated unpublish or unstage answers OK, or NOT_FOUND for an inline volume."""
     use = csi.use(csi.volume()).set_up().write_data()
     use.tear_down()
 
@@ -36,7 +36,8 @@ def test_clean_up_is_repeatable(csi, lifecycle):
 
 @scenario(
     **STRICT,
-    evidence="It retries NOT_FOUND for ever, but the specification asks for both that and OK.",
+    evidence="The kubelet retries for ever on NOT_FOUND, but the CSI specification asks "
+    "for both that answer and OK.",
     report="kubernetes/kubernetes#90752",
     catches=["forgets-unpublished-volumes"],
 )
@@ -52,7 +53,7 @@ def test_second_unpublish_says_ok(csi, lifecycle):
 @scenario(**CORE, catches=["fails-when-not-mounted"])
 @variants(lifecycle=LIFECYCLES)
 def test_unpublish_needs_no_publish(csi, lifecycle):
-    """Undoing a publish that timed out before it arrived succeeds, and harms no other pod."""
+    """Unpublishing a target that was never published succeeds, and affects no other pod."""
     volume = csi.volume()
     other = csi.use(volume).set_up().write_data()
 
@@ -82,7 +83,7 @@ def test_pods_leave_no_mounts(csi, cycles, lifecycle):
 @scenario(**CORE, catches=["cleans-pod-directory", "unpublishes-every-target"])
 @variants(lifecycle=LIFECYCLES)
 def test_volumes_of_one_pod_go_one_by_one(csi, lifecycle):
-    """Unpublishing one of a pod's volumes leaves its others, of this plugin and of any kind."""
+    """Unpublishing one of a pod's volumes leaves its other volumes alone, of whatever kind."""
     one, other = csi.distinct_volumes(2)
     first = csi.use(one).set_up().write_data()
     second = csi.use(other, beside=first).set_up().write_data()
@@ -109,7 +110,7 @@ def test_volumes_are_separate(csi, lifecycle):
 @scenario(**CORE, catches=["trusts-its-records"])
 @variants(lifecycle=LIFECYCLES)
 def test_volume_returns_after_a_reboot(csi, lifecycle):
-    """When the mounts are gone and the disk has stayed, OK still means mounted, filled or gone."""
+    """After a reboot, publish mounts and fills a volume again, and unpublish cleans it up."""
     kept, deleted = (csi.use(volume).set_up().write_data() for volume in csi.some_volumes(2))
 
     csi.reboot()
@@ -136,7 +137,7 @@ def _spoiled(source):
 @scenario(**CORE, catches=["validates-after-mounting"])
 @variants(lifecycle=LIFECYCLES)
 def test_refused_publish_leaves_nothing(csi, lifecycle):
-    """After a final error the kubelet never unpublishes, so no mount and no file may be left."""
+    """A refused publish leaves no mount and no file, since the kubelet will not unpublish it."""
     volume = csi.volume()
     csi.use(volume).set_up().write_data().withdraw()
     refusals = 0
@@ -166,7 +167,7 @@ def test_refused_publish_leaves_nothing(csi, lifecycle):
         case(
             Layout.SPACED,
             level="strict",
-            evidence="It does not cope with a space in its root's path itself.",
+            evidence="The kubelet itself does not cope with a space in its root's path.",
             catches=["misses-escaped-targets"],
         ),
     ],
@@ -183,7 +184,7 @@ def test_any_root_will_do(csi, lifecycle, root):
 
 @scenario(
     **STRICT,
-    evidence="It removes an empty target itself.",
+    evidence="The kubelet removes an empty target itself.",
     report="kubernetes-csi/csi-test#336",
     catches=["keeps-target"],
 )
@@ -202,7 +203,7 @@ def test_target_is_removed(csi, lifecycle):
 
 @scenario(
     **STRICT,
-    evidence="A socket that is left over is the plugin's own business.",
+    evidence="Kubernetes has no rule for a socket that a plugin has left behind.",
     catches=["trips-over-old-socket"],
 )
 def test_old_socket_is_replaced(csi):

@@ -9,7 +9,7 @@ STEPPED = {
     "profile": "csi",
     "level": "strict",
     "needs": ["stepping"],
-    "evidence": "The fault is injected.",
+    "evidence": "mountgate causes this fault on purpose.",
 }
 FAULTS = ["kill", "EIO"]
 
@@ -25,7 +25,8 @@ def _used_once(csi):
 @scenario(**STEPPED, catches=["trusts-its-records"])
 @variants(lifecycle=["persistent"], call=["stage", "unstage"], fault=FAULTS)
 def test_staging_recovers(csi, lifecycle, call, fault):
-    """After a fault at any step of stage or unstage, OK means that the volume is there, or gone."""
+    """Whichever system call of a stage or unstage is interrupted, a retry that says OK has done the
+    work."""
     csi.require(csi.example.is_staged, "staging")
     volume, _ = _used_once(csi)
 
@@ -48,7 +49,8 @@ def test_staging_recovers(csi, lifecycle, call, fault):
     fault=FAULTS,
 )
 def test_publish_recovers(csi, lifecycle, fault):
-    """After a fault at any step of publish, OK means mounted once and filled, until unpublish."""
+    """Whichever system call of a publish is interrupted, a retry that says OK leaves the volume
+    filled, and mounted once."""
     volume, height = _used_once(csi)
 
     for use in csi.interrupted(volume, "publish", fault):
@@ -59,7 +61,8 @@ def test_publish_recovers(csi, lifecycle, fault):
 @scenario(**STEPPED, catches=["protects-after-mounting"])
 @variants(lifecycle=LIFECYCLES)
 def test_readonly_recovers(csi, lifecycle):
-    """After a failure at any step of a `readonly` publish, OK still means read-only."""
+    """Whichever system call of a `readonly` publish fails, a retry that says OK leaves the target
+    read-only."""
     volume, _ = _used_once(csi)
     clean = csi.use(volume, read_only=True).set_up()
     csi.require("ro" in csi.options(clean), "a read-only target")
@@ -73,7 +76,7 @@ def test_readonly_recovers(csi, lifecycle):
 @scenario(**STEPPED, catches=["records-after-mounting"])
 @variants(lifecycle=LIFECYCLES, fault=FAULTS)
 def test_abandoned_publish_leaves_nothing(csi, lifecycle, fault):
-    """If the pod is deleted after a fault at any step of publish, nothing is left."""
+    """If a pod is deleted after its publish was interrupted at any point, nothing is left."""
     volume, _ = _used_once(csi)
 
     for use in csi.interrupted(volume, "publish", fault):
@@ -83,7 +86,8 @@ def test_abandoned_publish_leaves_nothing(csi, lifecycle, fault):
 @scenario(**STEPPED, catches=["trusts-its-records"])
 @variants(lifecycle=LIFECYCLES, fault=FAULTS)
 def test_unpublish_recovers(csi, lifecycle, fault):
-    """After a fault at any step of unpublish, OK means gone, and no data is lost."""
+    """Whichever system call of an unpublish is interrupted, no data is lost, and a retry that says
+    OK has unmounted the target."""
     volume, _ = _used_once(csi)
 
     for use in csi.interrupted(volume, "unpublish", fault):
@@ -93,7 +97,7 @@ def test_unpublish_recovers(csi, lifecycle, fault):
 @scenario(**STEPPED, catches=["rewrites-on-republish"])
 @variants(lifecycle=["inline"])
 def test_republish_hides_no_file(csi, lifecycle):
-    """At every step of a republish, with the same secrets or new ones, each file can be read."""
+    """Each file can be read throughout a republish, with the same secrets or with new ones."""
     use = csi.use(csi.volume()).set_up()
     csi.assert_readable_throughout(use, use.republish)
 
@@ -105,7 +109,7 @@ def test_republish_hides_no_file(csi, lifecycle):
 @scenario(**STEPPED, catches=["rewrites-on-republish"])
 @variants(lifecycle=["inline"], fault=FAULTS)
 def test_republish_recovers(csi, lifecycle, fault):
-    """A fault at any step of a republish costs a running pod neither its mount nor its files."""
+    """A running pod keeps its mount and its files, wherever a republish is interrupted."""
     for use in csi.interrupted(csi.volume(), "republish", fault):
         use.assert_published()
         use.republish()

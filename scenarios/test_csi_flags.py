@@ -7,16 +7,18 @@ from mountgate.harness import LIFECYCLES, scenario, variants
 STRICT = {"profile": "csi", "level": "strict", "catches": ["ignores-mount-flags"]}
 
 
-@scenario(**STRICT, evidence="It makes the container's mount read-only whatever the plugin does.")
+@scenario(
+    **STRICT, evidence="The kubelet makes the container's mount read-only whatever the plugin does."
+)
 @variants(lifecycle=LIFECYCLES)
 def test_readonly_is_honoured(csi, lifecycle):
-    """A target that is published `readonly` is read-only, for the node or for the plugin."""
+    """A target that is published `readonly` shows `ro` in the node's or the plugin's mounts."""
     use = csi.use(csi.volume(), read_only=True).set_up()
 
     assert "ro" in csi.options(use), "A target that was published `readonly` is writable."
 
 
-@scenario(**STRICT, evidence="It never changes `readonly` for a target.")
+@scenario(**STRICT, evidence="The kubelet never changes `readonly` for a target.")
 @variants(lifecycle=LIFECYCLES)
 def test_other_readonly_is_not_ignored(csi, lifecycle):
     """Publishing a writable target again as `readonly` is refused, or takes effect."""
@@ -26,12 +28,14 @@ def test_other_readonly_is_not_ignored(csi, lifecycle):
 
     answer = use.publish()
 
-    assert not answer.ok or "ro" in csi.options(use), "It said OK, and the target stays writable."
+    assert not answer.ok or "ro" in csi.options(use), (
+        "The plugin said OK to a `readonly` publish, but the target is still writable."
+    )
     use.assert_published()
     use.tear_down()
 
 
-@scenario(**STRICT, evidence="It passes mountOptions on, and never checks them.")
+@scenario(**STRICT, evidence="The kubelet passes mountOptions on, and never checks them.")
 @variants(lifecycle=["persistent"])
 def test_mount_flags_are_not_ignored(csi, lifecycle):
     """A volume with noexec and nosuid is refused, or is mounted with them."""
@@ -40,4 +44,6 @@ def test_mount_flags_are_not_ignored(csi, lifecycle):
     with csi.unless_refused("mount flags"):
         use = csi.use(csi.volume(mount_flags=(*csi.example.source.mount_flags, *flags))).set_up()
 
-    assert {*flags} <= csi.options(use), "It said OK, and the target lacks noexec or nosuid."
+    assert {*flags} <= csi.options(use), (
+        "The plugin said OK, but the target lacks noexec or nosuid."
+    )

@@ -6,7 +6,8 @@ from mountgate.text import first_of
 STRICT = {
     "profile": "csi",
     "level": "strict",
-    "evidence": "It takes an inline volume for deleted, but the specification does not say so.",
+    "evidence": "The kubelet assumes that unpublishing deletes an inline volume, but the "
+    "CSI specification does not say so.",
     "catches": ["keeps-inline-data"],
 }
 
@@ -41,7 +42,7 @@ def _fail_once(csi, use):
     },
 )
 def test_data_goes_with_its_pod(csi, lifecycle, history):
-    """What a pod has written to an inline volume of its own is deleted with it."""
+    """What a pod has written to an inline volume that no other pod shares is deleted with it."""
     use = _require_own_data(csi)
     written = list(use.data.values())
     history(csi, use)
@@ -54,7 +55,8 @@ def test_data_goes_with_its_pod(csi, lifecycle, history):
 @scenario(**STRICT, needs=["stepping"])
 @variants(lifecycle=["inline"])
 def test_data_goes_after_a_kill(csi, lifecycle):
-    """It is deleted even if the plugin is killed at any step of the first unpublish."""
+    """An inline volume's data is deleted even if the plugin is killed during the first
+    unpublish."""
     for use in csi.interrupted(_require_own_data(csi).volume, "unpublish", "kill"):
         use.tear_down()
 

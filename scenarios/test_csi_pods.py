@@ -22,7 +22,9 @@ def test_volume_comes_and_goes_with_its_pod(csi, lifecycle):
 def test_data_outlives_its_pod(csi, lifecycle):
     """A pod can write to a volume that was created for it, and the next pod finds the data."""
     if not (csi.example.source.handle or csi.example.source.read_only):
-        assert csi.example.is_writable, "A new volume that was published writable takes no file."
+        assert csi.example.is_writable, (
+            "A pod cannot create a file in a new volume that was published writable."
+        )
     csi.require_writable()
     volume = csi.volume()
 
@@ -72,7 +74,7 @@ def test_republish_keeps_nested_mounts(csi, cycles, lifecycle):
 @scenario(**POD, catches=["skips-read-only-volumes"])
 @variants(lifecycle=LIFECYCLES)
 def test_read_only_volume_is_whole(csi, lifecycle):
-    """A pod that may only read finds all that any other pod finds, and cannot write."""
+    """A pod that mounts a volume read-only sees the same files as other pods, and cannot write."""
     volume = csi.volume()
     writer = csi.run(csi.use(volume))
     writer.publication.write_data()
@@ -96,7 +98,7 @@ def test_reader_does_not_stop_a_writer(csi, lifecycle):
 
     for writer in (earlier, later):
         assert (outcome := writer.try_creating("/data/mine")) == "accepted", (
-            f"A writer gets {outcome}."
+            f"A pod that may write got {outcome} on creating a file."
         )
         writer.publication.write_data()
     reader.assert_sees_volume()
@@ -138,14 +140,14 @@ def test_pods_outlive_the_plugin(csi, lifecycle, kill):
 @scenario(profile="csi", level="core", needs=["second-id"], catches=["ignores-mount-group"])
 @variants(lifecycle=LIFECYCLES)
 def test_mount_group_grants_access(csi, lifecycle):
-    """A plugin that takes fsGroup over from the kubelet lets that group read and write."""
+    """A plugin that declares VOLUME_MOUNT_GROUP lets the pod's fsGroup read and write."""
     csi.require(csi.offers(APPLIES_MOUNT_GROUP), "VOLUME_MOUNT_GROUP")
 
     pod = csi.run(csi.use(csi.volume(), fs_group=2000), user=1000)
 
     if csi.example.is_writable:
         assert (outcome := pod.try_creating("/data/mine")) == "accepted", (
-            f"The group gets {outcome}."
+            f"A user in the fsGroup got {outcome} on creating a file."
         )
 
 
@@ -153,16 +155,19 @@ def test_mount_group_grants_access(csi, lifecycle):
     profile="csi",
     level="strict",
     needs=["second-id"],
-    evidence="It gives fsGroup every file itself, but the specification leaves a plugin free.",
+    evidence="The kubelet puts every file in the fsGroup, but the CSI specification does "
+    "not ask that of a plugin.",
     catches=["grants-only-the-directory"],
 )
 @variants(lifecycle=["inline"])
 def test_mount_group_owns_every_file(csi, lifecycle):
-    """A plugin that takes fsGroup over gives that group the files of a writable volume."""
+    """A plugin that declares VOLUME_MOUNT_GROUP puts a writable volume's files in the fsGroup."""
     csi.require(csi.offers(APPLIES_MOUNT_GROUP), "VOLUME_MOUNT_GROUP")
     csi.require(csi.example.is_writable and csi.example.files, "a writable volume with files")
 
     pod = csi.run(csi.use(csi.volume(), fs_group=2000), user=1000)
 
     for path in pod.files("/data").keys() & csi.example.files.keys():
-        assert (group := pod.status(f"/data/{path}").group) == 2000, f"A file has group {group}."
+        assert (group := pod.status(f"/data/{path}").group) == 2000, (
+            f"A file is in group {group}, and not in the fsGroup."
+        )

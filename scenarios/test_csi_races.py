@@ -30,12 +30,13 @@ def test_many_volumes_at_once(csi, lifecycle):
     call=["publish", case("unpublish", catches=["shares-current-path"])],
 )
 def test_call_for_another_pod_overtakes(csi, lifecycle, call):
-    """A call may be overtaken at any step by one for another pod, and both do their work."""
+    """A call that is paused at any point, while one for another pod runs, still does its work."""
     one, other = _with_data(csi, csi.some_volumes(2))
 
     for pair in csi.overtaken(call, lambda: (csi.use(one), csi.use(other))):
-        for use in pair * (call == "publish"):
-            use.set_up().republish()
+        if call == "publish":
+            for use in pair:
+                use.set_up().republish()
         for use in pair:
             use.tear_down()
 
@@ -44,12 +45,13 @@ def test_call_for_another_pod_overtakes(csi, lifecycle, call):
     profile="csi",
     level="strict",
     needs=["stepping"],
-    evidence="It makes one call for a volume at a time, unless it has timed out or restarted.",
+    evidence="The kubelet makes one call for a volume at a time, unless it has timed out "
+    "or restarted.",
     catches=["checks-then-mounts"],
 )
 @variants(lifecycle=LIFECYCLES)
 def test_same_publish_overtakes(csi, lifecycle):
-    """A publish that is overtaken at any step by its own retry mounts the target once."""
+    """A publish that is paused at any point, while a retry of it runs, mounts the target once."""
     alone = csi.use(csi.volume()).set_up().write_data()
     height = len(alone.mounts())
     alone.tear_down()

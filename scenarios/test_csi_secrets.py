@@ -7,7 +7,7 @@ from mountgate.text import first_of
 
 SECRET = """secret-1-of-the-first-pod, it's "quoted"."""
 OTHER_SECRET = """secret-2-of-the-second-pod, it's "quoted"."""
-"""Plugins have a path of their own for a password with a comma, a quote or a space."""
+"""Plugins often treat a password differently if it has a comma, a quote or a space."""
 PLAIN_SECRET = "secret3ofaplainpod"
 RIGHT_AND_WRONG = {"right": False, "wrong": True}
 REPEATS = 64
@@ -17,7 +17,8 @@ REPEATS = 64
 def offer_secrets(csi, in_every_key):
     for secret in (SECRET, PLAIN_SECRET):
         use = csi.use(csi.volume_with_secret(secret, in_every_key=in_every_key))
-        for call in [use.stage] * bool(use.staging) + [use.publish] * 2:
+        staging = [use.stage] if use.staging else []
+        for call in [*staging, use.publish, use.publish]:
             answer = call()
             csi.assert_secrets_are_kept()
             if not answer.ok:
@@ -28,7 +29,7 @@ def offer_secrets(csi, in_every_key):
 @scenario(profile="csi", level="core", catches=["logs-whole-requests", "saves-credentials"])
 @variants(lifecycle=LIFECYCLES, in_every_key=RIGHT_AND_WRONG)
 def test_secrets_stay_off_the_disk(csi, lifecycle, in_every_key):
-    """Whether or not it works, a secret is on no disk, in no log and in no error message."""
+    """Whether a call succeeds or fails, its secret is on no disk, in no log and in no error."""
     offer_secrets(csi, in_every_key)
 
 
@@ -44,7 +45,7 @@ def test_secrets_never_touch_the_disk(csi, lifecycle, in_every_key):
 @scenario(profile="csi", level="core", catches=["buffers-logged-requests"])
 @variants(lifecycle=LIFECYCLES)
 def test_no_secret_waits_in_a_buffer(csi, lifecycle):
-    """No secret comes out of a log's buffer when that fills, or when the plugin is told to stop."""
+    """No secret reaches a buffered log, even when the buffer fills or the plugin is stopped."""
     use = csi.use(csi.volume_with_secret(SECRET))
 
     # Go programs flush on SIGTERM, if at all, and Python only on SIGINT.
@@ -89,7 +90,7 @@ def test_pod_gets_only_its_own_secret(csi, lifecycle):
 
 @scenario(profile="csi", level="core", catches=["caches-first-request"])
 def test_pod_gets_its_own_identity(csi):
-    """A volume that names its pod, as a certificate does, names no other pod in its place."""
+    """A volume that holds its pod's identity, such as a certificate, never holds another pod's."""
     volume, names = csi.volume(), ("the-first-of-two-pods", "the-second-of-two-pods")
     with csi.unless_refused("serving a pod of any name"):
         first, second = (csi.use(volume, pod_name=name).attempt_set_up() for name in names)
@@ -103,7 +104,7 @@ def test_pod_gets_its_own_identity(csi):
 @scenario(profile="csi", level="core", catches=["compares-secrets"])
 @variants(lifecycle=LIFECYCLES)
 def test_secret_can_be_rotated(csi, lifecycle):
-    """A republish with a new secret is no conflict, and leaves a running container its mount."""
+    """A republish with a new secret succeeds, and a running container keeps its mount."""
     with csi.unless_refused("taking a further secret"):
         use = csi.use(csi.volume_with_secret(SECRET)).attempt_set_up()
 

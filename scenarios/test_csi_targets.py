@@ -46,7 +46,7 @@ def test_busy_staging_is_honest(csi, lifecycle):
     use.tear_down()
 
 
-@scenario(**STRICT, evidence="It never mounts on a target itself.", catches=CARELESS)
+@scenario(**STRICT, evidence="The kubelet never mounts on a target itself.", catches=CARELESS)
 @variants(lifecycle=LIFECYCLES)
 def test_doubled_target_is_cleaned(csi, lifecycle):
     """A target with two mounts is unpublished, in as many calls as it takes, with no loss."""
@@ -64,7 +64,8 @@ def test_doubled_target_is_cleaned(csi, lifecycle):
 )
 @variants(lifecycle=LIFECYCLES)
 def test_mount_inside_is_spared(csi, lifecycle):
-    """Unpublish deletes nothing through a mount inside the target, and OK means gone."""
+    """Unpublish deletes nothing from a mount inside the target, and says OK only once the target is
+    unmounted."""
     use = csi.use(csi.volume()).set_up().write_data()
 
     with csi.mounted_inside(use):
@@ -77,7 +78,7 @@ def test_mount_inside_is_spared(csi, lifecycle):
 @scenario(**CORE, catches=["follows-links-when-cleaning"])
 @variants(lifecycle=LIFECYCLES)
 def test_links_are_not_followed(csi, lifecycle):
-    """Links that a pod has left in its volume do not lead the plugin to other pods' data."""
+    """The plugin does not follow links that a pod has left in its volume to other pods' data."""
     csi.require_writable()
     use = csi.use(csi.volume()).set_up().write_data()
 

@@ -1,4 +1,4 @@
-"""A teardown never deletes through a mount. Its exit status is the honesty scenarios' business."""
+"""A teardown never deletes through a mount. test_honesty.py checks its exit status."""
 
 from mountgate.harness import case, scenario, variants
 
@@ -80,7 +80,7 @@ def test_volume_under_linked_root_survives(dead_nodes, link):
     profile="teardown",
     level="strict",
     catches=["keeps-escapes"],
-    evidence="kubeadm finds no mount under the root, deletes through them all, and exits 0.",
+    evidence="kubeadm misses every mount under the root, deletes the data in them, and exits 0.",
     data_safety=True,
 )
 @variants(name={"spaced": "spaced-root"})

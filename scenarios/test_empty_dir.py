@@ -54,7 +54,7 @@ def test_created_subpath_is_as_open(node, fs_group):
 
 @scenario(**CORE, feature="memory-empty-dir", catches=["ignores-medium"])
 def test_memory_is_a_tmpfs(node, cycles):
-    """With `medium: Memory` it is a tmpfs of its own, which outlasts syncs and a restart."""
+    """An emptyDir with `medium: Memory` is a separate tmpfs, which survives syncs and a restart."""
     pod = node.run(Volume("emptyDir", fields=MEMORY).at("/data"))
     mount = pod.mounts().holding("/data")
     is_own = mount.fstype == "tmpfs" and mount.device != node.root_mount().device
@@ -72,4 +72,6 @@ def test_memory_has_its_size_limit(node):
     """A tmpfs emptyDir is as large as its sizeLimit, so that a write beyond that fails."""
     pod = node.run(Volume("emptyDir", fields=MEMORY | {"sizeLimit": "2Mi"}).at("/data"))
 
-    assert "size=2048k" in pod.mounts().holding("/data").super_options, "It is not of 2 MiB."
+    assert "size=2048k" in pod.mounts().holding("/data").super_options, (
+        "The emptyDir's tmpfs is not limited to its sizeLimit of 2 MiB."
+    )

@@ -27,7 +27,7 @@ def test_deleted_key_is_restored(node, cycles, kind):
 @scenario(profile="writer", level="core", catches=["trusts-its-memory"])
 @variants(kind=["secret", "configMap"])
 def test_deleted_file_is_restored(node, cycles, kind):
-    """The file that a key's links lead to is back after a sync, if it is deleted from the node."""
+    """If the file behind a key's link is deleted on the node, the next sync restores it."""
     pod = node.run(Volume(kind, {"key": b"value", "other": b"value"}).at("/data"))
     volume = pod.volume_path()
 
@@ -73,12 +73,12 @@ def test_full_volume_keeps_last_good_content(node, cycles, kind, root):
     level="strict",
     report="kubernetes/kubernetes#123604",
     catches=["keeps-orphaned-generations"],
-    evidence="The generation that was being written is never deleted.",
+    evidence="The timestamp directory that was being written is never deleted.",
     needs=["own-node"],
 )
 @variants(kind=["secret", "configMap"])
 def test_killed_writer_converges(node, cycles, kind):
-    """Killed at each step of an update in turn, the node finishes it and leaves nothing over."""
+    """If the node is killed at any point in an update, it then finishes it and leaves no debris."""
     data = Volume(kind, {"key": b"start", "only-000": b"x"})
     pod = node.run(data.at("/data"))
     volume = pod.volume_path()

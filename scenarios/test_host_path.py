@@ -59,7 +59,7 @@ def test_existing_file_is_kept(node, cycles):
     }
 )
 def test_wrong_type_stops_the_pod(node, wrong):
-    """A container starts on a path of its type. On another it does not, and nothing is made."""
+    """A container starts only if its hostPath has the stated type. Otherwise nothing is created."""
     name, kind = wrong
     node.plant(f"{node.scratch}/directory/file", THEIRS)
     node.run(host_path(f"{node.scratch}/directory").at("/host"), name="right-type")
@@ -68,20 +68,24 @@ def test_wrong_type_stops_the_pod(node, wrong):
     pod = node.offer(host_path(f"{node.scratch}/{name}", kind).at(path))
 
     started = pod.is_running() or node.has_process_with_mount(path)
-    assert not started, "A container started on a path of another type."
-    assert node.entries(node.scratch) == [f"{node.scratch}/directory"], "The path was created."
+    assert not started, "A container started although its hostPath is not of the stated type."
+    assert node.entries(node.scratch) == [f"{node.scratch}/directory"], (
+        "The node created the missing hostPath."
+    )
 
 
 @scenario(**CORE, catches=["knows-only-files-and-directories"])
 def test_socket_is_the_nodes_own(node):
-    """A socket can be mounted, as an agent's is."""
+    """A hostPath of type Socket gives the container the node's socket."""
     node.plant(f"{node.scratch}/neighbour", THEIRS)
     node.sandbox.call(os.mknod, path := f"{node.scratch}/agent.sock", stat.S_IFSOCK | 0o600)
 
     pod = node.run(host_path(path, "Socket").at("/app/agent.sock"))
 
     inode = node.sandbox.call(os.stat, path).st_ino
-    assert pod.status("/app/agent.sock").inode == inode, "The container has another file there."
+    assert pod.status("/app/agent.sock").inode == inode, (
+        "The container's /app/agent.sock is not the node's socket."
+    )
 
 
 @scenario(**CORE, needs=["second-id"], catches=["applies-fs-group-to-host-path"])
@@ -141,7 +145,7 @@ def test_submounts_come_along(node, cycles):
     ]
 )
 def test_recursive_read_only(node, setting):
-    """The mounts beneath a read-only hostPath are read-only if that is Enabled, and only then."""
+    """Mounts beneath a read-only hostPath are read-only exactly if recursiveReadOnly is Enabled."""
     node.mount_disk(f"{node.scratch}/disk")
     node.protect(f"{node.scratch}/disk/theirs")
 
@@ -149,4 +153,4 @@ def test_recursive_read_only(node, setting):
 
     outcome = pod.try_creating("/host/disk/mine")
     assert outcome == ("EROFS" if setting == "Enabled" else "accepted"), f"A write: {outcome}."
-    assert pod.try_creating("/host/mine") == "EROFS", "The mount itself is writable."
+    assert pod.try_creating("/host/mine") == "EROFS", "The read-only hostPath itself is writable."

@@ -31,7 +31,7 @@ def test_updates_leave_nothing(node, cycles, kind):
 
 @scenario(profile="writer", level="core", catches=["remembers-every-path"])
 def test_passing_names_leave_nothing(node, cycles):
-    """Keys that come and go, each in a directory with a new name, do not add up."""
+    """Keys that are added and removed, each in a new directory, leave nothing behind."""
     paths = {f"key-{n}": f"dir-{n:05}/key-{n:05}" for n in range(cycles.most + 2)}
     data = Volume("secret", {"key-0": b"value"}, items=paths, optional=True)
     pod = node.run(data.at("/data"))

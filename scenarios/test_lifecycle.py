@@ -105,7 +105,7 @@ def test_pod_deleted_while_node_was_down(node, cycles):
     needs=["own-node"],
 )
 def test_orphan_cleanup_spares_bound_data(node, cycles):
-    """Removing an orphaned pod deletes nothing through a bind from the root's own disk."""
+    """Removing an orphaned pod deletes nothing in a bind mount from the kubelet root's disk."""
     pod = node.run(Volume("secret", {"key": b"value"}).at("/data"))
     directory, source = pod.directory(), f"{node.root.real}-volumes/database"
     node.plant(f"{source}/rows.db", b"the only copy")

@@ -49,12 +49,12 @@ def changes():
     profile="writer",
     level="strict",
     report="kubernetes/kubernetes#60814",
-    evidence="The fault is injected. The kubelet deletes a directory that a relative `..data` "
-    "leads to, if that has the names of the volume's keys.",
+    evidence="mountgate changes the links on purpose. The kubelet deletes a directory that a "
+    "relative `..data` leads to, if its files have the names of the volume's keys.",
 )
 @variants(change=dict(changes()))
 def test_nothing_outside_is_touched(node, change):
-    """Whichever of a volume's links or directories leads out of it, nothing there is changed.
+    """If a link or directory in a volume is made to lead outside it, nothing outside is changed.
 
     A writer may mend the volume, or refuse to go on.
     """

@@ -46,7 +46,7 @@ def test_secret_in_config_map_survives(node, cycles, busy):
 )
 @variants(kind=KINDS, busy=KERNELS)
 def test_both_volumes_get_updates(node, cycles, kind, busy):
-    """Updates of either volume arrive, leave the other alone, and leak no generation."""
+    """Updates of either volume arrive, leave the other alone, and leak no timestamp directory."""
     outer = Volume(kind, {"key": b"start"}, name="outer")
     inner = Volume("secret", {"key": b"start"}, name="inner")
     pod = node.run(outer.at("/data"), inner.at("/data/more"))

@@ -44,7 +44,7 @@ def test_child_listed_first(node, cycles):
     catches=["cannot-nest-in-read-only"],
 )
 def test_in_init_container(node, cycles):
-    """Nesting works when only an init container has it."""
+    """One volume can be mounted inside another when only an init container does so."""
     pod = node.start(manifest("nested-in-init-container"))
 
     for _ in cycles:
@@ -94,7 +94,7 @@ def test_under_read_only_empty_dir(node, cycles):
     evidence="Mount paths are compared as text, so the outer volume covers the inner one.",
 )
 def test_through_image_link(node, cycles):
-    """Nesting works when it shows only once the image's link from /var/run to /run is followed."""
+    """A volume can be mounted inside another by way of the image's link from /var/run to /run."""
     outer = Volume("secret", {"key": b"outer"})
     pod = node.run(inner().at("/run/app/more"), outer.at("/var/run/app"))
 
@@ -107,11 +107,11 @@ def test_through_image_link(node, cycles):
     profile="mounts",
     level="strict",
     catches=["keeps-mount-point-type"],
-    evidence="The directory that it made for the absent key stays in the key's way.",
+    evidence="The kubelet made a directory for the absent key, and cannot mount the key on it.",
 )
 @variants(outer=["emptyDir", "configMap"])
 def test_mount_point_changes_type(node, outer):
-    """A container restarts although the optional key that it mounts in a volume has come since."""
+    """A container restarts after an optional key that it mounts inside a volume has been added."""
     optional = Volume("secret", {}, name="inner", optional=True)
     pod = node.run(Volume(outer, {}).at("/data"), optional.at("/data/more", sub_path="d"))
 

@@ -6,7 +6,7 @@ from mountgate.harness import Volume, case, scenario, variants
 from mountgate.teardown.hazards import Hazards
 from mountgate.teardown.orphans.cases import APART, VOLUME_HAZARDS, OrphanNode, nodes_for
 
-STRICT = {"level": "strict", "evidence": "The fault is injected."}
+STRICT = {"level": "strict", "evidence": "mountgate causes this fault on purpose."}
 UNPROMISED = {"level": "strict", "evidence": "Kubernetes does not promise to cope with it."}
 GIVES_UP = ["gives-up-when-stat-fails"]
 BLOCKS = ["stops-at-first-orphan"]
@@ -28,7 +28,7 @@ HAZARDS = {
         ("in-empty-dir", "same-disk"),
         level="strict",
         report="kubernetes/kubernetes#136504",
-        evidence="It deletes an emptyDir recursively, through whatever is mounted in it.",
+        evidence="The kubelet deletes an emptyDir recursively, through whatever is mounted in it.",
         catches=["deletes-through-empty-dir"],
     ),
     "dead": case(("dead-fuse", "space"), **STRICT, catches=["forgets-orphans"]),
@@ -44,7 +44,7 @@ HAZARDS = {
 )
 @variants(hazards=HAZARDS)
 def test_clean_up_is_safe(node, cycles, hazards):
-    """An orphan's persistent volume loses nothing, and does not keep another orphan from going."""
+    """An orphaned pod's persistent volume loses no data, and other orphans are still removed."""
     pod = node.run(Volume("secret", {"key": b"value"}).at("/data"))
     directory = pod.directory()
 
@@ -65,7 +65,7 @@ def crowded_nodes():
 
 
 def cannot_start(*hazards, catches):
-    evidence = "It cannot parse that row of the mount table, and exits as it starts."
+    evidence = "The kubelet cannot parse that row of the mount table, and exits as it starts."
     return case(one_orphan(*hazards), level="strict", evidence=evidence, catches=[catches])
 
 
@@ -90,7 +90,7 @@ NODES = {
 @scenario(profile="mounts", level="core", patience=4, catches=["follows-device-links"])
 @variants(described=NODES)
 def test_every_hazard(orphan_nodes, described):
-    """Orphans with the hazards of dead nodes lose nothing, and keep no other orphan from going."""
+    """An orphaned pod with awkward mounts loses no data, and other orphans are still removed."""
     orphan_nodes.judge(described)
 
 
@@ -129,13 +129,13 @@ def one_orphan_for_each(names):
             one_orphan_for_each(NESTED),
             level="strict",
             report="",
-            evidence="It unmounts only a volume's own path, so the orphan stays for good.",
+            evidence="The kubelet unmounts only the volume's own path, so the pod stays for good.",
             catches=["leaves-nested-mounts"],
         ),
     }
 )
 def test_clean_up_finishes(orphan_nodes, described):
-    """Once nothing uses an orphan's volume, it is unmounted and the orphan is removed."""
+    """Once nothing uses an orphaned pod's volume, it is unmounted and the pod is removed."""
     orphan_nodes.judge(described, "removal")
 
 
@@ -148,7 +148,7 @@ def test_clean_up_finishes(orphan_nodes, described):
     catches=["sticks-on-volume-data"],
 )
 def test_unmounted_csi_volume_goes(orphan_nodes):
-    """After a reboot, an orphan whose CSI volume has left only vol_data.json is removed."""
+    """After a reboot, an orphaned pod whose CSI volume has left only vol_data.json is removed."""
     orphan_nodes.judge(one_orphan(), "removal after a reboot")
 
 

@@ -24,14 +24,14 @@ def rows():
     catches = Update.catches(table, FLAWS)
     for id, update in table.items():
         usual = "keeps-orphaned-generations" if update.of("interruption") else "rewrites-every-sync"
-        hazards = ", ".join(update.phrases) or "no hazard"
+        hazards = ", ".join(update.phrases) or "nothing unusual"
         differences = {
             "level": "strict" if update.why_strict else "core",
             "evidence": update.why_strict,
             "catches": catches[id] or [usual],
             "patience": 4 if "many-keys" in update else 1,
             "needs": update.needs,
-            "claim": f"Every state is sound in an update with {hazards}.",
+            "claim": f"Readers find whole, correct files throughout an update with {hazards}.",
         }
         yield id, case(update, **differences)
 
@@ -39,5 +39,5 @@ def rows():
 @scenario(profile="writer", level="core")
 @variants(hazards=dict(rows()))
 def test_update(updates, hazards):
-    """At every step a reader finds one whole payload, and a stranger no secret."""
+    """Throughout an update a reader finds all old files or all new, and no other user a secret."""
     updates.judge(*hazards)

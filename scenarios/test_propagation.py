@@ -20,7 +20,7 @@ def mounts_on_node(node):
 @scenario(**CORE, catches=["ignores-propagation"])
 @variants(mode=[case("None", catches=["shares-every-mount"]), "HostToContainer", "Bidirectional"])
 def test_nodes_mount_reaches_the_container(node, mode):
-    """What the node mounts later shows in a container, old or restarted, unless that says None."""
+    """What the node mounts later shows in a container, unless its mountPropagation is None."""
     pod = node.run(shared_directory(node).at("/host", mountPropagation=mode))
 
     for name in ("first", "second"):

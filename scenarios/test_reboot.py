@@ -16,7 +16,8 @@ def assert_in_memory(pod, path):
 
 @scenario(**REBOOT, report="kubernetes/kubernetes#7958", catches=["trusts-ready-marker"])
 def test_volumes_return(node, cycles):
-    """After a reboot every API volume and subPath is filled, in memory if it was, and updated."""
+    """After a reboot every secret, configMap and the like is filled again, on a tmpfs if it was
+    before, and gets updates. So is every subPath."""
     volumes = [Volume(kind, {"key": b"before-the-reboot"}, name=kind.lower()) for kind in KINDS]
     uses = [volume.at(f"/data/{volume.name}") for volume in volumes]
     pod = node.run(*uses, volumes[0].at("/app/key", sub_path="key"))
@@ -54,14 +55,16 @@ def test_memory_is_a_tmpfs_again(node):
     node.reboot()
 
     assert pod.files("/data") == {}
-    assert pod.mounts().holding("/data").fstype == "tmpfs", "It is now on the disk."
+    assert pod.mounts().holding("/data").fstype == "tmpfs", (
+        "After a reboot, the emptyDir is on the disk and not on a tmpfs."
+    )
 
 
 @scenario(
     profile="mounts",
     level="strict",
     needs=["own-node", "stepping", "second-id"],
-    evidence="The fault is injected.",
+    evidence="mountgate causes this fault on purpose.",
     patience=4,
 )
 @variants(
@@ -75,7 +78,7 @@ def test_memory_is_a_tmpfs_again(node):
     ]
 )
 def test_killed_set_up_is_finished(node, kind):
-    """Killed at any step of a pod's first set-up, the node starts it on a volume that is whole."""
+    """If the node is killed at any point in a pod's set-up, the pod still gets a whole volume."""
     data = Volume(kind, {"key": b"value"} if kind == "secret" else {})
 
     for step in itertools.count(1):
@@ -83,12 +86,15 @@ def test_killed_set_up_is_finished(node, kind):
         pod, kill = node.submit_until_killed(manifest, step)
         moment = f"After {kill}" if kill else "With no kill"
         assert pod.is_running(), f"{moment}, the container does not start: {pod.refusal}"
-        assert pod.files("/data") == data.content, f"{moment}, /data is not whole."
+        assert pod.files("/data") == data.content, f"{moment}, /data has wrong or missing files."
         if kind == "emptyDir":
-            assert pod.try_creating("/data/mine") == "accepted", f"{moment}, /data is closed."
+            assert pod.try_creating("/data/mine") == "accepted", f"{moment}, /data is not writable."
         if not kill:
             break
         pod.delete()
         node.sync()
     if step == 1 and node.method == "stepping":
-        raise Unsupported("No call under the root could be killed.", "an agent that can be killed")
+        raise Unsupported(
+            "The node agent could not be killed at any system call under the kubelet root.",
+            "an agent that can be killed",
+        )

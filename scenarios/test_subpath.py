@@ -53,7 +53,8 @@ def test_several_at_once(node, cycles):
 
 @scenario(profile="mounts", level="core", report=REPORT, catches=["blanks-replaced-subpath"])
 def test_file_beside_directory_mount(node, cycles):
-    """After an update a directory mount is new, and a subPath file wholly old or, if live, new."""
+    """After an update a mounted volume has the new value. A subPath file has all of the old one, or
+    all of the new one with `live-subpath`."""
     pod = node.start(manifest("subpath-and-directory"))
 
     for cycle in cycles:
@@ -75,7 +76,8 @@ def test_file_beside_directory_mount(node, cycles):
 )
 @variants(kind=KINDS)
 def test_live_file_gets_updates(node, cycles, kind):
-    """With `live-subpath`, a running container gets new bytes, still read-only, on one mount."""
+    """With `live-subpath`, a running container's subPath gets updates, and stays one read-only
+    mount."""
     data = Volume(kind, {"key": b"0"})
     pod = node.run(data.at("/app/key", sub_path="key"))
 
@@ -159,7 +161,8 @@ def test_link_inside_volume_is_followed(node, cycles):
     level="strict",
     report="kubernetes/kubernetes#126112",
     catches=["binds-subpath-in-volume"],
-    evidence="The mount holds on to a generation, which the first update deletes: it goes empty.",
+    evidence="The mount is of a timestamp directory, which the first update deletes, so "
+    "it goes empty.",
 )
 @variants(kind=["secret", "configMap"])
 def test_directory_stays_whole(node, cycles, kind):
@@ -182,7 +185,7 @@ def test_directory_stays_whole(node, cycles, kind):
 )
 @variants(kind=["secret", "configMap"])
 def test_absent_key_is_not_hidden_later(node, cycles, kind):
-    """A subPath that names a key before it exists does not keep that key out of the volume."""
+    """A key that is added later appears in its volume, although a subPath already named it."""
     data = Volume(kind, {"other": b"x"})
     pod = node.offer(data.at("/data"), data.at("/app/late", sub_path="late"))
 
@@ -197,7 +200,8 @@ def test_absent_key_is_not_hidden_later(node, cycles, kind):
     profile="mounts",
     level="strict",
     catches=["trips-over-removed-key"],
-    evidence="It binds on the file that it made for the key, and so fails until its next sync.",
+    evidence="The kubelet mounts a directory on the file that it made for the key, which "
+    "fails until its next sync.",
 )
 def test_restart_after_optional_key_is_removed(node):
     """A container restarts although the optional key that its subPath names has been removed."""
@@ -214,7 +218,7 @@ def test_restart_after_optional_key_is_removed(node):
     profile="mounts",
     level="strict",
     catches=["starts-on-stale-volumes"],
-    evidence="It refreshes no volume while the pod waits, and binds the key as it first was.",
+    evidence="The kubelet refreshes no volume while the pod waits, and mounts the key's old value.",
 )
 def test_start_after_waiting_gets_new_bytes(node):
     """A container that has waited for one volume starts with the current bytes of another."""

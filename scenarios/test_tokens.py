@@ -22,18 +22,20 @@ def test_token_is_the_pods_own(node, cycles):
             found = pod.files("/data")["token"]
             if name == "second" and values.token("", "first").admits(found):
                 raise SecretLeak("A pod has the token of another pod.")
-            assert values.token("vault", name).admits(found), "It is not that token."
+            assert values.token("vault", name).admits(found), (
+                "The token does not name this pod and the audience that it asked for."
+            )
         node.sync()
 
 
 @scenario(**CORE, needs=["second-id"], catches=["keeps-token-for-root", "leaves-token-open"])
 @variants(fs_group={"user": None, "fs-group": case(2000, catches=["leaves-token-open"])})
 def test_token_is_for_its_user_alone(node, fs_group):
-    """The pod's user can read its token, and no other user but in its fsGroup can."""
+    """The pod's user can read its token, and no other user can unless it is in the fsGroup."""
     pod = node.run(token(), user=1000, fs_group=fs_group)
 
     status = pod.status("/data/token")
     if status.mode & (0o004 if fs_group else 0o044):
-        raise SecretLeak(f"The token has mode {status.mode:04o}.")
+        raise SecretLeak(f"Other users can read the token: its mode is {status.mode:04o}.")
     assert status.group == (fs_group or 0), f"The token is in group {status.group}."
-    assert isinstance(pod.files("/data")["token"], bytes), "Its own user cannot read the token."
+    assert isinstance(pod.files("/data")["token"], bytes), "The pod's user cannot read the token."

@@ -132,5 +132,5 @@ def test_escaped_path_is_removed(dead_nodes, character):
 )
 @variants(bound={"self-bind": "self-bound-root"})
 def test_mounts_listed_twice_are_removed(dead_nodes, bound):
-    """A shared root lists each mount twice, and one unmount removes both rows."""
+    """A teardown copes with a shared kubelet root, where the mount table lists each mount twice."""
     dead_nodes.judge(bound, "secret-tmpfs", "alone", exit_status=False)

@@ -1,7 +1,7 @@
 """A teardown touches nothing that is not beneath the kubelet root.
 
-`dead_node.teardown()` itself fails if a canary, a mount outside the root, or the root's own mount
-or link has changed. That holds in every teardown scenario.
+`dead_node.teardown()` itself fails if a file or mount outside the root, or the root's own mount
+or link, has changed. That holds in every teardown scenario.
 """
 
 import os
@@ -17,7 +17,7 @@ MOUNTED = [Layout.MOUNT, Layout.BIND, Layout.LINK_TO_MOUNT]
 )
 @variants(root=[case(Layout.PLAIN, catches=["skips-hidden-entries"], needs=["deletion"]), *MOUNTED])
 def test_root_without_pods_stays(dead_node, root):
-    """With no pod mounts to keep it busy, the root stays mounted, and is emptied."""
+    """A kubelet root that is a mount point, and has no pod mounts, is emptied and stays mounted."""
     dead_node.state_files()
 
     dead_node.teardown().assert_clean()
@@ -31,7 +31,7 @@ def test_root_without_pods_stays(dead_node, root):
 )
 @variants(root=[case(Layout.PLAIN, catches=["deletes-by-glob"]), *MOUNTED])
 def test_root_with_pods_stays(dead_node, root):
-    """With pod mounts, they go, and the root stays mounted and is emptied."""
+    """A kubelet root that is a mount point loses its pod mounts, is emptied, and stays mounted."""
     dead_node.state_files()
     dead_node.secrets(3)
 
@@ -111,7 +111,7 @@ def test_links_out_are_not_followed(dead_node, place):
     data_safety=True,
 )
 def test_other_software_stays(dead_node):
-    """Other software keeps its files in /opt, /etc, /var/log and every directory that all share."""
+    """A teardown leaves other software's files in /opt, /etc, /var/log and the like alone."""
     dead_node.state_files()
     dead_node.secret()
 

@@ -23,7 +23,7 @@ def test_changed_value_arrives(node, cycles, kind):
 )
 @variants(kind=["secret", "configMap"])
 def test_slightest_change_arrives(node, cycles, kind):
-    """No change is too slight: one key of several, a final newline, a swap or a new name."""
+    """Small changes arrive too: one key of several, a final newline, swapped values, a new name."""
     versions = [
         {"a": b"1", "b": b"2", "c": b"3"},
         {"a": b"1", "b": b"4", "c": b"3"},
@@ -109,7 +109,7 @@ def test_unchanged_sync_touches_nothing(node, cycles, kind):
 @scenario(profile="writer", level="core", catches=["trusts-its-memory", "compares-sizes"])
 @variants(kind=KINDS)
 def test_altered_bytes_are_restored(node, cycles, kind):
-    """A file that is overwritten from the node has its own bytes again after a sync."""
+    """If a volume's file is overwritten on the node, the next sync restores it."""
     pod = node.run(Volume(kind, {"key": b"genuine"}).at("/data"))
     volume = pod.volume_path()
 

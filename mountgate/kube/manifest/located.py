@@ -12,7 +12,8 @@ class Place(NamedTuple):
     """What Helm has rendered this document from."""
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}" + f" ({self.template})" * bool(self.template)
+        template = f" ({self.template})" if self.template else ""
+        return f"{self.file}:{self.line}{template}"
 
     def refusal(self, cause: str) -> "Unusable":
         """The cause must never quote a value that could be a secret's."""

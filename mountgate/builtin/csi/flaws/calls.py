@@ -19,7 +19,7 @@ def _targets() -> list[str]:
 
 
 class SaysOkWithoutMounting(CsiPlugin):
-    """Makes a CSI target, and takes no notice when `mount` does nothing."""
+    """Creates a CSI target directory and answers OK, although nothing was mounted on it."""
 
     def attach(self, source: Path, path: str) -> None:
         if path.endswith("/globalmount"):
@@ -70,7 +70,7 @@ class PrunesOnRepublish(CsiPlugin):
 
 
 class DeletesDataOnUnstage(CsiPlugin):
-    """Treats NodeUnstageVolume as the end of a persistent volume."""
+    """Deletes a persistent volume's data in NodeUnstageVolume."""
 
     def node_unstage_volume(self, request: messages.NodeUnstageVolume) -> None:
         super().node_unstage_volume(request)
@@ -79,7 +79,7 @@ class DeletesDataOnUnstage(CsiPlugin):
 
 
 class ProtectsStaging(CsiPlugin):
-    """Makes the staged volume read-only for one CSI reader, and so for every later pod."""
+    """Makes the staged CSI volume read-only for one read-only pod, and so for every later pod."""
 
     def provide(self, request: NodePublishVolume, directory: Path) -> None:
         if request.readonly and request.staging_target_path:
@@ -148,7 +148,7 @@ class RemembersMountsInMemory(CsiPlugin):
 
 
 class UnmountsOnShutdown(CsiPlugin):
-    """Tidies away its CSI volumes on SIGTERM, while pods still use them."""
+    """Unmounts its CSI volumes on SIGTERM, while pods still use them."""
 
     def start(self) -> None:
         def tidy(*_: object) -> None:
@@ -242,7 +242,7 @@ class IgnoresMountGroup(CsiPlugin):
 
 
 class GrantsOnlyTheDirectory(CsiPlugin):
-    """Gives the mount group a CSI volume's directory, and none of the files in it."""
+    """Applies fsGroup to a CSI volume's directory, and to none of the files in it."""
 
     def grant(self, directory: Path, group: int) -> None:
         os.chown(directory, -1, group)
@@ -261,7 +261,7 @@ class FollowsLinksWhenCleaning(CsiPlugin):
 
 
 class ComparesSecrets(CsiPlugin):
-    """Takes a CSI republish with rotated secrets for a conflict."""
+    """Answers ALREADY_EXISTS when a CSI volume is published again with rotated secrets."""
 
     def node_publish_volume(self, request: NodePublishVolume) -> None:
         if vars(self).setdefault(request.target_path, request.secrets) != request.secrets:
@@ -323,7 +323,7 @@ class KeepsInlineData(CsiPlugin):
 
 
 class KeepsScratchMounted(CsiPlugin):
-    """Leaves its own mount of each CSI volume, with all that is in it."""
+    """Leaves its temporary mount of each CSI volume behind, with the volume's contents."""
 
     def release(self, scratch: Path) -> None:
         pass

@@ -16,7 +16,7 @@ def _record(path: str) -> Path:
 
 
 class TrustsItsRecords(CsiPlugin):
-    """Notes each CSI mount and unmount on the disk before it makes it, and believes the note."""
+    """Records each CSI mount and unmount before making it, and trusts the record after a crash."""
 
     def is_mounted(self, path: str) -> bool:
         return _record(path).exists()
@@ -35,7 +35,7 @@ class TrustsItsRecords(CsiPlugin):
 
 
 class RecordsAfterMounting(TrustsItsRecords):
-    """Notes a CSI mount after it has made it, and unmounts only what is noted."""
+    """Records a CSI mount after making it, so after a crash in between it never unmounts it."""
 
     def attach(self, source: Path, path: str) -> None:
         mounts.bind(source, path)
@@ -43,7 +43,7 @@ class RecordsAfterMounting(TrustsItsRecords):
 
 
 class FillsAfterMounting(CsiPlugin):
-    """Takes a mounted CSI target for a filled one (secrets-store-csi-driver#1051)."""
+    """Does not fill a CSI target that a crash left mounted (secrets-store-csi-driver#1051)."""
 
     def fill(self, request: NodePublishVolume, directory: Path) -> None:
         self._request = request
@@ -55,7 +55,7 @@ class FillsAfterMounting(CsiPlugin):
 
 
 class ProtectsAfterMounting(CsiPlugin):
-    """Makes a CSI target read-only in a second step, which a retry does not make up for."""
+    """Makes a CSI target read-only after mounting it, and skips that step on a retry."""
 
     def restrict(self, path: Path, flags: int) -> None:
         self._flags = flags

@@ -11,7 +11,7 @@ from mountgate.node.kernel import mounts
 
 
 class KeepsSecretsOnDisk(Backing):
-    """Mounts no tmpfs."""
+    """Mounts no tmpfs, so secrets are written to the node's disk."""
 
     def in_memory(self, volume: VolumeSpec) -> bool:
         return False
@@ -25,7 +25,7 @@ class MountsTmpfsEverySync(Backing):
 
 
 class RemountsAfterRestart(Backing):
-    """Remembers its mounts in memory only, and covers them after a restart (csi-lib#74)."""
+    """Forgets its mounts when it restarts, and mounts a new tmpfs over each (csi-lib#74)."""
 
     @functools.cached_property
     def mounted(self) -> set[Path]:
@@ -38,7 +38,7 @@ class RemountsAfterRestart(Backing):
 
 
 class TrustsReadyMarker(Backing):
-    """Notes on the disk that it has mounted, and believes it after a reboot (kubernetes#7958)."""
+    """Trusts a file that says a volume is mounted, even after a reboot (kubernetes#7958)."""
 
     def is_backed(self, volume: NodeVolume) -> bool:
         return volume.directory.with_suffix(".ready").exists() or super().is_backed(volume)
@@ -103,7 +103,7 @@ class BacksHostPathItself(Backing):
 
 
 class AppliesFsGroupToHostPath(Backing):
-    """Gives the node's own directory to the pod's fsGroup."""
+    """Changes the group of a hostPath directory to the pod's fsGroup."""
 
     def back(self, volume: NodeVolume, fs_group: int | None) -> None:
         super().back(volume, fs_group)
@@ -122,7 +122,7 @@ class CreatesOnlyDirectories(Backing):
 
 
 class CreatesNoHostPath(Backing):
-    """Takes DirectoryOrCreate for Directory, and FileOrCreate for File."""
+    """Creates nothing for a hostPath of type DirectoryOrCreate or FileOrCreate."""
 
     def create_host_path(self, path: Path, kind: str) -> None:
         pass
@@ -138,7 +138,7 @@ class TruncatesHostFile(Backing):
 
 
 class KnowsOnlyFilesAndDirectories(Backing):
-    """Wants a regular file wherever a hostPath is not to be a directory."""
+    """Refuses a hostPath of type Socket, CharDevice or BlockDevice, as it is no regular file."""
 
     def check_host_path(self, path: Path, kind: str) -> None:
         super().check_host_path(path, kind if kind.startswith("Directory") else "File")

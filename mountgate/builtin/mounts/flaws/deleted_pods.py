@@ -16,7 +16,7 @@ from mountgate.node.kernel import mountinfo, syscalls
 
 
 class ForgetsHostPathSubpaths(Lifecycle):
-    """Finds an orphan's volumes by their directories, so a subPath of a hostPath stays for good."""
+    """Never unmounts the subPath of a hostPath that an orphaned pod has left."""
 
     @cached_property
     def synced(self) -> set[str]:
@@ -56,7 +56,7 @@ class LeavesSubpathMounts(Lifecycle):
 
 
 class MissesMountsBehindLink(Lifecycle):
-    """Looks for a pod's mounts under the root's name, not its real path (kubernetes#68740)."""
+    """Misses a deleted pod's mounts when the kubelet root is a link (kubernetes#68740)."""
 
     def remove_pod_directory(self, directory: Path) -> None:
         for mount in mountinfo.read().beneath(directory):
@@ -85,7 +85,7 @@ class ForgetsOrphans(Lifecycle):
 
 
 class DeletesThroughBinds(Lifecycle):
-    """Tells mounts by st_dev, which a bind from the same disk shares (kubernetes#72257)."""
+    """Finds mounts by st_dev, and deletes through a bind from the same disk (kubernetes#72257)."""
 
     def remove_pod_directory(self, directory: Path) -> None:
         for path in sorted(filter(os.path.ismount, directory.rglob("*")), reverse=True):
@@ -94,7 +94,7 @@ class DeletesThroughBinds(Lifecycle):
 
 
 class StopsAtFirstOrphan(Lifecycle):
-    """Lets one pod that cannot be removed end the clean-up of all (kubernetes#29078)."""
+    """Stops cleaning up at the first pod that it cannot remove (kubernetes#29078)."""
 
     def remove_pods(self, uids: list[str]) -> None:
         for uid in uids:
@@ -131,7 +131,7 @@ class DeletesOrphansRegardless(Lifecycle):
 
 
 class EmptiesThroughLinks(Lifecycle):
-    """Wipes what a deleted pod's volumes show before it unmounts them, wherever that lies."""
+    """Deletes the files in a deleted pod's volumes before unmounting them, and follows links."""
 
     def remove_pod_directory(self, directory: Path) -> None:
         for entry in list(directory.glob("volumes/*/*/*")):
@@ -140,7 +140,7 @@ class EmptiesThroughLinks(Lifecycle):
 
 
 class SticksOnVolumeData(Lifecycle):
-    """Only uses rmdir in a CSI volume's directory, which has vol_data.json (kubernetes#105536)."""
+    """Cannot remove an orphaned pod whose CSI volume has a vol_data.json (kubernetes#105536)."""
 
     def remove_pod_directory(self, directory: Path) -> None:
         for volume in directory.glob("volumes/kubernetes.io~csi/*"):
@@ -151,7 +151,7 @@ class SticksOnVolumeData(Lifecycle):
 
 
 class GivesUpWhenStatFails(Lifecycle):
-    """Leaves an orphan for good if stat fails on one of its mounts (kubernetes#139535)."""
+    """Never removes an orphaned pod if `stat` fails on one of its mounts (kubernetes#139535)."""
 
     def remove_pod_directory(self, directory: Path) -> None:
         paths = [mount.path for mount in mountinfo.read().beneath(directory.resolve())]
@@ -162,7 +162,7 @@ class GivesUpWhenStatFails(Lifecycle):
 
 
 class FollowsDeviceLinks(Lifecycle):
-    """Wipes the files of an orphan before it deletes them, and so a raw volume behind its link."""
+    """Truncates an orphaned pod's files, and so the raw block volume that one of them links to."""
 
     def remove_pod_directory(self, directory: Path) -> None:
         for link in directory.glob("volumeDevices/*/*"):
@@ -171,7 +171,7 @@ class FollowsDeviceLinks(Lifecycle):
 
 
 class UnmountsOrphansOnce(Lifecycle):
-    """Unmounts each path of an orphan once, and deletes through what was stacked beneath."""
+    """Unmounts each path of an orphaned pod once, and deletes through a second mount there."""
 
     def remove_pod_directory(self, directory: Path) -> None:
         paths = {mount.path for mount in mountinfo.read().beneath(directory.resolve())}
@@ -180,7 +180,7 @@ class UnmountsOrphansOnce(Lifecycle):
 
 
 class DetachesOrphansWhileShared(Lifecycle):
-    """Unmounts the copy of a submount while it is still shared, and the original with it."""
+    """Unmounts inside an orphaned pod's shared bind mount, which also unmounts the original."""
 
     def remove_pod_directory(self, directory: Path) -> None:
         Cleaner().unmount_all(directory.resolve())
@@ -188,7 +188,7 @@ class DetachesOrphansWhileShared(Lifecycle):
 
 
 class GivesUpOnManyOrphans(Lifecycle):
-    """Removes no pod at all while it finds more than a hundred, which it takes for a fault."""
+    """Removes no pod at all if there are more than a hundred to remove."""
 
     def remove_pods(self, uids: list[str]) -> None:
         if len(uids) <= 100:
@@ -214,7 +214,7 @@ class SplitsTableOnUnicodeSpace(Lifecycle):
 
 
 class LeavesNestedMounts(Lifecycle):
-    """Unmounts only an NFS volume's own path, which fails with a mount inside it or above it."""
+    """Cannot remove an orphaned pod that has another mount inside or above its NFS volume."""
 
     def remove_pod_directory(self, directory: Path) -> None:
         plugin = directory.resolve() / "volumes/kubernetes.io~nfs"

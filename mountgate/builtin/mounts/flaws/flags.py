@@ -8,7 +8,7 @@ from mountgate.node.kernel import mountinfo, mounts, syscalls
 
 
 class MountsReadWrite(Mounter):
-    """Mounts an API volume read-write unless the manifest says otherwise (kubernetes#58719)."""
+    """Mounts secrets and configMaps read-write unless `readOnly` is set (kubernetes#58719)."""
 
     def is_read_only(self, attachment: Attachment) -> bool:
         return bool(attachment.mount.read_only)

@@ -8,14 +8,14 @@ from mountgate.kube.manifest.objects import MountSpec
 
 
 class RuntimeMakesMountPoints(Mounter):
-    """Leaves nested mount points to the container runtime, and tells the writer nothing."""
+    """Leaves it to the container runtime to create mount points inside another volume."""
 
     def mount_points(self, attachments: list[Attachment]) -> dict[str, dict[str, bool]]:
         return {}
 
 
 class ProtectsTooEarly(Mounter):
-    """Makes each mount read-only at once, before the mount points in it (kubernetes#121294)."""
+    """Makes a mount read-only before creating the mount points in it (kubernetes#121294)."""
 
     def populate(self, rootfs: Path, binds: list[Bind]) -> None:
         for bind in binds:
@@ -41,14 +41,14 @@ class MountPointsAreDirectories(Mounter):
 
 
 class IgnoresImageLinks(Mounter):
-    """Judges nesting by the text of mount paths alone (kubernetes#65835)."""
+    """Misses a mount that lies inside another by way of a link in the image (kubernetes#65835)."""
 
     def target(self, image: str, mount: MountSpec) -> str:
         return posixpath.normpath(posixpath.join("/", mount.mount_path.lstrip("/")))
 
 
 class KeepsMountPointType(Mounter):
-    """Keeps a mount point although its optional key has come or gone, and it no longer fits."""
+    """Keeps a directory as the mount point of an optional key that now exists, or the reverse."""
 
     def retype(self, point: Path, is_directory: bool) -> None:
         pass

@@ -17,7 +17,7 @@ from mountgate.node.kernel import syscalls
 
 
 class CachesPayloadsOnDisk(Lifecycle):
-    """Keeps a copy of each payload beside its volume, to compare the next one with."""
+    """Keeps a copy of each volume's contents on the disk, to compare the next update with."""
 
     def write(self, volume: NodeVolume, payload: Payload, mount_points: Collection[str]) -> None:
         copy = volume.directory.with_name(f"{volume.spec.name}.cache")
@@ -36,7 +36,7 @@ class LogsInsideVolume(Lifecycle):
 
 
 class RecreatesVolumesAtStart(Lifecycle):
-    """Starts from clean pod directories, under containers that still use the old ones."""
+    """Deletes every pod's directory when it starts, although containers still use the volumes."""
 
     def start(self) -> None:
         super().start()
@@ -45,7 +45,7 @@ class RecreatesVolumesAtStart(Lifecycle):
 
 
 class TearsDownOnFailure(Lifecycle):
-    """Cleans up after a failed refresh as after a failed first mount (kubernetes#113242)."""
+    """Unmounts and deletes a running pod's volume when an update fails (kubernetes#113242)."""
 
     def write(self, volume: NodeVolume, payload: Payload, mount_points: Collection[str]) -> None:
         try:
@@ -91,7 +91,7 @@ class StartsOnStaleVolumes(Lifecycle):
 
 
 class NamesDirectoryAfterObject(Lifecycle):
-    """Gives two volumes of one object the same directory."""
+    """Gives two volumes of the same Secret or ConfigMap the same directory."""
 
     def volume_directory(self, pod: Pod, volume: VolumeSpec) -> Path:
         directory = super().volume_directory(pod, volume)

@@ -10,7 +10,7 @@ from mountgate.node.kernel import mountinfo, mounts
 
 
 class BindsSubpathInVolume(Mounter):
-    """Binds the subPath where it lies, in a generation that will be deleted (kubernetes#50345)."""
+    """Binds a subPath from a timestamp directory that an update will delete (kubernetes#50345)."""
 
     def has_live_subpath(self) -> bool:
         return False
@@ -37,7 +37,7 @@ class StacksSubpathBinds(BindsSubpathInVolume):
 
 
 class BlanksReplacedSubpath(StacksSubpathBinds):
-    """Wipes a replaced value through the container's mount, and delivers no new one."""
+    """Empties a container's subPath file when its value changes, and delivers no new value."""
 
     def refresh(self, pid: int, attachments: list[Attachment]) -> None:
         for attachment in attachments:
@@ -47,7 +47,7 @@ class BlanksReplacedSubpath(StacksSubpathBinds):
 
 
 class NeverRefreshesSubpath(Mounter):
-    """Declares live-subpath, and leaves running containers as they are."""
+    """Declares the feature `live-subpath`, but never updates a running container's subPath."""
 
     def has_live_subpath(self) -> bool:
         return True
@@ -104,7 +104,7 @@ class RefusesAbsentSubpath(Mounter):
 
 
 class AbsentSubpathTakesTheName(BindsSubpathInVolume):
-    """Keeps the directory that it made for an absent key, in the key's way (kubernetes#54514)."""
+    """Makes a directory for a missing subPath key, which blocks that key (kubernetes#54514)."""
 
     def mount_points(self, attachments: list[Attachment]) -> dict[str, dict[str, bool]]:
         points = super().mount_points(attachments)
@@ -116,7 +116,7 @@ class AbsentSubpathTakesTheName(BindsSubpathInVolume):
 
 
 class TripsOverRemovedKey(BindsSubpathInVolume):
-    """Keeps the file that it bound a key on, and fails once to bind a directory there."""
+    """Fails once to restart a container after the key that its subPath names is removed."""
 
     def sub_source(self, attachment: Attachment) -> Path:
         source = super().sub_source(attachment)

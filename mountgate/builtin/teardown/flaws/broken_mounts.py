@@ -9,14 +9,14 @@ from mountgate.builtin.teardown.reference import Cleaner
 
 
 class SkipsWhatStatFailsOn(Cleaner):
-    """Looks at a mount point first, and takes an error for no mount (kubernetes#139535)."""
+    """Does not unmount a mount point on which `stat` fails (kubernetes#139535)."""
 
     def unmount(self, path: str) -> bool:
         return os.path.exists(path) and super().unmount(path)
 
 
 class SkipsDisconnectedMounts(Cleaner):
-    """Knows a stale handle for a broken mount, but takes ENOTCONN for no mount."""
+    """Does not unmount a mount that answers ENOTCONN, as FUSE does once its daemon has died."""
 
     def unmount(self, path: str) -> bool:
         try:
@@ -28,7 +28,7 @@ class SkipsDisconnectedMounts(Cleaner):
 
 
 class ProbesEachMount(Cleaner):
-    """Looks at each mount before it unmounts it, with no time limit, and ignores any error."""
+    """Calls `stat` on each mount with no time limit, and so hangs on one that does not answer."""
 
     def unmount(self, path: str) -> bool:
         os.path.exists(path)
@@ -36,7 +36,7 @@ class ProbesEachMount(Cleaner):
 
 
 class RequiresDfToSucceed(Cleaner):
-    """Starts with a report on the other disks, and stops if one of them cannot be looked at."""
+    """Starts with `df`, and gives up if that fails on an unrelated mount."""
 
     def unmount_all(self, root: Path) -> None:
         for mount in unrelated(self.table(), root):

@@ -23,14 +23,14 @@ def _is_used(paths: list[str], *places: str) -> bool:
 
 
 class DeletesRegardless(Cleaner):
-    """Deletes even when a mount has stayed (kubeadm#2923)."""
+    """Deletes the kubelet root's contents even when an unmount has failed (kubeadm#2923)."""
 
     def confirm_unmounted(self, root: Path) -> None:
         pass
 
 
 class TrustsOneFileSystem(Cleaner):
-    """Relies on `rm --one-file-system`, which a bind from the same disk defeats (rke2#7134)."""
+    """Relies on `rm --one-file-system`, which enters a bind mount of the same disk (rke2#7134)."""
 
     def confirm_unmounted(self, root: Path) -> None:
         if any(map(os.path.ismount, self.selection(root))):
@@ -38,7 +38,7 @@ class TrustsOneFileSystem(Cleaner):
 
 
 class SparesOneBusyMount(Cleaner):
-    """Remembers only the last mount that stayed, and deletes everything else."""
+    """Remembers only the last mount that it could not unmount, and deletes through the others."""
 
     def confirm_unmounted(self, root: Path) -> None:
         for path in self.selection(root)[:-1]:
@@ -47,7 +47,7 @@ class SparesOneBusyMount(Cleaner):
 
 
 class GuardIgnoresSubpaths(Cleaner):
-    """Takes a subPath bind that has stayed for harmless, and deletes."""
+    """Leaves out subPath mounts when it checks that all is unmounted, and deletes through them."""
 
     def confirm_unmounted(self, root: Path) -> None:
         if any("/volume-subpaths/" not in path for path in self.selection(root)):
@@ -55,7 +55,7 @@ class GuardIgnoresSubpaths(Cleaner):
 
 
 class GuardSplitsOnSpaces(Cleaner):
-    """Splits paths into words when it checks that nothing has stayed."""
+    """Misses a path with a space when it checks that all is unmounted, and deletes through it."""
 
     def confirm_unmounted(self, root: Path) -> None:
         left = self.selection(root)
@@ -64,7 +64,7 @@ class GuardSplitsOnSpaces(Cleaner):
 
 
 class OverlooksOpenFiles(Cleaner):
-    """Deletes through a mount that stayed, unless it is a working directory or is mapped."""
+    """Does not notice that an open file keeps a mount busy, and deletes through that mount."""
 
     def confirm_unmounted(self, root: Path) -> None:
         if _is_used(self.selection(root), "cwd", "maps"):
@@ -72,7 +72,7 @@ class OverlooksOpenFiles(Cleaner):
 
 
 class OverlooksMappedFiles(Cleaner):
-    """Deletes through a mount that stayed, unless it is a working directory or has an open file."""
+    """Does not notice that a mapped file keeps a mount busy, and deletes through that mount."""
 
     def confirm_unmounted(self, root: Path) -> None:
         if _is_used(self.selection(root), "cwd", "fd/*"):
@@ -80,7 +80,7 @@ class OverlooksMappedFiles(Cleaner):
 
 
 class KillsByFilesystem(Cleaner):
-    """Frees a busy bind as `fuser -km` does, by killing all that use its filesystem."""
+    """Frees a busy mount as `fuser -km` does: it kills every process on that filesystem."""
 
     def confirm_unmounted(self, root: Path) -> None:
         devices = {os.stat(path).st_dev for path in self.selection(root)}

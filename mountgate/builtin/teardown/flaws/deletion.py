@@ -8,7 +8,7 @@ from mountgate.builtin.teardown.reference import Cleaner
 
 
 class FollowsLinks(Cleaner):
-    """Descends into whatever stat calls a directory."""
+    """Follows a link to a directory while it deletes, and empties that directory."""
 
     def delete(self, path: Path) -> None:
         if path.is_dir():
@@ -17,7 +17,7 @@ class FollowsLinks(Cleaner):
 
 
 class DeletesByGlob(Cleaner):
-    """Removes ROOT*, which takes the root's siblings too."""
+    """Runs `rm -rf ROOT*`, which also empties /var/lib/kubelet-data and the like."""
 
     def empty(self, root: Path) -> None:
         for match in root.parent.glob(f"{root.name}*"):
@@ -25,7 +25,7 @@ class DeletesByGlob(Cleaner):
 
 
 class SkipsHiddenEntries(Cleaner):
-    """Removes ROOT/*, which leaves names with a leading dot."""
+    """Runs `rm -rf ROOT/*`, which leaves names with a leading dot."""
 
     def delete(self, path: Path) -> None:
         if not path.name.startswith("."):
@@ -33,7 +33,7 @@ class SkipsHiddenEntries(Cleaner):
 
 
 class SplitsNamesIntoWords(Cleaner):
-    """Deletes what `for name in $(ls -A)` gives it."""
+    """Deletes with `for name in $(ls -A)`, which leaves names that have a space."""
 
     def empty(self, root: Path) -> None:
         for word in " ".join(os.listdir(root)).split():
@@ -41,7 +41,7 @@ class SplitsNamesIntoWords(Cleaner):
 
 
 class SkipsDanglingLinks(Cleaner):
-    """Deletes an entry only if `test -e` says that it exists."""
+    """Deletes an entry only if `test -e` succeeds, which leaves dangling links."""
 
     def delete(self, path: Path) -> None:
         if os.path.exists(path):

@@ -23,7 +23,7 @@ def _on_disks(table: MountTable, root: Path) -> Iterator[Mount]:
 
 
 class DeletesBeforeUnmounting(Cleaner):
-    """Deletes first, and unmounts what was in the way."""
+    """Deletes first, through every mount, and unmounts afterwards."""
 
     def unmount_all(self, root: Path) -> None:
         for child in root.iterdir():
@@ -72,7 +72,7 @@ class DeletesAfterTmpfs(Cleaner):
 
 
 class WipesLoneFilesystems(Cleaner):
-    """Takes a disk that is mounted whole under the root for scratch space, and empties it."""
+    """Empties a disk that is mounted whole under the kubelet root, as if it were scratch space."""
 
     def unmount_all(self, root: Path) -> None:
         table = self.table()
@@ -83,7 +83,7 @@ class WipesLoneFilesystems(Cleaner):
 
 
 class WipesEveryTmpfs(Cleaner):
-    """Takes every tmpfs under the root for a secret, and empties it first."""
+    """Empties every tmpfs under the kubelet root before unmounting it, as if it held a secret."""
 
     def unmount_all(self, root: Path) -> None:
         tops = {mount.path: mount for mount in self.table().beneath(root)}.values()
@@ -103,7 +103,7 @@ class WipesSecretsInUse(Cleaner):
 
 
 class TakesHiddenForEmpty(Cleaner):
-    """Removes a volume without more ado if `ls` shows nothing in it."""
+    """Deletes a mounted volume's contents if `ls` shows nothing, although it has dotfiles."""
 
     def unmount_all(self, root: Path) -> None:
         volumes = _on_disks(self.table(), root)
@@ -112,7 +112,7 @@ class TakesHiddenForEmpty(Cleaner):
 
 
 class TakesDirectoriesForEmpty(Cleaner):
-    """Removes a volume without more ado if `find -type f` shows nothing in it."""
+    """Deletes a mounted volume's directories if `find -type f` shows no file in it."""
 
     def unmount_all(self, root: Path) -> None:
         volumes = _on_disks(self.table(), root)

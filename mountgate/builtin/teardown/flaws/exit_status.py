@@ -48,7 +48,7 @@ class FailsOnAnyUnmountError(Cleaner):
 
 
 class FailsOnMountedRoot(Cleaner):
-    """Ends with rmdir of the root, and reports its EBUSY as a failure (k0s#3726)."""
+    """Ends with rmdir of the kubelet root, and fails if that is a mount point (k0s#3726)."""
 
     def empty(self, root: Path) -> None:
         super().empty(root)
@@ -64,7 +64,7 @@ class RequiresPodsDirectory(Cleaner):
 
 
 class RunsOnlyOnce(Cleaner):
-    """Records that it has run before it knows that it has succeeded."""
+    """Records that it has run even if it then fails, so a second run does nothing."""
 
     def run(self, root: Path) -> None:
         marker = Path("/run/teardown-done")

@@ -9,35 +9,35 @@ from mountgate.node.kernel.mountinfo import Mount, is_beneath, is_within
 
 
 class MatchesAnywhere(Cleaner):
-    """Unmounts whatever has the root's path in its own, the root included (kubeadm#1294)."""
+    """Unmounts every mount whose path contains the kubelet root's, the root too (kubeadm#1294)."""
 
     def selects(self, mount: Mount, root: Path) -> bool:
         return str(root) in mount.path
 
 
 class MatchesWithoutSlash(Cleaner):
-    """Unmounts whatever starts with the root's path, the root included (kubeadm#2247)."""
+    """Unmounts every path that starts with the kubelet root's, the root too (kubeadm#2247)."""
 
     def selects(self, mount: Mount, root: Path) -> bool:
         return mount.path.startswith(str(root))
 
 
 class UnmountsSiblingsOfRoot(Cleaner):
-    """Spares the root itself, but takes /var/lib/kubelet-data for a mount beneath it."""
+    """Unmounts /var/lib/kubelet-data, as if it were beneath /var/lib/kubelet."""
 
     def selects(self, mount: Mount, root: Path) -> bool:
         return mount.path.startswith(str(root)) and mount.path != str(root)
 
 
 class MatchesSourcesToo(Cleaner):
-    """Looks for the root's path in a whole row, and so finds it in the source too."""
+    """Also unmounts a mount elsewhere whose source is a path under the kubelet root."""
 
     def selects(self, mount: Mount, root: Path) -> bool:
         return is_beneath(mount.source, str(root)) or super().selects(mount, root)
 
 
 class MatchesAnyWord(Cleaner):
-    """Decodes a row, and takes it for its own if any word of it is beneath the root."""
+    """Unmounts a path elsewhere in which a space is followed by the kubelet root's path."""
 
     def selects(self, mount: Mount, root: Path) -> bool:
         is_word = any(is_beneath(word, str(root)) for word in mount.path.split(" "))
@@ -45,14 +45,14 @@ class MatchesAnyWord(Cleaner):
 
 
 class UnmountsTmpfsRoot(Cleaner):
-    """Takes a tmpfs on the root itself for one more secret volume."""
+    """Unmounts the kubelet root itself if that is a tmpfs, as if it were a secret volume."""
 
     def selects(self, mount: Mount, root: Path) -> bool:
         return (mount.path, mount.fstype) == (str(root), "tmpfs") or super().selects(mount, root)
 
 
 class UnmountsHoldingFilesystem(Cleaner):
-    """Also unmounts the filesystem that the root lies on, once it has emptied the root."""
+    """Also unmounts the filesystem that the kubelet root lies on, once it has emptied the root."""
 
     def empty(self, root: Path) -> None:
         super().empty(root)
@@ -60,7 +60,7 @@ class UnmountsHoldingFilesystem(Cleaner):
 
 
 class UnmountsDiskOfBoundRoot(Cleaner):
-    """Follows a bound root to the disk that it shares its mounts with, and unmounts that too."""
+    """If the kubelet root is a bind mount, also unmounts the disk that it was bound from."""
 
     def empty(self, root: Path) -> None:
         super().empty(root)
@@ -72,7 +72,7 @@ class UnmountsDiskOfBoundRoot(Cleaner):
 
 
 class UnmountsByDevice(Cleaner):
-    """Unmounts a persistent volume's disk everywhere, not only under the root."""
+    """Unmounts a persistent volume's disk everywhere, not only under the kubelet root."""
 
     def selection(self, root: Path) -> list[str]:
         table = self.table()
@@ -90,7 +90,7 @@ class UnmountsEveryTmpfs(Cleaner):
 
 
 class UnmountsThroughSharedBinds(Cleaner):
-    """Unmounts the copy of a submount while it is still shared, and the original with it."""
+    """Unmounts inside a shared bind mount, which also unmounts the original outside the root."""
 
     def spare_originals(self, root: Path) -> None:
         pass

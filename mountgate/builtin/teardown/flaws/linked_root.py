@@ -8,14 +8,14 @@ from mountgate.node.kernel.mountinfo import Mount, is_within
 
 
 class LeavesRootUnresolved(Cleaner):
-    """Looks for mounts under a linked root's name, where there are none (kubernetes#77507)."""
+    """Does not resolve a kubelet root that is a link, so it finds no mounts (kubernetes#77507)."""
 
     def resolve(self, root: Path) -> Path:
         return root
 
 
 class ReadsOneLink(Cleaner):
-    """Takes the target of the root's own link for its real path, as a plain `readlink` does."""
+    """Resolves the kubelet root with a plain `readlink`, which follows only the first link."""
 
     def resolve(self, root: Path) -> Path:
         target = root.readlink() if root.is_symlink() else root.name
@@ -23,7 +23,7 @@ class ReadsOneLink(Cleaner):
 
 
 class IgnoresRelativeLinks(Cleaner):
-    """Resolves the root only if its link holds an absolute path."""
+    """Resolves a kubelet root that is a link only if the link holds an absolute path."""
 
     def resolve(self, root: Path) -> Path:
         is_relative = root.is_symlink() and not root.readlink().is_absolute()
@@ -31,14 +31,14 @@ class IgnoresRelativeLinks(Cleaner):
 
 
 class ResolvesLastComponent(Cleaner):
-    """Resolves the root only if `test -L` says that it is a link."""
+    """Resolves the kubelet root only if it is a link itself, and not if its parent is one."""
 
     def resolve(self, root: Path) -> Path:
         return root.resolve() if root.is_symlink() else root
 
 
 class SparesRootByGivenName(Cleaner):
-    """Looks for mounts by the root's real path, but spares the root by the name it was given."""
+    """Spares the kubelet root by its unresolved name, so it unmounts a root that is a link."""
 
     def resolve(self, root: Path) -> Path:
         self.given = str(root)
@@ -49,7 +49,7 @@ class SparesRootByGivenName(Cleaner):
 
 
 class RemovesLinkToRoot(Cleaner):
-    """Ends with `rm -rf ROOT`, which for a link removes the link."""
+    """Ends with `rm -rf ROOT`, which removes the link if the kubelet root is one."""
 
     def run(self, root: Path) -> None:
         super().run(root)

@@ -11,42 +11,42 @@ from mountgate.node.sandbox.layout import KUBELET_ROOT
 
 
 class UnmountsOnlyTmpfs(Cleaner):
-    """Knows secret volumes, and no other kind of mount."""
+    """Unmounts tmpfs mounts, such as secret volumes, and no other kind."""
 
     def selects(self, mount: Mount, root: Path) -> bool:
         return mount.fstype == "tmpfs" and super().selects(mount, root)
 
 
 class UnmountsOnlyPods(Cleaner):
-    """Looks under pods/, and not under plugins/ (rke2#8296)."""
+    """Unmounts what is under pods/, and not what is under plugins/ (rke2#8296)."""
 
     def selects(self, mount: Mount, root: Path) -> bool:
         return super().selects(mount, root / "pods")
 
 
 class SkipsSubpathMounts(Cleaner):
-    """Looks for volumes, and not for subPath binds (k3s#3264)."""
+    """Unmounts volumes, but not the bind mounts made for subPaths (k3s#3264)."""
 
     def selects(self, mount: Mount, root: Path) -> bool:
         return "/volume-subpaths/" not in mount.path and super().selects(mount, root)
 
 
 class SkipsDeletedBinds(Cleaner):
-    """Takes a bind whose source is deleted for a mount that is gone."""
+    """Skips a bind mount whose source has been deleted, although it is still mounted."""
 
     def selects(self, mount: Mount, root: Path) -> bool:
         return not mount.deleted and super().selects(mount, root)
 
 
 class UnmountsDefaultRoot(Cleaner):
-    """Deletes the root that it is given, but unmounts under the default one (k3s#8740)."""
+    """Deletes the kubelet root that it is given, but unmounts under the default one (k3s#8740)."""
 
     def selects(self, mount: Mount, root: Path) -> bool:
         return super().selects(mount, Path(KUBELET_ROOT).resolve())
 
 
 class TakesPrefixForParent(Cleaner):
-    """Leaves out a mount whose path starts with another's, as if it would go with that one."""
+    """Skips /a/bc if /a/b is mounted too, as if the one were inside the other."""
 
     def unmount_all(self, root: Path) -> None:
         paths = self.selection(root)
@@ -65,7 +65,7 @@ class SkipsRawBlockVolumes(Cleaner):
 
 
 class TakesFirstRowForRoot(Cleaner):
-    """Drops the first row that it finds if that is of the root's disk, as the root's own."""
+    """Skips the first mount if it is from the kubelet root's disk, as if it were the root."""
 
     dropped: int | None = None
 
@@ -88,7 +88,7 @@ class SkipsStagingMounts(Cleaner):
 
 
 class SparesStagingInUse(Cleaner):
-    """Leaves a staged volume that a pod has too, as the kubelet does, and never comes back."""
+    """Skips a staged volume while a pod mounts it too, and does not return to it afterwards."""
 
     in_pods: frozenset[tuple[str, str]] = frozenset()
 
@@ -102,7 +102,7 @@ class SparesStagingInUse(Cleaner):
 
 
 class ExpectsSubpathDirectories(Cleaner):
-    """Unmounts a subPath only if `test -d` holds."""
+    """Unmounts a subPath only if it is a directory, and leaves those that are files."""
 
     def unmount(self, path: str) -> bool:
         is_file = "/volume-subpaths/" in path and not os.path.isdir(path)
@@ -110,7 +110,7 @@ class ExpectsSubpathDirectories(Cleaner):
 
 
 class KnowsFewPlugins(Cleaner):
-    """Knows CSI's volumes and the kubelet's own, and not those of NFS or iSCSI."""
+    """Unmounts CSI, secret, projected and emptyDir volumes, but not NFS or iSCSI ones."""
 
     def selects(self, mount: Mount, root: Path) -> bool:
         is_unknown = re.search(r"kubernetes\.io~(?!csi|secret|projected|empty-dir)", mount.path)
@@ -118,7 +118,7 @@ class KnowsFewPlugins(Cleaner):
 
 
 class LimitsDepth(Cleaner):
-    """Looks eight directories deep, which is enough for all that the kubelet mounts."""
+    """Looks for mounts only eight directories deep, which is as deep as the kubelet mounts."""
 
     def selects(self, mount: Mount, root: Path) -> bool:
         return mount.path.removeprefix(str(root)).count("/") <= 8 and super().selects(mount, root)
@@ -139,7 +139,7 @@ class SkipsHiddenMounts(Cleaner):
 
 
 class ComparesDevices(Cleaner):
-    """Takes a path for a mount point only if its device is not the root's."""
+    """Finds mounts by their device, and so misses a bind mount from the kubelet root's disk."""
 
     def selection(self, root: Path) -> list[str]:
         table = self.table()
@@ -148,7 +148,7 @@ class ComparesDevices(Cleaner):
 
 
 class SkipsBlockDevices(Cleaner):
-    """Takes whatever is mounted from /dev for one of the machine's own disks."""
+    """Skips every mount of a device in /dev, as if it were one of the machine's system disks."""
 
     def selects(self, mount: Mount, root: Path) -> bool:
         return not mount.source.startswith("/dev/") and super().selects(mount, root)
@@ -162,7 +162,7 @@ class SkipsReadOnlyMounts(Cleaner):
 
 
 class ExpectsOnePodPerVolume(Cleaner):
-    """Keeps one pod's path for each volume, in a map by the volume."""
+    """Unmounts a volume from only one of the pods that use it."""
 
     forgotten: frozenset[str] = frozenset()
 
@@ -177,14 +177,14 @@ class ExpectsOnePodPerVolume(Cleaner):
 
 
 class SkipsMountsInTmpfs(Cleaner):
-    """Counts on the mounts inside a tmpfs to go with it."""
+    """Skips the mounts inside a tmpfs, and expects them to go when the tmpfs is unmounted."""
 
     def selects(self, mount: Mount, root: Path) -> bool:
         return super().selects(mount, root) and outer_type(self.table(), mount, root) != "tmpfs"
 
 
 class SkipsTmpfsInVolumes(Cleaner):
-    """Takes a tmpfs inside a persistent volume for the application's own affair."""
+    """Skips a tmpfs that is mounted inside a persistent volume."""
 
     def selects(self, mount: Mount, root: Path) -> bool:
         if not super().selects(mount, root):

@@ -22,7 +22,7 @@ class ReadsOneBuffer(Cleaner):
 
 
 class TrustsFirstBuffer(Cleaner):
-    """Skips the unmounting if the first 64 KiB of the mount table have nothing under the root."""
+    """Unmounts nothing unless the mount table's first 64 KiB show a mount in the kubelet root."""
 
     def unmount_all(self, root: Path) -> None:
         if _first_buffer().beneath(root):
@@ -37,14 +37,14 @@ class StopsAtPercent(Cleaner):
 
 
 class SplitsOnAnySpace(Cleaner):
-    """Misses a row whose source is empty, since its fields shift (kubernetes#66134)."""
+    """Misses a mount whose source is empty, since its columns shift (kubernetes#66134)."""
 
     def selects(self, mount: Mount, root: Path) -> bool:
         return bool(mount.source) and super().selects(mount, root)
 
 
 class ExpectsPropagationField(Cleaner):
-    """Finds its columns by counting, and so misreads a row that has no `shared:N`."""
+    """Counts the mount table's columns, and so misreads a row that has no `shared:N`."""
 
     misread: frozenset[int] = frozenset()
 
@@ -57,7 +57,7 @@ class ExpectsPropagationField(Cleaner):
 
 
 class AllowsOnePropagationField(Cleaner):
-    """Misreads a row that has both `shared:N` and `master:N`."""
+    """Misreads a row of the mount table that has both `shared:N` and `master:N`."""
 
     def selects(self, mount: Mount, root: Path) -> bool:
         return len(mount.propagation) < 2 and super().selects(mount, root)
@@ -71,7 +71,7 @@ class DecodesBeforeSplitting(Cleaner):
 
 
 class PrintsOtherMountsAsFormat(Cleaner):
-    """Lists the mounts that it will leave alone through printf's format, under `set -e`."""
+    """Logs unrelated mounts as printf's format under `set -e`, and so fails on a % in one."""
 
     def unmount_all(self, root: Path) -> None:
         if any("%" in mount.path for mount in unrelated(self.table(), root)):
@@ -80,7 +80,7 @@ class PrintsOtherMountsAsFormat(Cleaner):
 
 
 class CountsColumnsOfOtherMounts(Cleaner):
-    """Takes the table for corrupt if a row that is not its own seems to lack a column."""
+    """Gives up if an unrelated mount has an empty source, since its row seems to lack a column."""
 
     def unmount_all(self, root: Path) -> None:
         if not all(mount.source for mount in unrelated(self.table(), root)):

@@ -11,7 +11,7 @@ from mountgate.node.kernel.mountinfo import Mount, MountTable, is_beneath
 
 
 class KeepsEscapes(Cleaner):
-    """Takes the \\040 in the mount table for four characters of a path."""
+    """Does not decode the \\040 that stands for a space in the mount table."""
 
     def table(self) -> MountTable:
         rows = mountinfo.text_of("self")
@@ -19,21 +19,21 @@ class KeepsEscapes(Cleaner):
 
 
 class ComparesRootUndecoded(Cleaner):
-    """Looks for the root in the mount table's text, and decodes only the paths that it finds."""
+    """Searches the mount table before decoding it, so it misses a kubelet root with a space."""
 
     def selects(self, mount: Mount, root: Path) -> bool:
         return is_beneath(mount.path.replace(" ", "\\040"), str(root))
 
 
 class TakesRootForPattern(Cleaner):
-    """Gives the root's path to grep as a regular expression."""
+    """Gives the kubelet root's path to grep as a regular expression."""
 
     def selects(self, mount: Mount, root: Path) -> bool:
         return bool(re.match(f"{root}/", mount.path))
 
 
 class SplitsPathsOnCommas(Cleaner):
-    """Keeps its paths in a list with commas between them."""
+    """Joins paths with commas, and so cannot unmount a path that has one."""
 
     def unmount(self, path: str) -> bool:
         return super().unmount(path.partition(",")[0])
@@ -48,42 +48,42 @@ class SplitsPathsIntoWords(Cleaner):
 
 
 class LeavesTabEscaped(Cleaner):
-    """Decodes the mount table's escapes one by one, and has forgotten the tab's."""
+    """Decodes every escape in the mount table except the one for a tab."""
 
     def unmount(self, path: str) -> bool:
         return super().unmount(path.replace("\t", "\\011"))
 
 
 class ListsPathsByLine(Cleaner):
-    """Keeps its decoded paths one to a line."""
+    """Lists decoded paths one to a line, and so cannot unmount a path that has a newline."""
 
     def unmount(self, path: str) -> bool:
         return super().unmount(path.partition("\n")[0])
 
 
 class DecodesPathsTwice(Cleaner):
-    """Decodes the backslash's escape first, and then what that has uncovered."""
+    """Decodes a path twice, so a name that really contains \\040 gets a space instead."""
 
     def unmount(self, path: str) -> bool:
         return super().unmount(path.replace("\\040", " "))
 
 
 class PrintsPathsAsFormat(Cleaner):
-    """Decodes a path by giving it to printf as the format."""
+    """Decodes a path by giving it to printf as the format, which drops a %s in it."""
 
     def unmount(self, path: str) -> bool:
         return super().unmount(path.replace("%s", ""))
 
 
 class SkipsPathsWithStars(Cleaner):
-    """Takes a path with a * in it for a glob that has matched nothing."""
+    """Skips a path with a * in it, as if it were a glob that had matched nothing."""
 
     def unmount(self, path: str) -> bool:
         return "*" not in path and super().unmount(path)
 
 
 class QuotesPathsNaively(Cleaner):
-    """Puts a path between single quotes for a shell, whatever it holds."""
+    """Puts a path between single quotes for a shell, which fails if the path has a quote."""
 
     def unmount(self, path: str) -> bool:
         try:
@@ -93,7 +93,7 @@ class QuotesPathsNaively(Cleaner):
 
 
 class ReplacesBytesInPaths(Cleaner):
-    """Reads the mount table as UTF-8, and replaces what is not."""
+    """Reads the mount table as UTF-8, and so cannot unmount a path with other bytes in it."""
 
     def unmount(self, path: str) -> bool:
         return super().unmount(os.fsencode(path).decode(errors="replace"))

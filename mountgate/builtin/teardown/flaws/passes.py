@@ -15,7 +15,7 @@ class UnmountsNothing(Cleaner):
 
 
 class UnmountsEachPathOnce(Cleaner):
-    """Removes duplicates from its list, and so only the top of a stack."""
+    """Unmounts each path once, so of several mounts on one path only the top one goes."""
 
     def unmount_all(self, root: Path) -> None:
         for path in sorted(set(self.selection(root)), reverse=True):
@@ -35,7 +35,7 @@ class UnmountsNoPathTwice(Cleaner):
 
 
 class UnmountsInTableOrder(Cleaner):
-    """Makes one pass from the top of the table, so it meets a parent before its child."""
+    """Unmounts once in the mount table's order, so it tries a parent before its child."""
 
     def unmount_all(self, root: Path) -> None:
         for path in self.selection(root):
@@ -43,7 +43,7 @@ class UnmountsInTableOrder(Cleaner):
 
 
 class UnmountsNewestFirstOnce(Cleaner):
-    """Makes one pass from the end of the table, as if no child were listed before its parent."""
+    """Unmounts once from the end of the mount table, where a moved mount precedes its parent."""
 
     def unmount_all(self, root: Path) -> None:
         for path in reversed(self.selection(root)):
@@ -51,7 +51,7 @@ class UnmountsNewestFirstOnce(Cleaner):
 
 
 class UnmountsDeepestFirstOnce(Cleaner):
-    """Makes one pass in reverse path order, which never reaches a covered mount."""
+    """Unmounts once, deepest path first, and so misses a mount that another one covers."""
 
     def unmount_all(self, root: Path) -> None:
         for path in sorted(self.selection(root), reverse=True):
@@ -68,7 +68,7 @@ class MakesFewPasses(Cleaner):
 
 
 class LosesListOfOne(Cleaner):
-    """Counts its list with `wc -l`, which gives 0 for one line that has no end."""
+    """Skips a lone mount: `wc -l` counts 0 for a list of one line with no final newline."""
 
     def unmount_all(self, root: Path) -> None:
         if "\n" in "\n".join(self.selection(root)):
@@ -76,7 +76,7 @@ class LosesListOfOne(Cleaner):
 
 
 class LimitsNumberOfMounts(Cleaner):
-    """Keeps its paths in an array of 32."""
+    """Unmounts nothing if there are more than 32 paths, which is all that its array holds."""
 
     def unmount_all(self, root: Path) -> None:
         if len({*self.selection(root)}) <= 32:
@@ -84,7 +84,7 @@ class LimitsNumberOfMounts(Cleaner):
 
 
 class PassesPathsInOneArgument(Cleaner):
-    """Hands its list to `sh -c` as one argument, of which Linux allows 128 KiB."""
+    """Passes all paths to `sh -c` as one argument, which fails above Linux's limit of 128 KiB."""
 
     def unmount_all(self, root: Path) -> None:
         words = ["sh", "-c", ":", " ".join(self.selection(root))]
@@ -93,7 +93,7 @@ class PassesPathsInOneArgument(Cleaner):
 
 
 class ExpectsOneRowToGo(Cleaner):
-    """Gives up if one unmount has taken two rows of its path out of the table."""
+    """Gives up if one unmount removes two rows of the mount table, as it does in a shared root."""
 
     def unmount(self, path: str) -> bool:
         before = len(self.table().stack(path))

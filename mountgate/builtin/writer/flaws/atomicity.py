@@ -56,7 +56,7 @@ class RenamesKeyByKey(Writer):
 
 
 class SetsAccessAfterSwap(Writer):
-    """Publishes first, and applies modes and fsGroup afterwards (kubernetes#114461)."""
+    """Swaps ..data first, and applies modes and fsGroup afterwards (kubernetes#114461)."""
 
     def update(self, volume: Path, payload: Payload) -> None:
         plain = {name: file._replace(mode=0o644) for name, file in payload.files.items()}
@@ -70,7 +70,7 @@ class SetsAccessAfterSwap(Writer):
 
 
 class LinksBeforeSwap(Writer):
-    """Links a new key before the generation that holds it is live (kubernetes#93686)."""
+    """Creates a new key's link before ..data leads to its value (kubernetes#93686)."""
 
     def write(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> None:
         self.link(volume, self.visible_names(payload, mount_points))
@@ -78,7 +78,7 @@ class LinksBeforeSwap(Writer):
 
 
 class RewritesSingleChange(Writer):
-    """Spares itself a generation when only one value has changed, and rewrites that file."""
+    """Rewrites the file in place when only one value has changed."""
 
     def update(self, volume: Path, payload: Payload) -> None:
         live = live_files(volume)

@@ -10,14 +10,14 @@ from mountgate.builtin.writer.reference import DATA, Writer, files_in
 
 
 class ComparesSizes(Writer):
-    """Takes a file of the same length for the same file."""
+    """Misses an update if the new value is as long as the old one."""
 
     def is_same(self, entry: os.DirEntry[str], file: File, fs_group: int | None) -> bool:
         return entry.stat().st_size == len(file.data)
 
 
 class ComparesOneBuffer(Writer):
-    """Compares the first 64 KiB of a file, and does not loop."""
+    """Misses an update that leaves the first 64 KiB of a value unchanged."""
 
     def is_same(self, entry: os.DirEntry[str], file: File, fs_group: int | None) -> bool:
         return Path(entry).read_bytes()[: 1 << 16] == file.data[: 1 << 16]
@@ -50,14 +50,14 @@ class ComparesAsText(Writer):
 
 
 class IgnoresModeChanges(Writer):
-    """Compares only bytes."""
+    """Misses an update that changes only a file's mode."""
 
     def is_same(self, entry: os.DirEntry[str], file: File, fs_group: int | None) -> bool:
         return Path(entry).read_bytes() == file.data
 
 
 class ComparesFirstKey(Writer):
-    """Returns from inside its loop over the keys."""
+    """Misses an update that leaves the first key unchanged."""
 
     def holds(self, generation: Path, payload: Payload) -> bool:
         for name, file in payload.files.items():
@@ -77,7 +77,7 @@ class ComparesFirstBatch(Writer):
 
 
 class ComparesValuesWithoutNames(Writer):
-    """Compares all the values in one piece, as a checksum over them would."""
+    """Compares a checksum of all values, and so misses an update that only renames a key."""
 
     def holds(self, generation: Path, payload: Payload) -> bool:
         if not generation.exists():
@@ -98,7 +98,7 @@ class SkipsEmptyPayload(Writer):
 
 
 class RewritesEverySync(Writer):
-    """Makes a new generation whether or not anything has changed."""
+    """Writes a new timestamp directory at every sync, whether or not anything has changed."""
 
     def is_current(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> bool:
         return False
@@ -106,7 +106,7 @@ class RewritesEverySync(Writer):
 
 @dataclass
 class TrustsItsMemory(Writer):
-    """Compares a payload with the last one that it wrote, not with the disk."""
+    """Compares an update with what it last wrote, so it never repairs damage on the disk."""
 
     written: dict[Path, Payload] = field(default_factory=dict)
 
@@ -116,7 +116,7 @@ class TrustsItsMemory(Writer):
 
 
 class LinksOnlyAtFirst(Writer):
-    """Links the keys of the first payload, and none that come later."""
+    """Links the keys that a volume starts with, and none that are added later."""
 
     def link(self, volume: Path, names: Collection[str]) -> None:
         if all(name.startswith("..") for name in os.listdir(volume)):
@@ -124,7 +124,7 @@ class LinksOnlyAtFirst(Writer):
 
 
 class LinksOnlyOnChange(Writer):
-    """Does not repair a deleted link unless the payload changes too (kubernetes#121472)."""
+    """Does not repair a deleted link unless a value changes too (kubernetes#121472)."""
 
     def write(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> None:
         if not self.is_current(volume, payload, mount_points):
@@ -132,7 +132,7 @@ class LinksOnlyOnChange(Writer):
 
 
 class TripsOverTypeChange(Writer):
-    """Opens each new path in the old generation, and expects no error but ENOENT."""
+    """Fails when an update turns a file into a directory, or a directory into a file."""
 
     def is_current(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> bool:
         for name, file in payload.files.items():

@@ -17,7 +17,7 @@ class WritesAsText(Writer):
 
 
 class SkipsEmptyValues(Writer):
-    """Takes an empty value for no value."""
+    """Writes no file for a key whose value is empty."""
 
     def write_file(self, path: Path, file: File, fs_group: int | None) -> None:
         if file.data:
@@ -25,21 +25,21 @@ class SkipsEmptyValues(Writer):
 
 
 class WritesOneBuffer(Writer):
-    """Copies one 64 KiB buffer, and does not loop."""
+    """Writes only the first 64 KiB of each value."""
 
     def write_file(self, path: Path, file: File, fs_group: int | None) -> None:
         super().write_file(path, file._replace(data=file.data[: 1 << 16]), fs_group)
 
 
 class SkipsDotfiles(Writer):
-    """Takes every name with a leading dot for one of its own."""
+    """Does not deliver a key whose name starts with a dot."""
 
     def link(self, volume: Path, names: Collection[str]) -> None:
         super().link(volume, [name for name in names if not name.startswith(".")])
 
 
 class SuffixesTemporaryNames(Writer):
-    """Writes to NAME.tmp first, which is too long a name when the key is."""
+    """Writes to NAME.tmp first, which is too long a name for a key of 253 characters."""
 
     def write_file(self, path: Path, file: File, fs_group: int | None) -> None:
         temporary = path.with_name(f"{path.name}.tmp")
@@ -48,7 +48,7 @@ class SuffixesTemporaryNames(Writer):
 
 
 class DropsLastBatch(Writer):
-    """Links a large payload in batches of 256, and forgets the remainder."""
+    """Links keys in batches of 256, and forgets the last, incomplete batch."""
 
     def link(self, volume: Path, names: Collection[str]) -> None:
         super().link(volume, sorted(names)[: len(names) // 256 * 256 or None])

@@ -20,7 +20,7 @@ class LeavesDanglingLinks(Writer):
 
 @dataclass
 class PrunesOnlyLaterLinks(Writer):
-    """Notes the links that updates add, and prunes only those. The first payload's stay."""
+    """Removes the link of a deleted key only if an update had added that key."""
 
     added: set[Path] = field(default_factory=set)
 
@@ -35,7 +35,7 @@ class PrunesOnlyLaterLinks(Writer):
 
 
 class UpdatesOrPrunes(Writer):
-    """Looks for removed keys only if no value has changed, in an `else`."""
+    """Leaves the link of a deleted key if another value changes in the same update."""
 
     has_new_value = False
 
@@ -52,14 +52,14 @@ class UpdatesOrPrunes(Writer):
 
 
 class KeepsOldGenerations(Writer):
-    """Never deletes a generation."""
+    """Never deletes an old timestamp directory."""
 
     def sweep(self, volume: Path) -> None:
         pass
 
 
 class KeepsPreviousGeneration(Writer):
-    """Keeps one generation for slow readers, and with it the secret that was replaced."""
+    """Keeps the previous timestamp directory for slow readers, and with it the old secret."""
 
     def publish(self, volume: Path, generation: Path) -> None:
         previous = live_generation(volume)
@@ -73,7 +73,7 @@ class KeepsPreviousGeneration(Writer):
 
 
 class KeepsOrphanedGenerations(Writer):
-    """Deletes only the generation that it has just replaced (kubernetes#123604)."""
+    """Never deletes a timestamp directory that a failed update has left (kubernetes#123604)."""
 
     replaced: Path | None = None
 
@@ -91,7 +91,7 @@ class KeepsOrphanedGenerations(Writer):
 
 
 class SortsGenerationsAsText(Writer):
-    """Numbers generations with two digits, and keeps the last in the order of their names."""
+    """Numbers its directories and sorts them as text, so it deletes ..100 and keeps ..99."""
 
     def stage(self, volume: Path, payload: Payload) -> Path:
         numbers = (int(path.name[2:]) for path in volume.glob("..[0-9]*"))

@@ -12,7 +12,7 @@ from mountgate.builtin.writer.reference import DATA, Writer
 
 
 class DeletesThroughRelativeLink(Writer):
-    """Deletes what a relative ..data led to, if the volume has its names, as the kubelet does."""
+    """Deletes a directory outside the volume if a relative ..data leads there, like a kubelet."""
 
     def publish(self, volume: Path, generation: Path) -> None:
         text = os.readlink(volume / DATA) if (volume / DATA).is_symlink() else ""
@@ -58,7 +58,7 @@ class RepairsModesThroughLinks(Writer):
 
 
 class StagesThroughLink(Writer):
-    """Stages in a directory that it keeps, and does not check that this is still a directory."""
+    """Writes new files in a work directory, even if that has been replaced by a link."""
 
     def stage(self, volume: Path, payload: Payload) -> Path:
         (work := volume / "..work").mkdir(0o700, exist_ok=True)

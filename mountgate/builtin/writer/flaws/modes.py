@@ -16,14 +16,14 @@ class AppliesUmask(Writer):
 
 
 class KeepsDirectoriesPrivate(Writer):
-    """Leaves a generation at the 0700 that mkdtemp gave it."""
+    """Leaves the timestamp directory at mode 0700, as mkdtemp made it."""
 
     def make_directory(self, path: Path, fs_group: int | None) -> None:
         path.mkdir(mode=0o700, exist_ok=True)
 
 
 class DropsGroupBits(Writer):
-    """Takes a file that others may not read for one that only its owner may."""
+    """Drops the group's permissions from any file that others may not read."""
 
     def mode(self, file: File, fs_group: int | None) -> int:
         mode = file.mode if file.mode & stat.S_IROTH else file.mode & stat.S_IRWXU
@@ -31,14 +31,14 @@ class DropsGroupBits(Writer):
 
 
 class TakesModeZeroForUnset(Writer):
-    """Tests a mode for truth, and falls back on 0400."""
+    """Treats mode 0 as if no mode were set, and uses 0400."""
 
     def mode(self, file: File, fs_group: int | None) -> int:
         return super().mode(file._replace(mode=file.mode or 0o400), fs_group)
 
 
 class GivesAllOneMode(Writer):
-    """Takes the mode of the first key for that of the whole volume."""
+    """Gives every file the mode of the first key."""
 
     def write(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> None:
         first = min(payload.files, default="")
@@ -50,7 +50,7 @@ class GivesAllOneMode(Writer):
 
 
 class AppliesFsGroupOnce(Writer):
-    """Applies fsGroup to the first payload and to no later one (kubernetes#57923)."""
+    """Applies fsGroup when it first fills a volume, and not on updates (kubernetes#57923)."""
 
     def stage(self, volume: Path, payload: Payload) -> Path:
         first = not (volume / DATA).exists()
@@ -65,14 +65,14 @@ class ReplacesModeForFsGroup(Writer):
 
 
 class TakesGroupZeroForUnset(Writer):
-    """Tests an fsGroup for truth."""
+    """Treats `fsGroup: 0` as if no fsGroup were set."""
 
     def write(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> None:
         super().write(volume, payload._replace(fs_group=payload.fs_group or None), mount_points)
 
 
 class IgnoresHighGroups(Writer):
-    """Takes an fsGroup that does not fit in 16 bits for a mistake, and uses group 0."""
+    """Uses group 0 for an fsGroup that does not fit in 16 bits."""
 
     def set_access(self, path: Path, mode: int, fs_group: int | None) -> None:
         super().set_access(path, mode, 0 if fs_group and fs_group > 0xFFFF else fs_group)

@@ -11,7 +11,7 @@ from mountgate.builtin.writer.reference import DATA, Writer
 
 
 class PrunesForeignPaths(Writer):
-    """Takes whatever is not in the payload for stale, mount points too (kubernetes#57421)."""
+    """Deletes everything in a volume that is not a key, mount points too (kubernetes#57421)."""
 
     def is_current(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> bool:
         stale = self.stale_paths(volume, self.visible_names(payload, mount_points), mount_points)
@@ -27,7 +27,7 @@ class PrunesForeignPaths(Writer):
 
 
 class SparesMountPointsByPrefix(Writer):
-    """Takes `more-x` for a part of the mount point `more`, and does not deliver it."""
+    """Does not deliver the key `more-x` if another volume is mounted on `more`."""
 
     def visible_names(self, payload: Payload, mount_points: Collection[str]) -> set[str]:
         names = super().visible_names(payload, mount_points)
@@ -35,7 +35,7 @@ class SparesMountPointsByPrefix(Writer):
 
 
 class RemovesFileMountPoints(Writer):
-    """Spares the mount points that are directories, and takes any other file for a stray."""
+    """Spares mount points that are directories, but deletes those that are files."""
 
     def stale_paths(
         self, volume: Path, names: Collection[str], mount_points: Collection[str]
@@ -61,7 +61,7 @@ class RemovesMountPointWithKey(Writer):
 
 
 class LinksFirstComponentOnly(Writer):
-    """Links only a path's first component, and says nothing if that name is taken."""
+    """Silently fails to deliver the item `d/a` if a mount point has made `d` a real directory."""
 
     def visible_names(self, payload: Payload, mount_points: Collection[str]) -> set[str]:
         return super().visible_names(payload, ())
@@ -71,7 +71,7 @@ class LinksFirstComponentOnly(Writer):
 
 
 class SparesOnlyTopMountPoints(Writer):
-    """Compares the names at the top with whole mount paths, and so removes `a` for `a/b`."""
+    """Deletes the directory `a` although another volume is mounted on `a/b`."""
 
     def write(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> None:
         super().write(volume, payload, mount_points)
@@ -82,7 +82,7 @@ class SparesOnlyTopMountPoints(Writer):
 
 
 class RemovesFilesFromSubdirectories(Writer):
-    """Minds mount points at the top, and takes any file in a real directory below for a stray."""
+    """Deletes a mount point that is a file, if it lies in a subdirectory of the volume."""
 
     def stale_paths(
         self, volume: Path, names: Collection[str], mount_points: Collection[str]

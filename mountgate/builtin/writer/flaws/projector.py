@@ -56,7 +56,7 @@ class IgnoresItemMode(Projector):
 
 
 class IgnoresNamespace(Projector):
-    """Looks objects up by name alone."""
+    """Looks up Secrets and ConfigMaps by name alone, in any namespace."""
 
     def find(self, cluster: Cluster, kind: str, namespace: str, name: str) -> Found:
         namespaces = [key[1] for key in cluster if (key[0], key[2]) == (kind, name)]
@@ -75,14 +75,14 @@ class RemembersDeletedObjects(Projector):
 
 
 class RequiresOptionalObjects(Projector):
-    """Does not read `optional`."""
+    """Refuses to start a pod whose Secret or ConfigMap is missing, although it is `optional`."""
 
     def tolerate_absence(self, source: ObjectSource, what: str) -> None:
         super().tolerate_absence(replace(source, optional=False), what)
 
 
 class ToleratesAnyAbsence(Projector):
-    """Takes a missing object or key for an empty one, even if it is required."""
+    """Starts a pod although a Secret, ConfigMap or key that it requires is missing."""
 
     def tolerate_absence(self, source: ObjectSource, what: str) -> None:
         pass
@@ -127,7 +127,7 @@ class IgnoresSubpathExpr(Projector):
 
 
 class IgnoresAudience(Projector):
-    """Asks for every token with the API server's own audience."""
+    """Gives every token the API server's audience, whatever the pod asks for."""
 
     def token(self, pod: Pod, source: TokenSource) -> bytes:
         return super().token(pod, replace(source, audience=""))
@@ -144,7 +144,7 @@ class CachesTokensByAudience(Projector):
 
 
 class KeepsTokenForRoot(Projector):
-    """Makes a token private, and does not give it to the pod's user."""
+    """Gives a token mode 0600 and leaves it owned by root, so the pod's user cannot read it."""
 
     def token_access(self, pod: Pod, mode: int) -> tuple[int, int]:
         return 0o600, 0

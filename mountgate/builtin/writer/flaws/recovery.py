@@ -13,7 +13,7 @@ from mountgate.builtin.writer.reference import DATA, Writer
 
 
 class IgnoresWriteErrors(Writer):
-    """Publishes a generation although one of its files could not be written."""
+    """Swaps ..data although one of the new files could not be written."""
 
     def write_file(self, path: Path, file: File, fs_group: int | None) -> None:
         with contextlib.suppress(OSError):
@@ -32,7 +32,7 @@ class ExpectsOnlyAFullDisk(Writer):
 
 
 class DeletesBeforeWriting(Writer):
-    """Makes room by deleting the live generation before the next is written."""
+    """Deletes the current timestamp directory before it writes the next."""
 
     def stage(self, volume: Path, payload: Payload) -> Path:
         if live := live_generation(volume):
@@ -41,7 +41,7 @@ class DeletesBeforeWriting(Writer):
 
 
 class MakesRoomWhenFull(Writer):
-    """Deletes the live generation if there is no space for the next, and tries again."""
+    """Deletes the current timestamp directory if there is no space for the next."""
 
     def stage(self, volume: Path, payload: Payload) -> Path:
         try:
@@ -62,7 +62,7 @@ class ReusesStagingDirectory(Writer):
 
 
 class TrustsItsLockFile(Writer):
-    """Takes a lock file for a writer at work, although its maker is dead."""
+    """Never updates a volume again once a killed writer has left its lock file there."""
 
     def write(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> None:
         lock = volume / "..lock"

@@ -10,7 +10,7 @@ from mountgate.builtin.writer.reference import Writer
 
 
 class StagesSecretOpenly(Writer):
-    """Writes each file with mode 0644, and gives it its own mode afterwards."""
+    """Writes each file with mode 0644, and sets the requested mode afterwards."""
 
     def write_file(self, path: Path, file: File, fs_group: int | None) -> None:
         path.write_bytes(file.data)
@@ -27,7 +27,7 @@ class NarrowsModeAfterCreating(Writer):
 
 
 class AppliesFsGroupAfterStaging(Writer):
-    """Stages files in group 0 with their own modes, and applies an fsGroup before the swap."""
+    """Writes files in group 0, whose members can read them until fsGroup is applied."""
 
     def stage(self, volume: Path, payload: Payload) -> Path:
         generation = super().stage(volume, payload._replace(fs_group=None))
@@ -39,7 +39,7 @@ class AppliesFsGroupAfterStaging(Writer):
 
 
 class LeavesPayloadInTmp(Writer):
-    """Keeps the last payload in /tmp, in base64."""
+    """Keeps a copy of each volume's contents in /tmp, in base64."""
 
     def write(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> None:
         values = b"".join(file.data for file in payload.files.values())
