@@ -169,7 +169,7 @@ def test_dead_stepper_is_our_own_trouble(sandbox):
     stepping = Stepping(sandbox)
     sandbox.call(os.kill, max(sandbox.call(processes.pids)), 9)
 
-    with pytest.raises(SetupError, match="has gone"):
+    with pytest.raises(SetupError, match="has died"):
         stepping.end()
 
 
