@@ -85,6 +85,7 @@ def test_kernel_settings_are_read_only_and_no_disk_is_visible(sandbox):
     assert table.holding("/proc/sys/kernel/panic").read_only
     assert table.holding("/sys/kernel").read_only
     devices = sandbox.call(os.listdir, "/dev")
+    assert "null" in devices
     assert not [name for name in devices if sandbox.call(Path("/dev", name).is_block_device)]
 
 

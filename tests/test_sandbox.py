@@ -16,6 +16,7 @@ from mountgate.node.sandbox.client import Sandboxes
 from mountgate.node.sandbox.layout import Blueprint
 from mountgate.run.config import RunConfig
 from mountgate.run.subjects.builtin import BuiltinOptions
+from mountgate.teardown.options import TeardownOptions
 from mountgate.trial.pool import Pool
 from mountgate.writer.options import WriterOptions
 
@@ -85,5 +86,6 @@ def test_nodes_start_with_what_they_need_and_no_avoidable_fork_handler():
     try:
         assert not loaded(BuiltinOptions(("reference",))) & avoidable
         assert "mountgate.builtin.writer.command" in loaded(WriterOptions("true"))
+        assert not loaded(TeardownOptions("true")) & avoidable
     finally:
         pool.close()
