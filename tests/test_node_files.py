@@ -16,11 +16,11 @@ PLACES = (
 )
 WRITE_AND_SEARCH = """
 import sys
-from mountgate.observe import written
-from mountgate.sandbox.client import Sandboxes
-from mountgate.sandbox.layout import Blueprint
-from mountgate.spec.secrets import Needles
-from mountgate.subjects.surroundings import Surroundings
+from mountgate.node.observe import written
+from mountgate.node.sandbox.client import Sandboxes
+from mountgate.node.sandbox.layout import Blueprint
+from mountgate.node.secrets.needles import Needles
+from mountgate.trial.surroundings import Surroundings
 
 secret, given = "a0b1c2d3e4f5a6b7c8d9", Surroundings()
 script = f'for f in {sys.argv[1]}; do mkdir -p "${{f%/*}}/." && echo {secret} >>$f; done'

@@ -7,15 +7,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mountgate.node.observe.files import RegularFile
 from mountgate.node.secrets.needles import Needles, telltale
-from mountgate.pods.payloads import File, faults_at_rest, faults_midway, granted
+from mountgate.pods.payloads import faults_at_rest, faults_midway, granted
 from mountgate.writer.evidence import Course, absent
 from mountgate.writer.hazards import Update
 from tools.extend_table import UPDATES
 
 
 def payload(**values):
-    return {name: File(data, 0o644) for name, data in values.items()}
+    return {name: RegularFile(data, 0o644) for name, data in values.items()}
 
 
 OLD = payload(a=b"a0", b=b"b0", same=b"s", gone=b"g")
@@ -37,9 +38,9 @@ KEPT_OLD, KEPT_NEW = ({key: each[key] for key in ("a", "b", "same")} for each in
         (OLD | payload(added=b"n"), "added is new while a is still old"),
         (NEW | payload(gone=b"g"), "a is new while gone is still old"),
         (OLD | payload(a=b"a"), "a has 1 bytes that are neither value"),
-        (NEW | {"a": File(b"a1", 0o600)}, "a has mode 0600, not 0644"),
-        (NEW | {"a": File(b"a1", 0o644, group=7)}, "a is in group 7, not 0"),
-        (NEW | {"a": File(b"a1", 0o644, owner=7)}, "a belongs to user 7, not 0"),
+        (NEW | {"a": RegularFile(b"a1", 0o600)}, "a has mode 0600, not 0644"),
+        (NEW | {"a": RegularFile(b"a1", 0o644, group=7)}, "a is in group 7, not 0"),
+        (NEW | {"a": RegularFile(b"a1", 0o644, owner=7)}, "a belongs to user 7, not 0"),
     ],
 )
 def test_state_between_two_payloads(found, fault):
@@ -55,7 +56,7 @@ def test_at_rest_nothing_may_lack_or_dangle():
 
 
 def test_group_zero_is_a_group():
-    assert granted({"a": File(b"", 0o100)}, 0) == {"a": File(b"", 0o540)}
+    assert granted({"a": RegularFile(b"", 0o100)}, 0) == {"a": RegularFile(b"", 0o540)}
 
 
 def test_every_row_changes_something_and_fits_in_an_object():

@@ -6,7 +6,7 @@ from mountgate.harness import Volume, objects
 from mountgate.mounts.specification.history import History
 from mountgate.mounts.specification.pods import Undefined
 from mountgate.mounts.specification.sights import EMPTY_DIRECTORY, Expectation, Sight
-from mountgate.pods.payloads import File
+from mountgate.node.observe.files import RegularFile
 
 
 def started(*uses):
@@ -18,7 +18,9 @@ def started(*uses):
 def faults(history, path, entries, is_live=False):
     pod = history.pods["app"]
     (mount,) = (each for each in pod.containers["main"].mounts if each.path == path)
-    found = {name: File(e, 0o644) if isinstance(e, bytes) else e for name, e in entries.items()}
+    found = {
+        name: RegularFile(e, 0o644) if isinstance(e, bytes) else e for name, e in entries.items()
+    }
     sight = Sight("tmpfs", frozenset(), 0, 0, found, frozenset(), {})
     expectation = Expectation(pod, pod.containers["main"], mount, False, is_live)
     return [f"{fault.path} {fault.words}" for fault in expectation.faults_of_content(sight)]

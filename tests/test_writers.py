@@ -41,7 +41,7 @@ Driver(outside_writer=Own())()
 # A process that has a listener keeps all its children from having one, as an old kernel does.
 WITHOUT_STEPPING = """
 import os, sys, threading
-from mountgate.stepping import seccomp
+from mountgate.node.stepping import seccomp
 
 listener = seccomp.install()
 if not (child := os.fork()):

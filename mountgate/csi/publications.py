@@ -4,7 +4,6 @@ import contextlib
 import errno
 import hashlib
 import os
-from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -12,7 +11,7 @@ from typing import NamedTuple
 from mountgate.errors import Violation
 from mountgate.node.kernel import mountinfo
 from mountgate.node.kernel.mountinfo import Mount, is_within
-from mountgate.node.observe import files
+from mountgate.node.observe import container, files, tree
 from mountgate.node.secrets.needles import Needles
 
 _MOST_FILES = 200
@@ -36,18 +35,19 @@ def content_of(data: bytes) -> Content:
 
 
 def _paths(volume: str) -> Iterator[str]:
-    """Yield a volume's files, shallowest first. A writer's own `..` names are left out."""
-    real, pending = os.path.realpath(volume), deque([volume])
-    for _ in range(_MOST_ENTRIES):
-        if not pending:
-            return
-        if not is_within(os.path.realpath(path := pending.popleft()), real):
-            continue
-        if os.path.isdir(path):
-            names = sorted(name for name in os.listdir(path) if not name.startswith(".."))
-            pending += (f"{path}/{name}" for name in names)
-        else:
-            yield path
+    """Yield a volume's files, shallowest first. Links that lead out of it are left out."""
+    real = os.path.realpath(volume)
+
+    def is_foreign(entry: os.DirEntry[str]) -> bool:
+        if files.is_writers_own(entry):
+            return True
+        return entry.is_symlink() and not is_within(os.path.realpath(entry), real)
+
+    if os.path.isdir(volume):
+        found = tree.walk(
+            volume, enters=os.path.isdir, leaves_out=is_foreign, shallowest_first=True
+        )
+        yield from (each.path for each in islice(found, _MOST_ENTRIES) if not os.path.isdir(each))
 
 
 def named(volume: str, names: Collection[str]) -> Contents:
@@ -56,7 +56,7 @@ def named(volume: str, names: Collection[str]) -> Contents:
     return {
         name: content_of(data if isinstance(data, bytes) else name.encode())
         for name, data in found.items()
-        if isinstance(data, bytes) or data == files.NotAFile("a special file")
+        if isinstance(data, bytes) or data == files.SPECIAL_FILE
     }
 
 
@@ -108,6 +108,6 @@ def in_own_mounts(pid: int, needles: Needles) -> list[str]:
     with contextlib.suppress(OSError):  # It has died, and its mounts with it.
         for mount in mountinfo.read(pid):
             if mount.fstype in mountinfo.IN_MEMORY and mount.device not in shared:
-                top = f"/proc/{pid}/root"
-                found += [p.removeprefix(top) for p in files.containing(top + mount.path, needles)]
+                with container.entered(pid):
+                    found += files.containing(mount.path, needles)
     return found

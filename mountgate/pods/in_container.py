@@ -7,13 +7,12 @@ since the last. That exchange is a barrier: no scenario has to guess how long to
 import json
 import os
 import select
-import stat
 import time
 from collections.abc import Sequence
 
-from mountgate.node.kernel.identity import Identity, root_of
+from mountgate.node.kernel.identity import Identity
 from mountgate.node.kernel.inotify import Inotify
-from mountgate.node.observe import container
+from mountgate.node.observe import container, files
 
 NAP_SECONDS = 0.0002
 """A reader that spins uses up its time slice and is away when the writer runs. One that naps is
@@ -35,10 +34,10 @@ def _answer(message: object) -> None:
 
 def watch(pid: int, paths: Sequence[str]) -> None:
     """Report the inotify events on these paths."""
-    container.enter(pid)
     inotify = Inotify()
-    for path in filter(os.path.exists, paths):
-        inotify.watch(path)
+    with container.entered(pid, Identity.of(pid)):
+        for path in filter(os.path.exists, paths):
+            inotify.watch(path)
     while os.read(0, 1):
         _answer(inotify.drain())
 
@@ -54,9 +53,7 @@ class Reader:
     def look(self, pid: int, _elsewhere: Sequence[str] = ()) -> dict[str, str]:
         """Return the anomalies of one round alone, for a writer that is held meanwhile."""
         self._newest, self._anomalies = (0, ""), {}
-        user = Identity.of(pid)
-        with root_of(pid), user.borrowed():
-            self._read_round()
+        container.look(pid, self._read_round)
         return self._anomalies
 
     def version(self, pid: int) -> int:
@@ -66,7 +63,9 @@ class Reader:
     def run(self, pid: int, core: int) -> None:
         """Race the writer."""
         os.sched_setaffinity(0, [core])
-        container.enter(pid)
+        container.look(pid, self._race)
+
+    def _race(self) -> None:
         used = time.process_time()
         while True:
             # On a slow or emulated CPU, nap longer, or the writer would hardly get to run.
@@ -83,29 +82,30 @@ class Reader:
         for key in (*self._keys, self._keys[0]):
             self._read(key)
 
-    def _open(self, path: str) -> int | None:
-        # One miss is allowed: a generation can go between following a link and opening the file.
+    def _open(self, path: str) -> files.RegularFile | None:
+        # A miss is allowed: a generation can go between following a link and opening the file.
         for _ in range(_OPENS):
-            try:
-                return os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-            except OSError as error:
-                failure = error.strerror
-        self._note("missing", f"could not open {path}, {_OPENS} times in a row: {failure}")
+            if isinstance(found := files.opened(path), files.RegularFile):
+                return found
+            if found in (files.DIRECTORY.what, files.SPECIAL_FILE.what):
+                for kind in ("partial", "mode", "group"):
+                    self._note(kind, f"found that {path} is {found}")
+                return None
+        reason = f"it is {found or 'missing'}"
+        self._note("missing", f"could not open {path}, {_OPENS} times in a row: {reason}")
         return None
 
     def _read(self, key: str) -> None:
         path = f"{self._directory}/{key}"
-        if (descriptor := self._open(path)) is None:
+        if (file := self._open(path)) is None:
             return
-        status = os.fstat(descriptor)
-        data = os.read(descriptor, 1 << 16) if stat.S_ISREG(status.st_mode) else b""
-        os.close(descriptor)
-        if (mode := stat.S_IMODE(status.st_mode)) != self._mode:
-            self._note("mode", f"found {path} with mode {mode:04o}, not {self._mode:04o}")
-        if status.st_gid != self._group:
-            self._note("group", f"found {path} in group {status.st_gid}, not {self._group}")
+        if file.mode != self._mode:
+            self._note("mode", f"found {path} with mode {file.mode:04o}, not {self._mode:04o}")
+        if file.group != self._group:
+            self._note("group", f"found {path} in group {file.group}, not {self._group}")
+        data = file.data
         if not data[:6].isdigit() or data != versioned(key, version := int(data[:6])):
-            self._note("partial", f"got {len(data)} bytes from {path} that are no whole value")
+            self._note("partial", f"read {len(data)} bytes from {path}, which is not a whole value")
         elif version < self._newest[0]:
             newest = "version {} of {}".format(*self._newest)
             self._note("backwards", f"got version {version} of {path} after {newest}")

@@ -1,19 +1,12 @@
 """What a container may find in a volume, at rest and during an update. Everything here is pure."""
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
 
+from mountgate.node.observe.files import RegularFile
 
-class File(NamedTuple):
-    data: bytes
-    mode: int
-    owner: int = 0
-    group: int = 0
-
-
-Payload = dict[str, File]
+Payload = dict[str, RegularFile]
 """By path in the volume."""
-Found = Mapping[str, File | str]
+Found = Mapping[str, RegularFile | str]
 """What a reader finds at each path that exists: a file, or words for what is there instead."""
 
 OTHERS_READ, GROUP_READS = 0o004, 0o040
@@ -41,7 +34,10 @@ def faults_at_rest(payload: Payload, found: Found) -> Iterator[tuple[str, str]]:
             yield path, fault
     for path in found.keys() - payload.keys():
         there = found[path]
-        yield path, f"should be gone, but is {'a file' if isinstance(there, File) else there}"
+        yield (
+            path,
+            f"should be gone, but is {'a file' if isinstance(there, RegularFile) else there}",
+        )
 
 
 def faults_midway(old: Payload, new: Payload, found: Found) -> Iterator[tuple[str, str]]:
@@ -50,9 +46,9 @@ def faults_midway(old: Payload, new: Payload, found: Found) -> Iterator[tuple[st
     Every key that both have is readable, and all that is readable comes from one of them.
     """
     for path in sorted(old.keys() & new.keys()):
-        if not isinstance(seen := found.get(path), File):
+        if not isinstance(seen := found.get(path), RegularFile):
             yield path, f"is {seen or 'missing'}"
-    readable = {path: seen for path, seen in found.items() if isinstance(seen, File)}
+    readable = {path: seen for path, seen in found.items() if isinstance(seen, RegularFile)}
     not_old, not_new = (
         [path for path, seen in readable.items() if payload.get(path) != seen]
         for payload in (old, new)
@@ -67,8 +63,8 @@ def faults_midway(old: Payload, new: Payload, found: Found) -> Iterator[tuple[st
         yield not_old[0], f"is new while {not_new[0]} is still old"
 
 
-def _fault(seen: File | str | None, wanted: File) -> str:
-    if not isinstance(seen, File):
+def _fault(seen: RegularFile | str | None, wanted: RegularFile) -> str:
+    if not isinstance(seen, RegularFile):
         return f"is {seen or 'missing'}"
     if seen.data != wanted.data:
         return f"does not have its value, but {len(seen.data)} other bytes"

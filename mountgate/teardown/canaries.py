@@ -8,12 +8,13 @@ import contextlib
 import os
 import socket
 import stat
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable
 from itertools import islice
 from typing import NamedTuple
 
 from mountgate.node.kernel import mountinfo, mounts, syscalls
-from mountgate.node.observe import files
+from mountgate.node.observe import tree
+from mountgate.node.observe.tree import TreeEntry
 from mountgate.node.sandbox.layout import PRIVATE
 
 MOUNT_POINT = "mounted-here"
@@ -24,10 +25,7 @@ _MOST_ENTRIES = 5000
 """For each directory. A --keep path may hold a whole tree of the host's."""
 
 
-class Canary(NamedTuple):
-    content: str | bytes | files.NotAFile | None
-    """For a link, its target."""
-    access: str
+Canary = TreeEntry
 
 
 class Rule(NamedTuple):
@@ -40,7 +38,7 @@ class Rule(NamedTuple):
 
 
 class Watched(NamedTuple):
-    entries: dict[str, Canary]
+    entries: dict[str, TreeEntry]
     exists: bool
     """Its own path still leads somewhere."""
     rule: Rule
@@ -95,44 +93,33 @@ def forget_those_in_use() -> None:
         receiver.close()
 
 
-def _canary(path: str, status: os.stat_result) -> Canary:
-    access = f"{stat.S_IMODE(status.st_mode):04o} {status.st_uid}:{status.st_gid}"
-    if stat.S_ISLNK(status.st_mode):
-        return Canary(os.readlink(path), access)
-    if stat.S_ISREG(status.st_mode):
-        descriptor = os.open(path, os.O_RDONLY)
-        content = os.read(descriptor, _LARGEST_READ)
-        os.close(descriptor)
-        return Canary(content, f"{access} modified {status.st_mtime_ns}")
-    return Canary(files.NotAFile(stat.filemode(status.st_mode)[0]), access)
+def _canary(path: str, status: os.stat_result) -> TreeEntry:
+    return tree.record(path, status, _LARGEST_READ, all_times=False)
 
 
-def _walk(real: str, shown: str, skipped: Container[str]) -> Iterator[tuple[str, os.DirEntry[str]]]:
-    with os.scandir(real) as listing:
-        entries = sorted(listing, key=lambda entry: entry.name)
-    for entry in entries:
-        if entry.name != MOUNT_POINT and (path := f"{shown}/{entry.name}") not in skipped:
-            yield path, entry
-            if entry.is_dir(follow_symlinks=False):
-                with contextlib.suppress(PermissionError):  # Without root, in the host's files.
-                    yield from _walk(entry.path, path, skipped)
+def _entries(real: str, shown: str, rule: Rule, cleaned: Container[str]) -> dict[str, TreeEntry]:
+    def as_shown(entry: os.DirEntry[str]) -> str:
+        return shown + entry.path.removeprefix(real)
 
-
-def _entries(real: str, shown: str, rule: Rule, cleaned: Container[str]) -> dict[str, Canary]:
     if stat.S_ISBLK((status := os.stat(real)).st_mode):
         return _on_device(real, shown, rule)
     found = {shown: _canary(real, status)}
     if stat.S_ISDIR(status.st_mode):
-        for path, entry in islice(_walk(real, shown, cleaned), _MOST_ENTRIES):
-            found[path] = (
-                Canary(None, "")
+        entries = tree.walk(
+            real,
+            leaves_out=lambda entry: entry.name == MOUNT_POINT or as_shown(entry) in cleaned,
+            ignored=(PermissionError,),  # Without root, in the host's files.
+        )
+        for entry in islice(entries, _MOST_ENTRIES):
+            found[as_shown(entry)] = (
+                TreeEntry()
                 if rule.names_only
                 else _canary(entry.path, entry.stat(follow_symlinks=False))
             )
     return found
 
 
-def _on_device(device: str, shown: str, rule: Rule) -> dict[str, Canary]:
+def _on_device(device: str, shown: str, rule: Rule) -> dict[str, TreeEntry]:
     os.makedirs(place := f"{PRIVATE}/directory", exist_ok=True)
     for flags in (0, syscalls.MS_RDONLY):  # It must agree with a mount that has stayed.
         with contextlib.suppress(OSError):
@@ -161,6 +148,6 @@ def look(cleaned: Container[str]) -> dict[str, Watched]:
     for path, rule in _files.items():
         try:
             found[path] = Watched({path: _canary(path, os.lstat(path))}, True, rule)
-        except (FileNotFoundError, NotADirectoryError):
+        except tree.GONE:
             found[path] = Watched({}, False, rule)
     return found

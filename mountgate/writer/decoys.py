@@ -2,25 +2,14 @@
 
 import contextlib
 import os
-import stat
-from typing import NamedTuple
 
-from mountgate.node.observe import files
-
-
-class Entry(NamedTuple):
-    content: bytes | files.NotAFile | str | None
-    """For a link, its text."""
-    access: str
-    modified: int
+from mountgate.node.observe import files, tree
+from mountgate.node.observe.tree import TreeEntry
 
 
-def stock(directory: str) -> dict[str, Entry]:
+def stock(directory: str) -> dict[str, TreeEntry]:
     found = {}
-    for path in (directory, *files.inventory(directory)):
+    for path in (directory, *(entry.path for entry in tree.walk(directory))):
         with contextlib.suppress(FileNotFoundError):
-            status = os.lstat(path)
-            access = f"{stat.S_IMODE(status.st_mode):04o} {status.st_uid}:{status.st_gid}"
-            content = files.link_target(path) or files.content(path)
-            found[path] = Entry(content, access, status.st_mtime_ns)
+            found[path] = tree.record(path, os.lstat(path), files.LARGEST_READ, all_times=True)
     return found

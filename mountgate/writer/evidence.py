@@ -7,7 +7,8 @@ import posixpath
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-from mountgate.pods.payloads import OTHERS_READ, File, Payload
+from mountgate.node.observe.files import RegularFile
+from mountgate.pods.payloads import OTHERS_READ, Payload
 
 FEWEST_OF_MANY_UPDATES = 33
 
@@ -30,7 +31,7 @@ class Course(NamedTuple):
     """The groups of those who tried its files."""
 
     @property
-    def files(self) -> list[File]:
+    def files(self) -> list[RegularFile]:
         return [*self.old.values(), *self.new.values()]
 
     @property
@@ -46,7 +47,7 @@ class Course(NamedTuple):
         return self.old.keys() - self.new.keys()
 
     @property
-    def kept(self) -> list[tuple[File, File]]:
+    def kept(self) -> list[tuple[RegularFile, RegularFile]]:
         return [(file, self.new[path]) for path, file in self.old.items() if path in self.new]
 
     @property

@@ -5,7 +5,8 @@ With no hazard, a secret has three keys at its top, of mode 0644, and one of the
 
 import posixpath
 
-from mountgate.pods.payloads import File, Payload
+from mountgate.node.observe.files import RegularFile
+from mountgate.pods.payloads import Payload
 from mountgate.trial.combinations import Combination, Hazard
 from mountgate.writer.evidence import FEWEST_OF_MANY_UPDATES
 
@@ -197,11 +198,11 @@ class Update(Combination):
         mode = 0o400 if "one-private" in self else usual
         others = version if change in ("all-keys", "reshuffled", "filled", "mode-and-keys") else 0
         files = self._more_keys(is_odd, others, usual) if "many-keys" in self else {}
-        files[self._path("z-key")] = File(_text("last", others), usual)
+        files[self._path("z-key")] = RegularFile(_text("last", others), usual)
         if "empty" in self and change in ("same-length", "not-text"):
-            files[self._path("empty-key")] = File(b"", usual)
+            files[self._path("empty-key")] = RegularFile(b"", usual)
         if not self.of("interruption"):  # Its time would grow with the square of the keys.
-            files["a-key"] = File(_text("first", others), usual)
+            files["a-key"] = RegularFile(_text("first", others), usual)
         name, value = self._path("key"), self._value(version)
         match change:
             case "filled" if not is_odd:
@@ -215,8 +216,10 @@ class Update(Combination):
             case "mode-only" | "mode-and-keys" if is_odd:
                 mode ^= 0o111
             case "reshuffled":
-                files[("even/key", "odd/key")[is_odd]] = File(_text("passing", version), usual)
-        return files | {name: File(value, mode)}
+                files[("even/key", "odd/key")[is_odd]] = RegularFile(
+                    _text("passing", version), usual
+                )
+        return files | {name: RegularFile(value, mode)}
 
     def _more_keys(self, is_odd: bool, version: int, mode: int) -> Payload:
         """They come, go and are renamed with the key. They sort before it, so it is not early."""
@@ -227,7 +230,7 @@ class Update(Combination):
         suffix = "-renamed" if change == "renamed" and is_odd else ""
         value = _text("further", version)
         return {
-            self._path(f"further-{number:03}{suffix}"): File(b"%s%d" % (value, number), mode)
+            self._path(f"further-{number:03}{suffix}"): RegularFile(b"%s%d" % (value, number), mode)
             for number in range(first, first + _MORE_KEYS)
         }
 

@@ -5,7 +5,7 @@ import os
 import stat
 from collections.abc import Iterable
 
-from mountgate.node.kernel.identity import root_of
+from mountgate.node.observe import container
 
 _LARGEST_FILE = 2 << 20
 _MOST_HELD = 24
@@ -16,12 +16,16 @@ _held: dict[int, tuple[str, int, bytes]] = {}
 
 def hold(pid: int, paths: Iterable[str]) -> None:
     """Open these files of a container, and keep the latest of those that are open already."""
-    with root_of(pid):
+    new: dict[int, str] = {}
+    with container.entered(pid):
         for path in paths:
             with contextlib.suppress(OSError):
                 if stat.S_ISREG((status := os.stat(path)).st_mode) and status.st_ino not in _held:
-                    descriptor = os.open(path, os.O_RDONLY)
-                    _held[status.st_ino] = (path, descriptor, _content(descriptor))
+                    new.setdefault(status.st_ino, path)
+        for inode, path in [*new.items()][-_MOST_HELD:]:
+            with contextlib.suppress(OSError):
+                descriptor = os.open(path, os.O_RDONLY)
+                _held[inode] = (path, descriptor, _content(descriptor))
     release(keeping=_MOST_HELD)
 
 

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from mountgate.errors import BystanderTouched, DataLoss, SecretLeak, SetupError, Violation
 from mountgate.node.observe import files
+from mountgate.node.observe.tree import TreeEntry
 from mountgate.node.secrets.needles import Needles, telltale
 from mountgate.pods.manifests import Volume
 from mountgate.pods.node import Node
 from mountgate.pods.pod import Pod
 from mountgate.trial import harm
 from mountgate.writer import decoys, links
-from mountgate.writer.decoys import Entry
 from mountgate.writer.links import Target
 
 _PATHS = {"kept": "kept", "top": "top", "nested": "etc/nested"}
@@ -27,7 +27,7 @@ class _Decoy(NamedTuple):
     change: str
     """The words for the link that leads to it."""
     place: str
-    stock: dict[str, Entry]
+    stock: dict[str, TreeEntry]
 
 
 class RedirectedLinks:
@@ -122,7 +122,7 @@ class RedirectedLinks:
 
 
 def _harm_done(
-    before: Mapping[str, Entry], now: Mapping[str, Entry], copies: list[str]
+    before: Mapping[str, TreeEntry], now: Mapping[str, TreeEntry], copies: list[str]
 ) -> Iterator[tuple[type[Violation], str, list[str]]]:
     gone = sorted(before.keys() - now.keys())
     kept = sorted(before.keys() & now.keys())
@@ -134,8 +134,11 @@ def _harm_done(
         yield SecretLeak, "the secret was written there", [f"+ {path}" for path in copies]
     if gone or rewritten or copies:
         return
-    if opened := [path for path in kept if before[path].access != now[path].access]:
-        lines = [f"! {path}: {before[path].access} is now {now[path].access}" for path in opened]
+    if opened := [path for path in kept if before[path].permissions != now[path].permissions]:
+        lines = [
+            f"! {path}: {before[path].permissions} is now {now[path].permissions}"
+            for path in opened
+        ]
         yield BystanderTouched, "files there got another mode or owner", lines
     elif touched := [path for path in sorted(now) if now[path] != before.get(path)]:
         lines = [f"{'!' if path in before else '+'} {path}" for path in touched]

@@ -1,55 +1,34 @@
 """Look at one state of a volume: as its container's user, and as strangers would."""
 
 import contextlib
-import errno
 import io
 import os
 import stat
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from mountgate.node.kernel import mountinfo
-from mountgate.node.kernel.identity import Identity, root_of
-from mountgate.node.observe import files
+from mountgate.node.kernel.identity import Identity
+from mountgate.node.observe import container, files, tree
+from mountgate.node.observe.files import RegularFile
 from mountgate.node.secrets.needles import Needles, telltale
 from mountgate.pods import payloads
-from mountgate.pods.payloads import File, Payload
+from mountgate.pods.payloads import Payload
 
 _STRANGER = 1500
-_LARGEST_FILE = 2 << 20
 _MOST_SEARCHED = 128 << 10
-_OVERTAKEN = (FileNotFoundError, NotADirectoryError, PermissionError)
-"""Another thread of the writer has been faster. Any other error would leave a stranger blind."""
 
 
 def _open(path: str) -> io.FileIO:
     return io.FileIO(path, opener=lambda path, flags: os.open(path, flags | os.O_NONBLOCK))
 
 
-def _find(path: str) -> File | str | None:
-    try:
-        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-    except (FileNotFoundError, NotADirectoryError):
-        return "a dangling link" if os.path.islink(path) else None
-    except OSError as error:
-        return f"unreadable ({errno.errorcode[error.errno or 0]})"
-    try:
-        status = os.fstat(descriptor)
-        if not stat.S_ISREG(status.st_mode):
-            return "a directory" if stat.S_ISDIR(status.st_mode) else "a special file"
-        data = os.read(descriptor, min(status.st_size + 1, _LARGEST_FILE))
-        return File(data, stat.S_IMODE(status.st_mode), status.st_uid, status.st_gid)
-    finally:
-        os.close(descriptor)
-
-
-def regular_files(directory: str) -> Iterator[str]:
-    with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-        for entry in list(os.scandir(directory)):
-            if entry.is_dir(follow_symlinks=False):
-                yield from regular_files(entry.path)
-            elif not entry.is_symlink():
-                yield entry.path
+@dataclass
+class _OpenFile:
+    path: str
+    file: io.FileIO
+    searched: bytes = b""
+    """What it held when it was last searched."""
 
 
 @dataclass
@@ -59,29 +38,47 @@ class Stranger:
     title: str
     identity: Identity
     forbidden: Needles
-    _opened: dict[tuple[int, int], tuple[str, io.FileIO]] = field(default_factory=dict)
+    _opened: dict[int, dict[int, _OpenFile]] = field(default_factory=dict)
+    """By inode, and then by device."""
+    _opened_at: dict[str, set[int]] = field(default_factory=dict)
     _finding: str | None = None
 
-    def try_opening(self, paths: Iterable[str]) -> None:
+    def try_opening(self, paths: Collection[str]) -> None:
+        if not paths:
+            return
         with self.identity.borrowed():
             for path in paths:
                 if os.access(path, os.R_OK, effective_ids=True):
-                    with contextlib.suppress(*_OVERTAKEN):
-                        status = os.lstat(path)
-                        inode = (status.st_dev, status.st_ino)
-                        if stat.S_ISREG(status.st_mode) and inode not in self._opened:
-                            self._opened[inode] = (path, _open(path))
+                    # Another thread of the writer may be faster. Any other error must be heard.
+                    with contextlib.suppress(*tree.GONE, PermissionError):
+                        self._keep_open(path)
+
+    def _keep_open(self, path: str) -> None:
+        if stat.S_ISREG((status := os.lstat(path)).st_mode):
+            by_device = self._opened.setdefault(status.st_ino, {})
+            if status.st_dev not in by_device:
+                by_device[status.st_dev] = _OpenFile(path, _open(path))
+                self._opened_at.setdefault(path, set()).add(status.st_ino)
 
     def finding(self, inodes: Collection[int] | None, paths: Collection[str]) -> str | None:
         """Read the open files again: all, or else those with these inodes or paths."""
-        for (_, inode), (path, file) in self._opened.items():
-            if not self._finding and (inodes is None or inode in inodes or path in paths):
-                with contextlib.suppress(OSError):
-                    if self.forbidden.are_in(os.pread(file.fileno(), _MOST_SEARCHED, 0)):
-                        self._finding = (
-                            f"{self.title} has opened {path}, and reads the secret from it"
-                        )
+        if inodes is not None:
+            inodes = {*inodes}.union(*(self._opened_at.get(path, ()) for path in paths))
+        for inode in self._opened if inodes is None else sorted(inodes):
+            for each in self._opened.get(inode, {}).values():
+                if not self._finding and self._has_new_secret(each):
+                    self._finding = (
+                        f"{self.title} has opened {each.path}, and reads the secret from it"
+                    )
         return self._finding
+
+    def _has_new_secret(self, each: _OpenFile) -> bool:
+        try:
+            data = os.pread(each.file.fileno(), _MOST_SEARCHED, 0)
+        except OSError:
+            return False
+        is_new, each.searched = data != each.searched, data
+        return is_new and self.forbidden.are_in(data)
 
 
 def strangers_to(old: Payload, new: Payload, *, with_root_group: bool) -> list[Stranger]:
@@ -99,7 +96,7 @@ def strangers_to(old: Payload, new: Payload, *, with_root_group: bool) -> list[S
 
 
 @dataclass(frozen=True)
-class View:
+class VolumeView:
     """A volume as one container has it. Each look returns a clause for each kind of anomaly."""
 
     pid: int
@@ -110,9 +107,11 @@ class View:
     mount_point: str | None
 
     def at_rest(self, payload: Payload, replaced: Needles) -> dict[str, str]:
-        with root_of(self.pid):
+        with container.entered(self.pid):
             with self.user.borrowed():
-                found = self.found({*files.visible(self.directory), *payload} - {*self.nested})
+                shown = files.shown_within(self.directory)
+                shown |= self.found(payload.keys() - shown.keys())
+                found = {name: each for name, each in shown.items() if name not in self.nested}
                 anomalies = self.judged(payloads.faults_at_rest(payload, found))
             if not anomalies and (copies := files.containing(self.directory, replaced)):
                 anomalies["secret-leak"] = f"a secret that should be gone is still in {copies[0]}"
@@ -122,7 +121,7 @@ class View:
         """Return the inode and the time of each file, and of each link on the way to one."""
         names = {"/".join(p.split("/")[: n + 1]) for p in payload for n in range(p.count("/") + 1)}
         paths = [self.path(name) for name in sorted(names)]
-        with root_of(self.pid):
+        with container.entered(self.pid):
             found = {f"the link {path}": os.lstat(path) for path in paths if os.path.islink(path)}
             found |= {path: os.stat(path) for path in paths if os.path.isfile(path)}
         return {name: (status.st_ino, status.st_mtime_ns) for name, status in found.items()}
@@ -130,8 +129,8 @@ class View:
     def path(self, name: str) -> str:
         return f"{self.directory}/{name}"
 
-    def found(self, names: Iterable[str]) -> dict[str, File | str]:
-        found = ((name, _find(self.path(name))) for name in sorted(names))
+    def found(self, names: Iterable[str]) -> dict[str, RegularFile | str]:
+        found = ((name, files.opened(self.path(name))) for name in sorted(names))
         return {name: there for name, there in found if there is not None}
 
     def judged(self, faults: Iterable[tuple[str, str]]) -> dict[str, str]:

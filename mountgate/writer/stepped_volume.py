@@ -2,25 +2,26 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
-from functools import partial
+from functools import lru_cache, partial
 from typing import get_args
 
 from mountgate.errors import Harm, SetupError, Unavailable, Unsupported, Violation
 from mountgate.node.kernel import probes
 from mountgate.node.kernel.identity import Identity
 from mountgate.node.observe import files
+from mountgate.node.observe.files import RegularFile
 from mountgate.node.sandbox import privileges
 from mountgate.node.secrets.needles import Needles, telltale
 from mountgate.node.stepping.plan import Fault, Interruption, Trace
 from mountgate.pods import payloads
 from mountgate.pods.manifests import Volume
 from mountgate.pods.node import Node
-from mountgate.pods.payloads import File, Payload
+from mountgate.pods.payloads import Payload
 from mountgate.writer import evidence, open_files, states
 from mountgate.writer.evidence import Course
 from mountgate.writer.hazards import Update
 from mountgate.writer.midway import Midway
-from mountgate.writer.states import View
+from mountgate.writer.states import VolumeView
 
 _DIRECTORY = "/data"
 _USER = 1000
@@ -49,9 +50,10 @@ class SteppedVolume:
         """The words for that of the latest update, if it had one."""
         self._faults: set[str] = set()
         self._strangers: set[int] = set()
+        self._asked = lru_cache(maxsize=4)(update.asked)
         self._require_means()
         self._volume = Volume(update.kind, optional=True)
-        paths = sorted({*update.asked(0), *update.asked(1)})
+        paths = sorted({*self._asked(0), *self._asked(1)})
         self._volume.items = {f"key-{number}": path for number, path in enumerate(paths)}
         self._volume.content, self._volume.modes = self._content(), self._modes()
         self._first_payloads = [self._in_objects()]
@@ -60,11 +62,11 @@ class SteppedVolume:
             inner = Volume("configMap", {"key": b"inner"}, name="inner")
             uses.append(inner.at(f"{_DIRECTORY}/{point}", "key" if update.mounts_file else None))
             nested[point if update.mounts_file else f"{point}/key"] = b"inner"
-        is_public = not payloads.withheld(payloads.OTHERS_READ, update.asked(0), update.asked(1))
+        is_public = not payloads.withheld(payloads.OTHERS_READ, self._asked(0), self._asked(1))
         user = _USER if is_public or update.fs_group is not None else None
         self._pod = node.run(*uses, user=user, fs_group=update.fs_group)
         identity = node.sandbox.call(Identity.of, self._pod.pid)
-        self._view = View(self._pod.pid, identity, _DIRECTORY, nested, point)
+        self._view = VolumeView(self._pod.pid, identity, _DIRECTORY, nested, point)
         self._on_node = self._pod.paths_on_node(_DIRECTORY)
 
     def judge(self) -> None:
@@ -105,7 +107,7 @@ class SteppedVolume:
     def _in_objects(self) -> Payload:
         volume = self._volume
         content = (volume.content or {}).items()
-        return {volume.items[key]: File(data, volume.modes[key]) for key, data in content}
+        return {volume.items[key]: RegularFile(data, volume.modes[key]) for key, data in content}
 
     def _require_means(self) -> None:
         update, machine = self._update, self._node.machine
@@ -118,15 +120,15 @@ class SteppedVolume:
             raise Unavailable(update.of("group"), "that group id", privileges.how_to_get_ids())
 
     def _payload(self, earlier: int = 0) -> Payload:
-        asked = self._update.asked(self._version - earlier)
+        asked = self._asked(self._version - earlier)
         return payloads.granted(asked, self._update.fs_group)
 
     def _content(self) -> dict[str, bytes]:
-        asked = self._update.asked(self._version)
+        asked = self._asked(self._version)
         return {key: asked[path].data for key, path in self._volume.items.items() if path in asked}
 
     def _modes(self) -> dict[str, int]:
-        asked = self._update.asked(self._version + 1) | self._update.asked(self._version)
+        asked = self._asked(self._version + 1) | self._asked(self._version)
         return {key: asked[path].mode for key, path in self._volume.items.items()}
 
     def _stage_next(self) -> None:

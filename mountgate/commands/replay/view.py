@@ -11,6 +11,7 @@ from mountgate.commands.replay.layout import Mount
 from mountgate.commands.replay.paths import real
 from mountgate.commands.replay.volumes import OBJECT_KINDS, File
 from mountgate.kube.manifest.workloads import Workload
+from mountgate.node.kernel.identity import ROOT
 from mountgate.node.observe import container as observe
 from mountgate.node.observe import files
 
@@ -34,9 +35,7 @@ class View:
         """As root: whether the container's own user may read is a question of its own."""
         paths = [path for mount in self._mounts for path in (mount.path, *dict(mount.files))]
         work = partial(files.named, *paths)
-        return self.container.node.sandbox.call(
-            observe.look, self.container.pid, work, as_root=True
-        )
+        return self.container.node.sandbox.call(observe.look, self.container.pid, work, ROOT)
 
     def compare(self, when: str, version: int = 0, restarted: bool = False) -> Iterator[Fault]:
         gone, seen = cache(self.container.lost_mount_points), self._look()
@@ -123,5 +122,5 @@ class View:
         if "fsGroup" in security:
             return []
         groups = (security.get("runAsGroup", 0), *security.get("supplementalGroups", ()))
-        needed = stat.S_IROTH | stat.S_IRGRP * (0 in groups)
+        needed = stat.S_IROTH | (stat.S_IRGRP if 0 in groups else 0)
         return [path for path in paths if not self.container.status(path).mode & needed]

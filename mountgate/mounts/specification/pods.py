@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from mountgate.mounts.specification import values
 from mountgate.node.kernel.mountinfo import is_beneath, is_within
-from mountgate.pods.payloads import File, Payload, granted
+from mountgate.node.observe.files import RegularFile
+from mountgate.pods.payloads import Payload, granted
 
 Document = dict[str, Any]
 Objects = Mapping[tuple[str, str], Mapping[str, bytes]]
@@ -118,13 +119,13 @@ def content_of(document: Document) -> dict[str, bytes]:
     return content | {key: text.encode() for key, text in document.get(plain, {}).items()}
 
 
-def _token(source: Document, mode: int, pod: Document) -> File:
+def _token(source: Document, mode: int, pod: Document) -> RegularFile:
     """A token is private wherever its readers are known: one user, or the fsGroup."""
     user, *others = {security_of(each, pod).get("runAsUser") for each in pod["spec"]["containers"]}
     owner = None if others else user
     is_private = owner is not None or "fsGroup" in pod["spec"].get("securityContext", {})
     token = values.token(source.get("audience", ""), pod["metadata"]["name"])
-    return File(token, 0o600 if is_private else mode, owner or 0)
+    return RegularFile(token, 0o600 if is_private else mode, owner or 0)
 
 
 def _downward(item: Document, pod: Document) -> bytes:
@@ -137,18 +138,18 @@ def _downward(item: Document, pod: Document) -> bytes:
 
 def _files(
     kind: str, source: Document, mode: int, pod: Document, objects: Objects
-) -> list[tuple[str, File]] | None:
+) -> list[tuple[str, RegularFile]] | None:
     if kind == "serviceAccountToken":
         return [(source["path"], _token(source, mode, pod))]
     if kind == "downwardAPI":
         return [
-            (item["path"], File(_downward(item, pod), item.get("mode", mode)))
+            (item["path"], RegularFile(_downward(item, pod), item.get("mode", mode)))
             for item in source.get("items", ())
         ]
     content = objects.get(object_of(kind, source))
     items = source.get("items") or [{"key": key, "path": key} for key in content or ()]
     found = [
-        (item["path"], File(content[item["key"]], item.get("mode", mode)))
+        (item["path"], RegularFile(content[item["key"]], item.get("mode", mode)))
         for item in items
         if content and item["key"] in content
     ]

@@ -10,10 +10,12 @@ from mountgate.mounts.specification.history import Container, Pod, Store
 from mountgate.mounts.specification.pods import Mount
 from mountgate.mounts.specification.values import Open
 from mountgate.node.kernel.mountinfo import is_within
+from mountgate.node.observe import files
+from mountgate.node.observe.files import RegularFile
 from mountgate.pods import disks
-from mountgate.pods.payloads import File, Payload, faults_at_rest
+from mountgate.pods.payloads import Payload, faults_at_rest
 
-EMPTY_DIRECTORY = "an empty directory"
+EMPTY_DIRECTORY = files.EMPTY_DIRECTORY.what
 _PAGES = (1 << 12, 1 << 14, 1 << 16)
 _LEAST_MEMORY = 1 << 29
 """Any node has so much for its pods."""
@@ -26,7 +28,7 @@ class Sight(NamedTuple):
     options: frozenset[str]
     size: int
     group: int
-    entries: dict[str, File | str]
+    entries: dict[str, RegularFile | str]
     """By absolute path: a file, or words for what is there instead."""
     denied: frozenset[str]
     """The files that the container's user cannot open."""
@@ -41,13 +43,13 @@ class Fault(NamedTuple):
     words: str
 
 
-def _as_chosen(payload: Payload, found: dict[str, File | str]) -> Payload:
+def _as_chosen(payload: Payload, found: dict[str, RegularFile | str]) -> Payload:
     """Fill in each open value with the one that was found, if that will do."""
     return payload | {
         path: file._replace(data=seen.data)
         for path, file in payload.items()
         if isinstance(file.data, Open)
-        and isinstance(seen := found.get(path), File)
+        and isinstance(seen := found.get(path), RegularFile)
         and file.data.admits(seen.data)
     }
 
@@ -106,7 +108,7 @@ class Expectation(NamedTuple):
         if is_read_only is (recursive != "Enabled") and recursive != "IfPossible":
             yield Fault("access", inner, "is read-only" if is_read_only else "is writable")
 
-    def _is_scaffold(self, path: str, seen: File | str) -> bool:
+    def _is_scaffold(self, path: str, seen: RegularFile | str) -> bool:
         """Tell whether something is there only for the sake of a mount."""
         store = self._store
         if seen == EMPTY_DIRECTORY:
@@ -133,20 +135,22 @@ class Expectation(NamedTuple):
         allowed = since if mount.sub_path and not is_live else store.versions[store.oldest :]
         return [self._within(payload) for payload in allowed]
 
-    def _faults_of_payload(self, found: dict[str, File | str], sight: Sight) -> Iterator[Fault]:
+    def _faults_of_payload(
+        self, found: dict[str, RegularFile | str], sight: Sight
+    ) -> Iterator[Fault]:
         allowed = self._allowed_payloads()
         itself = found.get(self.mount.sub_path)
-        if {} in allowed and isinstance(itself, File) and not itself.data:
+        if {} in allowed and isinstance(itself, RegularFile) and not itself.data:
             return  # An absent key may be shown as an empty file.
         chosen = (_as_chosen(each, found) for each in reversed(allowed))
         faults = min((list(faults_at_rest(each, found)) for each in chosen), key=len)
         for path, words in sorted(faults):
             yield Fault("content", self._in_container(path), words)
         for path in sorted(sight.denied):
-            if isinstance(file := sight.entries[path], File) and self._may_read(file):
+            if isinstance(file := sight.entries[path], RegularFile) and self._may_read(file):
                 yield Fault("access", path, "cannot be opened by the container's user")
 
-    def _may_read(self, file: File) -> bool:
+    def _may_read(self, file: RegularFile) -> bool:
         security = self.container.security
         if file.owner == security.get("runAsUser"):
             return bool(file.mode & 0o400)
@@ -154,21 +158,21 @@ class Expectation(NamedTuple):
         is_member = file.group in (*own, *security.get("supplementalGroups", ()))
         return bool(file.mode & (0o040 if is_member else 0o004))
 
-    def _faults_of_files(self, found: dict[str, File | str]) -> Iterator[Fault]:
-        store, files = self._store, self._store.files
+    def _faults_of_files(self, found: dict[str, RegularFile | str]) -> Iterator[Fault]:
+        store, held = self._store, self._store.files
         if self.has_late_mount and store.source.get("path") == host.DIRECTORY:
             receives = self.mount.fields.get("mountPropagation", "None") != "None"
             if receives or self.container.started_with_late_mount:
-                files = files | {f"{host.LATE_MOUNT}/{disks.NAME}": disks.DATA}
-        wanted = self._within({path: File(data, 0) for path, data in files.items()})
+                held = held | {f"{host.LATE_MOUNT}/{disks.NAME}": disks.DATA}
+        wanted = self._within({path: RegularFile(data, 0) for path, data in held.items()})
         seen = {
-            path: File(each.data if isinstance(each, File) else each.encode(), 0)
+            path: RegularFile(each.data if isinstance(each, RegularFile) else each.encode(), 0)
             for path, each in found.items()
         }
         for path, words in sorted(faults_at_rest(wanted, seen)):
             yield Fault("content", self._in_container(path), words)
         group = self.pod.security.get("fsGroup") if store.kind == "emptyDir" else None
         for path, file in found.items():
-            if group is not None and isinstance(file, File) and file.group != group:
+            if group is not None and isinstance(file, RegularFile) and file.group != group:
                 words = f"is in group {file.group}, not in the fsGroup"
                 yield Fault("access", self._in_container(path), words)

@@ -4,7 +4,7 @@ import contextlib
 import errno
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from mountgate.node.kernel.syscalls import checked, libc
@@ -27,8 +27,8 @@ class Identity(NamedTuple):
 
     def assume(self) -> None:
         # A user namespace with a single id may not change its groups.
-        if sorted(self.groups) != sorted(os.getgroups()) and not _groups_are_fixed():
-            os.setgroups(self.groups)
+        with contextlib.suppress(PermissionError):
+            _change_groups(os.getgroups(), self.groups)
         os.setgid(self.group)
         os.setuid(self.user)
         _stay_visible()
@@ -40,7 +40,7 @@ class Identity(NamedTuple):
             yield
             return
         groups = os.getgroups()
-        os.setgroups(self.groups)
+        _change_groups(groups, self.groups)
         os.setegid(self.group)
         os.seteuid(self.user)
         try:
@@ -48,35 +48,21 @@ class Identity(NamedTuple):
         finally:
             os.seteuid(0)
             os.setegid(0)
-            os.setgroups(groups)
+            _change_groups(self.groups, groups)
             _stay_visible()
+
+
+ROOT = Identity()
+
+
+def _change_groups(old: Sequence[int], new: Sequence[int]) -> None:
+    if sorted(old) != sorted(new):
+        os.setgroups(new)
 
 
 def _stay_visible() -> None:
     """Changing ids clears this flag, and root in a user namespace could then not look at us."""
     checked(libc.prctl(_PR_SET_DUMPABLE, 1, 0, 0, 0))
-
-
-def _groups_are_fixed() -> bool:
-    try:
-        os.setgroups(())
-    except PermissionError:
-        return True
-    return False
-
-
-@contextlib.contextmanager
-def root_of(pid: int) -> Iterator[None]:
-    """Resolve paths as `pid` does. Under /proc/PID/root, an absolute link would escape."""
-    own = os.open("/", os.O_RDONLY)
-    try:
-        os.chroot(f"/proc/{pid}/root")
-        os.chdir("/")
-        yield
-    finally:
-        os.fchdir(own)
-        os.chroot(".")
-        os.close(own)
 
 
 def resolve_in(root: str, path: str) -> str:

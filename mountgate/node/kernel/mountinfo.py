@@ -110,6 +110,7 @@ def _row(line: bytes) -> Mount:
     )
 
 
+@functools.lru_cache(maxsize=16)
 def parse(content: bytes) -> MountTable:
     return MountTable(_row(line) for line in content.split(b"\n") if line)
 

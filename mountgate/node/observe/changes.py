@@ -6,6 +6,7 @@ import stat
 from typing import NamedTuple
 
 from mountgate.node.kernel.inotify import OF_CONTENT, Change, Inotify
+from mountgate.node.observe import tree
 
 
 class Changed(NamedTuple):
@@ -50,14 +51,17 @@ class Changes:
         return Changed(paths, {status.st_ino for status in (*before, *now)}, len(now) > len(before))
 
     def _learn(self, path: str) -> os.stat_result | None:
-        with contextlib.suppress(OSError):
-            self._known[path] = os.stat(path)
-        return self._known.get(path)
+        try:
+            status = self._known[path] = os.stat(path)
+        except OSError:
+            return None
+        return status
 
     def _watch(self, inotify: Inotify, directory: str) -> None:
         with contextlib.suppress(FileNotFoundError):
             inotify.watch(directory)
-            for entry in list(os.scandir(directory)):
-                self._learn(entry.path)
-                if entry.is_dir(follow_symlinks=False):
-                    self._watch(inotify, entry.path)
+        for entry in tree.walk(directory):
+            self._learn(entry.path)
+            if tree.is_directory(entry):
+                with contextlib.suppress(FileNotFoundError):
+                    inotify.watch(entry.path)

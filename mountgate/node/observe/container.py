@@ -1,19 +1,44 @@
 """Look and act as a container's process would."""
 
+import contextlib
 import errno
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NoReturn, TypeVar
 
 from mountgate.node.kernel import forks, mountinfo, mounts, syscalls
-from mountgate.node.kernel.identity import Identity, root_of
+from mountgate.node.kernel.identity import ROOT, Identity
 from mountgate.node.sandbox.process import Command
 
 T = TypeVar("T")
 
 
-def enter(pid: int) -> None:
-    """Take on the container's mount namespace, root and user, for good."""
+@contextlib.contextmanager
+def entered(pid: int, user: Identity = ROOT) -> Iterator[None]:
+    """Inside the block, resolve paths as a container does, and have a user's rights.
+
+    It takes a chroot: under /proc/PID/root, an absolute link would lead out of the container.
+    """
+    own = os.open("/", os.O_RDONLY)
+    try:
+        os.chroot(f"/proc/{pid}/root")
+        os.chdir("/")
+        with user.borrowed():
+            yield
+    finally:
+        os.fchdir(own)
+        os.chroot(".")
+        os.close(own)
+
+
+def look(pid: int, work: Callable[[], T], user: Identity | None = None) -> T:
+    """Return the result of `work` in a container, as its own user unless another is given."""
+    with entered(pid, user or Identity.of(pid)):
+        return work()
+
+
+def _join(pid: int) -> None:
+    """Become one of the container's processes for good, as a mount or a new program needs."""
     identity = Identity.of(pid)
     root = os.open(f"/proc/{pid}/root", os.O_RDONLY)
     namespace = os.open(f"/proc/{pid}/ns/mnt", os.O_RDONLY)
@@ -23,22 +48,9 @@ def enter(pid: int) -> None:
     identity.assume()
 
 
-def look(pid: int, work: Callable[[], T], *, as_root: bool = False) -> T:
-    """The result of `work` in the container's root, with the container's rights or with root's."""
-    if as_root or Identity.of(pid).user == 0:
-        with root_of(pid):
-            return work()
-
-    def as_its_user() -> T:
-        enter(pid)
-        return work()
-
-    return forks.in_child(as_its_user)
-
-
 def mount_tmpfs(pid: int, path: str) -> None:
     def inside() -> None:
-        enter(pid)
+        _join(pid)
         mounts.tmpfs(path)
         _append(f"{path}/inner", os.O_CREAT)
 
@@ -57,7 +69,7 @@ def on_node(pid: int, path: str) -> list[str]:
 
 
 def run(pid: int, line: str) -> NoReturn:
-    enter(pid)
+    _join(pid)
     Command(line, "/", {"PATH": "/bin", "LC_ALL": "C"})()
 
 

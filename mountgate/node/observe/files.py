@@ -1,4 +1,4 @@
-"""Read the contents of directories."""
+"""Read files and directories: as an application finds them, or to search them for secrets."""
 
 import contextlib
 import errno
@@ -6,28 +6,31 @@ import gzip
 import os
 import stat
 import zlib
-from collections.abc import Container, Iterator
+from collections.abc import Container
 from typing import NamedTuple
 
+from mountgate.node.observe import tree
+from mountgate.node.observe.tree import NotAFile as NotAFile
 from mountgate.node.secrets.needles import Needles, Sieve
 
 _DEEPEST = 32
 LOG_TAIL = 4000
-_LARGEST_READ = 8 << 20
-_CHUNK = 1 << 20
+LARGEST_READ = 8 << 20
+_CHUNK = 1 << 16
+"""malloc would map and unmap a much larger buffer for every read."""
 _GZIP = b"\x1f\x8b"
 
 
-class NotAFile(NamedTuple):
-    """What stands at a path in place of a readable file."""
-
-    what: str
-
-    def __repr__(self) -> str:
-        return f"<{self.what}>"
-
-
 EMPTY_DIRECTORY = NotAFile("an empty directory")
+SPECIAL_FILE = NotAFile("a special file")
+DIRECTORY = NotAFile("a directory")
+
+
+class RegularFile(NamedTuple):
+    data: bytes
+    mode: int
+    owner: int = 0
+    group: int = 0
 
 
 class Files(dict[str, bytes | NotAFile]):
@@ -44,42 +47,95 @@ class Status(NamedTuple):
     modified: int
 
 
+def _failure(path: str, error: OSError) -> str | None:
+    if isinstance(error, tree.GONE):
+        return "a dangling link" if os.path.islink(path) else None
+    return f"unreadable ({errno.errorcode[error.errno or 0]})"
+
+
+def _kind(mode: int) -> str:
+    return (DIRECTORY if stat.S_ISDIR(mode) else SPECIAL_FILE).what
+
+
+def opened(path: str) -> RegularFile | str | None:
+    """Open a path, and return its file, or words for what is there instead, or None."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            if not stat.S_ISREG(mode := (found := os.fstat(descriptor)).st_mode):
+                return _kind(mode)
+            data = os.read(descriptor, min(found.st_size + 1, LARGEST_READ))
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        return _failure(path, error)
+    return RegularFile(data, stat.S_IMODE(mode), found.st_uid, found.st_gid)
+
+
+def found_at(path: str) -> RegularFile | str | None:
+    """Do as `opened` does, but open no device or pipe: whatever is behind it would notice."""
+    try:
+        mode = os.stat(path).st_mode
+    except OSError as error:
+        return _failure(path, error)
+    return opened(path) if stat.S_ISREG(mode) else _kind(mode)
+
+
+def _content_of(found: RegularFile | str) -> bytes | NotAFile:
+    return NotAFile(found) if isinstance(found, str) else found.data
+
+
 def content(path: str) -> bytes | NotAFile | None:
     """What an application would read. None if nothing is there."""
+    return None if (found := found_at(path)) is None else _content_of(found)
+
+
+def is_writers_own(entry: os.DirEntry[str]) -> bool:
+    """No key may start with two dots, so such names are free for a writer's generations."""
+    return entry.name.startswith("..")
+
+
+def _leaf(path: str) -> RegularFile | str | None:
+    if (found := found_at(path)) != DIRECTORY.what:
+        return found
     try:
-        if not stat.S_ISREG(mode := os.stat(path).st_mode):
-            return NotAFile("a directory" if stat.S_ISDIR(mode) else "a special file")
-        with open(path, "rb", buffering=0) as file:
-            return file.read(min(os.fstat(file.fileno()).st_size + 1, _LARGEST_READ))
-    except (FileNotFoundError, NotADirectoryError):
-        return NotAFile("a dangling link") if os.path.islink(path) else None
+        return EMPTY_DIRECTORY.what if all(map(is_writers_own, [*os.scandir(path)])) else found
     except OSError as error:
-        return NotAFile(f"unreadable: {errno.errorcode[error.errno or 0]}")
+        return _failure(path, error)
 
 
-def _visible(directory: str, depth: int = 0) -> Iterator[tuple[str, bytes | NotAFile]]:
-    for name in sorted(os.listdir(directory)):
-        path = os.path.join(directory, name)
-        if name.startswith(".."):
-            continue
-        if os.path.isdir(path) and depth < _DEEPEST:
-            try:
-                below = [(f"{name}/{rest}", found) for rest, found in _visible(path, depth + 1)]
-            except PermissionError:
-                below = [(name, NotAFile("unreadable: EACCES"))]
-            yield from below or [(name, EMPTY_DIRECTORY)]
-        elif (found := content(path)) is not None:
-            yield name, found
+def shown(
+    top: str, others: Container[str] = (), deepest: int = _DEEPEST
+) -> dict[str, RegularFile | str]:
+    """Return what an application finds, by absolute path, without the paths of `others`.
+
+    Links are followed, `deepest` directories down at most, since they may form a loop. A directory
+    is in the result only if nothing can be found in it.
+    """
+    limit = top.rstrip("/").count("/") + deepest
+    entries = tree.walk(
+        top,
+        enters=lambda entry: entry.path.count("/") <= limit and os.path.isdir(entry),
+        leaves_out=is_writers_own,
+        unopened=others,
+        ignored=(*tree.GONE, PermissionError),
+    )
+    paths = [entry.path for entry in entries]
+    parents = {path.rpartition("/")[0] for path in paths}
+    leaves = [path for path in paths if path not in parents and path not in others]
+    return {path: found for path in (leaves if paths else [top]) if (found := _leaf(path))}
+
+
+def shown_within(directory: str) -> dict[str, RegularFile | str]:
+    """Do as `shown` does, by relative path. What stands in place of the directory is `.`."""
+    found, start = shown(directory), len(directory.rstrip("/")) + 1
+    if found.get(directory) == EMPTY_DIRECTORY.what:
+        return {}
+    return {path[start:] or ".": each for path, each in found.items()} or {".": "no such directory"}
 
 
 def visible(directory: str) -> Files:
-    """What an application finds: links are followed, and a writer's own `..` names left out."""
-    try:
-        files = Files(_visible(directory))
-    except (FileNotFoundError, NotADirectoryError):
-        files = Files({".": content(directory) or NotAFile("no such directory")})
-    except PermissionError:
-        files = Files({".": NotAFile("unreadable: EACCES")})
+    files = Files({name: _content_of(found) for name, found in shown_within(directory).items()})
     files.directory = directory
     return files
 
@@ -103,23 +159,18 @@ def link_target(path: str) -> str | None:
 
 def inventory(directory: str, unopened: Container[str] = ()) -> dict[str, int]:
     """Every entry beneath a directory, links not followed, with the size of regular files."""
-    entries = {}
-    pending = [directory]
-    while pending:
+    sizes = {}
+    for entry in tree.walk(directory, unopened=unopened):
         try:
-            with os.scandir(pending.pop()) as listing:
-                for entry in listing:
-                    if entry.path in unopened:  # Even a stat of a mount may hang.
-                        entries[entry.path] = 0
-                        continue
-                    with contextlib.suppress(FileNotFoundError):
-                        regular = entry.is_file(follow_symlinks=False)
-                        entries[entry.path] = entry.stat().st_size if regular else 0
-                    if entry.is_dir(follow_symlinks=False):
-                        pending.append(entry.path)
-        except (FileNotFoundError, NotADirectoryError):
+            is_file = entry.path not in unopened and entry.is_file(follow_symlinks=False)
+            sizes[entry.path] = entry.stat().st_size if is_file else 0
+        except tree.GONE:
             continue
-    return entries
+    return sizes
+
+
+def regular_files(directory: str) -> list[str]:
+    return [entry.path for entry in tree.walk(directory) if entry.is_file(follow_symlinks=False)]
 
 
 def values_in(path: str, needles: Needles) -> set[bytes]:
@@ -129,9 +180,11 @@ def values_in(path: str, needles: Needles) -> set[bytes]:
     """
     sieve = Sieve(needles)
     with open(path, "rb", buffering=0) as file:
-        while needles and (chunk := file.read(_CHUNK)):
+        start = chunk = file.read(_CHUNK) if needles else b""
+        while chunk:
             sieve.feed(chunk)
-        if needles and os.pread(file.fileno(), 2, 0) == _GZIP:
+            chunk = file.read(_CHUNK)
+        if start.startswith(_GZIP):
             file.seek(0)
             with contextlib.suppress(EOFError, OSError, zlib.error), gzip.open(file) as unpacked:
                 while chunk := unpacked.read1(_CHUNK):

@@ -9,60 +9,54 @@ import os
 import stat
 from collections.abc import Collection, Container, Iterator
 from pathlib import PurePosixPath
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from mountgate.node.kernel import mountinfo
-from mountgate.node.observe import files
+from mountgate.node.observe import files, tree
 from mountgate.node.sandbox import rootfs
 from mountgate.node.sandbox.layout import DISKS, PRIVATE
 from mountgate.node.secrets.needles import Needles
 
-_OWN_FILESYSTEMS = ("tmpfs", "ramfs")
 _NOT_SOFTWARE = ("/dev", "/proc", "/sys", DISKS, PRIVATE)
 _OPAQUE = {"trusted.overlay.opaque", "user.overlay.opaque"}
 
 
-class Entry(NamedTuple):
-    kind: Literal["file", "directory", "opaque", "whiteout", "other"]
-    """A link counts as a file. A whiteout hides an entry of the host's, and an opaque directory
-    hides all that the host has in a directory of that name."""
-    size: int = 0
-
-
-Stock = dict[str | int, dict[str, Entry]]
+SizeOrKind = int | Literal["directory", "opaque", "whiteout", "other"]
+"""The size of a file or a link, or else the kind of an entry. A whiteout hides an entry of the
+host's, and an opaque directory hides all that the host has in a directory of that name."""
+Stock = dict[str | int, dict[str, SizeOrKind]]
 """The entries by path: of each overlay by its path, and of each other filesystem by its mount."""
 
 
-def _entry(found: os.DirEntry[str], is_layer: bool) -> Entry:
-    if found.is_dir(follow_symlinks=False):
+def _size_or_kind(entry: os.DirEntry[str], is_layer: bool) -> SizeOrKind:
+    if tree.is_directory(entry):
         with contextlib.suppress(OSError):
-            if is_layer and _OPAQUE.intersection(os.listxattr(found)):
-                return Entry("opaque")
-        return Entry("directory")
-    status = found.stat(follow_symlinks=False)
+            if is_layer and _OPAQUE.intersection(os.listxattr(entry)):
+                return "opaque"
+        return "directory"
+    status = entry.stat(follow_symlinks=False)
     if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
-        return Entry("file", status.st_size)
-    return Entry("whiteout" if stat.S_ISCHR(status.st_mode) and not status.st_rdev else "other")
+        return status.st_size
+    return "whiteout" if stat.S_ISCHR(status.st_mode) and not status.st_rdev else "other"
 
 
 def _entries(
     top: str, shown_as: str, skipped: Container[str], mount_points: Container[str]
-) -> dict[str, Entry]:
-    entries, pending = {}, [(top, shown_as.rstrip("/"))]
-    while pending:
-        directory, shown = pending.pop()
-        with contextlib.suppress(OSError), os.scandir(directory) as listing:
-            for found in listing:
-                if (path := f"{shown}/{found.name}") in skipped:
-                    continue
-                if found.path in mount_points:  # Even a stat of a mount may hang.
-                    entries[path] = Entry("other")
-                    continue
-                with contextlib.suppress(FileNotFoundError):  # A daemon has removed it meanwhile.
-                    entries[path] = _entry(found, is_layer=top != shown_as)
-                if found.is_dir(follow_symlinks=False):
-                    pending.append((found.path, path))
-    return entries
+) -> dict[str, SizeOrKind]:
+    prefix, start, is_layer = shown_as.rstrip("/"), len(top.rstrip("/")), top != shown_as
+    found: dict[str, SizeOrKind] = {}
+    for entry in tree.walk(
+        top,
+        leaves_out=lambda entry: prefix + entry.path[start:] in skipped,
+        unopened=mount_points,
+        ignored=(OSError,),
+    ):
+        path = prefix + entry.path[start:]
+        try:
+            found[path] = "other" if entry.path in mount_points else _size_or_kind(entry, is_layer)
+        except OSError:  # A daemon has removed it meanwhile.
+            continue
+    return found
 
 
 def look(own_places: Collection[str]) -> Stock:
@@ -76,24 +70,25 @@ def look(own_places: Collection[str]) -> Stock:
         if not f"{path}/".startswith(prefixes)
     }
     for path, mount in on_top.items():
-        if mount.fstype in _OWN_FILESYSTEMS and not f"{path}/".startswith(prefixes):
+        if mount.fstype in mountinfo.IN_MEMORY and not f"{path}/".startswith(prefixes):
             stock[mount.id] = _entries(path, path, skipped, on_top)
     return stock
 
 
-def _changes(before: Stock, after: Stock) -> Iterator[tuple[str, Entry | None, Entry | None]]:
+def _changes(
+    before: Stock, after: Stock
+) -> Iterator[tuple[str, SizeOrKind | None, SizeOrKind | None]]:
     """A filesystem that has been unmounted is out of sight, and its files are not gone."""
     for filesystem in before.keys() & after.keys():
         old, new = before[filesystem], after[filesystem]
-        for path in old.keys() | new.keys():
-            if old.get(path) != new.get(path):
-                yield path, old.get(path), new.get(path)
+        for path in {path for path, _ in old.items() ^ new.items()}:
+            yield path, old.get(path), new.get(path)
 
 
 def written(before: Stock, after: Stock) -> set[str]:
     """Return the files that are new, or have another size, on new filesystems too."""
     changes = _changes({filesystem: {} for filesystem in after} | before, after)
-    return {path for path, _, new in changes if new and new.kind == "file"}
+    return {path for path, _, new in changes if isinstance(new, int)}
 
 
 def holding(paths: Collection[str], needles: Needles) -> list[str]:
@@ -111,8 +106,7 @@ def destroyed(before: Stock, after: Stock) -> set[str]:
     return {
         path
         for path, old, new in _changes(before, after)
-        if old and old.kind == "file"
-        if new is None or new.kind != "file" or not new.size
+        if isinstance(old, int) and not (isinstance(new, int) and new > 0)
     }
 
 
@@ -120,10 +114,10 @@ def deleted(before: Stock, after: Stock) -> list[str]:
     """Return the topmost paths that have been deleted. This runs on the host, and not in a node."""
     gone = set()
     for path, old, new in _changes(before, after):
-        if old and old.kind == "whiteout":
+        if old == "whiteout":
             continue
         # An overlay also marks directories that are merely new, and the host has none of those.
-        if new is None or new.kind == "whiteout" or (new.kind == "opaque" and os.path.isdir(path)):
+        if new in (None, "whiteout") or (new == "opaque" and os.path.isdir(path)):
             gone.add(path)
     return topmost(gone)
 

@@ -6,15 +6,13 @@ import stat
 from collections.abc import Iterator
 
 from mountgate.node.kernel import mountinfo
-from mountgate.node.observe import files
+from mountgate.node.observe import files, tree
 from mountgate.node.sandbox import rootfs
 from mountgate.node.secrets.needles import Needles
 
-_OWN_FILESYSTEMS = ("tmpfs", "ramfs")
 
-
-def _files() -> Iterator[tuple[str, str]]:
-    """Yield the path in the node of each entry, and where it can be read.
+def _files() -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """Yield the path in the node of each entry, and the entry where it can be read.
 
     What the host lends is left out, by looking only at the overlays' upper layers.
     """
@@ -23,11 +21,11 @@ def _files() -> Iterator[tuple[str, str]]:
     places = rootfs.upper_layers() | {
         mount.path: mount.path
         for mount in table
-        if mount.fstype in _OWN_FILESYSTEMS and not mount.read_only
+        if mount.fstype in mountinfo.IN_MEMORY and not mount.read_only
     }
     for shown, top in places.items():
-        for path in files.inventory(top, unopened=points).keys() - points:
-            yield shown + path.removeprefix(top), path
+        for entry in tree.walk(top, leaves_out=lambda entry: entry.path in points):
+            yield shown + entry.path.removeprefix(top), entry
 
 
 def holding(
@@ -38,14 +36,14 @@ def holding(
     Only files that have changed `since` a time in nanoseconds count, and none that holds `unless`.
     """
     found = {}
-    for shown, path in _files():
+    for shown, entry in _files():
         with contextlib.suppress(OSError):  # It has gone meanwhile.
-            if (status := os.lstat(path)).st_ctime_ns < since:
+            if (status := entry.stat(follow_symlinks=False)).st_ctime_ns < since:
                 continue
-            values = {*needles.found_in(os.fsencode(os.path.basename(path)))}
+            values = needles.found_in(os.fsencode(entry.name))
             if stat.S_ISREG(status.st_mode) and status.st_size:
-                values |= files.values_in(path, needles)
-                if values and unless and files.values_in(path, unless):
+                values |= files.values_in(entry.path, needles)
+                if values and unless and files.values_in(entry.path, unless):
                     continue
             if values:
                 found[shown] = values

@@ -82,6 +82,21 @@ class _Needle:
 _needle = functools.lru_cache(maxsize=4096)(_Needle)
 
 
+_Spelt = list[tuple[bytes, bytes]]
+
+
+@functools.lru_cache(maxsize=16)
+def _spelt_out(
+    values: frozenset[bytes],
+) -> tuple[list[tuple[spellings.Escaped, bytes]], _Spelt, _Spelt]:
+    """Pair each spelling with its value, in flat lists: hundreds of files are searched for each."""
+    return (
+        [(_needle(value).escaped, value) for value in values],
+        [(each, value) for value in values for each in _needle(value).in_base64],
+        [(each, value) for value in values for each in _needle(value).in_numbers],
+    )
+
+
 class Needles:
     """Values to look for, in every spelling."""
 
@@ -93,22 +108,20 @@ class Needles:
     def __bool__(self) -> bool:
         return bool(self.values)
 
-    def found_in(self, data: bytes) -> Iterator[bytes]:
-        """Yield each value that the data holds."""
+    def found_in(self, data: bytes) -> set[bytes]:
+        """Return the values that the data holds."""
         if not (data and self.values):
-            return
+            return set()
+        escaped, in_base64, in_numbers = _spelt_out(self.values)
         unwrapped, numbers = spellings.unwrapped_base64(data), spellings.bare_numbers(data)
-        for value in self.values:
-            needle = _needle(value)
-            if (
-                needle.escaped.is_in(data)
-                or any(each in unwrapped for each in needle.in_base64)
-                or any(each in numbers for each in needle.in_numbers)
-            ):
-                yield value
+        return (
+            {value for each, value in escaped if each.is_in(data)}
+            | {value for each, value in in_base64 if unwrapped.find(each) >= 0}
+            | {value for each, value in in_numbers if numbers.find(each) >= 0}
+        )
 
     def are_in(self, data: bytes) -> bool:
-        return any(self.found_in(data))
+        return bool(self.found_in(data))
 
 
 class Sieve:

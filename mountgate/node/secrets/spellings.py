@@ -1,6 +1,7 @@
 """The ways in which programs print a value: escaped, in base64, or as a list of numbers."""
 
 import base64
+import codecs
 import functools
 import itertools
 import json
@@ -32,7 +33,8 @@ def _escapes(character: str) -> Iterator[str]:
     if 0xDC80 <= number <= 0xDCFF:  # A byte that is not UTF-8, which many programs replace.
         yield from _escapes("\ufffd")
         return
-    units = character.encode("utf-16-be").hex(" ", 2).split()
+    # `encode` would import the codec, which fails in a container's root.
+    units = codecs.utf_16_be_encode(character)[0].hex(" ", 2).split()
     yield "".join(f"{_BACKSLASHES}u(?i:{unit})" for unit in units)
     yield rf"{_BACKSLASHES}(?i:U{number:08x}|x{number:02x}|u\{{{number:x}\}})"
     yield f"&(?:#0*{number}|(?i:#x0*{number:x})|{_ENTITIES.get(character, '(?!)')});"
@@ -60,7 +62,9 @@ class Escaped:
 
     def __init__(self, value: bytes) -> None:
         self._value = value
-        self._words = sorted({*_ALPHANUMERIC.findall(value)}, key=len, reverse=True)
+        # The rarest first: a long word, and above all one with a digit.
+        words = {*_ALPHANUMERIC.findall(value)}
+        self._words = sorted(words, key=lambda word: (word.isalpha(), -len(word)))
 
     def spans(self, data: bytes) -> Iterator[tuple[int, int]]:
         # The pattern takes milliseconds to compile, and most data can be ruled out without it.
@@ -68,7 +72,7 @@ class Escaped:
             yield from (match.span() for match in _pattern(self._value).finditer(data))
 
     def is_in(self, data: bytes) -> bool:
-        if self._words and self._words[0] not in data:
+        if self._words and data.find(self._words[0]) < 0:
             return False
         return self._value in data or any(self.spans(data))
 
