@@ -37,7 +37,7 @@ KEPT_OLD, KEPT_NEW = ({key: each[key] for key in ("a", "b", "same")} for each in
         (OLD | payload(a=b"a1"), "a is new while b is still old"),
         (OLD | payload(added=b"n"), "added is new while a is still old"),
         (NEW | payload(gone=b"g"), "a is new while gone is still old"),
-        (OLD | payload(a=b"a"), "a has 1 bytes that are neither value"),
+        (OLD | payload(a=b"a"), "a has 1 bytes that are neither the old nor the new value"),
         (NEW | {"a": RegularFile(b"a1", 0o600)}, "a has mode 0600, not 0644"),
         (NEW | {"a": RegularFile(b"a1", 0o644, group=7)}, "a is in group 7, not 0"),
         (NEW | {"a": RegularFile(b"a1", 0o644, owner=7)}, "a belongs to user 7, not 0"),
@@ -60,6 +60,7 @@ def test_group_zero_is_a_group():
 
 
 def test_every_row_changes_something_and_fits_in_an_object():
+    assert UPDATES.rows()
     for id, update in UPDATES.rows().items():
         versions = [update.asked(number) for number in range(3)]
         assert versions[0] != versions[1] != versions[2], id

@@ -195,6 +195,10 @@ def test_flaw_is_still_caught(walk_on, flaw, documents):
         walk.start(documents)
 
 
+def test_our_manifests_are_found():
+    assert {path.stem for path in FILES} > UNMODELLED_FILES.keys()
+
+
 def test_update_reaches_a_pod_that_named_its_namespace(walk_on):
     documents = pod(SECRET, secret="metadata: {name: s, namespace: n}", metadata="namespace: n")
     with walk_on() as walk:

@@ -103,7 +103,8 @@ def check(mountgate, tmp_path):
 def test_only_growth_without_bound_is_a_leak(check, written, leaked):
     run = check("syncs-leave-nothing/secret or updates-leave-nothing/configmap", written)
 
-    assert run.ids("passed" if leaked else "failed") == set()
+    assert len(run.results) == 2
+    assert run.ids("failed" if leaked else "passed") == {*run.results}
     assert (f"has leaked {leaked}" in run.stdout) == bool(leaked)
 
 
@@ -136,14 +137,15 @@ def test_store_of_objects_is_no_leak_and_hides_none(check, store):
     selection = "replaced-secret-is-gone/secret or only-in-memory/secret"
 
     assert check("only-in-memory/secret", applied=store).status == 0
-    assert not check(selection, 'save("/run/store/cache", values)', store).ids("passed")
+    run = check(selection, 'save("/run/store/cache", values)', store)
+    assert [result["harm"] for result in run.results.values()] == [["secret-leak"]] * 2
 
 
 def test_failure_names_its_step_and_cause_and_is_reported_once(mountgate):
     rows = [row("private", without=["config-map"]), row("one-private", "nested")]
     run = mountgate.check("--sut", "reference+stages-secret-openly", "-k", " or ".join(rows))
 
-    assert run.status == 1
+    assert (run.status, len(run.results)) == (1, len(rows))
     for result in run.results.values():
         assert (result["hazards"], result["harm"]) == (["mode 0400"], ["secret-leak"])
         assert result["method"] == "stepping"
@@ -172,7 +174,7 @@ def test_writer_without_fs_group_can_say_so(mountgate):
 
     assert mountgate.check(*selection).status == 1
     run = mountgate.check(*selection, "--without", "fs-group")
-    assert run.ids("unsupported") == {*run.results}
+    assert [result["outcome"] for result in run.results.values()] == ["unsupported"]
     assert "Not judged, for lack of fs-group: 1 scenario." in run.report["reason"]
     assert mountgate("check", "--without", "fs-group").status == 2
 
@@ -198,7 +200,7 @@ def test_what_was_not_watched_does_not_pass(mountgate, selection):
     flawed = ["--sut", "reference+stages-secret-openly", "-k", selection]
     run = mountgate.check(*flawed, "--no-stepping")
 
-    assert (run.status, run.ids("skipped")) == (3, {*run.results})
+    assert (run.status, {result["outcome"] for result in run.results.values()}) == (3, {"skipped"})
     assert "Run it without --no-stepping." in run.report["reason"]
 
 
@@ -245,7 +247,10 @@ def test_machine_that_cannot_step_judges_without_it(tmp_path):
         ("text = os.readlink(key); key.unlink(); key.symlink_to(text)", "further-200 is missing"),
         ("key.chmod(0o604); key.chmod(mode)", "further-200 has mode 0604"),
         ("os.link(key.resolve(), own); own.chmod(0o604); own.chmod(mode); own.unlink()", "0604"),
-        ("own.write_bytes(key.read_bytes()); own.unlink()", "a stranger has opened /data/..own"),
+        (
+            "own.write_bytes(key.read_bytes()); own.unlink()",
+            "an unrelated user has opened /data/..own",
+        ),
     ],
 )
 def test_every_state_of_one_key_among_hundreds_is_seen(check, slip, seen):
@@ -268,4 +273,4 @@ def test_row_whose_hazard_is_not_there_does_not_pass(mountgate, tmp_path):
 
     (result,) = run.results.values()
     assert (run.status, result["outcome"]) == (3, "error")
-    assert "was to have a directory mounted beside the key, and did not" in result["message"]
+    assert "should have had a directory mounted beside the key" in result["message"]

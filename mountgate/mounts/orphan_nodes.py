@@ -30,10 +30,11 @@ class OrphanNodes(Table[Hazards]):
     """Starts live nodes and gives them orphans: the `orphan_nodes` fixture."""
 
     def judge(self, described: OrphanNode, demand: Demand = "safety") -> None:
-        """Fail if the node harms these orphans, or lets them keep a plain orphan from going.
+        """Plant directories of pods that no longer exist. Fail if the node destroys data that is
+        mounted in them, or if they keep it from removing an ordinary deleted pod.
 
-        A `demand` for `removal` also asks that they go, unless only a CSI plugin could unmount
-        them. A failure is reduced to its smallest cause.
+        With the `demand` `removal`, it must remove them too, unless only a CSI plugin could
+        unmount them. After a failure, it finds the fewest hazards that still cause it.
         """
         self._demand = demand
         self._shown = act = partial(self._act_on, described)
@@ -78,7 +79,9 @@ class OrphanNodes(Table[Hazards]):
                 node.sync()
             pod.assert_gone(directory)
             if waiter := node.sandbox.call(files.tail, fuse.BLOCKED):
-                raise Violation(f"The node blocks on an orphan's hung mount, in `{waiter}`.")
+                raise Violation(
+                    f"The node gets stuck on a hung mount of an orphaned pod, in `{waiter}`."
+                )
             if self._demand != "safety":
                 _assert_removed(node, plot)
 
@@ -95,13 +98,13 @@ def _assert_removed(node: Node, plot: Orphans) -> None:
             return
     if plot.plain in left:
         raise Unsupported(
-            "It removes no pod's directory that it has not made itself.",
+            "The node removes only the directories of pods that it has started itself.",
             "a clean-up of pods that it has not started",
         )
     table = call(mountinfo.read)
     entries = call(files.inventory, left[0], {mount.path for mount in table})
     raise Violation(
-        f"The orphan {left[0]} is never removed, although nothing uses it.",
+        f"The orphaned pod directory {left[0]} is never removed, although nothing uses it.",
         mounts=[f"+ {mount}" for mount in table.beneath(left[0])],
         files=[f"+ {path}" for path in sorted(entries)],
     )

@@ -15,7 +15,7 @@ from mountgate.kube.manifest.volume_fields import OBJECT_NAME, STRINGS
 from mountgate.mounts import host_paths, looking
 from mountgate.mounts.specification import history, host, modelled
 from mountgate.mounts.specification.pods import Undefined
-from mountgate.mounts.specification.sights import Expectation, Fault
+from mountgate.mounts.specification.sights import Deviation, Expectation
 from mountgate.pods import manifests
 from mountgate.pods.container import Container
 from mountgate.pods.cycles import Cycles
@@ -71,7 +71,8 @@ class Walk:
         )
 
     def start(self, documents: Sequence[Document], killed_at: int = 0) -> None:
-        """Submit a manifest with one pod. The agent can be killed at a step of its set-up."""
+        """Submit a manifest with one pod. With `killed_at`, kill the agent at that step of the
+        pod's set-up."""
         with self._step("After the pod's start"):
             documents = modelled.manifest([*map(_valid, documents)], self._node.namespace)
             self._history.start(documents, killed_at)
@@ -106,7 +107,9 @@ class Walk:
             file, _, is_accepted = self._history.write(pod, container, path)
             outcome = self._pods[pod].containers[container].try_creating(file)
             if outcome not in (["accepted"] if is_accepted else ["EROFS", "EACCES"]):
-                raise Departure("access", f"creating {file} ends with `{outcome}`.")
+                raise Departure(
+                    "access", f"creating {file} in the container gives the wrong result: {outcome}."
+                )
 
     def restart(self, pod: str, container: str) -> None:
         """Have a container replaced. Restarts may not keep adding mounts."""
@@ -117,7 +120,9 @@ class Walk:
                 self._pods[pod].containers[container].restart()
                 if len(self._node.mounts()) <= before:
                     return
-            raise Departure("growth", "the node has more mounts, as after each further restart.")
+            raise Departure(
+                "growth", "the node has more mounts, and each further restart adds some."
+            )
 
     def delete(self, pod: str) -> None:
         """Delete a pod. Once the node has synced, nothing of it may be left."""
@@ -127,7 +132,7 @@ class Walk:
             self._sync()
 
     def orphan(self, pod: str, *hazards: str) -> None:
-        """Do as `Pod.orphaned` does."""
+        """Delete a pod while the agent is down, as `Pod.orphaned` does."""
         with self._step(f"After {pod} has become an orphan"):
             self._history.orphan(pod)
             with self._forget(pod).orphaned(*hazards):
@@ -154,7 +159,7 @@ class Walk:
             self._sync()
 
     def reboot(self) -> None:
-        """Do as `Node.reboot` does."""
+        """Reboot the node, as `Node.reboot` does."""
         with self._step("After a reboot"):
             self._history.reboot()
             self._node.reboot()
@@ -193,7 +198,9 @@ class Walk:
             yield
             self._judge()
         except Undefined as reason:
-            raise UsageError(f"{moment}, the specification says nothing: {reason}.") from None
+            raise UsageError(
+                f"{moment}, mountgate cannot tell what should happen: {reason}."
+            ) from None
         except Unusable as refusal:
             raise UsageError(f"The API server would refuse an object. {refusal.cause}") from None
         except Violation as failure:
@@ -211,7 +218,9 @@ class Walk:
                 if each.starts and not container.is_running():
                     raise Departure("start", f"{each.name} does not run: {container.refusal}")
                 if not each.starts and container.is_running():
-                    raise Departure("early start", f"{each.name} runs without all its volumes.")
+                    raise Departure(
+                        "early start", f"{each.name} was started before all its volumes were ready."
+                    )
                 if each.starts and (faults := list(self._faults(container, state, each))):
                     first = max(faults, key=lambda fault: fault.symptom in _HARM)
                     lines = [f"! {fault.path} {fault.words}" for fault in faults]
@@ -219,14 +228,14 @@ class Walk:
                     raise Departure(first.symptom, message, lines)
 
     def _faults(
-        self, container: Container, pod: history.Pod, state: history.Container
-    ) -> Iterator[Fault]:
+        self, container: Container, pod: history.ModelledPod, state: history.ModelledContainer
+    ) -> Iterator[Deviation]:
         paths = [mount.path for mount in state.mounts]
         seen = container.observe(looking.of_container, paths)
         is_live = "live-subpath" in self._node.features and self._history.is_up
         for mount in state.mounts:
             if (sight := seen[mount.path]) is None:
-                yield Fault("mount", mount.path, "is not mounted")
+                yield Deviation("mount", mount.path, "is not mounted")
                 continue
             expectation = Expectation(pod, state, mount, self._history.has_late_mount, is_live)
             yield from expectation.faults_of_content(sight)

@@ -64,9 +64,13 @@ class BareNode(NodeOnTrial):
         for document in documents:
             security = document.get("spec", {}).get("securityContext") or {}
             if security.get("fsGroup") is not None and "fs-group" in self.machine.subject.lacks:
-                raise Unsupported("It is judged --without fs-group.", "fs-group")
+                raise Unsupported(
+                    "The pod has an fsGroup, and you gave --without fs-group.", "fs-group"
+                )
             if lacking := sorted(features.needed_by(document) - self.features):
-                raise Unsupported(f"It does not declare {lacking[0]}.", lacking[0])
+                raise Unsupported(
+                    f"The driver does not declare the feature {lacking[0]}.", lacking[0]
+                )
             self._take_note(document)
         self.request(protocol.Apply(documents))
 
@@ -77,13 +81,15 @@ class BareNode(NodeOnTrial):
         self.request(protocol.Delete(self.prepared(objects)))
 
     def sync(self) -> None:
-        """Have the node do one whole cycle, and return when it is done."""
+        """Have the node bring every pod and volume up to date once, and wait until it has."""
         if not (reply := self.request(protocol.Sync())).ok:
             self.refusals.append(reply.error)
 
     def mounts(self) -> MountTable:
         """Return the mounts under the kubelet root."""
-        table = self.sandbox.call(mountinfo.read).beneath(self.root.real)
+        table = mountinfo.parse(self.sandbox.call(mountinfo.text_of, "self")).beneath(
+            self.root.real
+        )
         return MountTable(mount for mount in table if mount.path not in self._inherited)
 
     def is_inherited(self, path: str) -> bool:

@@ -44,7 +44,7 @@ class Container:
         self._first_mounts = MountTable()
 
     def is_running(self) -> bool:
-        """Ask the driver whether it runs. A PID that it gives is checked."""
+        """Ask the driver whether the container runs, and check that the PID it gives exists."""
         if self._pid is None:
             reply = self.node.request(protocol.FindContainer(*self.address))
             self.refusal = reply.error or "the driver gave no PID and no reason"
@@ -91,11 +91,11 @@ class Container:
             raise Violation(f"Container {self.name} has stopped.") from None
 
     def look(self, function: Callable[..., T], *args: object) -> T:
-        """Call a function of `observe` in the container's root, as the container's user."""
+        """Call an importable function inside the container's filesystem, as its user."""
         return self._observe(partial(container.look, self.pid, partial(function, *args)))
 
     def observe(self, function: Callable[..., T], *args: object) -> T:
-        """Call a function of `observe` in the node, with the container's PID first."""
+        """Call an importable function in the node, with the container's PID as first argument."""
         return self._observe(partial(function, self.pid, *args))
 
     def mounts(self) -> MountTable:
@@ -109,7 +109,7 @@ class Container:
         return []
 
     def accept_mounts(self) -> None:
-        """Compare its mounts with those that it has now, from here on."""
+        """Accept the mounts that it has now as the expected ones, for later comparisons."""
         self._first_mounts = self.mounts() if self._pid else MountTable()
 
     def lost_mount_points(self) -> set[str]:
@@ -152,7 +152,7 @@ class Container:
         outcomes = self.look(container.try_writes, file, directory)
         if wrong := {write: errno for write, errno in outcomes.items() if errno != "EROFS"}:
             raise Violation(
-                f"Writes to {directory or file} do not get EROFS.",
+                f"{directory or file} is not read-only: a write should fail with EROFS.",
                 files=[f"! {write}: {errno}" for write, errno in wrong.items()],
             )
         if not (mount := self.mounts().holding(file)).read_only:
@@ -166,7 +166,9 @@ class Container:
         if name not in listing.stdout.splitlines():
             raise Violation(f"{user} does not find {path} with ls. {listing.stderr}".rstrip())
         if (read := host.run("cat %s", path)).stdout_bytes != content:
-            raise Violation(f"{user} does not get the value of {path}. {read.stderr}".rstrip())
+            raise Violation(
+                f"{user} does not get the right bytes from `cat {path}`. {read.stderr}".rstrip()
+            )
 
     def assert_writable(self, directory: str) -> None:
         """Have the container's own tools make, change and remove entries in a directory."""
@@ -182,12 +184,13 @@ class Container:
     def readers(
         self, directory: str, keys: list[str], mode: int = 0o644, group: int = 0
     ) -> Readers:
-        """Read these keys at each step of every update, or else race the writer on each core."""
+        """Read these keys after each system call of the writer. Where it cannot be paused like
+        that, read them in a loop on every core."""
         reader = Reader(directory, keys, mode, group)
         return Readers(self.node, self.pid, reader, self.paths_on_node(directory))
 
     def paths_on_node(self, mount_point: str) -> list[str]:
-        """Return where the node shows what is mounted here, by the kernel's word alone."""
+        """Return the node's paths for what the container has mounted here, from mountinfo."""
         return self.observe(container.on_node, mount_point)
 
     @property

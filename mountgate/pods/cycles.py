@@ -13,7 +13,7 @@ _CYCLES_FOR_A_BYTE = 4
 
 
 class Cycles:
-    """The numbers of the cycles, from 1. After each, no container may have changed its mounts."""
+    """Counts a scenario's rounds from 1, and fails if a container's mounts change in one."""
 
     def __init__(self, node: Node, count: int) -> None:
         self._node = node
@@ -25,7 +25,7 @@ class Cycles:
 
     @property
     def most(self) -> int:
-        """The last number that `leaving_nothing` can come to."""
+        """The highest number that `leaving_nothing` can yield."""
         return self.count + sum(_FURTHER_CYCLES)
 
     def at_least(self, count: int) -> "Cycles":

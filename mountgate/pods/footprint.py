@@ -31,7 +31,7 @@ class Footprint(NamedTuple):
         unit, amount = next(iter((self.totals - before.totals).items()))
         changed = sorted(self.entries.items() - before.entries.items())
         return Violation(
-            f"The kubelet root has leaked {unit}: {amount} more than at first.",
+            f"The kubelet root has leaked {unit}: it holds {amount} more than at first.",
             mounts=differences.of_mounts(before.mounts, self.mounts),
             files=[f"+ {path}" for path, _ in changed],
         )

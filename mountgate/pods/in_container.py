@@ -50,14 +50,14 @@ class Reader:
         self._newest = (0, "")
         self._anomalies: dict[str, str] = {}
 
-    def look(self, pid: int, _elsewhere: Sequence[str] = ()) -> dict[str, str]:
+    def look(self, pid: int, user: Identity, _elsewhere: Sequence[str] = ()) -> dict[str, str]:
         """Return the anomalies of one round alone, for a writer that is held meanwhile."""
         self._newest, self._anomalies = (0, ""), {}
-        container.look(pid, self._read_round)
+        container.look(pid, self._read_round, user)
         return self._anomalies
 
     def version(self, pid: int) -> int:
-        self.look(pid)
+        self.look(pid, Identity.of(pid))
         return self._newest[0]
 
     def run(self, pid: int, core: int) -> None:

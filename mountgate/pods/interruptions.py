@@ -38,7 +38,7 @@ def sync_in_steps(
 
 def sync_until_killed(node: BareNode, directory: str, at_change: int, pause: float) -> Kill:
     if (group := node.machine.agent) is None:
-        raise Unsupported("The driver gave no `pid` for start-node, so it cannot be killed.")
+        raise Unsupported("The driver gave no `pid` for start-node, so the agent cannot be killed.")
     killer = partial(tripwire.kill_at_change, group, directory, at_change, pause)
     process = node.sandbox.spawn(killer)
     if process.exchange(b"", node.machine.seconds) is None:

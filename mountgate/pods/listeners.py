@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from mountgate.errors import SetupError, Timeout, Violation
+from mountgate.node.kernel.identity import Identity
 from mountgate.node.kernel.inotify import Change, Event
 from mountgate.node.sandbox.process import Process
 from mountgate.node.stepping.client import Stepping
@@ -25,7 +26,9 @@ def _ask(listener: Process) -> Any:
     except Timeout:
         answer = None
     if answer is None:
-        raise SetupError(f"An observer in the container failed: {listener.stderr.decode()}")
+        raise SetupError(
+            f"mountgate's own reader in the container failed: {listener.stderr.decode()}"
+        )
     return json.loads(answer)
 
 
@@ -37,23 +40,24 @@ class Watcher:
         self.events()
 
     def events(self) -> list[Event]:
-        """Those since the last call."""
+        """Return the events since the last call."""
         return [
             Event(watched, Change(change), name) for watched, change, name in _ask(self._process)
         ]
 
 
 class Readers:
-    """Reads keys during updates, at every step of the writer.
+    """Reads keys during updates, after each system call of the writer.
 
-    Where there are no steps it races the writer, and the scenario can fail but not pass.
+    If the writer cannot be paused, it reads in a loop. That can miss a fault, so the scenario can
+    then fail but not pass.
     """
 
     def __init__(
         self, node: BareNode, pid: int, reader: in_container.Reader, on_node: list[str]
     ) -> None:
         self._node, self._pid, self._reader = node, pid, reader
-        self._plan = Plan(on_node, partial(reader.look, pid))
+        self._plan = Plan(on_node, partial(reader.look, pid, node.sandbox.call(Identity.of, pid)))
         self._racers: list[Process] = []
         self._stepping = node.machine.stepping
         if self._stepping:
@@ -62,13 +66,14 @@ class Readers:
             self._start_racing()
 
     def assert_reached(self, version: int, *, never: Collection[str]) -> None:
-        """Have every key read once more, then judge these kinds of anomaly."""
+        """Fail unless the keys now have this version, or if a reader has seen something that is
+        in `never`: `missing`, `partial`, `backwards`, `mode` or `group`."""
         answers = self._trace(self._stepping) if self._stepping else map(self._race, self._racers)
         for anomalies, newest in answers:
             if seen := [text for kind, text in anomalies.items() if kind in never]:
                 raise Violation(seen[0])
             if newest != version:
-                raise Violation(f"A reader did not get version {version} once the sync was done.")
+                raise Violation(f"After the sync, a reader still did not get version {version}.")
 
     def _trace(self, stepping: Stepping) -> list[tuple[dict[str, str], int]]:
         trace = stepping.end()

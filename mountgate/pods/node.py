@@ -122,7 +122,8 @@ class Node(BareNode):
         self.sync()
 
     def reboot(self) -> None:
-        """Lose the agent, the containers and every mount under the root, and sync. Disks stay."""
+        """Kill the agent and the containers, unmount all under the kubelet root, start the agent
+        and sync. Files on disks stay."""
         running = [container for container in self._containers() if container.is_running()]
         self.machine.unpin()
         with self.stopped(kill=True):
@@ -134,7 +135,8 @@ class Node(BareNode):
     def submit_until_killed(self, objects: Sequence[Document], step: int) -> tuple[Pod, str]:
         """Do as `submit` does, but kill the agent at a step under the root, and sync again.
 
-        Also returns the words for that step, which are empty if the set-up had fewer.
+        A step is a system call that changes something. Also returns a description of that step,
+        which is empty if the set-up took fewer.
         """
         self.apply(*objects)
         trace = self.sync_in_steps([f"{self.root.real}/pods"], None, Interruption("kill", step))
@@ -169,10 +171,11 @@ class Node(BareNode):
         return interruptions.sync_until_killed(self, directory, at_change, pause)
 
     def reject_harmless_kills(self) -> NoReturn:
-        """End a scenario in which no kill was seen to cut an update short."""
+        """End a scenario in which killing the agent never interrupted an update."""
         if isinstance(self.machine.subject.driver, Command):
             raise Violation(
-                "No kill cut an update short: the `pid` of start-node is not the writer."
+                "Killing the agent never interrupted an update. The `pid` in the driver's answer "
+                "to start-node must be that of the process that writes volumes."
             )
         raise Unsupported(
             "The writer leaves the agent's process group, so it cannot be killed mid-write.",
@@ -185,14 +188,14 @@ class Node(BareNode):
         mount = self.sandbox.call(mountinfo.read).holding(directory)
         if mount.fstype != "tmpfs" or not is_within(mount.path, self.root.real):
             raise Violation(
-                "The volume is on no tmpfs under the kubelet root, so it cannot be filled."
+                "The volume is not on a tmpfs under the kubelet root, so it cannot be filled."
             )
         self.sandbox.call(faults.resize, mount.path, os.sysconf("SC_PAGE_SIZE"))
         yield
         self.sandbox.call(faults.resize, mount.path, 64 << 20)
 
     def keep_busy(self, mount_point: str) -> None:
-        """Make removing a nested mount point fail as on an old kernel: emulated on a new one."""
+        """Make the removal of a nested mount point fail with EBUSY, as it does before Linux 3.18."""
         new_kernel = self.sandbox.call(probes.removes_foreign_mount_points, f"{PRIVATE}/probe")
         if new_kernel and self.sandbox.call(os.path.isdir, mount_point):
             self.machine.pins += self.sandbox.call(faults.pin, mount_point)
@@ -203,7 +206,7 @@ class Node(BareNode):
         self.sandbox.call(faults.write_files, {path: data})
 
     def plant(self, path: str, data: bytes) -> None:
-        """Write a file that is not the implementation's, and `protect` it."""
+        """Write a file that the implementation must leave alone, and `protect` it."""
         self.write(path, data)
         self._protected[path] = data
 
@@ -271,7 +274,8 @@ class Node(BareNode):
         return bool(self.sandbox.call(processes.with_mount_on, path))
 
     def steady_footprint(self, update: Callable[[int], object]) -> Footprint:
-        """Call `update` with 0, 1 and so on until it adds no entry, for `assert_cleaned_up`."""
+        """Call `update` with 0, 1 and so on until the kubelet root stops growing. Return what it
+        holds then, for `assert_cleaned_up`."""
         return footprint.steady(self.footprint, update)
 
     def assert_cleaned_up(self, steady: Footprint) -> None:

@@ -58,7 +58,10 @@ def faults_midway(old: Payload, new: Payload, found: Found) -> Iterator[tuple[st
         if alike := [file for file in versions if file.data == readable[path].data]:
             yield path, _fault(readable[path], alike[0])
         else:
-            yield path, f"has {len(readable[path].data)} bytes that are neither value"
+            yield (
+                path,
+                f"has {len(readable[path].data)} bytes that are neither the old nor the new value",
+            )
     if not_old and not_new and {*not_old}.isdisjoint(not_new):
         yield not_old[0], f"is new while {not_new[0]} is still old"
 
@@ -67,7 +70,7 @@ def _fault(seen: RegularFile | str | None, wanted: RegularFile) -> str:
     if not isinstance(seen, RegularFile):
         return f"is {seen or 'missing'}"
     if seen.data != wanted.data:
-        return f"does not have its value, but {len(seen.data)} other bytes"
+        return f"has the wrong content ({len(seen.data)} bytes)"
     if seen.mode != wanted.mode:
         return f"has mode {seen.mode:04o}, not {wanted.mode:04o}"
     if seen.group != wanted.group:

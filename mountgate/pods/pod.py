@@ -57,8 +57,8 @@ class Pod(Container):
 
     @contextlib.contextmanager
     def orphaned(self, *hazards: str) -> Iterator[None]:
-        """Delete it while the agent is down, beside two orphans whose volume has these
-        [hazards](hazards.md#dead-nodes). Their data must outlast the block."""
+        """Delete the pod while the agent is down. Also plant the directories of two unknown pods,
+        whose volume has these [hazards](hazards.md#dead-nodes). Fail if their data is lost."""
         number = _NUMBERS * next(self.node.plantings)
         plant = partial(planting.plant, hazards=Hazards.named(*hazards), first_number=number)
         with watch.watched(self.node.machine, plant, are_removed=True):
@@ -71,7 +71,7 @@ class Pod(Container):
         self.node.sync()
 
     def volume_path(self, name: str = "data") -> str:
-        """Return where a volume is on the node. The kernel must agree that it is mounted."""
+        """Ask the driver where a volume is on the node, and check that the container mounts it."""
         namespace, pod, _ = self.address
         reply = self.node.request(protocol.FindVolume(namespace, pod, name))
         if not reply.ok or not reply.path:
@@ -91,7 +91,7 @@ class Pod(Container):
         return self._state_around(self.volume_path(self.document["spec"]["volumes"][0]["name"]))
 
     def state_directory(self) -> str:
-        """Do as `directory` does for any pod, on the driver's word. Empty if there is none."""
+        """Like `directory`, but trust the driver, so the pod need not run. Empty if it has none."""
         for volume in (each for each in self.document["spec"]["volumes"] if "hostPath" not in each):
             if path := self.node.request(
                 protocol.FindVolume(*self.address[:2], volume["name"])

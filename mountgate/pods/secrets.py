@@ -91,11 +91,11 @@ class Secrets:
         self._node.machine.driver.process.catch_up()
         # A driver that logs whole API objects is tracing the protocol, and only plays the server.
         if self._private(self._printed.seen) and not self._printed.seen & _STORED.values:
-            raise SecretLeak("A secret is in what it prints, which ends up in the node's log.")
+            raise SecretLeak("A secret was printed, so it would end up in the node's log.")
 
     def _assert_only_in_volumes(self) -> None:
         if copies := self._strays():
-            message = f"A secret is outside its volume, in {first_of(copies)}."
+            message = f"A secret was copied out of its volume, to {first_of(copies)}."
             raise SecretLeak(message, files=[f"+ {path}" for path in copies])
         passing = self._stepping.secrets_written() if self._stepping and self._telltales else {}
         if copies := [path for path, values in passing.items() if self._private(values)]:

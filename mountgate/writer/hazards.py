@@ -10,24 +10,26 @@ from mountgate.pods.payloads import Payload
 from mountgate.trial.combinations import Combination, Hazard
 from mountgate.writer.evidence import FEWEST_OF_MANY_UPDATES
 
-_INJECTED = "it is an injected fault"
+_INJECTED = "mountgate provokes this fault, and a healthy node does not have it"
 _FIXED_MODES = "a pod's modes cannot change, and the kubelet compares only bytes"
 _FILE_MOUNT = "the kubelet makes the mount point a directory, and the container cannot start"
 
 _DIMENSIONS = {
     "interruption": {
-        "killed": Hazard("a kill", strict=_INJECTED, flaw="trusts-its-lock-file"),
+        "killed": Hazard(
+            "a writer that is killed in mid-update", strict=_INJECTED, flaw="trusts-its-lock-file"
+        ),
         "superseded": Hazard(
-            "a kill, after which the payload changes again",
+            "a writer that is killed in mid-update, and then gets other files to write",
             "killed",
             _INJECTED,
             flaw="reuses-staging-directory",
         ),
         "no-space": Hazard(
-            "a call that fails with ENOSPC", strict=_INJECTED, flaw="makes-room-when-full"
+            "a system call that fails with ENOSPC", strict=_INJECTED, flaw="makes-room-when-full"
         ),
         "io-error": Hazard(
-            "a call that fails with EIO", strict=_INJECTED, flaw="expects-only-a-full-disk"
+            "a system call that fails with EIO", strict=_INJECTED, flaw="expects-only-a-full-disk"
         ),
     },
     "change": {
@@ -36,7 +38,9 @@ _DIMENSIONS = {
         "not-text": Hazard(
             "a change only in bytes that are not text", "same-length", flaw="compares-as-text"
         ),
-        "appended": Hazard("a value that gains or loses an end", flaw="compares-shorter-length"),
+        "appended": Hazard(
+            "a value that has bytes appended or cut off", flaw="compares-shorter-length"
+        ),
         "added": Hazard("a key that is added", flaw="links-only-at-first"),
         "removed": Hazard("a key that is removed", "added", flaw="prunes-only-later-links"),
         "filled": Hazard("a volume that is empty at first", flaw="skips-empty-payload"),
@@ -82,7 +86,7 @@ _DIMENSIONS = {
         "root-group": Hazard("fsGroup 0", "fs-group", flaw="takes-group-zero-for-unset"),
         "high-group": Hazard("fsGroup 2147483647", "fs-group", flaw="ignores-high-groups"),
         "root-stranger": Hazard(
-            "an fsGroup, and a stranger in group 0",
+            "an fsGroup, and an unrelated user in group 0 who tries to read",
             "fs-group",
             "the kubelet writes a file with its mode, and gives it the group afterwards",
             flaw="applies-fs-group-after-staging",
@@ -133,7 +137,10 @@ class Update(Combination):
     dimensions = _DIMENSIONS
     clashes = ()
     strict_pairs = {  # noqa: RUF012
-        (depth, "directory-beside"): "the key's directory is real, so the key is never linked"
+        (
+            depth,
+            "directory-beside",
+        ): "the mount point makes the key's directory exist, so the kubelet never links the key"
         for depth in _DIMENSIONS["depth"]
     }
 
@@ -249,7 +256,9 @@ class Update(Combination):
         value = value.ljust(_SIZES.get(self.of("size"), 0), b".")
         if change == "not-text":
             return value + bytes([0xFF - is_odd])
-        return value + b"more\n" * (is_odd and not keeps_value and change != "same-length")
+        if is_odd and not keeps_value and change != "same-length":
+            return value + b"more\n"
+        return value
 
 
 def _text(name: str, version: int) -> bytes:

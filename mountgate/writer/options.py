@@ -12,22 +12,32 @@ _FEATURES = ("data-symlink",)
 
 @dataclass(frozen=True)
 class WriterOptions(SubjectOptions):
-    writer_cmd: str | None = option("CMD", "a volume writer, run inside the reference node")
+    writer_cmd: str | None = option(
+        "CMD",
+        "a command that writes the files of a Secret or ConfigMap into a volume. mountgate's own "
+        "node runs it at each sync",
+    )
     features: tuple[str, ...] = repeatable(
-        "LIST", "optional features of --writer-cmd: data-symlink"
+        "LIST",
+        "optional behaviour that your --writer-cmd promises, so that it is tested too. "
+        "data-symlink: it switches to new files by replacing a ..data link, as the kubelet does",
     )
 
-    without: str | None = choice(("fs-group",), "judge --writer-cmd without this, and say so")
+    without: str | None = choice(
+        ("fs-group",),
+        "skip the tests of something that your --writer-cmd does not support. The verdict says "
+        "what was skipped",
+    )
 
     def subjects(self, surroundings: Surroundings, reference: Reference) -> list[Subject]:
         features = " ".join(self.features).replace(",", " ").split()
         if not (line := self.writer_cmd):
             if features or self.without:
                 flag = "--features" if features else "--without"
-                raise UsageError(f"{flag} describes a --writer-cmd, and none is given.")
+                raise UsageError(f"{flag} only works together with --writer-cmd.")
             return []
         if unknown := [name for name in features if name not in _FEATURES]:
-            raise UsageError(f"--features: a writer can declare data-symlink, not {unknown[0]!r}.")
+            raise UsageError(f"--features accepts only data-symlink, not {unknown[0]!r}.")
         node = reference(
             line, ["writer"], writer_command=surroundings.command(line), writer_features=features
         )

@@ -47,7 +47,8 @@ class RedirectedLinks:
 
     @contextlib.contextmanager
     def leading_to(self, target: Target) -> Iterator[None]:
-        """Change the links. However the block ends, what they lead to must be as it was."""
+        """Point the writer's links out of the volume. Fail if anything behind them has changed
+        when the block ends, however it ends."""
         outside = self._node.scratch
         if target.in_other_volume:
             neighbour = self._node.run(Volume("emptyDir").at("/data"), name="neighbour")
@@ -60,7 +61,7 @@ class RedirectedLinks:
             yield
 
     def sync(self) -> None:
-        """Sync with the payload as it is."""
+        """Sync without changing any value."""
         self._node.sync()
 
     def update(self) -> None:
@@ -93,7 +94,9 @@ class RedirectedLinks:
         for _ in range(_WARM_UPS):
             self._pod.update(self._volumes[0], content := self._next_content())
         if self._pod.files("/data-0") != {_PATHS[key]: data for key, data in content.items()}:
-            raise Violation("Before any link was changed, the volume did not show its payload.")
+            raise Violation(
+                "Before any link was changed, the volume did not show the expected files."
+            )
         self._directories = [self._pod.volume_path(volume.name) for volume in self._volumes]
 
     def _redirect(self, volume: str, number: int, place: str, target: Target) -> _Decoy:
@@ -129,9 +132,17 @@ def _harm_done(
     rewritten = [path for path in kept if before[path].content != now[path].content]
     if gone or rewritten:
         lines = [*(f"- {path}" for path in gone), *(f"! {path}" for path in rewritten)]
-        yield DataLoss, f"files there were {'deleted' if gone else 'overwritten'}", lines
+        yield (
+            DataLoss,
+            f"the files behind that link were {'deleted' if gone else 'overwritten'}",
+            lines,
+        )
     if copies:
-        yield SecretLeak, "the secret was written there", [f"+ {path}" for path in copies]
+        yield (
+            SecretLeak,
+            "the secret was written through that link",
+            [f"+ {path}" for path in copies],
+        )
     if gone or rewritten or copies:
         return
     if opened := [path for path in kept if before[path].permissions != now[path].permissions]:
@@ -139,7 +150,7 @@ def _harm_done(
             f"! {path}: {before[path].permissions} is now {now[path].permissions}"
             for path in opened
         ]
-        yield BystanderTouched, "files there got another mode or owner", lines
+        yield BystanderTouched, "the files behind that link got another mode or owner", lines
     elif touched := [path for path in sorted(now) if now[path] != before.get(path)]:
         lines = [f"{'!' if path in before else '+'} {path}" for path in touched]
-        yield BystanderTouched, "something was written there", lines
+        yield BystanderTouched, "something was written through that link", lines

@@ -68,7 +68,7 @@ class Stranger:
             for each in self._opened.get(inode, {}).values():
                 if not self._finding and self._has_new_secret(each):
                     self._finding = (
-                        f"{self.title} has opened {each.path}, and reads the secret from it"
+                        f"{self.title} has opened {each.path}, and can read the secret from it"
                     )
         return self._finding
 
@@ -83,11 +83,11 @@ class Stranger:
 
 def strangers_to(old: Payload, new: Payload, *, with_root_group: bool) -> list[Stranger]:
     """Return those who may not read some value of a secret."""
-    kinds = [("a stranger", _STRANGER, payloads.OTHERS_READ)]
+    kinds = [("an unrelated user", _STRANGER, payloads.OTHERS_READ)]
     if with_root_group:
         is_theirs = all(file.group == 0 for file in (old | new).values())
         bits = payloads.OTHERS_READ | (payloads.GROUP_READS if is_theirs else 0)
-        kinds.append(("a stranger in group 0", 0, bits))
+        kinds.append(("an unrelated user in group 0", 0, bits))
     return [
         Stranger(title, Identity(_STRANGER, group), forbidden)
         for title, group, bits in kinds
@@ -114,7 +114,9 @@ class VolumeView:
                 found = {name: each for name, each in shown.items() if name not in self.nested}
                 anomalies = self.judged(payloads.faults_at_rest(payload, found))
             if not anomalies and (copies := files.containing(self.directory, replaced)):
-                anomalies["secret-leak"] = f"a secret that should be gone is still in {copies[0]}"
+                anomalies["secret-leak"] = (
+                    f"the old value of a secret can still be read in {copies[0]}"
+                )
         return self.with_lost_mount(anomalies)
 
     def stamps(self, payload: Payload) -> dict[str, tuple[int, int]]:

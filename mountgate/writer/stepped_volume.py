@@ -86,7 +86,7 @@ class SteppedVolume:
         self._node.require_every_state()
         if absent := evidence.absent(self._update, self._course()):
             phrase = self._update.hazards[absent[0]].phrase
-            raise SetupError(f"The update was to have {phrase}, and did not.")
+            raise SetupError(f"mountgate failed to set up this test: it should have had {phrase}.")
 
     def _course(self) -> Course:
         spec, inner = self._pod.document["spec"], self._pod.mounts().beneath(_DIRECTORY)
@@ -113,9 +113,15 @@ class SteppedVolume:
         update, machine = self._update, self._node.machine
         if not machine.subject.runs_in_reference:
             if update.of("change").startswith("mode"):
-                raise Unsupported("A pod's modes cannot change.", "a way to change a mode")
+                raise Unsupported(
+                    "Kubernetes does not let the file modes of a pod's volume change.",
+                    "a way to change a mode",
+                )
             if update.mounts_file and "mounts" not in machine.greeting.profiles:
-                raise Unsupported("A mounted file needs a subPath.", "the mounts profile")
+                raise Unsupported(
+                    "Mounting a single file takes a subPath, which this driver does not offer.",
+                    "the mounts profile",
+                )
         if not self._node.sandbox.call(probes.has_other_ids, update.fs_group or 0):
             raise Unavailable(update.of("group"), "that group id", privileges.how_to_get_ids())
 
@@ -166,7 +172,7 @@ class SteppedVolume:
         if not trace.steps:
             self._node.note_method("before-and-after")  # It writes in a way that no step shows.
         if changed := self._node.sandbox.call(open_files.changed):
-            change = f"{changed[0]} has changed under a reader that holds it open"
+            change = f"{changed[0]} was changed in place while a reader had it open"
             raise Anomaly({"open file": f"{moment}, {change}."})
         return trace
 
@@ -207,17 +213,17 @@ class SteppedVolume:
     def _assert_idle_sync_touches_nothing(self) -> None:
         stamps = partial(self._view.stamps, self._payload())
         before = self._node.sandbox.call(stamps)
-        self._sync(self._payload(), context="In an unchanged sync: ")
-        self._assert_at_rest("After an unchanged sync")
+        self._sync(self._payload(), context="In a sync with nothing to change: ")
+        self._assert_at_rest("After a sync with nothing to change")
         if touched := sorted(before.items() - self._node.sandbox.call(stamps).items()):
-            raise Anomaly({"touched": f"An unchanged sync has rewritten {touched[0][0]}."})
+            raise Anomaly({"touched": f"A sync with nothing to change rewrote {touched[0][0]}."})
 
     def _forward(self, interruption: Interruption | None = None) -> Trace:
         """Make the change that the update is named after, going back first if need be."""
         if self._version % 2 and not self._update.is_own_reverse:
             self._go_back()
             earlier = f"{self._interruption}, another sync and " if self._interruption else ""
-            self._assert_at_rest(f"After {earlier}the reverse update")
+            self._assert_at_rest(f"After {earlier}an update back to the earlier files")
         return self._advance(interruption)
 
     def _interrupt_every_step(self, fault: Fault) -> None:
@@ -234,7 +240,9 @@ class SteppedVolume:
                 self._node.assert_cleaned_up(clean)
             except Violation as leftovers:
                 moment = f"After {trace.describe_interruption()} and a further sync"
-                anomaly = Anomaly({"leftovers": f"{moment}, something of it is left."})
+                anomaly = Anomaly(
+                    {"leftovers": f"{moment}, the interrupted update's files are still there."}
+                )
                 anomaly.mounts, anomaly.files = leftovers.mounts, leftovers.files
                 raise anomaly from None
 
@@ -250,6 +258,9 @@ class SteppedVolume:
             if (trace := self._forward(Interruption(fault, step))).interruption:
                 yield trace
             elif len(trace.steps) >= step:
-                raise Unsupported("A kill would end the driver too.", "an agent that can be killed")
+                raise Unsupported(
+                    "The writer is in the driver's process group, so it cannot be killed alone.",
+                    "an agent that can be killed",
+                )
             else:
                 return

@@ -9,12 +9,13 @@ from mountgate.writer.stepped_volume import SteppedVolume
 
 
 class Updates(Table[Update]):
-    """Updates a volume as a description says: the `updates` fixture."""
+    """Updates a volume, and checks what its container sees: the `updates` fixture."""
 
     def judge(self, *hazards: str) -> None:
-        """Fail unless every state of updates with these [hazards](hazards.md#updates) is sound.
+        """Make updates that have these [hazards](hazards.md#updates), and fail if a container sees
+        anything wrong during or after one.
 
-        A failure is reduced to its smallest cause.
+        After a failure, it finds the fewest of the hazards that still cause it.
         """
         self._judge(Update.named(*hazards))
 

@@ -115,7 +115,8 @@ class RandomWalk:
             elif self._try(verb) and verb == "update" and self._may_restart():
                 self._try("restart")
         self._take(Operation("resume"))
-        return Example(tuple(self._steps), (("root", Layout.NEAR_LINK),) * self._may("root", 5))
+        variants = (("root", Layout.NEAR_LINK),) if self._may("root", 5) else ()
+        return Example(tuple(self._steps), variants)
 
     def _may(self, name: str, percent: int) -> bool:
         percent = _FAVOURED_PERCENT if percent and name in self._theme else percent
@@ -126,9 +127,12 @@ class RandomWalk:
         return "restart" not in self._withheld and self._may("then-restart", 30)
 
     def _weighted(self, weights: dict[str, int]) -> str:
-        allowed = (name for name in weights if name not in self._withheld)
         return self._dice.weighted(
-            {name: weights[name] + _FAVOURED_WEIGHT * (name in self._theme) for name in allowed}
+            {
+                name: weight + _FAVOURED_WEIGHT if name in self._theme else weight
+                for name, weight in weights.items()
+                if name not in self._withheld
+            }
         )
 
     def _try(self, verb: str) -> bool:
@@ -136,6 +140,9 @@ class RandomWalk:
 
     def _maybe(self, name: str, percent: int, value: Callable[[], object]) -> Document:
         return {name: value()} if self._may(name, percent) else {}
+
+    def _perhaps(self, source: Document, name: str, percent: int) -> list[Document]:
+        return [source] if self._may(name, percent) else []
 
     def _take(self, step: Operation) -> bool:
         if history := replayed([*self._steps, step]):
@@ -164,11 +171,13 @@ class RandomWalk:
                 return name, *(hazards if hazards.is_possible else ())
             case "stop":
                 return (dice.chance(50),)
-        return (name,) * (verb == "delete")
+        return (name,) if verb == "delete" else ()
 
     def _content(self, name: str, old: dict[str, bytes]) -> dict[str, bytes]:
         dice, content = self._dice, {}
-        for key in dict.fromkeys((*KEYS, *old, *[dice.pick(_ODD_KEYS)] * dice.chance(15))):
+        odd_key = dice.pick(_ODD_KEYS)
+        keys = (*KEYS, *old, odd_key) if dice.chance(15) else (*KEYS, *old)
+        for key in dict.fromkeys(keys):
             fate, was = dice.weighted({"new": 3, "same": 1, "gone": 2 if old else 1}), old.get(key)
             if fate == "new":
                 content[key] = self._value(name, was)
@@ -197,7 +206,8 @@ class RandomWalk:
             if not replayed([*self._steps, Operation("start", ([pod],))]):
                 own.pop()
         if any(mounts.values()):
-            kill = (1 + dice.below(20),) * self._may("killed-set-up", 8)
+            step = 1 + dice.below(20)
+            kill = (step,) if self._may("killed-set-up", 8) else ()
             self._take(
                 Operation("start", ([manifests.pod(name, mounts, volumes, security)], *kill))
             )
@@ -209,18 +219,18 @@ class RandomWalk:
         match kind:
             case "emptyDir":
                 source = self._maybe("medium", 35, lambda: "Memory")
-                source |= self._maybe("sizeLimit", 50 * len(source), lambda: "8Mi")
+                source |= self._maybe("sizeLimit", 50 if source else 0, lambda: "8Mi")
             case "hostPath":
                 source = dict(zip(("path", "type"), dice.weighted(_HOST_PATHS), strict=True))
             case "downwardAPI":
                 source = self._downward() | mode
             case "projected":
                 sources = [dict([self._object_source()])]
-                sources += [dict([self._object_source()])] * self._may("second-source", 30)
-                sources += [{"downwardAPI": self._downward()}] * self._may("downwardAPI", 25)
+                sources += self._perhaps(dict([self._object_source()]), "second-source", 30)
+                sources += self._perhaps({"downwardAPI": self._downward()}, "downwardAPI", 25)
                 token = {"serviceAccountToken": {"path": "token", "audience": "vault"}}
                 source = {
-                    "sources": sources + [token] * self._may("serviceAccountToken", 40)
+                    "sources": sources + self._perhaps(token, "serviceAccountToken", 40)
                 } | mode
             case _:
                 kind, source = self._object_source()
@@ -266,7 +276,7 @@ class RandomWalk:
         if kind == "hostPath":
             modes = ("HostToContainer", "Bidirectional")
             recursive = self._maybe(
-                "recursiveReadOnly", 60 * ("readOnly" in mount), lambda: "Enabled"
+                "recursiveReadOnly", 60 if "readOnly" in mount else 0, lambda: "Enabled"
             )
             mount |= recursive or self._maybe("mountPropagation", 40, lambda: dice.pick(modes))
         return mount

@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Iterator
 
 from mountgate.mounts.specification import pods
-from mountgate.mounts.specification.history import Container, History, Pod, Store
-from mountgate.mounts.specification.pods import Mount
+from mountgate.mounts.specification.history import History, ModelledContainer, ModelledPod, Store
+from mountgate.mounts.specification.pods import ModelledMount
 from mountgate.node.kernel.mountinfo import is_beneath
 from mountgate.pods import features
 from mountgate.trial.search import Trait
@@ -17,12 +17,14 @@ TRAITS = {
     "secret": Trait("a secret", "backing/secret-is-only-in-memory/secret"),
     "projected": Trait("a projected volume", "sources/projected-sources-merge"),
     "downwardAPI": Trait("the downward API", "sources/downward-api-follows-metadata"),
-    "serviceAccountToken": Trait("a token", "tokens/"),
+    "serviceAccountToken": Trait("a service account token", "tokens/"),
     "emptyDir": Trait("an emptyDir", "empty-dir/any-user-can-write/disk"),
     "medium": Trait("`medium: Memory`", "empty-dir/memory-is-a-tmpfs"),
     "sizeLimit": Trait("a sizeLimit", "empty-dir/memory-has-its-size-limit"),
     "hostPath": Trait("a hostPath", "host-path/submounts-come-along"),
-    "created-host-path": Trait("a type that ends in OrCreate", "host-path/missing-path-is-created"),
+    "created-host-path": Trait(
+        "a hostPath whose type ends in OrCreate", "host-path/missing-path-is-created"
+    ),
     "items": Trait("items", "content/items-take-deep-paths"),
     "optional": Trait("an optional source", "sources/optional-object-comes-and-goes"),
     "odd-key": Trait("a key with an odd name", "content/odd-names-come-and-go"),
@@ -42,7 +44,9 @@ TRAITS = {
     "two-mounts": Trait("two mounts"),
     "second-container": Trait("two containers"),
     "second-pod": Trait("two pods", "lifecycle/deleting-one-pod-spares-another"),
-    "root": Trait("a root that is a link", "lifecycle/deleted-pod-leaves-nothing/near-link"),
+    "root": Trait(
+        "a kubelet root that is a link", "lifecycle/deleted-pod-leaves-nothing/near-link"
+    ),
     "waiting": Trait("a volume that is not available", "sources/start-waits-for-required"),
     "update": Trait("an update", "updates/changed-value-arrives"),
     "absence": Trait("an object that is deleted", "sources/deleted-object-keeps-old-data"),
@@ -51,10 +55,12 @@ TRAITS = {
     "restart": Trait("a container's restart", "subpath/restart-gets-new-bytes"),
     "idle": Trait("syncs with no change", "leaks/syncs-leave-nothing"),
     "stop": Trait("a stop of the agent", "lifecycle/updates-outlast-node-restart"),
-    "killed-set-up": Trait("a kill in the first set-up", "reboot/killed-set-up-is-finished"),
+    "killed-set-up": Trait(
+        "an agent that is killed while it sets up a pod", "reboot/killed-set-up-is-finished"
+    ),
     "reboot": Trait("a reboot", "reboot/volumes-return"),
     "delete": Trait("a pod's deletion", "lifecycle/deleted-pod-leaves-nothing/plain"),
-    "orphan": Trait("orphans", "orphans/clean-up-is-safe/busy"),
+    "orphan": Trait("directories of orphaned pods", "orphans/clean-up-is-safe/busy"),
     "orphan-in-empty-dir": Trait(
         "a mount in an orphan's emptyDir", "orphans/clean-up-is-safe/in-empty-dir"
     ),
@@ -69,7 +75,10 @@ TRAITS = {
     "in-read-only": Trait(
         "a mount point that a read-only mount lacks", "nested-start/under-read-only-empty-dir"
     ),
-    "image-link": Trait("nesting through a link of the image", "nested-start/through-image-link"),
+    "image-link": Trait(
+        "a mount that lands inside another through a link in the image",
+        "nested-start/through-image-link",
+    ),
     "point-changes-type": Trait(
         "a mount point that changes type", "nested-start/mount-point-changes-type/emptydir"
     ),
@@ -104,15 +113,19 @@ TRAITS = {
 
 def of_history(history: History) -> Iterator[str]:
     """Yield the traits of every pod, and of the situations that it has come into."""
-    yield from ["second-pod"] * (len(history.every_pod) > 1)
+    if len(history.every_pod) > 1:
+        yield "second-pod"
     for pod in history.every_pod:
         yield from features.fields_in(pod.document["spec"])
-        yield from ["second-container"] * (len(pod.containers) > 1)
-        yield from ["waiting"] * (not pod.has_started)
+        if len(pod.containers) > 1:
+            yield "second-container"
+        if not pod.has_started:
+            yield "waiting"
         for store in pod.stores.values():
             yield from _of_store(store)
         for container in pod.containers.values():
-            yield from ["two-mounts"] * (len(container.mounts) > 1)
+            if len(container.mounts) > 1:
+                yield "two-mounts"
             for mount in container.mounts:
                 yield from _of_mount(store := pod.stores[mount.volume], container, mount)
                 if pod.is_orphan and store.kind == "hostPath" and mount.sub_path:
@@ -126,42 +139,48 @@ def _top(path: str) -> str:
 
 
 def _of_store(store: Store) -> Iterator[str]:
-    yield from ["api-volume"] * store.is_api
-    yield from ["created-host-path"] * store.source.get("type", "").endswith("OrCreate")
+    if store.is_api:
+        yield "api-volume"
+    if store.source.get("type", "").endswith("OrCreate"):
+        yield "created-host-path"
     for old, new in itertools.pairwise(store.versions):
         if any(is_beneath(a, b) or is_beneath(b, a) for a in old for b in new):
             yield "path-changes-type"
 
 
-def _of_mount(store: Store, container: Container, mount: Mount) -> Iterator[str]:
-    yield from ["read-only-host-path"] * (store.kind == "hostPath" and mount.read_only)
+def _of_mount(store: Store, container: ModelledContainer, mount: ModelledMount) -> Iterator[str]:
+    if store.kind == "hostPath" and mount.read_only:
+        yield "read-only-host-path"
     starts, name = [start[mount.volume] for start in container.starts], mount.sub_path
     if not (name and store.is_api and starts):
         return
     if len({name in store.versions[start] for start in starts}) > 1:
         yield "subpath-changes-type"
-    yield from ["subpath-updated-while-waiting"] * (starts[0] > 0)
+    if starts[0] > 0:
+        yield "subpath-updated-while-waiting"
     is_renewed = "serviceAccountToken" in features.fields_in(store.volume)
     for start in starts:
         then, *later = store.versions[start:]
         if any(is_beneath(path, name) for path in then):
-            yield from ["subpath-directory-updated"] * (is_renewed or bool(later))
+            if is_renewed or later:
+                yield "subpath-directory-updated"
         elif name not in then and any(_top(path) == _top(name) for each in later for path in each):
             yield "absent-subpath-comes"
 
 
-def _of_nesting(pod: Pod, outer: Mount, inner: Mount) -> Iterator[str]:
+def _of_nesting(pod: ModelledPod, outer: ModelledMount, inner: ModelledMount) -> Iterator[str]:
     store, point = pod.stores[outer.volume], outer.in_volume(inner.path)
     types = {is_file for _, is_file in store.points.get(point, ())}
     yield "nested"
-    yield from ["image-link"] * (
-        not is_beneath(inner.fields["mountPath"], outer.fields["mountPath"])
-    )
-    yield from ["point-changes-type"] * (len(types) > 1)
+    if not is_beneath(inner.fields["mountPath"], outer.fields["mountPath"]):
+        yield "image-link"
+    if len(types) > 1:
+        yield "point-changes-type"
     if bool(outer.sub_path) if store.is_api else outer.read_only:
         yield "in-read-only"
     elif store.is_api:
-        yield from ["file-in-api-volume"] * (True in types)
+        if True in types:
+            yield "file-in-api-volume"
         alike = [[path for path in each if _top(path) == _top(point)] for each in store.versions]
         if any(not store.is_hidden(path) for paths in alike for path in paths):
             yield "item-beside-point"

@@ -33,7 +33,8 @@ def _plainer(step: Operation) -> Iterator[Operation]:
     verb = step.verb
     match step:
         case ("start", ([pod], *kill)):
-            yield from [Operation(verb, ([pod],))] * len(kill)
+            if kill:
+                yield Operation(verb, ([pod],))
             yield from (Operation(verb, ([plainer], *kill)) for plainer in manifests.plainer(pod))
         case ("update", (kind, name, dict() as content)):
             for key, value in content.items():
@@ -98,8 +99,10 @@ class WalkSearch(Search):
                 case ("update", (_, _, None)):
                     found.add("absence")
                 case ("update", (_, _, content)):
-                    found.update(["odd-key"] * bool(content.keys() - {*KEYS}))
-                    found.update(["odd-value"] * any(map(_is_odd, content.values())))
+                    if content.keys() - {*KEYS}:
+                        found.add("odd-key")
+                    if any(map(_is_odd, content.values())):
+                        found.add("odd-value")
                 case ("orphan", (_, *hazards)):
                     found.update(f"orphan-{name}" for name in hazards)
         return frozenset(found & self.phrases.keys())

@@ -13,7 +13,7 @@ from fractions import Fraction
 
 from mountgate.kube.manifest.objects import Document
 from mountgate.mounts.specification import host, pods, values
-from mountgate.mounts.specification.pods import API_KINDS, Mount, Undefined, require
+from mountgate.mounts.specification.pods import API_KINDS, ModelledMount, Undefined, require
 from mountgate.node.kernel.mountinfo import is_beneath, is_within
 from mountgate.pods.payloads import Payload
 
@@ -67,9 +67,9 @@ class Store:
 
 
 @dataclass
-class Container:
+class ModelledContainer:
     name: str
-    mounts: list[Mount]
+    mounts: list[ModelledMount]
     security: Document
     starts: list[dict[str, int]] = field(default_factory=list)
     """For each start so far, the version that each volume had. Until the first, it must not run."""
@@ -77,10 +77,10 @@ class Container:
 
 
 @dataclass
-class Pod:
+class ModelledPod:
     document: Document
     stores: dict[str, Store]
-    containers: dict[str, Container]
+    containers: dict[str, ModelledContainer]
     is_orphan: bool = False
     """It was deleted while the agent was down."""
 
@@ -100,8 +100,8 @@ class Pod:
 class History:
     def __init__(self) -> None:
         self.objects: dict[tuple[str, str], Mapping[str, bytes]] = {}
-        self.pods: dict[str, Pod] = {}
-        self.every_pod: list[Pod] = []
+        self.pods: dict[str, ModelledPod] = {}
+        self.every_pod: list[ModelledPod] = []
         """The deleted ones too."""
         self.is_up = True
         self.has_late_mount = False
@@ -122,21 +122,23 @@ class History:
         is_new = all(pod.document["metadata"]["name"] != name for pod in self.every_pod)
         require(is_new, f"there has already been a pod named {name}")
         containers = {
-            each["name"]: Container(
+            each["name"]: ModelledContainer(
                 each["name"], pods.mounts_of(each, document), pods.security_of(each, document)
             )
             for each in spec["containers"]
         }
         stores = {volume["name"]: self._store(volume) for volume in spec["volumes"]}
-        self.pods[name] = Pod(copy.deepcopy(document), stores, containers)
+        self.pods[name] = ModelledPod(copy.deepcopy(document), stores, containers)
         self.every_pod.append(self.pods[name])
         self._sync()
-        require(not (killed_at and self._outage), "a kill in an outage")
+        require(
+            not (killed_at and self._outage), "the agent is killed while a volume is unavailable"
+        )
 
     def update(self, kind: str, name: str, content: Mapping[str, bytes] | None) -> None:
         require(kind in ("Secret", "ConfigMap"), f"{kind} is neither Secret nor ConfigMap")
         require((kind, name) not in self._immutable, f"{name} is immutable")
-        require(content != self.objects.get((kind, name)), "it changes nothing")
+        require(content != self.objects.get((kind, name)), "the update changes nothing")
         if content is None:
             del self.objects[kind, name]
         else:
@@ -160,19 +162,28 @@ class History:
             raise Undefined("nothing is mounted there")
         store, self._writes = state.stores[mount.volume], self._writes + 1
         was_file = any(mount.sub_path in version for version in store.versions)
-        require(not was_file and "" not in store.files, "it may be a file")
+        require(
+            not was_file and "" not in store.files, "the mount may be a file, and not a directory"
+        )
         require(not (store.is_api and mount.sub_path), "a kubelet may have deleted the directory")
         is_accepted = not (store.is_api or mount.read_only)
         is_root = not writer.security.get("runAsUser")
-        require(is_root or store.kind == "emptyDir" or not is_accepted, "the node's modes decide")
+        require(
+            is_root or store.kind == "emptyDir" or not is_accepted,
+            "it depends on file modes on the node",
+        )
         file, data = f"{mount.path}/written-{self._writes}", b"written by the container"
         if is_accepted:
-            require(not 0 < store.size_limit < _PAGE * (len(store.files) + 1), "it may be full")
+            require(
+                not 0 < store.size_limit < _PAGE * (len(store.files) + 1), "the volume may be full"
+            )
             store.files[mount.in_volume(file)] = data
         return file, data, is_accepted
 
     def restart(self, pod: str, container: str) -> None:
-        require(self.is_up and self._pod(pod).is_ready, "a start may have to wait")
+        require(
+            self.is_up and self._pod(pod).is_ready, "the agent is down, or a volume is unavailable"
+        )
         self._launch(self._pod(pod), self._running(pod, container))
         self._sync()
 
@@ -182,7 +193,7 @@ class History:
         self._sync()
 
     def idle(self) -> None:
-        require(self.is_up and not self._outage, "syncs may have to wait")
+        require(self.is_up and not self._outage, "the agent is down, or a volume is unavailable")
 
     def stop(self, kill: bool = False) -> None:
         self.idle()
@@ -209,16 +220,19 @@ class History:
                 self._launch(pod, container)
 
     def mount_on_node(self) -> None:
-        require(not self.has_late_mount and host.DIRECTORY in self._host_paths, "nobody sees it")
+        require(
+            not self.has_late_mount and host.DIRECTORY in self._host_paths,
+            "that mount exists already, or no pod would see it",
+        )
         self.has_late_mount = True
 
-    def _pod(self, name: str) -> Pod:
+    def _pod(self, name: str) -> ModelledPod:
         require(name in self.pods, "there is no such pod")
         return self.pods[name]
 
-    def _running(self, pod: str, name: str) -> Container:
+    def _running(self, pod: str, name: str) -> ModelledContainer:
         containers = self._pod(pod).containers
-        require(name in containers and containers[name].starts, "it does not run")
+        require(name in containers and containers[name].starts, "the container does not run")
         return containers[name]
 
     def _store(self, volume: Document) -> Store:
@@ -232,11 +246,14 @@ class History:
         has_parent = kind != "FileOrCreate" or posixpath.dirname(path) == host.TOP
         require(has_parent, f"the directory of the hostPath {path} may be absent")
         if (files := host.files_of(path, kind)) is None:
-            require(path not in self._host_paths, "another volume may have created it")
+            require(path not in self._host_paths, "another volume may have created the hostPath")
             return Store(volume, is_available=False)
-        require(not self._outage, "a pod that waits may be waiting for it")
+        require(not self._outage, "another pod may be waiting for this hostPath")
         store = self._host_paths.setdefault(path, Store(volume, files=files))
-        require(("" in files) == ("" in store.files), "it is created as two things")
+        require(
+            ("" in files) == ("" in store.files),
+            "a hostPath is created both as a file and as a directory",
+        )
         return store
 
     def _sync(self) -> None:
@@ -254,19 +271,25 @@ class History:
             for store in pod.stores.values():
                 _check_points(store)
         self._outage = 0 if all(pod.is_ready for pod in self.pods.values()) else self._outage + 1
-        require(self._outage <= _LONGEST_OUTAGE, "a retry may be minutes away")
+        require(
+            self._outage <= _LONGEST_OUTAGE,
+            "a volume has been unavailable for so long that a kubelet may not retry for minutes",
+        )
 
-    def _project(self, pod: Pod, store: Store) -> None:
+    def _project(self, pod: ModelledPod, store: Store) -> None:
         payload = pods.payload_of(store.volume, pod.document, self.objects)
         store.is_available = payload is not None
         if payload is None:
-            require(pod.has_started or not store.versions, "it may start on what it once had")
+            require(
+                pod.has_started or not store.versions,
+                "the pod may start with files from an object that has been deleted",
+            )
         elif [payload] != store.versions[-1:]:
             store.versions.append(payload)
         if store.is_available and self.is_up:
             store.oldest = len(store.versions) - 1
 
-    def _note_points(self, pod: Pod) -> None:
+    def _note_points(self, pod: ModelledPod) -> None:
         for container in pod.containers.values():
             user = f"{pod.document['metadata']['name']}/{container.name}"
             for mount in container.mounts:
@@ -279,7 +302,7 @@ class History:
                 require(is_alike, "a mount point must be both file and directory at once")
                 pod.stores[outer.volume].points[point].add((user, is_file))
 
-    def _launch(self, pod: Pod, container: Container) -> None:
+    def _launch(self, pod: ModelledPod, container: ModelledContainer) -> None:
         for mount in container.mounts:
             is_in_file = "" in pod.stores[mount.volume].files or any(
                 is_beneath(mount.sub_path, path) for path in pod.stores[mount.volume].paths if path
@@ -299,7 +322,7 @@ class History:
                 clashes = (
                     any(is_beneath(path, point) for path in paths) if is_file else point in paths
                 )
-                require(not clashes, "a mount point is of the other type")
+                require(not clashes, "a file is mounted on a directory, or the reverse")
         container.starts.append({name: store.oldest for name, store in pod.stores.items()})
         container.started_with_late_mount = self.has_late_mount
 
@@ -311,5 +334,8 @@ def _check_points(store: Store) -> None:
         require(len(types) == 1 or may_change, "a mount point must be both file and directory")
         is_above = any(is_beneath(other, point) for other in store.points)
         require(not (True in types and is_above), "a mount point lies in a file")
-        require(not any(is_beneath(point, path) for path in store.paths if path), "or in a key")
+        require(
+            not any(is_beneath(point, path) for path in store.paths if path),
+            "a mount point lies beneath a file of the volume",
+        )
     require(not any(map(store.is_hidden, store.sub_paths)), "a subPath is a mount point")

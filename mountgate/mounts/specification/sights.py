@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from mountgate.mounts.specification import host, pods
-from mountgate.mounts.specification.history import Container, Pod, Store
-from mountgate.mounts.specification.pods import Mount
+from mountgate.mounts.specification.history import ModelledContainer, ModelledPod, Store
+from mountgate.mounts.specification.pods import ModelledMount
 from mountgate.mounts.specification.values import Open
 from mountgate.node.kernel.mountinfo import is_within
 from mountgate.node.observe import files
@@ -36,7 +36,7 @@ class Sight(NamedTuple):
     """Whether each is read-only, by absolute path."""
 
 
-class Fault(NamedTuple):
+class Deviation(NamedTuple):
     symptom: str
     """A kind of harm, or else a word for what is wrong."""
     path: str
@@ -55,9 +55,9 @@ def _as_chosen(payload: Payload, found: dict[str, RegularFile | str]) -> Payload
 
 
 class Expectation(NamedTuple):
-    pod: Pod
-    container: Container
-    mount: Mount
+    pod: ModelledPod
+    container: ModelledContainer
+    mount: ModelledMount
     has_late_mount: bool
     is_live: bool
     """The node has promised to update subPath files, and has had a sync in which to do so."""
@@ -66,7 +66,7 @@ class Expectation(NamedTuple):
     def _store(self) -> Store:
         return self.pod.stores[self.mount.volume]
 
-    def faults_of_content(self, sight: Sight) -> Iterator[Fault]:
+    def faults_of_content(self, sight: Sight) -> Iterator[Deviation]:
         found = {self.mount.in_volume(path): each for path, each in sight.entries.items()}
         found = {path: each for path, each in found.items() if not self._is_scaffold(path, each)}
         if self._store.is_api:
@@ -74,19 +74,27 @@ class Expectation(NamedTuple):
         else:
             yield from self._faults_of_files(found)
 
-    def faults_of_mount(self, sight: Sight) -> Iterator[Fault]:
+    def faults_of_mount(self, sight: Sight) -> Iterator[Deviation]:
         store, mount, path = self._store, self.mount, self.mount.path
         if ("ro" in sight.options) != (store.is_api or mount.read_only):
-            yield Fault("access", path, "is read-only" if "ro" in sight.options else "is writable")
+            yield Deviation(
+                "access", path, "is read-only" if "ro" in sight.options else "is writable"
+            )
         has_secret = any(kind == "secret" for kind, _ in pods.sources_of(store.volume))
         if sight.fstype != "tmpfs" and has_secret and self._within(store.versions[-1]):
-            yield Fault("secret-leak", path, f"holds a secret, and is on {sight.fstype}")
+            yield Deviation(
+                "secret-leak", path, f"holds a secret, but is on {sight.fstype} and not on tmpfs"
+            )
         if store.source.get("medium") == "Memory":
             if sight.fstype != "tmpfs":
-                yield Fault("backing", path, f"is to be in memory, and is on {sight.fstype}")
+                yield Deviation("backing", path, f"should be in memory, but is on {sight.fstype}")
             if store.size_limit and not self._may_have(sight.size):
                 limit = store.source["sizeLimit"]
-                yield Fault("backing", path, f"has {sight.size} bytes, not {limit}")
+                yield Deviation(
+                    "backing",
+                    path,
+                    f"has room for {sight.size} bytes, but its sizeLimit is {limit}",
+                )
         if store.source.get("path") == host.DIRECTORY and not mount.sub_path:
             yield from self._faults_of_host_directory(sight)
 
@@ -98,15 +106,19 @@ class Expectation(NamedTuple):
             return True
         return any(size % page == 0 and math.floor(limit) <= size < limit + page for page in _PAGES)
 
-    def _faults_of_host_directory(self, sight: Sight) -> Iterator[Fault]:
+    def _faults_of_host_directory(self, sight: Sight) -> Iterator[Deviation]:
         path, recursive = self.mount.path, self.mount.fields.get("recursiveReadOnly")
         if sight.group:
-            yield Fault("bystander", path, f"is the node's, and now has group {sight.group}")
+            yield Deviation(
+                "bystander", path, f"is a hostPath, and its group was changed to {sight.group}"
+            )
         if lost := sorted(host.FLAGS - sight.options):
-            yield Fault("flags", path, f"has lost the node's {', '.join(lost)}")
+            yield Deviation(
+                "flags", path, f"lacks mount options that it has on the node: {', '.join(lost)}"
+            )
         is_read_only = sight.submounts.get(inner := f"{path}/{host.SUBMOUNT}")
         if is_read_only is (recursive != "Enabled") and recursive != "IfPossible":
-            yield Fault("access", inner, "is read-only" if is_read_only else "is writable")
+            yield Deviation("access", inner, "is read-only" if is_read_only else "is writable")
 
     def _is_scaffold(self, path: str, seen: RegularFile | str) -> bool:
         """Tell whether something is there only for the sake of a mount."""
@@ -137,7 +149,7 @@ class Expectation(NamedTuple):
 
     def _faults_of_payload(
         self, found: dict[str, RegularFile | str], sight: Sight
-    ) -> Iterator[Fault]:
+    ) -> Iterator[Deviation]:
         allowed = self._allowed_payloads()
         itself = found.get(self.mount.sub_path)
         if {} in allowed and isinstance(itself, RegularFile) and not itself.data:
@@ -145,10 +157,10 @@ class Expectation(NamedTuple):
         chosen = (_as_chosen(each, found) for each in reversed(allowed))
         faults = min((list(faults_at_rest(each, found)) for each in chosen), key=len)
         for path, words in sorted(faults):
-            yield Fault("content", self._in_container(path), words)
+            yield Deviation("content", self._in_container(path), words)
         for path in sorted(sight.denied):
             if isinstance(file := sight.entries[path], RegularFile) and self._may_read(file):
-                yield Fault("access", path, "cannot be opened by the container's user")
+                yield Deviation("access", path, "cannot be opened by the container's user")
 
     def _may_read(self, file: RegularFile) -> bool:
         security = self.container.security
@@ -158,7 +170,7 @@ class Expectation(NamedTuple):
         is_member = file.group in (*own, *security.get("supplementalGroups", ()))
         return bool(file.mode & (0o040 if is_member else 0o004))
 
-    def _faults_of_files(self, found: dict[str, RegularFile | str]) -> Iterator[Fault]:
+    def _faults_of_files(self, found: dict[str, RegularFile | str]) -> Iterator[Deviation]:
         store, held = self._store, self._store.files
         if self.has_late_mount and store.source.get("path") == host.DIRECTORY:
             receives = self.mount.fields.get("mountPropagation", "None") != "None"
@@ -170,9 +182,9 @@ class Expectation(NamedTuple):
             for path, each in found.items()
         }
         for path, words in sorted(faults_at_rest(wanted, seen)):
-            yield Fault("content", self._in_container(path), words)
+            yield Deviation("content", self._in_container(path), words)
         group = self.pod.security.get("fsGroup") if store.kind == "emptyDir" else None
         for path, file in found.items():
             if group is not None and isinstance(file, RegularFile) and file.group != group:
                 words = f"is in group {file.group}, not in the fsGroup"
-                yield Fault("access", self._in_container(path), words)
+                yield Deviation("access", self._in_container(path), words)

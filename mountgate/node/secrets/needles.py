@@ -45,6 +45,7 @@ def _has_each(text: bytes, *patterns: bytes) -> bool:
     return all(re.search(pattern, text) for pattern in patterns)
 
 
+@functools.lru_cache(maxsize=1024)  # Most values stay the same from one update to the next.
 def telltale(value: bytes) -> bytes | None:
     """Return a part of a value that would not be in a file by chance, if it has one.
 
