@@ -174,8 +174,8 @@ class Node(BareNode):
         """End a scenario in which killing the agent never interrupted an update."""
         if isinstance(self.machine.subject.driver, Command):
             raise Violation(
-                "Killing the agent never interrupted an update. The `pid` in the driver's answer "
-                "to start-node must be that of the process that writes volumes."
+                "Killing the agent never interrupted an update. The `pid` that the driver gave "
+                "for start-node is not the writer's process."
             )
         raise Unsupported(
             "The writer leaves the agent's process group, so it cannot be killed mid-write.",
