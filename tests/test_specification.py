@@ -5,8 +5,8 @@ import pytest
 from mountgate.harness import Volume, objects
 from mountgate.mounts.specification.history import History
 from mountgate.mounts.specification.pods import Undefined
-from mountgate.mounts.specification.sights import EMPTY_DIRECTORY, Expectation, Sight
-from mountgate.node.observe.files import RegularFile
+from mountgate.mounts.specification.sights import Expectation, Sight
+from mountgate.node.observe.files import EMPTY_DIRECTORY, RegularFile
 
 
 def started(*uses):

@@ -6,7 +6,7 @@ import pytest
 
 from mountgate.csi import publications
 from mountgate.node.observe import files, tree
-from mountgate.node.observe.tree import NotAFile
+from mountgate.node.observe.files import NotAFile
 
 
 @pytest.fixture

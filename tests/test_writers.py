@@ -196,7 +196,7 @@ def test_racing_readers_stand_in_when_asked(mountgate):
 
 @pytest.mark.parametrize("selection", [row("private"), "mode-is-never-wrong"])
 def test_what_was_not_watched_does_not_pass(mountgate, selection):
-    """The flaw shows only between two steps, and only to a stranger."""
+    """The flaw shows only between two steps, and only to an unrelated user."""
     flawed = ["--sut", "reference+stages-secret-openly", "-k", selection]
     run = mountgate.check(*flawed, "--no-stepping")
 

@@ -228,7 +228,7 @@ class Walk:
                     raise Departure(first.symptom, message, lines)
 
     def _faults(
-        self, container: Container, pod: history.ModelledPod, state: history.ModelledContainer
+        self, container: Container, pod: history.PodModel, state: history.ContainerModel
     ) -> Iterator[Deviation]:
         paths = [mount.path for mount in state.mounts]
         seen = container.observe(looking.of_container, paths)

@@ -87,7 +87,7 @@ class Reader:
         for _ in range(_OPENS):
             if isinstance(found := files.opened(path), files.RegularFile):
                 return found
-            if found in (files.DIRECTORY.what, files.SPECIAL_FILE.what):
+            if found in (files.DIRECTORY, files.SPECIAL_FILE):
                 for kind in ("partial", "mode", "group"):
                     self._note(kind, f"found that {path} is {found}")
                 return None

@@ -195,7 +195,7 @@ class Node(BareNode):
         self.sandbox.call(faults.resize, mount.path, 64 << 20)
 
     def keep_busy(self, mount_point: str) -> None:
-        """Make the removal of a nested mount point fail with EBUSY, as it does before Linux 3.18."""
+        """Make the removal of a nested mount point fail with EBUSY, as before Linux 3.18."""
         new_kernel = self.sandbox.call(probes.removes_foreign_mount_points, f"{PRIVATE}/probe")
         if new_kernel and self.sandbox.call(os.path.isdir, mount_point):
             self.machine.pins += self.sandbox.call(faults.pin, mount_point)

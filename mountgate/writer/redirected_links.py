@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mountgate.errors import BystanderTouched, DataLoss, SecretLeak, SetupError, Violation
-from mountgate.node.observe import files
+from mountgate.node.observe import files, tree
 from mountgate.node.observe.tree import TreeEntry
 from mountgate.node.secrets.needles import Needles, telltale
 from mountgate.pods.manifests import Volume
 from mountgate.pods.node import Node
 from mountgate.pods.pod import Pod
 from mountgate.trial import harm
-from mountgate.writer import decoys, links
+from mountgate.writer import links
 from mountgate.writer.links import Target
 
 _PATHS = {"kept": "kept", "top": "top", "nested": "etc/nested"}
@@ -106,7 +106,7 @@ class RedirectedLinks:
         entry = entries[number % len(entries)]
         what = "link" if call(os.path.islink, entry) else "directory"
         decoy = call(links.plant_decoy, entry, Path(place), target, keys)
-        stock = call(decoys.stock, place)  # Before the link: a node may sync by itself at any time.
+        stock = call(tree.stock, place)  # Before the link: a node may sync by itself at any time.
         text = call(links.redirect, entry, decoy, target)
         change = f"the volume's {what} `{entry.relative_to(volume)}` became a link to `{text}`"
         return _Decoy(change, place, stock)
@@ -116,7 +116,7 @@ class RedirectedLinks:
         first: dict[type[Violation], Violation] = {}
         secrets = Needles(map(telltale, self._values) if self._kind == "secret" else ())
         for decoy in planted:
-            now = self._node.sandbox.call(decoys.stock, decoy.place)
+            now = self._node.sandbox.call(tree.stock, decoy.place)
             copies = self._node.sandbox.call(files.containing, decoy.place, secrets)
             for kind, deed, lines in _harm_done(decoy.stock, now, copies):
                 first.setdefault(kind, kind(f"After {decoy.change}, {deed}.", files=lines))

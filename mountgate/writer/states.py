@@ -19,18 +19,6 @@ _STRANGER = 1500
 _MOST_SEARCHED = 128 << 10
 
 
-def _open(path: str) -> io.FileIO:
-    return io.FileIO(path, opener=lambda path, flags: os.open(path, flags | os.O_NONBLOCK))
-
-
-@dataclass
-class _OpenFile:
-    path: str
-    file: io.FileIO
-    searched: bytes = b""
-    """What it held when it was last searched."""
-
-
 @dataclass
 class Stranger:
     """A user who may not read some values. It keeps open whatever it could once open."""
@@ -38,9 +26,9 @@ class Stranger:
     title: str
     identity: Identity
     forbidden: Needles
-    _opened: dict[int, dict[int, _OpenFile]] = field(default_factory=dict)
-    """By inode, and then by device."""
-    _opened_at: dict[str, set[int]] = field(default_factory=dict)
+    _opened: dict[tuple[int, int], io.FileIO] = field(default_factory=dict)
+    _by_inode_or_path: dict[int | str, list[io.FileIO]] = field(default_factory=dict)
+    _searched: dict[io.FileIO, bytes] = field(default_factory=dict)
     _finding: str | None = None
 
     def try_opening(self, paths: Collection[str]) -> None:
@@ -51,34 +39,27 @@ class Stranger:
                 if os.access(path, os.R_OK, effective_ids=True):
                     # Another thread of the writer may be faster. Any other error must be heard.
                     with contextlib.suppress(*tree.GONE, PermissionError):
-                        self._keep_open(path)
+                        self._keep_open(path, os.lstat(path))
 
-    def _keep_open(self, path: str) -> None:
-        if stat.S_ISREG((status := os.lstat(path)).st_mode):
-            by_device = self._opened.setdefault(status.st_ino, {})
-            if status.st_dev not in by_device:
-                by_device[status.st_dev] = _OpenFile(path, _open(path))
-                self._opened_at.setdefault(path, set()).add(status.st_ino)
+    def _keep_open(self, path: str, status: os.stat_result) -> None:
+        if stat.S_ISREG(status.st_mode) and (status.st_dev, status.st_ino) not in self._opened:
+            file = io.FileIO(path, opener=lambda path, flags: os.open(path, flags | os.O_NONBLOCK))
+            self._opened[status.st_dev, status.st_ino] = file
+            for key in (status.st_ino, path):
+                self._by_inode_or_path.setdefault(key, []).append(file)
 
     def finding(self, inodes: Collection[int] | None, paths: Collection[str]) -> str | None:
         """Read the open files again: all, or else those with these inodes or paths."""
-        if inodes is not None:
-            inodes = {*inodes}.union(*(self._opened_at.get(path, ()) for path in paths))
-        for inode in self._opened if inodes is None else sorted(inodes):
-            for each in self._opened.get(inode, {}).values():
-                if not self._finding and self._has_new_secret(each):
-                    self._finding = (
-                        f"{self.title} has opened {each.path}, and can read the secret from it"
-                    )
+        keys: list[int | str] = [*(inodes or ()), *paths]
+        chosen = (file for key in keys for file in self._by_inode_or_path.get(key, ()))
+        for file in self._opened.values() if inodes is None else chosen:
+            with contextlib.suppress(OSError):
+                data = os.pread(file.fileno(), _MOST_SEARCHED, 0)
+                if not self._finding and data != self._searched.get(file):
+                    self._searched[file] = data
+                    if self.forbidden.are_in(data):
+                        self._finding = f"{self.title} has opened {file.name}, and reads the secret"
         return self._finding
-
-    def _has_new_secret(self, each: _OpenFile) -> bool:
-        try:
-            data = os.pread(each.file.fileno(), _MOST_SEARCHED, 0)
-        except OSError:
-            return False
-        is_new, each.searched = data != each.searched, data
-        return is_new and self.forbidden.are_in(data)
 
 
 def strangers_to(old: Payload, new: Payload, *, with_root_group: bool) -> list[Stranger]:
@@ -131,7 +112,7 @@ class VolumeView:
     def path(self, name: str) -> str:
         return f"{self.directory}/{name}"
 
-    def found(self, names: Iterable[str]) -> dict[str, RegularFile | str]:
+    def found(self, names: Iterable[str]) -> dict[str, RegularFile | files.NotAFile]:
         found = ((name, files.opened(self.path(name))) for name in sorted(names))
         return {name: there for name, there in found if there is not None}
 

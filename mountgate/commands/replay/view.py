@@ -18,7 +18,7 @@ from mountgate.node.observe import files
 
 def _what(found: bytes | files.NotAFile | None) -> str:
     if isinstance(found, files.NotAFile):
-        return found.what
+        return found
     return "another file" if found else "absent"
 
 

@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Iterator
 
 from mountgate.mounts.specification import pods
-from mountgate.mounts.specification.history import History, ModelledContainer, ModelledPod, Store
-from mountgate.mounts.specification.pods import ModelledMount
+from mountgate.mounts.specification.history import ContainerModel, History, PodModel, Store
+from mountgate.mounts.specification.pods import MountModel
 from mountgate.node.kernel.mountinfo import is_beneath
 from mountgate.pods import features
 from mountgate.trial.search import Trait
@@ -148,7 +148,7 @@ def _of_store(store: Store) -> Iterator[str]:
             yield "path-changes-type"
 
 
-def _of_mount(store: Store, container: ModelledContainer, mount: ModelledMount) -> Iterator[str]:
+def _of_mount(store: Store, container: ContainerModel, mount: MountModel) -> Iterator[str]:
     if store.kind == "hostPath" and mount.read_only:
         yield "read-only-host-path"
     starts, name = [start[mount.volume] for start in container.starts], mount.sub_path
@@ -168,7 +168,7 @@ def _of_mount(store: Store, container: ModelledContainer, mount: ModelledMount) 
             yield "absent-subpath-comes"
 
 
-def _of_nesting(pod: ModelledPod, outer: ModelledMount, inner: ModelledMount) -> Iterator[str]:
+def _of_nesting(pod: PodModel, outer: MountModel, inner: MountModel) -> Iterator[str]:
     store, point = pod.stores[outer.volume], outer.in_volume(inner.path)
     types = {is_file for _, is_file in store.points.get(point, ())}
     yield "nested"

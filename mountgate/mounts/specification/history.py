@@ -13,7 +13,7 @@ from fractions import Fraction
 
 from mountgate.kube.manifest.objects import Document
 from mountgate.mounts.specification import host, pods, values
-from mountgate.mounts.specification.pods import API_KINDS, ModelledMount, Undefined, require
+from mountgate.mounts.specification.pods import API_KINDS, MountModel, Undefined, require
 from mountgate.node.kernel.mountinfo import is_beneath, is_within
 from mountgate.pods.payloads import Payload
 
@@ -67,9 +67,9 @@ class Store:
 
 
 @dataclass
-class ModelledContainer:
+class ContainerModel:
     name: str
-    mounts: list[ModelledMount]
+    mounts: list[MountModel]
     security: Document
     starts: list[dict[str, int]] = field(default_factory=list)
     """For each start so far, the version that each volume had. Until the first, it must not run."""
@@ -77,10 +77,10 @@ class ModelledContainer:
 
 
 @dataclass
-class ModelledPod:
+class PodModel:
     document: Document
     stores: dict[str, Store]
-    containers: dict[str, ModelledContainer]
+    containers: dict[str, ContainerModel]
     is_orphan: bool = False
     """It was deleted while the agent was down."""
 
@@ -100,8 +100,8 @@ class ModelledPod:
 class History:
     def __init__(self) -> None:
         self.objects: dict[tuple[str, str], Mapping[str, bytes]] = {}
-        self.pods: dict[str, ModelledPod] = {}
-        self.every_pod: list[ModelledPod] = []
+        self.pods: dict[str, PodModel] = {}
+        self.every_pod: list[PodModel] = []
         """The deleted ones too."""
         self.is_up = True
         self.has_late_mount = False
@@ -122,13 +122,13 @@ class History:
         is_new = all(pod.document["metadata"]["name"] != name for pod in self.every_pod)
         require(is_new, f"there has already been a pod named {name}")
         containers = {
-            each["name"]: ModelledContainer(
+            each["name"]: ContainerModel(
                 each["name"], pods.mounts_of(each, document), pods.security_of(each, document)
             )
             for each in spec["containers"]
         }
         stores = {volume["name"]: self._store(volume) for volume in spec["volumes"]}
-        self.pods[name] = ModelledPod(copy.deepcopy(document), stores, containers)
+        self.pods[name] = PodModel(copy.deepcopy(document), stores, containers)
         self.every_pod.append(self.pods[name])
         self._sync()
         require(
@@ -226,11 +226,11 @@ class History:
         )
         self.has_late_mount = True
 
-    def _pod(self, name: str) -> ModelledPod:
+    def _pod(self, name: str) -> PodModel:
         require(name in self.pods, "there is no such pod")
         return self.pods[name]
 
-    def _running(self, pod: str, name: str) -> ModelledContainer:
+    def _running(self, pod: str, name: str) -> ContainerModel:
         containers = self._pod(pod).containers
         require(name in containers and containers[name].starts, "the container does not run")
         return containers[name]
@@ -276,7 +276,7 @@ class History:
             "a volume has been unavailable for so long that a kubelet may not retry for minutes",
         )
 
-    def _project(self, pod: ModelledPod, store: Store) -> None:
+    def _project(self, pod: PodModel, store: Store) -> None:
         payload = pods.payload_of(store.volume, pod.document, self.objects)
         store.is_available = payload is not None
         if payload is None:
@@ -289,7 +289,7 @@ class History:
         if store.is_available and self.is_up:
             store.oldest = len(store.versions) - 1
 
-    def _note_points(self, pod: ModelledPod) -> None:
+    def _note_points(self, pod: PodModel) -> None:
         for container in pod.containers.values():
             user = f"{pod.document['metadata']['name']}/{container.name}"
             for mount in container.mounts:
@@ -302,7 +302,7 @@ class History:
                 require(is_alike, "a mount point must be both file and directory at once")
                 pod.stores[outer.volume].points[point].add((user, is_file))
 
-    def _launch(self, pod: ModelledPod, container: ModelledContainer) -> None:
+    def _launch(self, pod: PodModel, container: ContainerModel) -> None:
         for mount in container.mounts:
             is_in_file = "" in pod.stores[mount.volume].files or any(
                 is_beneath(mount.sub_path, path) for path in pod.stores[mount.volume].paths if path

@@ -33,7 +33,7 @@ def require_label(value: str) -> None:
     require(is_valid, f"the API server refuses {value!r} as a label's value")
 
 
-class ModelledMount(NamedTuple):
+class MountModel(NamedTuple):
     volume: str
     path: str
     """Where it lands, in an image whose /var/run links to /run."""
@@ -76,11 +76,9 @@ def _sub_path(fields: Document, container: Document, pod: Document) -> str:
     return path if given else ""
 
 
-def mounts_of(container: Document, pod: Document) -> list[ModelledMount]:
+def mounts_of(container: Document, pod: Document) -> list[MountModel]:
     found = [
-        ModelledMount(
-            each["name"], landing(each["mountPath"]), _sub_path(each, container, pod), each
-        )
+        MountModel(each["name"], landing(each["mountPath"]), _sub_path(each, container, pod), each)
         for each in container["volumeMounts"]
     ]
     require(len({mount.path for mount in found}) == len(found), "two mounts land on one path")
@@ -92,7 +90,7 @@ def security_of(container: Document, pod: Document) -> Document:
     return {**pod["spec"].get("securityContext", {}), **container.get("securityContext", {})}
 
 
-def nestings(mounts: list[ModelledMount]) -> Iterator[tuple[ModelledMount, ModelledMount]]:
+def nestings(mounts: list[MountModel]) -> Iterator[tuple[MountModel, MountModel]]:
     """Yield each mount that lies in another, after the nearest such."""
     for inner in mounts:
         if above := [outer for outer in mounts if is_beneath(inner.path, outer.path)]:

@@ -6,16 +6,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from mountgate.mounts.specification import host, pods
-from mountgate.mounts.specification.history import ModelledContainer, ModelledPod, Store
-from mountgate.mounts.specification.pods import ModelledMount
+from mountgate.mounts.specification.history import ContainerModel, PodModel, Store
+from mountgate.mounts.specification.pods import MountModel
 from mountgate.mounts.specification.values import Open
 from mountgate.node.kernel.mountinfo import is_within
-from mountgate.node.observe import files
-from mountgate.node.observe.files import RegularFile
+from mountgate.node.observe.files import EMPTY_DIRECTORY, RegularFile
 from mountgate.pods import disks
-from mountgate.pods.payloads import Payload, faults_at_rest
+from mountgate.pods.payloads import Found, Payload, faults_at_rest
 
-EMPTY_DIRECTORY = files.EMPTY_DIRECTORY.what
 _PAGES = (1 << 12, 1 << 14, 1 << 16)
 _LEAST_MEMORY = 1 << 29
 """Any node has so much for its pods."""
@@ -28,7 +26,7 @@ class Sight(NamedTuple):
     options: frozenset[str]
     size: int
     group: int
-    entries: dict[str, RegularFile | str]
+    entries: Found
     """By absolute path: a file, or words for what is there instead."""
     denied: frozenset[str]
     """The files that the container's user cannot open."""
@@ -43,7 +41,7 @@ class Deviation(NamedTuple):
     words: str
 
 
-def _as_chosen(payload: Payload, found: dict[str, RegularFile | str]) -> Payload:
+def _as_chosen(payload: Payload, found: Found) -> Payload:
     """Fill in each open value with the one that was found, if that will do."""
     return payload | {
         path: file._replace(data=seen.data)
@@ -55,9 +53,9 @@ def _as_chosen(payload: Payload, found: dict[str, RegularFile | str]) -> Payload
 
 
 class Expectation(NamedTuple):
-    pod: ModelledPod
-    container: ModelledContainer
-    mount: ModelledMount
+    pod: PodModel
+    container: ContainerModel
+    mount: MountModel
     has_late_mount: bool
     is_live: bool
     """The node has promised to update subPath files, and has had a sync in which to do so."""
@@ -147,9 +145,7 @@ class Expectation(NamedTuple):
         allowed = since if mount.sub_path and not is_live else store.versions[store.oldest :]
         return [self._within(payload) for payload in allowed]
 
-    def _faults_of_payload(
-        self, found: dict[str, RegularFile | str], sight: Sight
-    ) -> Iterator[Deviation]:
+    def _faults_of_payload(self, found: Found, sight: Sight) -> Iterator[Deviation]:
         allowed = self._allowed_payloads()
         itself = found.get(self.mount.sub_path)
         if {} in allowed and isinstance(itself, RegularFile) and not itself.data:
@@ -170,7 +166,7 @@ class Expectation(NamedTuple):
         is_member = file.group in (*own, *security.get("supplementalGroups", ()))
         return bool(file.mode & (0o040 if is_member else 0o004))
 
-    def _faults_of_files(self, found: dict[str, RegularFile | str]) -> Iterator[Deviation]:
+    def _faults_of_files(self, found: Found) -> Iterator[Deviation]:
         store, held = self._store, self._store.files
         if self.has_late_mount and store.source.get("path") == host.DIRECTORY:
             receives = self.mount.fields.get("mountPropagation", "None") != "None"

@@ -80,13 +80,18 @@ def close_all_but(kept: Iterable[int] = ()) -> None:
             os.close(descriptor)
 
 
-def state(pid: int) -> str:
-    """Return the letter of a process's or thread's state. One that is gone is in state X."""
+def state_and_session(pid: int) -> tuple[str, int]:
+    """Return the state's letter of a process or thread, which is X once it is gone."""
     try:
         with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
-            return file.read().rpartition(b") ")[2][:1].decode()
-    except (FileNotFoundError, ProcessLookupError):
-        return "X"
+            letter, _, _, session, _ = file.read().rpartition(b") ")[2].split(maxsplit=4)
+    except (FileNotFoundError, ProcessLookupError, ValueError):
+        return "X", 0
+    return letter.decode(), int(session)
+
+
+def state(pid: int) -> str:
+    return state_and_session(pid)[0]
 
 
 def is_alive(pid: int) -> bool:

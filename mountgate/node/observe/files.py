@@ -10,15 +10,21 @@ from collections.abc import Container
 from typing import NamedTuple
 
 from mountgate.node.observe import tree
-from mountgate.node.observe.tree import NotAFile as NotAFile
 from mountgate.node.secrets.needles import Needles, Sieve
 
 _DEEPEST = 32
 LOG_TAIL = 4000
-LARGEST_READ = 8 << 20
+_LARGEST_READ = 8 << 20
 _CHUNK = 1 << 16
 """malloc would map and unmap a much larger buffer for every read."""
 _GZIP = b"\x1f\x8b"
+
+
+class NotAFile(str):
+    """Words for what stands at a path in place of a readable file."""
+
+    def __repr__(self) -> str:
+        return f"<{self}>"
 
 
 EMPTY_DIRECTORY = NotAFile("an empty directory")
@@ -47,24 +53,20 @@ class Status(NamedTuple):
     modified: int
 
 
-def _failure(path: str, error: OSError) -> str | None:
+def _failure(path: str, error: OSError) -> NotAFile | None:
     if isinstance(error, tree.GONE):
-        return "a dangling link" if os.path.islink(path) else None
-    return f"unreadable ({errno.errorcode[error.errno or 0]})"
+        return NotAFile("a dangling link") if os.path.islink(path) else None
+    return NotAFile(f"unreadable ({errno.errorcode[error.errno or 0]})")
 
 
-def _kind(mode: int) -> str:
-    return (DIRECTORY if stat.S_ISDIR(mode) else SPECIAL_FILE).what
-
-
-def opened(path: str) -> RegularFile | str | None:
+def opened(path: str) -> RegularFile | NotAFile | None:
     """Open a path, and return its file, or words for what is there instead, or None."""
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
         try:
             if not stat.S_ISREG(mode := (found := os.fstat(descriptor)).st_mode):
-                return _kind(mode)
-            data = os.read(descriptor, min(found.st_size + 1, LARGEST_READ))
+                return DIRECTORY if stat.S_ISDIR(mode) else SPECIAL_FILE
+            data = os.read(descriptor, min(found.st_size + 1, _LARGEST_READ))
         finally:
             os.close(descriptor)
     except OSError as error:
@@ -72,22 +74,20 @@ def opened(path: str) -> RegularFile | str | None:
     return RegularFile(data, stat.S_IMODE(mode), found.st_uid, found.st_gid)
 
 
-def found_at(path: str) -> RegularFile | str | None:
+def found_at(path: str) -> RegularFile | NotAFile | None:
     """Do as `opened` does, but open no device or pipe: whatever is behind it would notice."""
     try:
         mode = os.stat(path).st_mode
     except OSError as error:
         return _failure(path, error)
-    return opened(path) if stat.S_ISREG(mode) else _kind(mode)
-
-
-def _content_of(found: RegularFile | str) -> bytes | NotAFile:
-    return NotAFile(found) if isinstance(found, str) else found.data
+    if stat.S_ISREG(mode):
+        return opened(path)
+    return DIRECTORY if stat.S_ISDIR(mode) else SPECIAL_FILE
 
 
 def content(path: str) -> bytes | NotAFile | None:
     """What an application would read. None if nothing is there."""
-    return None if (found := found_at(path)) is None else _content_of(found)
+    return found.data if isinstance(found := found_at(path), RegularFile) else found
 
 
 def is_writers_own(entry: os.DirEntry[str]) -> bool:
@@ -95,18 +95,18 @@ def is_writers_own(entry: os.DirEntry[str]) -> bool:
     return entry.name.startswith("..")
 
 
-def _leaf(path: str) -> RegularFile | str | None:
-    if (found := found_at(path)) != DIRECTORY.what:
+def _leaf(path: str) -> RegularFile | NotAFile | None:
+    if (found := found_at(path)) != DIRECTORY:
         return found
     try:
-        return EMPTY_DIRECTORY.what if all(map(is_writers_own, [*os.scandir(path)])) else found
+        return EMPTY_DIRECTORY if all(map(is_writers_own, [*os.scandir(path)])) else found
     except OSError as error:
         return _failure(path, error)
 
 
 def shown(
     top: str, others: Container[str] = (), deepest: int = _DEEPEST
-) -> dict[str, RegularFile | str]:
+) -> dict[str, RegularFile | NotAFile]:
     """Return what an application finds, by absolute path, without the paths of `others`.
 
     Links are followed, `deepest` directories down at most, since they may form a loop. A directory
@@ -126,16 +126,18 @@ def shown(
     return {path: found for path in (leaves if paths else [top]) if (found := _leaf(path))}
 
 
-def shown_within(directory: str) -> dict[str, RegularFile | str]:
+def shown_within(directory: str) -> dict[str, RegularFile | NotAFile]:
     """Do as `shown` does, by relative path. What stands in place of the directory is `.`."""
-    found, start = shown(directory), len(directory.rstrip("/")) + 1
-    if found.get(directory) == EMPTY_DIRECTORY.what:
+    found = shown(directory) or {directory: NotAFile("no such directory")}
+    start = len(directory.rstrip("/")) + 1
+    if found.get(directory) == EMPTY_DIRECTORY:
         return {}
-    return {path[start:] or ".": each for path, each in found.items()} or {".": "no such directory"}
+    return {path[start:] or ".": each for path, each in found.items()}
 
 
 def visible(directory: str) -> Files:
-    files = Files({name: _content_of(found) for name, found in shown_within(directory).items()})
+    found = shown_within(directory).items()
+    files = Files({name: it if isinstance(it, NotAFile) else it.data for name, it in found})
     files.directory = directory
     return files
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from mountgate.node.kernel import mountinfo
+from mountgate.node.kernel import forks, mountinfo
 
 _QUIET_SECONDS = 0.3
 _BUSY_SECONDS = 3
@@ -33,18 +33,8 @@ def with_mount_on(path: str) -> list[int]:
     return found
 
 
-def _status(directory: str) -> tuple[str, int]:
-    """Return the state and the session of a process or thread. One that is gone is in state X."""
-    try:
-        with open(f"{directory}/stat", "rb", buffering=0) as file:
-            state, _, _, session, _ = file.read().rpartition(b") ")[2].split(maxsplit=4)
-    except (OSError, ValueError):
-        return "X", 0
-    return state.decode(), int(session)
-
-
 def living() -> dict[int, Task]:
-    found = ((pid, *_status(f"/proc/{pid}")) for pid in pids())
+    found = ((pid, *forks.state_and_session(pid)) for pid in pids())
     return {pid: Task(session, state == "T") for pid, state, session in found if state not in "ZX"}
 
 
@@ -64,7 +54,7 @@ def outliving(before: Mapping[int, Task], own_session: int) -> list[str]:
     start = last_work = time.monotonic()
     while new := [p for p, t in living().items() if p not in before and t.session not in foreign]:
         now = time.monotonic()
-        if any(_status(f"/proc/{pid}")[0] not in "ST" for pid in new):
+        if any(forks.state(pid) not in "ST" for pid in new):
             last_work = now
         if now - last_work > _QUIET_SECONDS or now - start > _BUSY_SECONDS:
             break
@@ -75,7 +65,7 @@ def outliving(before: Mapping[int, Task], own_session: int) -> list[str]:
 def settle(watched: Collection[int]) -> None:
     """Wait until these processes sleep again, or are gone. A signal wakes one before it ends it."""
     deadline = time.monotonic() + _BUSY_SECONDS
-    while any(_status(f"/proc/{pid}")[0] in "RD" for pid in watched):
+    while any(forks.state(pid) in "RD" for pid in watched):
         if time.monotonic() > deadline:
             return
         time.sleep(0.0005)

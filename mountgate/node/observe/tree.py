@@ -1,5 +1,6 @@
 """Walk a directory tree, and record its entries. Every look at a tree goes through `walk`."""
 
+import contextlib
 import os
 import stat
 from collections import deque
@@ -13,20 +14,11 @@ GONE = (FileNotFoundError, NotADirectoryError)
 Choice = Callable[[os.DirEntry[str]], object]
 
 
-class NotAFile(NamedTuple):
-    """What stands at a path in place of a readable file."""
-
-    what: str
-
-    def __repr__(self) -> str:
-        return f"<{self.what}>"
-
-
 class TreeEntry(NamedTuple):
     """An entry as it was at one moment, to compare with itself later."""
 
-    content: bytes | str | NotAFile | None = None
-    """For a link, its text."""
+    content: bytes | str | int | None = None
+    """A file's first bytes, a link's text, or else the type bits of its mode."""
     permissions: str = ""
     modified: int | None = None
 
@@ -88,6 +80,14 @@ def record(path: str, status: os.stat_result, most_bytes: int, *, all_times: boo
         finally:
             os.close(descriptor)
         return TreeEntry(data, permissions, status.st_mtime_ns)
-    kind = stat.filemode(status.st_mode)[0]
-    content = os.readlink(path) if kind == "l" else NotAFile(kind)
+    content = os.readlink(path) if stat.S_ISLNK(status.st_mode) else stat.S_IFMT(status.st_mode)
     return TreeEntry(content, permissions, status.st_mtime_ns if all_times else None)
+
+
+def stock(directory: str, most_bytes: int = 8 << 20) -> dict[str, TreeEntry]:
+    """Record a small tree that nobody may change in any way."""
+    found = {}
+    for path in (directory, *(entry.path for entry in walk(directory))):
+        with contextlib.suppress(FileNotFoundError):
+            found[path] = record(path, os.lstat(path), most_bytes, all_times=True)
+    return found

@@ -72,30 +72,11 @@ def parts_of(value: bytes) -> list[bytes]:
     return list(dict.fromkeys([_middle(value.strip()), *inner[:_MOST_INNER_PARTS]]))
 
 
-class _Needle:
-    def __init__(self, value: bytes) -> None:
-        self.escaped = spellings.Escaped(value)
-        is_long_enough = len(value) >= SHORTEST
-        self.in_base64 = spellings.in_base64(value) if is_long_enough else set()
-        self.in_numbers = spellings.in_numbers(value) if is_long_enough else set()
-
-
-_needle = functools.lru_cache(maxsize=4096)(_Needle)
-
-
-_Spelt = list[tuple[bytes, bytes]]
-
-
-@functools.lru_cache(maxsize=16)
-def _spelt_out(
-    values: frozenset[bytes],
-) -> tuple[list[tuple[spellings.Escaped, bytes]], _Spelt, _Spelt]:
-    """Pair each spelling with its value, in flat lists: hundreds of files are searched for each."""
-    return (
-        [(_needle(value).escaped, value) for value in values],
-        [(each, value) for value in values for each in _needle(value).in_base64],
-        [(each, value) for value in values for each in _needle(value).in_numbers],
-    )
+@functools.lru_cache(maxsize=4096)
+def _spelt(value: bytes) -> tuple[spellings.Escaped, set[bytes], set[bytes]]:
+    if len(value) < SHORTEST:
+        return spellings.Escaped(value), set(), set()
+    return spellings.Escaped(value), spellings.in_base64(value), spellings.in_numbers(value)
 
 
 class Needles:
@@ -113,13 +94,15 @@ class Needles:
         """Return the values that the data holds."""
         if not (data and self.values):
             return set()
-        escaped, in_base64, in_numbers = _spelt_out(self.values)
         unwrapped, numbers = spellings.unwrapped_base64(data), spellings.bare_numbers(data)
-        return (
-            {value for each, value in escaped if each.is_in(data)}
-            | {value for each, value in in_base64 if unwrapped.find(each) >= 0}
-            | {value for each, value in in_numbers if numbers.find(each) >= 0}
-        )
+        return {
+            value
+            for value in self.values
+            for escaped, in_base64, in_numbers in [_spelt(value)]
+            if escaped.is_in(data)
+            or any(map(unwrapped.count, in_base64))
+            or any(map(numbers.count, in_numbers))
+        }
 
     def are_in(self, data: bytes) -> bool:
         return bool(self.found_in(data))
