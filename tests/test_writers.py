@@ -11,7 +11,7 @@ ROWS = UPDATES.rows()
 DRIVER = """
 import base64, itertools, json, os
 from pathlib import Path
-from mountgate.builtin.driver import Builtin
+from mountgate.builtin import driver
 from mountgate.builtin.writer.reference import Writer
 
 class Own(Writer):
@@ -25,7 +25,7 @@ class Own(Writer):
         sync, values = next(self.syncs), b"".join(file.data for file in payload.files.values())
         {written}
 
-class Driver(Builtin):
+class Driver(driver.Builtin):
     def apply(self, request):
         for each in request.objects:
             name, data = each["metadata"]["name"], each.get("data", dict())
@@ -36,7 +36,8 @@ def save(path, data):
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     Path(path).write_bytes(data)
 
-Driver(outside_writer=Own())()
+driver.Writer = Own
+Driver()()
 """
 # A process that has a listener keeps all its children from having one, as an old kernel does.
 WITHOUT_STEPPING = """
@@ -151,7 +152,7 @@ def test_failure_names_its_step_and_cause_and_is_reported_once(mountgate):
         assert result["method"] == "stepping"
     assert run.stdout.count("FAILED") == 1
     assert "/a-key` (step 5 of " in run.stdout
-    assert "updates watched step by step" in run.stdout
+    assert "Updates were watched at each system call" in run.stdout
 
 
 def test_one_fault_is_reported_once_across_kinds_of_volume(mountgate):
@@ -175,7 +176,7 @@ def test_writer_without_fs_group_can_say_so(mountgate):
     assert mountgate.check(*selection).status == 1
     run = mountgate.check(*selection, "--without", "fs-group")
     assert [result["outcome"] for result in run.results.values()] == ["unsupported"]
-    assert "Not judged, for lack of fs-group: 1 scenario." in run.report["reason"]
+    assert "1 scenario: the implementation does not offer fs-group." in run.report["reason"]
     assert mountgate("check", "--without", "fs-group").status == 2
 
 
@@ -191,7 +192,7 @@ def test_racing_readers_stand_in_when_asked(mountgate):
 
     assert run.status == 1
     assert {result["method"] for result in run.results.values()} == {"racing"}
-    assert "updates watched by racing readers" in run.stdout
+    assert "Updates were watched by readers that ran at the same time" in run.stdout
 
 
 @pytest.mark.parametrize("selection", [row("private"), "mode-is-never-wrong"])
@@ -237,7 +238,7 @@ def test_machine_that_cannot_step_judges_without_it(tmp_path):
         ("skipped", "before-and-after"),
         ("skipped", "before-and-after"),
     ]
-    assert "stepping: 3 scenarios." in run.report["reason"]
+    assert "Skipped 3 scenarios: this machine lacks a way to pause" in run.report["reason"]
     assert confined("selfcheck", "-k", f"mode-is-never-wrong or {rows}").status == 0
 
 
@@ -254,7 +255,7 @@ def test_machine_that_cannot_step_judges_without_it(tmp_path):
     ],
 )
 def test_every_state_of_one_key_among_hundreds_is_seen(check, slip, seen):
-    hazards = ["no-access" if "stranger" in seen else "config-map", "many-keys"]
+    hazards = ["no-access" if "user" in seen else "config-map", "many-keys"]
     names = 'key, own = volume / "further-200", volume / "..own"'
     run = check(
         row(*hazards), f"{names}\n        if key.exists(): mode = key.stat().st_mode; {slip}"
