@@ -52,7 +52,7 @@ def test_limit_on_namespaces_is_named(tmp_path):
     [
         ("sys.modules['pickle'] = None", "exited with status 1. ModuleNotFoundError: .*pickle"),
         ("sys.modules['tests.inside'] = None", "import of tests.inside"),
-        ("os.kill(os.getpid(), 9)", "server was killed by signal 9"),
+        ("os.kill(os.getpid(), 9)", "runs the nodes was killed by signal 9"),
         ("resource.setrlimit(resource.RLIMIT_FSIZE, (1, 1))", "File too large"),
         ("resource.setrlimit(resource.RLIMIT_NOFILE, (4, 4))", "Too many open files"),
     ],
@@ -73,5 +73,5 @@ def test_server_that_is_killed_between_nodes():
         outer = sandboxes._server.pid
         os.kill(int(Path(f"/proc/{outer}/task/{outer}/children").read_text()), signal.SIGKILL)
 
-        with pytest.raises(SetupError, match="server was killed by signal 9"):
+        with pytest.raises(SetupError, match="runs the nodes was killed by signal 9"):
             sandboxes.create(Blueprint())
