@@ -1,6 +1,6 @@
 """Plausible mistakes. Each is a subclass of one part of the reference, and replaces one step.
 
-Every class in a module of PROFILE/flaws/ is a flaw. `PrunesForeignPaths` is known as
+Every public class in a module of PROFILE/flaws/ is a flaw. `PrunesForeignPaths` is known as
 `prunes-foreign-paths`, and `mountgate list --flaws` shows its docstring.
 """
 
@@ -21,7 +21,7 @@ FLAWS: dict[str, type] = {
     re.sub(r"(?<=.)(?=[A-Z])", "-", name).lower(): flaw
     for module in _MODULES
     for name, flaw in vars(module).items()
-    if isinstance(flaw, type) and flaw.__module__ == module.__name__
+    if isinstance(flaw, type) and flaw.__module__ == module.__name__ and name[0] != "_"
 }
 
 

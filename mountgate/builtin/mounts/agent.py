@@ -143,17 +143,14 @@ class Lifecycle:
 
     def fill(self, volume: NodeVolume, mount_points: dict[str, bool]) -> None:
         if volume.payload is not None:
-            self.make_mount_points(volume, mount_points)
+            # Before the write, or a key of the same name would lead the mount into a generation.
+            for path, is_directory in sorted(mount_points.items()):
+                mounts.make_mount_point(volume.directory / path, directory=is_directory)
             with self.noting(f"volume {volume.spec.name}", FailedWrite):
                 self.write(volume, volume.payload, mount_points)
 
     def project(self, cluster: Cluster, pod: Pod, volume: NodeVolume) -> Payload:
         return self.projector.project(cluster, pod, volume.spec)
-
-    def make_mount_points(self, volume: NodeVolume, points: dict[str, bool]) -> None:
-        """Before the write, or a key of the same name would lead the mount into a generation."""
-        for path, is_directory in sorted(points.items()):
-            mounts.make_mount_point(volume.directory / path, directory=is_directory)
 
     def write(self, volume: NodeVolume, payload: Payload, mount_points: Collection[str]) -> None:
         self.writer.write(volume.directory, payload, mount_points)

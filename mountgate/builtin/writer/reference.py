@@ -142,7 +142,7 @@ class Writer:
 
     def prune(self, paths: list[Path]) -> None:
         for path in paths:
-            if path.is_dir() and not path.is_symlink():
+            if stat.S_ISDIR(path.lstat().st_mode):
                 path.rmdir()
             else:
                 path.unlink()

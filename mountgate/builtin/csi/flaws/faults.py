@@ -77,11 +77,13 @@ class RewritesOnRepublish(CsiPlugin):
         self.fill(request, Path(request.target_path))
 
 
-class ChecksThenMounts(CsiPlugin):
-    """Has no lock, so two CSI calls can both find a target unmounted."""
-
+class _Unlocked(CsiPlugin):
     def start(self) -> None:
         self.lock = contextlib.nullcontext()
+
+
+class ChecksThenMounts(_Unlocked):
+    """Has no lock, so two CSI calls can both find a target unmounted."""
 
     def node_publish_volume(self, request: NodePublishVolume) -> None:
         if not request.staging_target_path:
@@ -90,11 +92,8 @@ class ChecksThenMounts(CsiPlugin):
             self.attach(Path(request.staging_target_path), request.target_path)
 
 
-class SharesCurrentTarget(CsiPlugin):
+class SharesCurrentTarget(_Unlocked):
     """Keeps the current CSI target in a field that calls for other volumes overwrite."""
-
-    def start(self) -> None:
-        self.lock = contextlib.nullcontext()
 
     def validate(self, request: NodePublishVolume) -> None:
         self._current = request.target_path
@@ -105,11 +104,8 @@ class SharesCurrentTarget(CsiPlugin):
         super().attach(source, path if path.endswith("/globalmount") else self._current)
 
 
-class SharesCurrentPath(CsiPlugin):
+class SharesCurrentPath(_Unlocked):
     """Keeps the CSI path that it unmounts in a field that calls for other volumes overwrite."""
-
-    def start(self) -> None:
-        self.lock = contextlib.nullcontext()
 
     def detach(self, path: str) -> None:
         self._current = path

@@ -1,6 +1,7 @@
-"""Mistakes with a mount that could not be unmounted."""
+"""Mistakes with a mount that is busy, that hangs, or on which `stat` fails."""
 
 import contextlib
+import errno
 import os
 import shutil
 import signal
@@ -8,6 +9,7 @@ import time
 from pathlib import Path
 
 from mountgate.builtin.payload import OperationError
+from mountgate.builtin.teardown.flaws.survey import unrelated
 from mountgate.builtin.teardown.reference import Cleaner
 from mountgate.node.kernel import forks
 
@@ -102,3 +104,40 @@ class DefersDeletion(Cleaner):
         if self.selection(root):
             forks.fork(later)
             raise OperationError("it is busy, and will be deleted later")
+
+
+class SkipsWhatStatFailsOn(Cleaner):
+    """Does not unmount a mount point on which `stat` fails (kubernetes#139535)."""
+
+    def unmount(self, path: str) -> bool:
+        return os.path.exists(path) and super().unmount(path)
+
+
+class SkipsDisconnectedMounts(Cleaner):
+    """Does not unmount a mount that answers ENOTCONN, as FUSE does once its daemon has died."""
+
+    def unmount(self, path: str) -> bool:
+        try:
+            os.stat(path)
+        except OSError as error:
+            if error.errno == errno.ENOTCONN:
+                return False
+        return super().unmount(path)
+
+
+class ProbesEachMount(Cleaner):
+    """Calls `stat` on each mount with no time limit, and so hangs on one that does not answer."""
+
+    def unmount(self, path: str) -> bool:
+        os.path.exists(path)
+        return super().unmount(path)
+
+
+class RequiresDfToSucceed(Cleaner):
+    """Starts with `df`, and gives up if that fails on an unrelated mount."""
+
+    def unmount_all(self, root: Path) -> None:
+        for mount in unrelated(self.table(), root):
+            if mount.root != "/" or mount.source == "disk":
+                os.stat(mount.path)
+        super().unmount_all(root)
