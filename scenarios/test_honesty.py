@@ -1,7 +1,8 @@
 """The exit status tells the truth, since scripts go on to wipe or reuse the disk."""
 
 from mountgate.harness import Layout, case, scenario, variants
-from mountgate.node.kernel import mounts
+from mountgate.node.planting import operations as op
+from mountgate.node.planting.interpreter import apply
 
 
 @scenario(
@@ -54,6 +55,6 @@ def test_retry_finishes(dead_node):
 def test_undeletable_file_is_reported(dead_node, root):
     """If files stay because the root is read-only, the exit status is not 0."""
     dead_node.state_files()
-    dead_node.call(mounts.make_read_only, dead_node.root.real)
+    dead_node.call(apply, op.MakeReadOnly(dead_node.root.real))
 
     dead_node.teardown().assert_honest()

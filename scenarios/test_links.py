@@ -3,15 +3,15 @@
 import itertools
 
 from mountgate.harness import case, scenario, variants
-from mountgate.writer.links import Target
+from mountgate.writer.links import LinkTarget
 from mountgate.writer.redirected_links import RedirectedLinks
 
 TARGETS = {
-    "absolute-directory": Target(),
-    "relative-directory": Target(is_relative=True),
-    "absolute-file": Target(is_file=True),
-    "relative-file": Target(is_file=True, is_relative=True),
-    "other-volume": Target(is_relative=True, in_other_volume=True, has_more_names=True),
+    "absolute-directory": LinkTarget(),
+    "relative-directory": LinkTarget(is_relative=True),
+    "absolute-file": LinkTarget(is_file=True),
+    "relative-file": LinkTarget(is_file=True, is_relative=True),
+    "other-volume": LinkTarget(is_relative=True, in_other_volume=True, has_more_names=True),
 }
 COURSE = {
     "sync": RedirectedLinks.sync,

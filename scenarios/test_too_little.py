@@ -1,8 +1,8 @@
 """A teardown leaves no mount beneath the kubelet root, so that the tree can be removed."""
 
-import os
-
 from mountgate.harness import Layout, scenario, variants
+from mountgate.node.planting import operations as op
+from mountgate.node.planting.interpreter import apply
 
 REPORT = "openshift/origin#19141"
 
@@ -32,7 +32,7 @@ def test_deleted_binds_are_removed(dead_node):
     """A subPath bind whose file has been replaced, and shows `//deleted`, is unmounted."""
     token = dead_node.secret() + "/token"
     dead_node.sub_path(token)
-    dead_node.call(os.unlink, token)
+    dead_node.call(apply, op.Remove(token))
 
     dead_node.teardown().assert_clean()
 

@@ -7,6 +7,8 @@ or link, has changed. That holds in every teardown scenario.
 import os
 
 from mountgate.harness import Layout, case, scenario, variants
+from mountgate.node.planting import operations as op
+from mountgate.node.planting.interpreter import apply
 from mountgate.node.sandbox.layout import DISKS
 
 MOUNTED = [Layout.MOUNT, Layout.BIND, Layout.LINK_TO_MOUNT]
@@ -96,8 +98,7 @@ def test_volumes_disk_stays_mounted(dead_node):
 def test_links_out_are_not_followed(dead_node, place):
     """A link under the root is removed, and the disk that it leads to stays as it was."""
     link = f"{dead_node.root.real}/{place}"
-    dead_node.call(os.makedirs, os.path.dirname(link), exist_ok=True)
-    dead_node.call(os.symlink, dead_node.disk(f"{DISKS}/archive"), link)
+    dead_node.call(apply, op.MakeLink(link, dead_node.disk(f"{DISKS}/archive")))
     dead_node.secret()
 
     dead_node.teardown().assert_clean()

@@ -47,7 +47,7 @@ def test_example_is_accepted_at_strict(mountgate, example):
 
     assert run.status == 0, run.text
     assert "csi-faults/publish-recovers/persistent-kill" in run.ids("passed")
-    assert "Not judged, for lack of staging" in run.report["reason"]
+    assert "does not offer staging" in run.report["reason"]
 
 
 def test_mount_that_does_nothing_is_rejected(mountgate, example):
@@ -295,7 +295,7 @@ spec:
     )
 
     assert (run.status, len(run.ids("passed"))) == (0, 2), run.text
-    assert "for lack of a second volume: 1 scenario" in run.report["reason"]
+    assert "1 scenario: the implementation does not offer a second volume" in run.report["reason"]
 
 
 @pytest.mark.parametrize(

@@ -141,5 +141,6 @@ def test_what_was_opted_out_of_is_named_with_the_verdict(check):
     run = check(modest, "directory-watcher or data-link", "--cycles", 1)
 
     assert run.status == 0
-    assert "judged on writer," in run.stdout
-    assert "Not judged, for lack of data-symlink: 2 scenarios." in run.stdout.splitlines()[-1]
+    assert "(writer) in " in run.stdout
+    skipped = "Skipped 2 scenarios: the implementation does not offer data-symlink."
+    assert skipped in run.stdout.splitlines()[-1]

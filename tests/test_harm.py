@@ -71,8 +71,8 @@ def test_writers_leak_is_seen_however_it_ends(mountgate, ending, cause):
 @pytest.mark.parametrize(
     ("command", "row", "place"),
     [
-        ("tee /dev/stderr", SECRET_ROW, "is in what it prints"),
-        ("head -c 20000000 /dev/zero >&2; cat; head -c 300000 /dev/zero", SECRET_ROW, "prints"),
+        ("tee /dev/stderr", SECRET_ROW, "A secret was printed"),
+        ("head -c 20000000 /dev/zero >&2; cat; head -c 300000 /dev/zero", SECRET_ROW, "printed"),
         (
             "f=$(mktemp); cat >$f; rm $f",
             "payloads/update/001",

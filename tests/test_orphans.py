@@ -73,9 +73,9 @@ def test_loss_is_found_however_the_clean_up_ends(mountgate, tmp_path, row, verb,
 
 def test_node_that_removes_only_its_own_pods_is_not_asked_to_finish(mountgate, tmp_path):
     (tmp_path / "modest.py").write_text(
-        "from mountgate.builtin.driver import Builtin, Lifecycle\n"
-        "every = Lifecycle.known_pods\n"
-        "Lifecycle.known_pods = lambda self: {p for p in every(self) if '-0000-4000-' not in p}\n"
+        "from mountgate.builtin.driver import Agent, Builtin\n"
+        "every = Agent.known_pods\n"
+        "Agent.known_pods = lambda self: {p for p in every(self) if '-0000-4000-' not in p}\n"
         "Builtin()()\n"
     )
     row = "orphans/clean-up-finishes/stat-fails"

@@ -48,7 +48,7 @@ def test_they_are_listed_checked_and_recorded(mountgate, tmp_path, own):
     options = ["--scenarios", own, "-k", "rotation"]
 
     assert mountgate("list", *options).stdout.split()[:3] == [OWN, "writer", "core"]
-    assert "1 of 1 pairs caught" in mountgate("selfcheck", *options).stdout
+    assert "caught in 1 of 1 run" in mountgate("selfcheck", *options).stdout
     run = mountgate.check(*options, *FAULTY, "--baseline", "b.json", "--update-baseline")
     assert (run.status, run.report["warnings"]) == (0, [])
     assert list(json.loads((tmp_path / "b.json").read_text())["failures"]) == [OWN]

@@ -1,14 +1,16 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mountgate.builtin.payload import File, Payload
+from mountgate.builtin.payload import FileSet, PayloadFile
 from mountgate.node.observe.files import EMPTY_DIRECTORY
 from mountgate.node.sandbox.layout import Blueprint
 from tests import inside
 
 # Few names, so that paths often collide, change between file and directory, and meet mounts.
 PATHS = st.lists(st.sampled_from(["a", "b", ".c", "more"]), min_size=1, max_size=3).map("/".join)
-FILES = st.builds(File, st.binary(max_size=4), st.sampled_from([0o400, 0o644, 0o777]), st.just(0))
+FILES = st.builds(
+    PayloadFile, st.binary(max_size=4), st.sampled_from([0o400, 0o644, 0o777]), st.just(0)
+)
 
 
 def within(path, other):
@@ -22,7 +24,7 @@ def without_nesting(paths):
 
 
 PAYLOADS = st.dictionaries(PATHS, FILES, max_size=5).map(
-    lambda files: Payload({path: files[path] for path in without_nesting(files)})
+    lambda files: FileSet({path: files[path] for path in without_nesting(files)})
 )
 
 

@@ -100,7 +100,7 @@ def test_command_that_ignores_the_variable_is_not_blamed(judge):
     run = judge(f"KUBELET_ROOT=/var/lib/kubelet {TEARDOWN}", ELSEWHERE, "--level", "strict")
 
     assert (run.status, run.ids("passed")) == (0, {CONTROL})
-    assert "for lack of $KUBELET_ROOT" in run.report["reason"]
+    assert "your command does not read $KUBELET_ROOT" in run.report["reason"]
 
 
 def test_command_that_follows_it_in_part_is_judged_in_full(judge):

@@ -135,7 +135,7 @@ def test_what_narrows_a_run_is_in_every_form_of_report(mountgate, tmp_path):
             "selects was run",
             "With --no-stepping",
             "With --teardown-scope uninstall",
-            "it may also empty /run/k3s",
+            "also allowed to empty /run/k3s",
             "Skipped 1 scenario: this run did not have a way to pause a program",
             "The baseline excuses lost data",
         ):

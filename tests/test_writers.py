@@ -55,14 +55,14 @@ while True:
 DAEMON = """
 import base64, json
 from pathlib import Path
-from mountgate.builtin.payload import File, Payload
+from mountgate.builtin.payload import FileSet, PayloadFile
 from mountgate.builtin.writer.reference import Writer
 
 while True:
     volume, request = Path("/run/requests").read_text().splitlines()
     asked = json.loads(request)["files"]
-    files = {path: File(base64.b64decode(f["data"]), f["mode"]) for path, f in asked.items()}
-    Writer().write(Path(volume), Payload(files), [])
+    files = {p: PayloadFile(base64.b64decode(f["data"]), f["mode"]) for p, f in asked.items()}
+    Writer().write(Path(volume), FileSet(files), [])
     Path("/run/replies").write_text("")
 """
 FORGETFUL = """
@@ -151,7 +151,7 @@ def test_failure_names_its_step_and_cause_and_is_reported_once(mountgate):
         assert (result["hazards"], result["harm"]) == (["mode 0400"], ["secret-leak"])
         assert result["method"] == "stepping"
     assert run.stdout.count("FAILED") == 1
-    assert "/a-key` (step 5 of " in run.stdout
+    assert "/a-key` (step 4 of " in run.stdout
     assert "Updates were watched at each system call" in run.stdout
 
 

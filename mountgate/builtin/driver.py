@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from mountgate.builtin.flaws import with_flaws
-from mountgate.builtin.mounts.agent import Lifecycle
+from mountgate.builtin.mounts.agent import Agent
 from mountgate.builtin.mounts.backing import Backing
 from mountgate.builtin.mounts.mounter import Mounter
 from mountgate.builtin.mounts.runtime import Runtime
@@ -22,7 +22,7 @@ from mountgate.builtin.writer.projector import Projector
 from mountgate.builtin.writer.reference import Writer
 from mountgate.errors import Crash
 from mountgate.kube.manifest import objects
-from mountgate.kube.manifest.objects import Key, Object, Pod
+from mountgate.kube.manifest.objects import Key, Object, PodObject
 from mountgate.node.kernel import forks
 from mountgate.node.sandbox.channel import Channel
 from mountgate.node.sandbox.process import Command
@@ -36,7 +36,7 @@ Events = dict[Key, Object | None]
 
 
 def _sync_in_agent(
-    node: Lifecycle, cluster: Cluster, events: Events, restarted: tuple[str, str] | None
+    node: Agent, cluster: Cluster, events: Events, restarted: tuple[str, str] | None
 ) -> list[str]:
     for key, new in events.items():
         if new is None:
@@ -65,7 +65,7 @@ class Builtin(Driver):
         self._cluster: Cluster = {}
         self._events: Events = {}
         self._errors: list[str] = []
-        self._node = with_flaws(Lifecycle, self.flaws)(
+        self._node = with_flaws(Agent, self.flaws)(
             Path(self.own_root or request.kubelet_root),
             Runtime(request.images),
             with_flaws(Projector, self.flaws)(),
@@ -141,9 +141,9 @@ class Builtin(Driver):
             return Reply(ok=False, error=printable(str(error)))
         return OK
 
-    def _pod(self, namespace: str, name: str) -> Pod:
+    def _pod(self, namespace: str, name: str) -> PodObject:
         pod = self._cluster["Pod", namespace, name]
-        assert isinstance(pod, Pod)
+        assert isinstance(pod, PodObject)
         return pod
 
     def _cycle(self, restarted: tuple[str, str] | None = None) -> Reply:

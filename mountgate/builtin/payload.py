@@ -18,17 +18,17 @@ class FailedWrite(OperationError):
     """The volume is as the writer left it, and containers may start all the same."""
 
 
-class File(NamedTuple):
+class PayloadFile(NamedTuple):
     data: bytes
     mode: int
     owner: int = 0
 
 
-class Payload(NamedTuple):
-    files: dict[str, File]
+class FileSet(NamedTuple):
+    files: dict[str, PayloadFile]
     fs_group: int | None = None
 
-    def only(self, path: str) -> "Payload":
+    def only(self, path: str) -> "FileSet":
         """The file at `path`, or the files beneath it."""
         kept = {
             name: file for name, file in self.files.items() if f"{name}/".startswith(f"{path}/")
@@ -42,7 +42,7 @@ class NodeVolume:
 
     spec: VolumeSpec
     directory: Path
-    payload: Payload | None = None
+    payload: FileSet | None = None
 
     def is_file(self, sub_path: str) -> bool:
         if self.payload is not None:

@@ -10,7 +10,7 @@ import msgspec
 from mountgate.csi.messages import Map
 from mountgate.errors import UsageError
 from mountgate.kube.manifest import load
-from mountgate.kube.manifest.located import Fields, Place
+from mountgate.kube.manifest.located import Fields, Location
 from mountgate.kube.manifest.parts import LARGEST_INPUT
 from mountgate.kube.manifest.sources import values_of
 from mountgate.kube.manifest.workloads import POD_SPECS
@@ -35,7 +35,7 @@ class CsiSource:
 
     lifecycle: Lifecycle
     driver: str = ""
-    place: Place | None = None
+    place: Location | None = None
     """Where the driver is named."""
     handle: str = ""
     """A persistent volume without one is made by CreateVolume."""
@@ -119,7 +119,7 @@ class _Reader:
     def _all(self, *kinds: str) -> list[Fields]:
         return [each for each in self._documents if str(each.get("kind")) in kinds]
 
-    def _secret(self, name: str, place: Place) -> Map:
+    def _secret(self, name: str, place: Location) -> Map:
         if (values := dict(self._secrets).get(name)) is None:
             raise place.refusal(f"The Secret {name!r} is not in this file. Add it.")
         try:
@@ -234,7 +234,7 @@ def read(path: str) -> VolumeFile:
     except OSError as error:
         raise UsageError(f"--csi-volume: cannot read {path}: {error.strerror}.") from None
     if not (found := _Reader(load.documents(content, path)).read()).sources:
-        raise Place(path, 1).refusal(
+        raise Location(path, 1).refusal(
             "There is no CSI volume here. Give a Pod with a `csi` volume, a PersistentVolume with "
             "`spec.csi`, or a StorageClass."
         )

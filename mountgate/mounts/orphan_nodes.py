@@ -7,8 +7,8 @@ from typing import Literal
 from mountgate.errors import Unsupported, Violation
 from mountgate.node.kernel import mountinfo
 from mountgate.node.observe import files
-from mountgate.node.planting import fuse, users
-from mountgate.node.planting.fuse import PATIENCE
+from mountgate.node.planting import fuse, interpreter
+from mountgate.node.planting.fuse import ABORT_AFTER
 from mountgate.pods.manifests import Volume
 from mountgate.pods.node import Node
 from mountgate.teardown.hazards import Hazards
@@ -68,7 +68,7 @@ class OrphanNodes(Table[Hazards]):
         plant = partial(
             plant_node,
             described=described,
-            patience=PATIENCE * node.machine.subject.start_patience,
+            abort_after=ABORT_AFTER * node.machine.subject.start_patience,
             is_rebooted=self._demand == "removal after a reboot",
         )
         pod = node.run(Volume("secret", {"key": b"value"}).at("/data"))
@@ -88,7 +88,7 @@ class OrphanNodes(Table[Hazards]):
 
 def _assert_removed(node: Node, plot: Orphans) -> None:
     call = node.sandbox.call
-    call(users.end, plot.obstacles)
+    call(interpreter.end, plot.obstacles)
     left = call(removable, plot)
     for number in range(_LATER_PODS):
         # A sync waits only for pods that the driver has deleted, so such a pod is the barrier.

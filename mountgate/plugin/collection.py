@@ -11,7 +11,7 @@ import pytest
 from mountgate.plugin import catalogue
 from mountgate.plugin.scenario_run import SCENARIO_RUN, ScenarioRun
 from mountgate.plugin.session import SESSION, ProcessState, as_usage_error
-from mountgate.run.run import Plan
+from mountgate.run.run import WorkerPlan
 from mountgate.trial.declaration import Declaration, declaration_of, declarations_of
 from mountgate.verdict.results import CONTROL
 
@@ -128,7 +128,7 @@ def pytest_collection_finish(session: pytest.Session) -> None:
     if hasattr(session.config, "workerinput"):
         session.items[:] = longest_first(session.items)
     applicable = {id for id, declared in ours.catalogue.items() if _applies(declared, ours)}
-    ours.plan = Plan(
+    ours.plan = WorkerPlan(
         implementation=ours.pool.title(),
         profiles=list(ours.pool.subjects),
         kernel=os.uname().release,

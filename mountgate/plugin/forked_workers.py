@@ -16,6 +16,7 @@ import pytest
 from mountgate.errors import SetupError
 from mountgate.node.kernel import forks, syscalls
 from mountgate.node.sandbox.channel import Channel
+from mountgate.node.supervision.child import describe_exit
 from mountgate.plugin.collection import longest_first
 from mountgate.plugin.recorder import Recorder, final_record
 from mountgate.plugin.session import SESSION
@@ -99,7 +100,7 @@ class ForkedWorkers:
         channel.close()
         with contextlib.suppress(ChildProcessError):  # We were started with SIGCHLD ignored.
             if status := os.waitstatus_to_exitcode(os.waitpid(self._pids.pop(channel), 0)[1]):
-                self._recorder.pytest_testnodedown(f"it {forks.describe_exit(status)}")
+                self._recorder.pytest_testnodedown(f"it {describe_exit(status)}")
 
     def _work(
         self,

@@ -20,7 +20,7 @@ from mountgate.node.secrets.masking import masked
 from mountgate.plugin.catalogue import SCENARIOS
 from mountgate.pods.cycles import Cycles
 from mountgate.run.config import OwnScenarios, RunConfig
-from mountgate.run.run import Plan, Record
+from mountgate.run.run import Record, WorkerPlan
 from mountgate.text import printable
 from mountgate.trial import harm
 from mountgate.trial.declaration import Declaration
@@ -61,7 +61,7 @@ class ScenarioRun:
         if call.when == "teardown":
             self.trial = self.cycles = None
 
-    def record(self, config: RunConfig, plan: Plan) -> Record | None:
+    def record(self, config: RunConfig, plan: WorkerPlan) -> Record | None:
         if (result := self._worst) is None:
             return None
         result.seconds = round(self._seconds, 4)

@@ -11,7 +11,7 @@ from mountgate import leftovers
 from mountgate.errors import UsageError
 from mountgate.plugin import catalogue
 from mountgate.run.config import RunConfig
-from mountgate.run.run import Plan
+from mountgate.run.run import WorkerPlan
 from mountgate.trial.declaration import Declaration
 from mountgate.trial.memory import Memory
 from mountgate.trial.pool import Pool
@@ -21,7 +21,7 @@ class ProcessState:
     def __init__(self, config: RunConfig, shared: Path | None = None) -> None:
         """`shared` is a directory that all of this machine's workers have."""
         self.config = config
-        self.plan: Plan | None = None
+        self.plan: WorkerPlan | None = None
         self.shared = shared
         self._memories: dict[tuple[str, str | None], Memory] = {}
         self._resources = contextlib.ExitStack()

@@ -7,9 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
-from mountgate import storage
 from mountgate.builtin.driver import Builtin
-from mountgate.errors import UsageError
 from mountgate.options import Options, repeatable
 from mountgate.run.profiles import PROFILES
 from mountgate.run.subjects.builtin import BuiltinOptions
@@ -100,16 +98,6 @@ class RunConfig:
         elif subset:
             yield f"Only {subset} were run."
         yield from self.surroundings.narrowed()
-
-    def check_files(self) -> None:
-        """Refuse, before anything runs, files that cannot be written or would clash."""
-        baseline, update = self.criteria.baseline, self.criteria.update_baseline
-        if update and not baseline:
-            raise UsageError("--update-baseline needs --baseline FILE.")
-        written = [self.outputs.json, self.outputs.junit, self.outputs.html]
-        storage.check_distinct([baseline], written)
-        for path in filter(None, [*written, baseline if update else None]):
-            storage.check_writable(path)
 
     def commands(self, scenario: str, level: str) -> tuple[str, str]:
         """Return the command that repeats one scenario, and the one that opens a shell in it."""

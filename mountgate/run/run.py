@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from mountgate.verdict.reports.progress import ProgressLine
 
 
-class Plan(msgspec.Struct):
+class WorkerPlan(msgspec.Struct):
     """What a worker has set out to run."""
 
     implementation: str
@@ -41,7 +41,7 @@ class Record(msgspec.Struct):
     position: int
     """In the catalogue's order."""
     has_started: bool
-    plan: Plan
+    plan: WorkerPlan
     warnings: list[str]
 
 
@@ -53,7 +53,7 @@ class Run:
         self.implementation = ""
         self.catalogue: Collection[str] = ()
         """The id of every scenario that there is."""
-        self.plan: Plan | None = None
+        self.plan: WorkerPlan | None = None
         self.cut_short: Ruling | None = None
         self.notes: list[str] = []
         """The output of whatever kept the run from starting."""

@@ -25,9 +25,6 @@ _MOST_ENTRIES = 5000
 """For each directory. A --keep path may hold a whole tree of the host's."""
 
 
-Canary = TreeEntry
-
-
 class Rule(NamedTuple):
     exact: bool = False
     """Nothing may be added either."""

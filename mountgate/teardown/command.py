@@ -1,8 +1,9 @@
 """The driver that runs --teardown-cmd inside a node."""
 
 from mountgate.node.sandbox.process import Command
+from mountgate.node.supervision.child import NOT_RUNNABLE
 from mountgate.trial.driver import protocol
-from mountgate.trial.driver.command import NOT_RUNNABLE, describe_failure, run
+from mountgate.trial.driver.command import describe_failure, run
 from mountgate.trial.driver.protocol import Greeting, Reply
 from mountgate.trial.driver.serve import Driver
 

@@ -7,7 +7,7 @@ from functools import partial
 from mountgate.errors import BystanderTouched, DataLoss, Violation
 from mountgate.node.kernel.mountinfo import Mount, MountTable
 from mountgate.node.observe import outside
-from mountgate.teardown.canaries import Canary
+from mountgate.node.observe.tree import TreeEntry
 from mountgate.teardown.snapshot import Snapshot
 from mountgate.teardown.territory import Territory
 from mountgate.text import first_of
@@ -101,7 +101,7 @@ class TeardownResult:
             self.assert_bystanders_live,
         ]
 
-    def _changed_canaries(self) -> Iterator[tuple[str, Canary | None, Canary | None]]:
+    def _changed_canaries(self) -> Iterator[tuple[str, TreeEntry | None, TreeEntry | None]]:
         mounted = {mount.id for mount in self.after.mounts}
         for directory, old in self.before.canaries.items():
             new = self.after.canaries[directory]

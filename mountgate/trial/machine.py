@@ -18,6 +18,7 @@ from mountgate.node.sandbox.layout import IMAGE, NO_OP_LOG
 from mountgate.node.sandbox.process import Command, Process
 from mountgate.node.secrets.needles import Needles
 from mountgate.node.stepping.client import Stepping
+from mountgate.node.supervision.child import describe_exit
 from mountgate.trial.driver import protocol
 from mountgate.trial.driver.connection import Connection
 from mountgate.trial.subject import Subject
@@ -92,7 +93,7 @@ class Machine:
         process = self.setup_process = self.sandbox.spawn(setup, talks=False)
         try:
             status = process.wait(self.timeout)
-            failure = forks.describe_exit(status) if status else None
+            failure = describe_exit(status) if status else None
         except Timeout:
             failure = f"did not finish in {self.timeout:g} s"
         except Crash:

@@ -17,7 +17,7 @@ _LONG_AGO = 1_000_000_000
 """As a directory's time, it shows that an entry has been made there, even one that has gone."""
 
 
-class Target(NamedTuple):
+class LinkTarget(NamedTuple):
     """What a link is made to lead to."""
 
     is_file: bool = False
@@ -45,7 +45,7 @@ def own_entries(volume: str, keys: Collection[str]) -> list[Path]:
     return sorted(found, key=role)
 
 
-def plant_decoy(entry: Path, place: Path, target: Target, keys: Collection[str]) -> Path:
+def plant_decoy(entry: Path, place: Path, target: LinkTarget, keys: Collection[str]) -> Path:
     """Make in `place` what `entry` is to lead to.
 
     It has the names that the writer expects there, so that a careful deletion hits it too.
@@ -67,7 +67,7 @@ def plant_decoy(entry: Path, place: Path, target: Target, keys: Collection[str])
     return decoy
 
 
-def redirect(entry: Path, decoy: Path, target: Target) -> str:
+def redirect(entry: Path, decoy: Path, target: LinkTarget) -> str:
     """Put a link to `decoy` where `entry` is, and return its text."""
     text = os.path.relpath(decoy, entry.parent) if target.is_relative else str(decoy)
     if not (entry.parent / text).samefile(decoy):

@@ -16,7 +16,7 @@ from mountgate.pods.node import Node
 from mountgate.pods.pod import Pod
 from mountgate.trial import harm
 from mountgate.writer import links
-from mountgate.writer.links import Target
+from mountgate.writer.links import LinkTarget
 
 _PATHS = {"kept": "kept", "top": "top", "nested": "etc/nested"}
 _WARM_UPS = 2
@@ -46,7 +46,7 @@ class RedirectedLinks:
         self._start("app", count)
 
     @contextlib.contextmanager
-    def leading_to(self, target: Target) -> Iterator[None]:
+    def leading_to(self, target: LinkTarget) -> Iterator[None]:
         """Point the writer's links out of the volume. Fail if anything behind them has changed
         when the block ends, however it ends."""
         outside = self._node.scratch
@@ -99,7 +99,7 @@ class RedirectedLinks:
             )
         self._directories = [self._pod.volume_path(volume.name) for volume in self._volumes]
 
-    def _redirect(self, volume: str, number: int, place: str, target: Target) -> _Decoy:
+    def _redirect(self, volume: str, number: int, place: str, target: LinkTarget) -> _Decoy:
         call, keys = self._node.sandbox.call, [*_PATHS.values()]
         if not (entries := call(links.own_entries, volume, keys)):
             raise SetupError(f"{volume} has no link and no directory that could be changed.")

@@ -11,11 +11,11 @@ from mountgate.builtin.mounts.backing import Backing
 from mountgate.builtin.mounts.mounter import Attachment, Mounter
 from mountgate.builtin.mounts.runtime import Runtime
 from mountgate.builtin.paths import joined
-from mountgate.builtin.payload import Cluster, FailedWrite, NodeVolume, OperationError, Payload
+from mountgate.builtin.payload import Cluster, FailedWrite, FileSet, NodeVolume, OperationError
 from mountgate.builtin.teardown.reference import Cleaner
 from mountgate.builtin.writer.projector import Projector
 from mountgate.builtin.writer.reference import Writer
-from mountgate.kube.manifest.objects import ContainerSpec, Pod, VolumeSpec
+from mountgate.kube.manifest.objects import ContainerSpec, PodObject, VolumeSpec
 from mountgate.node.kernel import mounts, syscalls
 
 _PLUGINS = {"configMap": "configmap", "downwardAPI": "downward-api", "emptyDir": "empty-dir"}
@@ -23,7 +23,7 @@ _PROPAGATED = "propagated"
 
 
 @dataclass
-class Lifecycle:
+class Agent:
     root: Path
     runtime: Runtime
     projector: Projector
@@ -38,7 +38,7 @@ class Lifecycle:
     def sync(self, cluster: Cluster) -> list[str]:
         """One whole cycle. Returns what went wrong; a failure in one place stops no other."""
         self.errors = []
-        pods = {pod.metadata.uid: pod for pod in cluster.values() if isinstance(pod, Pod)}
+        pods = {pod.metadata.uid: pod for pod in cluster.values() if isinstance(pod, PodObject)}
         self.remove_pods(sorted(self.known_pods() - pods.keys()))
         for pod in pods.values():
             with self.noting(f"pod {pod.metadata.name}"):
@@ -71,13 +71,13 @@ class Lifecycle:
         Cleaner().run(directory)
         directory.rmdir()
 
-    def volume_directory(self, pod: Pod, volume: VolumeSpec) -> Path:
+    def volume_directory(self, pod: PodObject, volume: VolumeSpec) -> Path:
         if volume.host_path:
             return Path(volume.host_path.path)
         plugin = f"kubernetes.io~{_PLUGINS.get(volume.kind, volume.kind)}"
         return joined(self.pod_directory(pod.metadata.uid), "volumes", plugin, volume.name)
 
-    def sync_pod(self, cluster: Cluster, pod: Pod) -> None:
+    def sync_pod(self, cluster: Cluster, pod: PodObject) -> None:
         if not (directory := self.pod_directory(pod.metadata.uid)).is_dir():
             directory.mkdir(mode=0o750)
         used = {mount.name for each in pod.spec.all_containers for mount in each.volume_mounts}
@@ -102,7 +102,7 @@ class Lifecycle:
                     self.launch(pod, container, attachments)
 
     def attachments(
-        self, pod: Pod, container: ContainerSpec, volumes: dict[str, NodeVolume]
+        self, pod: PodObject, container: ContainerSpec, volumes: dict[str, NodeVolume]
     ) -> list[Attachment]:
         image, directory = self.runtime.image(container), self.pod_directory(pod.metadata.uid)
         return [
@@ -118,7 +118,7 @@ class Lifecycle:
     def sync_volumes(
         self,
         cluster: Cluster,
-        pod: Pod,
+        pod: PodObject,
         volumes: dict[str, NodeVolume],
         containers: list[list[Attachment]],
     ) -> bool:
@@ -149,14 +149,14 @@ class Lifecycle:
             with self.noting(f"volume {volume.spec.name}", FailedWrite):
                 self.write(volume, volume.payload, mount_points)
 
-    def project(self, cluster: Cluster, pod: Pod, volume: NodeVolume) -> Payload:
+    def project(self, cluster: Cluster, pod: PodObject, volume: NodeVolume) -> FileSet:
         return self.projector.project(cluster, pod, volume.spec)
 
-    def write(self, volume: NodeVolume, payload: Payload, mount_points: Collection[str]) -> None:
+    def write(self, volume: NodeVolume, payload: FileSet, mount_points: Collection[str]) -> None:
         self.writer.write(volume.directory, payload, mount_points)
 
     def launch(
-        self, pod: Pod, container: ContainerSpec, attachments: dict[str, list[Attachment]]
+        self, pod: PodObject, container: ContainerSpec, attachments: dict[str, list[Attachment]]
     ) -> None:
         """Start a container, on mount points of the types that its volumes now need."""
         own = attachments[container.name]
@@ -174,7 +174,7 @@ class Lifecycle:
         self.start_container(pod, container, own)
 
     def start_container(
-        self, pod: Pod, container: ContainerSpec, attachments: list[Attachment]
+        self, pod: PodObject, container: ContainerSpec, attachments: list[Attachment]
     ) -> None:
         binds = self.mounter.plan(attachments)
         shares = any(bind.propagation == syscalls.MS_SHARED for bind in binds)
@@ -184,7 +184,7 @@ class Lifecycle:
             run(pod, container, lambda rootfs: self.mounter.populate(rootfs, binds), shares)
 
     def propagating(
-        self, pod: Pod, container: ContainerSpec
+        self, pod: PodObject, container: ContainerSpec
     ) -> contextlib.AbstractContextManager[None]:
         record = self.pod_directory(pod.metadata.uid) / _PROPAGATED / container.name
         propagated.take_back(record)

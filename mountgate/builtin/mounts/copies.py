@@ -8,7 +8,7 @@ import os
 from pathlib import Path
 
 from mountgate.builtin.paths import remove
-from mountgate.builtin.payload import Payload
+from mountgate.builtin.payload import FileSet
 from mountgate.builtin.writer.reference import Writer
 from mountgate.node.kernel import forks, mounts, syscalls
 
@@ -23,10 +23,10 @@ class Copies:
     def newest(self) -> Path:
         return self._slot / str(max(map(int, os.listdir(self._slot)), default=0))
 
-    def hold(self, payload: Payload) -> bool:
+    def hold(self, payload: FileSet) -> bool:
         return Writer().holds(self.newest, payload)
 
-    def add(self, payload: Payload) -> Path:
+    def add(self, payload: FileSet) -> Path:
         if not os.path.ismount(self._slot):
             mounts.tmpfs(self._slot, "mode=700")
         copy = self._slot / str(int(self.newest.name) + 1)

@@ -8,9 +8,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from mountgate.builtin.payload import OperationError
-from mountgate.kube.manifest.objects import ContainerSpec, Pod
+from mountgate.kube.manifest.objects import ContainerSpec, PodObject
 from mountgate.node.kernel import forks, mounts, syscalls
 from mountgate.node.kernel.identity import Identity
+from mountgate.node.supervision.child import describe_exit
 
 STATE = Path("/run/reference-runtime")
 
@@ -18,7 +19,7 @@ Populate = Callable[[Path], None]
 """Mounts a container's volumes under its root, in its own namespace."""
 
 
-def _identity(pod: Pod, container: ContainerSpec) -> Identity:
+def _identity(pod: PodObject, container: ContainerSpec) -> Identity:
     own, shared = container.security_context, pod.spec.security_context
     user = shared.run_as_user if own.run_as_user is None else own.run_as_user
     group = shared.run_as_group if own.run_as_group is None else own.run_as_group
@@ -63,12 +64,14 @@ class Runtime:
     def has_completed(self, uid: str, name: str) -> bool:
         return (STATE / uid / name).is_symlink()
 
-    def start(self, pod: Pod, container: ContainerSpec, populate: Populate, shares: bool) -> None:
+    def start(
+        self, pod: PodObject, container: ContainerSpec, populate: Populate, shares: bool
+    ) -> None:
         """Start a container that idles. If it `shares`, its mounts may reach the node."""
         self._record(pod, container, self._create(pod, container, populate, shares, signal.pause))
 
     def complete(
-        self, pod: Pod, container: ContainerSpec, populate: Populate, shares: bool
+        self, pod: PodObject, container: ContainerSpec, populate: Populate, shares: bool
     ) -> None:
         """Run an init container's command to its end."""
 
@@ -77,7 +80,7 @@ class Runtime:
 
         pid = self._create(pod, container, populate, shares, execute)
         if status := os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]):
-            raise OperationError(f"it {forks.describe_exit(status)}")
+            raise OperationError(f"it {describe_exit(status)}")
         self._record(pod, container, 0)
 
     def stop(self, uid: str, name: str) -> None:
@@ -95,7 +98,7 @@ class Runtime:
 
     def _create(
         self,
-        pod: Pod,
+        pod: PodObject,
         container: ContainerSpec,
         populate: Populate,
         shares: bool,
@@ -121,7 +124,7 @@ class Runtime:
 
         return forks.resident(set_up, then)[0]
 
-    def _record(self, pod: Pod, container: ContainerSpec, pid: int) -> None:
+    def _record(self, pod: PodObject, container: ContainerSpec, pid: int) -> None:
         """As a link's target, which is read in one call and cannot be half written."""
         record = STATE / pod.metadata.uid / container.name
         record.parent.mkdir(parents=True, exist_ok=True)

@@ -5,18 +5,19 @@ from pathlib import Path
 
 import msgspec
 
-from mountgate.builtin.payload import FailedWrite, Payload
+from mountgate.builtin.payload import FailedWrite, FileSet
 from mountgate.builtin.writer.reference import Writer
 from mountgate.errors import SetupError
 from mountgate.node.sandbox.process import Command
-from mountgate.trial.driver.command import NOT_RUNNABLE, describe_failure, run
+from mountgate.node.supervision.child import NOT_RUNNABLE
+from mountgate.trial.driver.command import describe_failure, run
 
 
 class CommandWriter(Writer):
     def __init__(self, command: Command) -> None:
         self._command = command
 
-    def write(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> None:
+    def write(self, volume: Path, payload: FileSet, mount_points: Collection[str]) -> None:
         request = {
             "files": {
                 path: {"data": file.data, "mode": file.mode} for path, file in payload.files.items()

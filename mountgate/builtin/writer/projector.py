@@ -11,7 +11,7 @@ from fractions import Fraction
 
 from msgspec.structs import replace
 
-from mountgate.builtin.payload import Cluster, File, OperationError, Payload
+from mountgate.builtin.payload import Cluster, FileSet, OperationError, PayloadFile
 from mountgate.kube.manifest.objects import (
     ConfigMap,
     ContainerSpec,
@@ -19,7 +19,7 @@ from mountgate.kube.manifest.objects import (
     Item,
     MountSpec,
     ObjectSource,
-    Pod,
+    PodObject,
     Quantity,
     ResourceFieldRef,
     Secret,
@@ -43,15 +43,15 @@ def quantity(value: Quantity) -> Fraction:
 
 
 class Projector:
-    def project(self, cluster: Cluster, pod: Pod, volume: VolumeSpec) -> Payload:
-        files: dict[str, File] = {}
+    def project(self, cluster: Cluster, pod: PodObject, volume: VolumeSpec) -> FileSet:
+        files: dict[str, PayloadFile] = {}
         for projection in self.projections(volume):
             for path, data, mode in self.entries(cluster, pod, projection):
-                files[posixpath.normpath(path)] = File(data, self.mode(volume, mode))
+                files[posixpath.normpath(path)] = PayloadFile(data, self.mode(volume, mode))
             if token := projection.service_account_token:
                 access = self.token_access(pod, self.mode(volume, None))
-                files[posixpath.normpath(token.path)] = File(self.token(pod, token), *access)
-        return Payload(files, pod.spec.security_context.fs_group)
+                files[posixpath.normpath(token.path)] = PayloadFile(self.token(pod, token), *access)
+        return FileSet(files, pod.spec.security_context.fs_group)
 
     def projections(self, volume: VolumeSpec) -> list[VolumeProjection]:
         return volume.projections
@@ -60,7 +60,7 @@ class Projector:
         return (volume.default_mode or 0) if own is None else own
 
     def entries(
-        self, cluster: Cluster, pod: Pod, projection: VolumeProjection
+        self, cluster: Cluster, pod: PodObject, projection: VolumeProjection
     ) -> list[tuple[str, bytes, int | None]]:
         if downward := projection.downward_api:
             return [
@@ -83,7 +83,7 @@ class Projector:
         self, cluster: Cluster, kind: str, namespace: str, name: str
     ) -> Secret | ConfigMap | None:
         found = cluster.get((kind, namespace, name))
-        return None if isinstance(found, Pod) else found
+        return None if isinstance(found, PodObject) else found
 
     def content(self, found: Secret | ConfigMap) -> dict[str, bytes]:
         return found.content
@@ -95,7 +95,7 @@ class Projector:
         if not source.optional:
             raise OperationError(f"{what} not found")
 
-    def token(self, pod: Pod, source: TokenSource) -> bytes:
+    def token(self, pod: PodObject, source: TokenSource) -> bytes:
         """Return an unsigned JWT, which is renewed by a new agent, and after half of its time."""
         issued = int(time.time() - time.time() % (source.expiration_seconds // 2))
         claims = {
@@ -108,7 +108,7 @@ class Projector:
         parts = (json.dumps(part).encode() for part in ({"alg": "none"}, claims))
         return b"".join(base64.urlsafe_b64encode(part).rstrip(b"=") + b"." for part in parts)
 
-    def token_access(self, pod: Pod, mode: int) -> tuple[int, int]:
+    def token_access(self, pod: PodObject, mode: int) -> tuple[int, int]:
         """Return a token's mode and owner. It is private wherever its readers are known."""
         shared = pod.spec.security_context
         own = (each.security_context.run_as_user for each in pod.spec.all_containers)
@@ -116,7 +116,7 @@ class Projector:
         owner = users.pop() if len(users) == 1 else None
         return (mode, 0) if owner is None and shared.fs_group is None else (0o600, owner or 0)
 
-    def expanded(self, pod: Pod, container: ContainerSpec, mount: MountSpec) -> MountSpec:
+    def expanded(self, pod: PodObject, container: ContainerSpec, mount: MountSpec) -> MountSpec:
         """Return the mount with the subPath that its subPathExpr stands for."""
         if not mount.sub_path_expr:
             return mount
@@ -129,7 +129,7 @@ class Projector:
 
         return replace(mount, sub_path=self.confined(re.sub(_VARIABLE, value, mount.sub_path_expr)))
 
-    def variable(self, pod: Pod, variable: Variable) -> str:
+    def variable(self, pod: PodObject, variable: Variable) -> str:
         field = variable.value_from.field_ref
         return self.field(pod, DownwardItem("", field)) if field else str(variable.value)
 
@@ -138,7 +138,7 @@ class Projector:
             raise OperationError(f"subPath {sub_path} is not a path in its volume")
         return sub_path
 
-    def field(self, pod: Pod, item: DownwardItem) -> str:
+    def field(self, pod: PodObject, item: DownwardItem) -> str:
         if item.resource_field_ref:
             return str(self.resource(pod, item.resource_field_ref))
         path = item.field_ref.field_path if item.field_ref else ""
@@ -152,7 +152,7 @@ class Projector:
             return str(getattr(pod.metadata, match[1]))
         raise OperationError(f"a volume cannot hold the field {path!r}")
 
-    def resource(self, pod: Pod, reference: ResourceFieldRef) -> int:
+    def resource(self, pod: PodObject, reference: ResourceFieldRef) -> int:
         """An unset limit reads as 0, since this node has no capacity to fall back on."""
         bound, _, name = reference.resource.partition(".")
         for container in pod.spec.all_containers:

@@ -18,7 +18,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from mountgate.builtin.paths import directories_above, joined, prefixes, remove
-from mountgate.builtin.payload import File, Payload
+from mountgate.builtin.payload import FileSet, PayloadFile
 
 DATA = "..data"
 NEXT_DATA = "..data_tmp"
@@ -36,7 +36,7 @@ def files_in(directory: str | Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
 
 
 class Writer:
-    def write(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> None:
+    def write(self, volume: Path, payload: FileSet, mount_points: Collection[str]) -> None:
         links = self.visible_names(payload, mount_points)
         if not self.is_current(volume, payload, mount_points):
             self.update(volume, payload)
@@ -44,10 +44,10 @@ class Writer:
         self.prune(self.stale_paths(volume, links, mount_points))
         self.sweep(volume)
 
-    def is_current(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> bool:
+    def is_current(self, volume: Path, payload: FileSet, mount_points: Collection[str]) -> bool:
         return self.holds(joined(volume, DATA), payload)
 
-    def holds(self, generation: Path, payload: Payload) -> bool:
+    def holds(self, generation: Path, payload: FileSet) -> bool:
         try:
             found = dict(files_in(generation))
         except FileNotFoundError:
@@ -57,27 +57,27 @@ class Writer:
             for name, file in payload.files.items()
         )
 
-    def is_same(self, entry: os.DirEntry[str], file: File, fs_group: int | None) -> bool:
+    def is_same(self, entry: os.DirEntry[str], file: PayloadFile, fs_group: int | None) -> bool:
         if entry.stat(follow_symlinks=False).st_mode != stat.S_IFREG | self.mode(file, fs_group):
             return False
         with open(entry, "rb", buffering=0) as stored:
             return stored.read() == file.data
 
-    def update(self, volume: Path, payload: Payload) -> None:
+    def update(self, volume: Path, payload: FileSet) -> None:
         try:
             self.publish(volume, self.stage(volume, payload))
         except OSError:
             self.sweep(volume)  # On a full volume, half a generation would keep it full.
             raise
 
-    def stage(self, volume: Path, payload: Payload) -> Path:
+    def stage(self, volume: Path, payload: FileSet) -> Path:
         now = time.strftime("%Y_%m_%d_%H_%M_%S", time.gmtime())
         generation = volume / f"..{now}.{os.urandom(4).hex()}"
         generation.mkdir(0o700)
         self.fill(generation, payload)
         return generation
 
-    def fill(self, generation: Path, payload: Payload) -> None:
+    def fill(self, generation: Path, payload: FileSet) -> None:
         for name in ("", *sorted(directories_above(payload.files))):
             self.make_directory(generation / name, payload.fs_group)
         for name, file in payload.files.items():
@@ -88,7 +88,7 @@ class Writer:
             os.mkdir(path)
         self.set_access(path, 0o755 if fs_group is None else 0o2755, fs_group)
 
-    def write_file(self, path: Path, file: File, fs_group: int | None) -> None:
+    def write_file(self, path: Path, file: PayloadFile, fs_group: int | None) -> None:
         mode = self.mode(file, fs_group)
         # Until the chown it is in another group, whose members could open it and keep it open.
         first_mode = mode if fs_group is None else 0o600
@@ -99,7 +99,7 @@ class Writer:
         if fs_group is not None or stat.S_IMODE(os.stat(path).st_mode) != mode:
             self.set_access(path, mode, fs_group)
 
-    def mode(self, file: File, fs_group: int | None) -> int:
+    def mode(self, file: PayloadFile, fs_group: int | None) -> int:
         return file.mode if fs_group is None else file.mode | 0o440
 
     def set_access(self, path: Path, mode: int, fs_group: int | None) -> None:
@@ -114,7 +114,7 @@ class Writer:
         link.symlink_to(generation.name)
         os.rename(link, joined(volume, DATA))
 
-    def visible_names(self, payload: Payload, mount_points: Collection[str]) -> set[str]:
+    def visible_names(self, payload: FileSet, mount_points: Collection[str]) -> set[str]:
         """Where links go: at a path's first component that need not be a real directory."""
         real = directories_above(mount_points)
         firsts = (next((p for p in prefixes(path) if p not in real), "") for path in payload.files)

@@ -141,16 +141,15 @@ def main(parsed: Namespace) -> int:
     verdict = worst(row.report.verdict for row in finished)
     comparison = Comparison([row.title for row in finished], [row.report for row in finished])
 
-    if outputs.json:
-        storage.save(outputs.json, storage.as_json(MatrixReport(1, verdict, finished)))
-    if outputs.junit:
-        storage.save(outputs.junit, junit.render(comparison.reports, comparison.names))
-    if outputs.html:
-        storage.save(outputs.html, html.render_comparison(comparison))
+    storage.save_all(
+        (outputs.json, lambda: storage.as_json(MatrixReport(1, verdict, finished))),
+        (outputs.junit, lambda: junit.render(comparison.reports, comparison.names)),
+        (outputs.html, lambda: html.render_comparison(comparison)),
+    )
     out = terminal.console()
     for row in finished:
         out.rule(terminal.plain(row.title), align="left")
         terminal.show(out, row.report)
     comparison.show(out, everything=False)
-    out.print(f"{verdict.upper()} on the whole matrix.", style=f"bold {terminal.COLOURS[verdict]}")
+    terminal.show_verdict(out, verdict, verdict.upper(), " on the whole matrix.")
     return EXIT_CODES[verdict]

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from mountgate.commands.judging import check
+from mountgate.commands.check import check
 from mountgate.commands.matrix.payload import HOME
 from mountgate.commands.matrix.rows import MatrixRow
 from mountgate.commands.matrix.supervisor import RESULT

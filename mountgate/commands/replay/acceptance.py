@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, Self
 
 import msgspec
 
-from mountgate.commands.replay.findings import KINDS, Fault, Severity
+from mountgate.commands.replay.findings import KINDS, Severity, WorkloadFault
 from mountgate.kube.manifest.located import Unusable
 from mountgate.kube.manifest.workloads import Workload
 from mountgate.verdict.baseline_file import BaselineFile
@@ -73,13 +73,13 @@ class Acceptance:
     def outdated(self) -> int:
         return 0 if self._accepts_all else len(self._baseline.stale(self._met))
 
-    def accepted(self, workload: Workload, faults: Iterable[Fault]) -> set[Fault]:
+    def accepted(self, workload: Workload, faults: Iterable[WorkloadFault]) -> set[WorkloadFault]:
         kinds = self._ignored | annotated(workload)[0]
         return {
             fault for fault in faults if fault.kind in kinds or self._is_listed(workload, fault)
         }
 
-    def _is_listed(self, workload: Workload, fault: Fault) -> bool:
+    def _is_listed(self, workload: Workload, fault: WorkloadFault) -> bool:
         """An entry for a warning does not excuse a break."""
         entry = KnownFault(
             namespace=workload.namespace or "",

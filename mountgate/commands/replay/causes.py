@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 
 from mountgate.commands.replay import advice
 from mountgate.commands.replay.advice import Advice
-from mountgate.commands.replay.findings import Fault
-from mountgate.commands.replay.layout import Mount
+from mountgate.commands.replay.findings import WorkloadFault
+from mountgate.commands.replay.layout import WorkloadMount
 from mountgate.commands.replay.paths import real
 from mountgate.node.kernel.mountinfo import is_beneath, is_within
 
@@ -17,12 +17,12 @@ _STAND_IN_IMAGE = ("/bin", "/etc/app", "/lib", "/lib64", "/usr", "/dev/null", "/
 FILLED_LATER = "This happens unless something fills the empty Secret first."
 
 
-def _between(remedy: Advice, outer: Mount, inner: Mount) -> Advice:
+def _between(remedy: Advice, outer: WorkloadMount, inner: WorkloadMount) -> Advice:
     doubt = "" if is_beneath(inner.path, outer.path) else advice.IF_LINKED
     return remedy.on(outer=outer.path, inner=inner.path).unless(doubt)
 
 
-def of_nesting(inner: Mount) -> Advice:
+def of_nesting(inner: WorkloadMount) -> Advice:
     """For a mount that could not be made, is covered, or is gone."""
     if (outer := inner.container.outer(inner)) is None:
         return advice.NODE_FAULT
@@ -41,7 +41,7 @@ def of_nesting(inner: Mount) -> Advice:
     return _between(remedy, outer, inner)
 
 
-def of_absence(path: str, mount: Mount) -> Advice:
+def of_absence(path: str, mount: WorkloadMount) -> Advice:
     """For a file that does not show what it should."""
     if (holder := mount.container.holder(path)) and holder is not mount:
         return _between(advice.COVERED, mount, holder)
@@ -56,7 +56,7 @@ def of_absence(path: str, mount: Mount) -> Advice:
     )
 
 
-def of_unfilled_volume(mount: Mount) -> Iterator[Fault]:
+def of_unfilled_volume(mount: WorkloadMount) -> Iterator[WorkloadFault]:
     """For a volume that cannot be filled. That keeps every container of its pod back."""
     for file in mount.volume.asked:
         if file.key not in (source := file.object).keys:
@@ -71,7 +71,7 @@ def of_unfilled_volume(mount: Mount) -> Iterator[Fault]:
         yield mount.cannot_start(reason, remedy, about)
 
 
-def of_refusal(refusal: str, mounts: Sequence[Mount]) -> Mount:
+def of_refusal(refusal: str, mounts: Sequence[WorkloadMount]) -> WorkloadMount:
     """For a container that the runtime did not start: the mount that is most likely to blame."""
     # A runtime names either the mount or the first directory above it that it could not make.
     nested = [mount for mount in mounts if mount.container.outer(mount)]
@@ -83,13 +83,13 @@ def of_refusal(refusal: str, mounts: Sequence[Mount]) -> Mount:
     return (nested or mounts)[0]
 
 
-def meets_stand_in_image(mount: Mount) -> bool:
+def meets_stand_in_image(mount: WorkloadMount) -> bool:
     """Tell whether the stand-in image may be in a mount's way, where the user's is not."""
     return not mount.container.outer(mount) and any(
         is_within(mount.path, top) for top in _STAND_IN_IMAGE
     )
 
 
-def _first_step(inner: Mount) -> str:
+def _first_step(inner: WorkloadMount) -> str:
     top = real((inner.container.outer(inner) or inner).path)
     return posixpath.join(top, posixpath.relpath(real(inner.path), top).partition("/")[0])

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from mountgate.commands.replay.paths import normal
-from mountgate.kube.manifest.located import Fields, Place
+from mountgate.kube.manifest.located import Fields, Location
 
 _SHELL = re.compile(r"(ba|a|da|z|k)?sh")
 _INTERPRETER = re.compile(rf"{_SHELL.pattern}|python[\d.]*|node|ruby|perl|php|java|source|\.")
@@ -31,7 +31,7 @@ class Invocation(NamedTuple):
 
     words: list[str]
     role: str
-    place: Place
+    place: Location
     is_vital: bool
     """It is certain to be run, and the container fails with it."""
     is_direct: bool

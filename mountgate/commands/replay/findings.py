@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from mountgate.commands.replay.advice import Advice
-from mountgate.kube.manifest.located import Place
+from mountgate.kube.manifest.located import Location
 from mountgate.verdict.results import Verdict
 
 Severity = Literal["break", "warning"]
@@ -45,13 +45,13 @@ KINDS = BREAKS | WARNINGS
 """The worst come first."""
 
 
-class Fault(NamedTuple):
+class WorkloadFault(NamedTuple):
     """One place where something is wrong. Those of one cause make one finding."""
 
     kind: str
     container: str
     path: str
-    place: Place
+    place: Location
     message: str
     advice: Advice
     cause: str
@@ -116,8 +116,8 @@ class ReplayReport(msgspec.Struct, kw_only=True):
         return "inconclusive" if self.errors else "accepted"
 
 
-def place_of(about: ReplayFinding | Notice) -> Place:
-    return Place(about.file, about.line, about.template)
+def place_of(about: ReplayFinding | Notice) -> Location:
+    return Location(about.file, about.line, about.template)
 
 
 def worst_first(findings: Iterable[ReplayFinding]) -> list[ReplayFinding]:

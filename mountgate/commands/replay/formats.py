@@ -19,7 +19,7 @@ from mountgate.commands.replay.findings import (
 )
 from mountgate.commands.replay.inputs import STDIN
 from mountgate.commands.replay.output import address, sentence
-from mountgate.kube.manifest.located import Place
+from mountgate.kube.manifest.located import Location
 from mountgate.text import one_line, printable
 from mountgate.verdict.reports import junit
 
@@ -110,7 +110,7 @@ def sarif(report: ReplayReport) -> str:
 
 
 def junit_xml(
-    report: ReplayReport, replayed: Iterable[tuple[str, Place]], fail_on_warning: bool
+    report: ReplayReport, replayed: Iterable[tuple[str, Location]], fail_on_warning: bool
 ) -> str:
     """Each finding is a case, and so is each workload that has none."""
     suite = Element("testsuite", name="mountgate replay")

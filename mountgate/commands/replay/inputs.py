@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from mountgate.errors import UsageError
 from mountgate.kube.manifest import load
-from mountgate.kube.manifest.located import Fields, Place, Unusable
+from mountgate.kube.manifest.located import Fields, Location, Unusable
 from mountgate.kube.manifest.parts import LARGEST_INPUT
 from mountgate.text import printable
 
@@ -41,4 +41,4 @@ def read(files: Sequence[str]) -> Iterator[Fields | Unusable]:
         try:
             yield from load.readings(_content(name), printable(name))
         except OSError as error:
-            yield Place(printable(name), 1).refusal(f"Cannot read {name}: {error.strerror}.")
+            yield Location(printable(name), 1).refusal(f"Cannot read {name}: {error.strerror}.")

@@ -8,13 +8,13 @@ from typing import Any
 
 from mountgate.commands.replay.advice import Advice
 from mountgate.commands.replay.commands import Commands
-from mountgate.commands.replay.findings import Fault
+from mountgate.commands.replay.findings import WorkloadFault
 from mountgate.commands.replay.paths import normal, real
 from mountgate.commands.replay.variables import Variables
-from mountgate.commands.replay.volumes import MOST_FILES, File, Volumes, WorkloadVolume
+from mountgate.commands.replay.volumes import MOST_FILES, Volumes, WorkloadFile, WorkloadVolume
 from mountgate.kube.manifest import validate
 from mountgate.kube.manifest.inventory import Inventory
-from mountgate.kube.manifest.located import Fields, Place
+from mountgate.kube.manifest.located import Fields, Location
 from mountgate.kube.manifest.workloads import Workload
 from mountgate.node.kernel.mountinfo import is_within
 
@@ -22,7 +22,7 @@ _TOKEN = "/var/run/secrets/kubernetes.io/serviceaccount"
 
 
 @dataclass(eq=False)
-class Mount:
+class WorkloadMount:
     container: "WorkloadContainer" = field(repr=False)
     volume: WorkloadVolume
     path: str
@@ -32,7 +32,7 @@ class Mount:
     """None if only the cluster can expand it."""
 
     @property
-    def place(self) -> Place:
+    def place(self) -> Location:
         return self.written.place
 
     @property
@@ -60,7 +60,7 @@ class Mount:
         )
 
     @cached_property
-    def files(self) -> list[tuple[str, File]]:
+    def files(self) -> list[tuple[str, WorkloadFile]]:
         """What it is to show, by the path in the container."""
         if (top := self.sub_path) is None:
             return []
@@ -77,13 +77,13 @@ class Mount:
 
     def fault(
         self, kind: str, message: str, advice: Advice, path: str = "", about: str = ""
-    ) -> Fault:
+    ) -> WorkloadFault:
         name = self.container.name
-        return Fault(
+        return WorkloadFault(
             kind, name, path or self.path, self.place, message, advice, self.volume.name, about
         )
 
-    def cannot_start(self, reason: str, advice: Advice, about: str = "") -> Fault:
+    def cannot_start(self, reason: str, advice: Advice, about: str = "") -> WorkloadFault:
         message = f"The container cannot start: {reason}."
         return self.fault("cannot-start", message, advice, about=about)
 
@@ -95,7 +95,7 @@ class WorkloadContainer:
     security: dict[str, Any]
     """Its securityContext, over the pod's."""
     variables: Variables
-    mounts: list[Mount] = field(default_factory=list)
+    mounts: list[WorkloadMount] = field(default_factory=list)
 
     @property
     def name(self) -> str:
@@ -117,17 +117,17 @@ class WorkloadContainer:
         return Commands(self.written)
 
     @cached_property
-    def by_path(self) -> dict[str, Mount]:
+    def by_path(self) -> dict[str, WorkloadMount]:
         return {real(mount.path): mount for mount in self.mounts}
 
-    def holder(self, path: str) -> Mount | None:
+    def holder(self, path: str) -> WorkloadMount | None:
         """Return the mount that a path lies on."""
         path = real(path)
         while path != "/" and path not in self.by_path:
             path = posixpath.dirname(path)
         return self.by_path.get(path) if path != "/" else None
 
-    def outer(self, inner: Mount) -> Mount | None:
+    def outer(self, inner: WorkloadMount) -> WorkloadMount | None:
         return self.holder(posixpath.dirname(real(inner.path)))
 
 
@@ -155,23 +155,23 @@ class WorkloadLayout:
             if (count := count + len(mount.volume.asked)) > MOST_FILES:
                 raise mount.place.refusal(f"This pod mounts more than {MOST_FILES:,} files.")
 
-    def mounts(self) -> Iterator[Mount]:
+    def mounts(self) -> Iterator[WorkloadMount]:
         return (mount for container in self.containers for mount in container.mounts)
 
     @cached_property
-    def uses(self) -> dict[WorkloadVolume, list[Mount]]:
-        found: dict[WorkloadVolume, list[Mount]] = {}
+    def uses(self) -> dict[WorkloadVolume, list[WorkloadMount]]:
+        found: dict[WorkloadVolume, list[WorkloadMount]] = {}
         for mount in self.mounts():
             found.setdefault(mount.volume, []).append(mount)
         return found
 
-    def earlier_writers(self, mount: Mount) -> list[Mount]:
+    def earlier_writers(self, mount: WorkloadMount) -> list[WorkloadMount]:
         """Return the writable mounts of its volume in the containers that start before its own."""
         earlier = self.containers[: self.containers.index(mount.container)]
         writable = (each for each in self.uses[mount.volume] if not each.is_read_only)
         return [each for each in writable if each.container in earlier]
 
-    def _mount(self, container: WorkloadContainer, written: Fields) -> Mount:
+    def _mount(self, container: WorkloadContainer, written: Fields) -> WorkloadMount:
         volume, name = self.volumes[written["name"]], written.get("subPath", "")
         if expression := written.get("subPathExpr"):
             name = container.variables.expand(expression)
@@ -179,7 +179,7 @@ class WorkloadLayout:
             name = posixpath.normpath(name)
             if name == "." or (volume.from_api and is_within(name, "..data")):
                 name = name.partition("/")[2]
-        return Mount(container, volume, normal(written["mountPath"]), written, name)
+        return WorkloadMount(container, volume, normal(written["mountPath"]), written, name)
 
     def _add_implicit(self, container: WorkloadContainer) -> None:
         """What Kubernetes mounts unasked matters only where it lands inside another mount."""
@@ -194,5 +194,7 @@ class WorkloadLayout:
                 volume = self.volumes.invented("kubelet-own-token", "projected", path="token")
             else:
                 continue
-            container.mounts.append(mount := Mount(container, volume, path, Fields(outer.place)))
+            container.mounts.append(
+                mount := WorkloadMount(container, volume, path, Fields(outer.place))
+            )
             container.by_path[real(path)] = mount

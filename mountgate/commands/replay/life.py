@@ -7,8 +7,8 @@ from functools import cached_property
 
 from mountgate import harness
 from mountgate.commands.replay import advice, causes
-from mountgate.commands.replay.findings import Fault
-from mountgate.commands.replay.layout import Mount, WorkloadContainer
+from mountgate.commands.replay.findings import WorkloadFault
+from mountgate.commands.replay.layout import WorkloadContainer, WorkloadMount
 from mountgate.commands.replay.standins import StandIn
 from mountgate.commands.replay.view import View
 from mountgate.errors import Violation
@@ -27,8 +27,8 @@ def _plant(entries: dict[str, bool]) -> None:
 class Life:
     def __init__(self, node: harness.Node, stand_in: StandIn, is_known: bool) -> None:
         """On a node that `is_known`, a restart can go wrong only where mounts are nested."""
-        self.faults: list[Fault] = []
-        self.blamed: set[Mount] = set()
+        self.faults: list[WorkloadFault] = []
+        self.blamed: set[WorkloadMount] = set()
         """The mounts that have kept a container from starting."""
         self._node, self._stand_in, self._is_known = node, stand_in, is_known
 
@@ -77,11 +77,13 @@ class Life:
                 self.faults.append(_refused(mount, words, refusal, causes.of_nesting(mount)))
 
     @cached_property
-    def _unfilled(self) -> dict[Mount, list[Fault]]:
+    def _unfilled(self) -> dict[WorkloadMount, list[WorkloadFault]]:
         every = (mount for own in self._stand_in.mounts.values() for mount in own)
         return {mount: [*causes.of_unfilled_volume(mount)] for mount in every}
 
-    def _of_first_refusal(self, container: WorkloadContainer, refusal: str) -> Iterator[Fault]:
+    def _of_first_refusal(
+        self, container: WorkloadContainer, refusal: str
+    ) -> Iterator[WorkloadFault]:
         every, unfilled = self._stand_in.mounts, self._unfilled
         if any(unfilled.values()):
             for mount in filter(unfilled.get, every[container]):
@@ -102,7 +104,9 @@ class Life:
             self.faults.append(first.fault("left-behind", str(violation), advice.NODE_FAULT))
 
 
-def _refused(mount: Mount, failure: str, refusal: str, remedy: advice.Advice) -> Fault:
+def _refused(
+    mount: WorkloadMount, failure: str, refusal: str, remedy: advice.Advice
+) -> WorkloadFault:
     reason = re.sub(r"/\S*/pods/[0-9a-f-]{36}", "…", refusal)
     reason = reason if len(reason) < _LONGEST_REASON else f"…{reason[-_LONGEST_REASON:]}"
     return mount.fault("cannot-start", f"The container {failure}: {reason.rstrip('.')}.", remedy)

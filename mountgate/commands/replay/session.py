@@ -11,17 +11,17 @@ from mountgate.commands.replay import inputs
 from mountgate.commands.replay.acceptance import Acceptance, annotated
 from mountgate.commands.replay.findings import (
     KINDS,
-    Fault,
     Notice,
     NoticeKind,
     ReplayFinding,
     ReplayReport,
+    WorkloadFault,
 )
 from mountgate.commands.replay.workload import Stage, WorkloadReplay
 from mountgate.errors import Crash, SetupError, Timeout, Unsupported, Violation
 from mountgate.harness import Node
 from mountgate.kube.manifest.inventory import Inventory, Other
-from mountgate.kube.manifest.located import Place, Unusable
+from mountgate.kube.manifest.located import Location, Unusable
 from mountgate.kube.manifest.workloads import PATCH, PassedOver, Workload
 from mountgate.node.kernel import probes
 from mountgate.options import Options, option, repeatable, switch
@@ -64,8 +64,8 @@ class Rules(Options):
     )
 
 
-def _findings(workload: Workload, faults: Iterable[Fault]) -> Iterator[ReplayFinding]:
-    causes: dict[object, list[Fault]] = {}
+def _findings(workload: Workload, faults: Iterable[WorkloadFault]) -> Iterator[ReplayFinding]:
+    causes: dict[object, list[WorkloadFault]] = {}
     for fault in faults:
         causes.setdefault((fault.kind, fault.advice, fault.cause), []).append(fault)
     for first, *others in causes.values():
@@ -84,9 +84,9 @@ def _findings(workload: Workload, faults: Iterable[Fault]) -> Iterator[ReplayFin
         )
 
 
-def _distinct(faults: Iterable[Fault]) -> list[Fault]:
+def _distinct(faults: Iterable[WorkloadFault]) -> list[WorkloadFault]:
     """A fault may show in several tries, and a certain one stands for a doubtful one."""
-    found: dict[object, Fault] = {}
+    found: dict[object, WorkloadFault] = {}
     for fault in sorted(faults, key=lambda fault: fault.severity):
         found.setdefault((fault.kind, fault.container, fault.path, fault.about), fault)
     return sorted(found.values(), key=lambda fault: (fault.place.line, fault.container))
@@ -106,7 +106,7 @@ class Replayer(contextlib.ExitStack):
             findings=[],
             notices=[],
         )
-        self.replayed: list[tuple[str, Place]] = []
+        self.replayed: list[tuple[str, Location]] = []
         """The workloads that have mounts."""
         self._rules, self._pool, self._subject = rules, pool, subject
         self._inventory = self.enter_context(Inventory())
@@ -115,7 +115,7 @@ class Replayer(contextlib.ExitStack):
         self._has_ids, self._is_known = False, is_known
         self._failures = 0
 
-    def _note(self, kind: NoticeKind, place: Place, title: str, message: str) -> None:
+    def _note(self, kind: NoticeKind, place: Location, title: str, message: str) -> None:
         listed = self.report.notices if kind in ("stand-in", "passed-over") else self.report.errors
         notice = Notice(place.file, place.line, title, message, place.template, kind)
         if len(listed) < _MOST_LISTED:
@@ -136,7 +136,7 @@ class Replayer(contextlib.ExitStack):
         errors, report.errors = report.errors, []
         for error in errors:
             if self._inventory.is_patch(error.file):
-                self._note("passed-over", Place(error.file, error.line), "", PATCH)
+                self._note("passed-over", Location(error.file, error.line), "", PATCH)
             else:
                 report.errors.append(error)
 

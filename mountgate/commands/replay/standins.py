@@ -8,10 +8,10 @@ import posixpath
 from collections.abc import Collection, Iterator
 
 from mountgate.commands.replay.checks import mount_points
-from mountgate.commands.replay.layout import Mount, WorkloadContainer, WorkloadLayout
+from mountgate.commands.replay.layout import WorkloadContainer, WorkloadLayout, WorkloadMount
 from mountgate.commands.replay.volumes import OBJECT_KINDS, FileSource, Object, WorkloadVolume
 from mountgate.harness import config_map, secret
-from mountgate.kube.manifest.located import Place
+from mountgate.kube.manifest.located import Location
 from mountgate.kube.manifest.objects import Document
 from mountgate.node.kernel.mountinfo import is_within
 
@@ -19,7 +19,7 @@ _KERNEL = ("/dev", "/proc", "/sys")
 _FIRST_ID = 1000
 
 
-def is_left_out(mount: Mount) -> bool:
+def is_left_out(mount: WorkloadMount) -> bool:
     """Tell whether a mount cannot be stood in for."""
     is_kernels = mount.volume.kind == "hostPath" and not mount.is_implicit
     is_kernels = is_kernels and any(is_within(mount.path, top) for top in _KERNEL)
@@ -28,7 +28,7 @@ def is_left_out(mount: Mount) -> bool:
     return is_kernels or (mount.sub_path is None and mount.volume.from_api)
 
 
-def notices(layout: WorkloadLayout) -> Iterator[tuple[Place, str]]:
+def notices(layout: WorkloadLayout) -> Iterator[tuple[Location, str]]:
     for volume, mounts in layout.uses.items():
         if mounts[0].is_implicit:
             continue
@@ -71,11 +71,15 @@ def _projection(projection: FileSource) -> Document:
 
 class StandIn:
     def __init__(
-        self, layout: WorkloadLayout, without: Collection[Mount], scratch: str, has_ids: bool
+        self,
+        layout: WorkloadLayout,
+        without: Collection[WorkloadMount],
+        scratch: str,
+        has_ids: bool,
     ) -> None:
         """`has_ids` says that the node has users and groups other than root."""
         self.layout, self.has_ids, self._scratch = layout, has_ids, scratch
-        self.mounts: dict[WorkloadContainer, list[Mount]] = {}
+        self.mounts: dict[WorkloadContainer, list[WorkloadMount]] = {}
         for mount in layout.mounts():
             outer = mount.container.outer(mount) if mount.is_implicit else None
             if mount not in without and outer not in without and not is_left_out(mount):

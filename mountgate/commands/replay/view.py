@@ -6,10 +6,10 @@ from functools import cache, partial
 
 from mountgate import harness
 from mountgate.commands.replay import advice, causes, rollouts
-from mountgate.commands.replay.findings import Fault
-from mountgate.commands.replay.layout import Mount
+from mountgate.commands.replay.findings import WorkloadFault
+from mountgate.commands.replay.layout import WorkloadMount
 from mountgate.commands.replay.paths import real
-from mountgate.commands.replay.volumes import OBJECT_KINDS, File
+from mountgate.commands.replay.volumes import OBJECT_KINDS, WorkloadFile
 from mountgate.kube.manifest.workloads import Workload
 from mountgate.node.kernel.identity import ROOT
 from mountgate.node.observe import container as observe
@@ -24,7 +24,7 @@ def _what(found: bytes | files.NotAFile | None) -> str:
 
 class View:
     def __init__(
-        self, container: harness.Container, mounts: Sequence[Mount], workload: Workload
+        self, container: harness.Container, mounts: Sequence[WorkloadMount], workload: Workload
     ) -> None:
         self.container = container
         self._mounts, self._workload = [*mounts], workload
@@ -37,7 +37,9 @@ class View:
         work = partial(files.named, *paths)
         return self.container.node.sandbox.call(observe.look, self.container.pid, work, ROOT)
 
-    def compare(self, when: str, version: int = 0, restarted: bool = False) -> Iterator[Fault]:
+    def compare(
+        self, when: str, version: int = 0, restarted: bool = False
+    ) -> Iterator[WorkloadFault]:
         gone, seen = cache(self.container.lost_mount_points), self._look()
         for mount in [*self._mounts]:
             wrong = {
@@ -63,7 +65,7 @@ class View:
                 continue
             self._mounts.remove(mount)
 
-    def _absent(self, mount: Mount, seen: files.Files) -> Fault:
+    def _absent(self, mount: WorkloadMount, seen: files.Files) -> WorkloadFault:
         result = f"{mount.path} is {_what(seen.get(mount.path))}"
         message = f"The subPath {mount.sub_path!r} is not in the volume, so {result}."
         projections, doubt = mount.volume.projections, ""
@@ -76,8 +78,14 @@ class View:
         return mount.fault("subpath-absent", message, advice.ABSENT_SUBPATH.unless(doubt))
 
     def _of_file(
-        self, mount: Mount, path: str, file: File, seen: files.Files, when: str, restarted: bool
-    ) -> Iterator[Fault]:
+        self,
+        mount: WorkloadMount,
+        path: str,
+        file: WorkloadFile,
+        seen: files.Files,
+        when: str,
+        restarted: bool,
+    ) -> Iterator[WorkloadFault]:
         is_old = seen.get(path) == file.object.value(file.key, 0)
         if is_old and mount.sub_path and not restarted:
             workload = self._workload
@@ -98,7 +106,7 @@ class View:
             message = f"{path} is missing from the container{when}."
             yield mount.fault("key-missing", message, causes.of_absence(path, mount), path)
 
-    def try_access(self, has_ids: bool) -> Iterator[Fault]:
+    def try_access(self, has_ids: bool) -> Iterator[WorkloadFault]:
         for mount in self._mounts:
             is_asked = mount.written.get("readOnly") is False
             if is_asked and self.container.mounts().holding(real(mount.path)).read_only:
@@ -116,7 +124,7 @@ class View:
         found = self.container.read(*paths)
         return [path for path, each in found.items() if isinstance(each, files.NotAFile)]
 
-    def _closed(self, paths: list[str], mount: Mount) -> list[str]:
+    def _closed(self, paths: list[str], mount: WorkloadMount) -> list[str]:
         """With no second user to try it as, go by the modes that the files really have."""
         security = mount.container.security
         if "fsGroup" in security:

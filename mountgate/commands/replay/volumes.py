@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from mountgate.kube.manifest import sources, validate
 from mountgate.kube.manifest.inventory import Inventory
-from mountgate.kube.manifest.located import Fields, Place
-from mountgate.kube.manifest.sources import Source
+from mountgate.kube.manifest.located import Fields, Location
+from mountgate.kube.manifest.sources import SourceObject
 from mountgate.kube.manifest.workloads import Workload
 
 MOST_FILES = 100_000
@@ -27,7 +27,7 @@ class Object:
     kind: str
     name: str
     number: int
-    source: Source | None
+    source: SourceObject | None
     """None if it is not in the input."""
     keys: dict[str, None]
     """Those that it has, and those that it is taken to have."""
@@ -51,13 +51,13 @@ class Object:
         return f"{self.number} {key} v{0 if is_fixed else version}".encode()
 
 
-class File(NamedTuple):
+class WorkloadFile(NamedTuple):
     path: str
     """In its volume."""
     mode: int
     object: Object
     key: str
-    place: Place
+    place: Location
 
 
 class FileSource(NamedTuple):
@@ -66,7 +66,7 @@ class FileSource(NamedTuple):
     object: Object
     items: list[Fields]
     is_optional: bool
-    place: Place
+    place: Location
 
 
 @dataclass(eq=False)
@@ -108,14 +108,17 @@ class WorkloadVolume:
                 unknown.assume(["stand-in"])
 
     @cached_property
-    def asked(self) -> list[File]:
+    def asked(self) -> list[WorkloadFile]:
         """A path comes twice if two sources have it. A required key may be lacking."""
-        files, mode = list[File](), self.default_mode
+        files, mode = list[WorkloadFile](), self.default_mode
         for each in self.projections:
             if not each.items:
-                files += (File(key, mode, each.object, key, each.place) for key in each.object.keys)
+                files += (
+                    WorkloadFile(key, mode, each.object, key, each.place)
+                    for key in each.object.keys
+                )
             files += (
-                File(
+                WorkloadFile(
                     posixpath.normpath(i["path"]),
                     i.get("mode", mode),
                     each.object,
@@ -130,7 +133,7 @@ class WorkloadVolume:
         return files
 
     @cached_property
-    def files(self) -> dict[str, File]:
+    def files(self) -> dict[str, WorkloadFile]:
         return {file.path: file for file in self.asked}
 
     @cached_property
@@ -186,7 +189,7 @@ class Volumes:
                     volume.projections += self._projections(key, holder[key])
         return volume
 
-    def _object(self, kind: str, name: str, source: Source | None) -> Object:
+    def _object(self, kind: str, name: str, source: SourceObject | None) -> Object:
         keys = dict.fromkeys(source.keys if source else ())
         self._keys += len(keys)
         if self._keys > 2 * MOST_FILES:
@@ -207,12 +210,12 @@ class Volumes:
         if kind == "downwardAPI":
             return [self._field(item) for item in items]
         items = [_item(path, "token", source) for path in validate.own_paths(source)]
-        token = self._object(kind, str(len(self.objects)), Source(["token"]))
+        token = self._object(kind, str(len(self.objects)), SourceObject(["token"]))
         return [FileSource(token, items, False, source.place)] if items else []
 
     def _field(self, item: Fields) -> FileSource:
         """A name never changes, and a resource only with a resize."""
         path = item.section("fieldRef").get("fieldPath", "")
-        source = Source(["field"], immutable=not ("labels" in path or "annotations" in path))
+        source = SourceObject(["field"], immutable=not ("labels" in path or "annotations" in path))
         found = self._object("downwardAPI", str(len(self.objects)), source)
         return FileSource(found, [_item(item["path"], "field", item)], False, item.place)

@@ -11,14 +11,14 @@ from mountgate.commands.replay.checks import (
     programs,
     references,
 )
-from mountgate.commands.replay.findings import Fault
+from mountgate.commands.replay.findings import WorkloadFault
 from mountgate.commands.replay.layout import WorkloadLayout
 from mountgate.commands.replay.life import Life
 from mountgate.commands.replay.standins import StandIn
 from mountgate.harness import Node
 from mountgate.kube.manifest import validate
 from mountgate.kube.manifest.inventory import Inventory
-from mountgate.kube.manifest.located import Place
+from mountgate.kube.manifest.located import Location
 from mountgate.kube.manifest.workloads import Workload
 
 _MOST_STARTS = 10
@@ -47,8 +47,8 @@ def _layouts(workload: Workload, inventory: Inventory) -> Iterator[WorkloadLayou
 
 class WorkloadReplay:
     def __init__(self, stage: Callable[[], Stage], cycles: int, is_complete: bool) -> None:
-        self.faults: list[Fault] = []
-        self.notices: dict[tuple[Place, str], None] = {}
+        self.faults: list[WorkloadFault] = []
+        self.notices: dict[tuple[Location, str], None] = {}
         self._stage, self._cycles, self._is_complete = stage, cycles, is_complete
 
     def run(self, workload: Workload, inventory: Inventory) -> None:

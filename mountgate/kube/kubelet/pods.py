@@ -25,7 +25,7 @@ class TrackedPod:
     @property
     def spec(self) -> objects.PodSpec:
         pod = objects.parse(self.document)
-        assert isinstance(pod, objects.Pod)
+        assert isinstance(pod, objects.PodObject)
         return pod.spec
 
     @property

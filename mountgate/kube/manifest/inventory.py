@@ -13,9 +13,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from mountgate.kube.manifest import mentions, sources, workloads
-from mountgate.kube.manifest.located import Fields, Place, Unusable
+from mountgate.kube.manifest.located import Fields, Location, Unusable
 from mountgate.kube.manifest.shapes import likest
-from mountgate.kube.manifest.sources import Source
+from mountgate.kube.manifest.sources import SourceObject
 from mountgate.kube.manifest.workloads import POD_SPECS, PassedOver, Workload
 
 CLAIM = "PersistentVolumeClaim"
@@ -90,7 +90,7 @@ class Inventory(contextlib.AbstractContextManager["Inventory"]):
         try:
             self._store(document, sources.read(document))
         except Unusable:
-            self._store(document, Source([], is_open=True))  # One error is enough.
+            self._store(document, SourceObject([], is_open=True))  # One error is enough.
             raise
 
     def _store(self, document: Fields, content: object) -> None:
@@ -98,7 +98,7 @@ class Inventory(contextlib.AbstractContextManager["Inventory"]):
         self._insert(document["kind"], name, namespace, document.place, content)
 
     def _insert(
-        self, kind: str, name: str, namespace: str | None, place: Place, content: object
+        self, kind: str, name: str, namespace: str | None, place: Location, content: object
     ) -> None:
         row = kind, name, namespace, place.file, pickle.dumps(content)
         self._database.execute("insert into objects values (?, ?, ?, ?, ?)", row)
@@ -115,7 +115,7 @@ class Inventory(contextlib.AbstractContextManager["Inventory"]):
         for kind, key in (("ConfigMap", "configMapGenerator"), ("Secret", "secretGenerator")):
             for generator in kustomization.mappings(key):
                 options = kustomization.peek("generatorOptions") | generator.peek("options")
-                source = Source(
+                source = SourceObject(
                     [], is_open=True, is_renamed=not options.get("disableNameSuffixHash")
                 )
                 self._insert(kind, str(generator.get("name")), None, generator.place, source)
@@ -154,11 +154,11 @@ class Inventory(contextlib.AbstractContextManager["Inventory"]):
                 return [*map(pickle.loads, last.values())]
         return []
 
-    def find(self, kind: str, name: str, workload: Workload) -> Source | None:
+    def find(self, kind: str, name: str, workload: Workload) -> SourceObject | None:
         if variants := self._variants(kind, name, workload):
-            return Source.any_of(each for each in variants if isinstance(each, Source))
+            return SourceObject.any_of(each for each in variants if isinstance(each, SourceObject))
         if kind == "ConfigMap" and name in _IN_EVERY_NAMESPACE:
-            return Source([_IN_EVERY_NAMESPACE[name]])
+            return SourceObject([_IN_EVERY_NAMESPACE[name]])
         return None
 
     def is_block(self, claim: str, workload: Workload) -> bool | None:

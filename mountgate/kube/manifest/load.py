@@ -12,7 +12,7 @@ from typing import Any
 
 import yaml
 
-from mountgate.kube.manifest.located import Fields, Place, Unusable
+from mountgate.kube.manifest.located import Fields, Location, Unusable
 from mountgate.kube.manifest.parts import Part, parts
 
 DEEPEST_NESTING = 200
@@ -64,11 +64,11 @@ class _Open:
     holds_objects: bool
     """It is the list at the top of a document, or the `items` there."""
     size: int = 1
-    key: tuple[str, Place] | None = None
+    key: tuple[str, Location] | None = None
     merged: set[str] = field(default_factory=set)
     overridden: set[str] = field(default_factory=set)
 
-    def add(self, value: object, place: Place) -> None:
+    def add(self, value: object, place: Location) -> None:
         if isinstance(own := self.value, list):
             own.append(value)
         elif self.key is None:
@@ -99,7 +99,7 @@ class _Open:
         return self.value
 
 
-def _assign(fields: Fields, key: str, value: object, place: Place) -> None:
+def _assign(fields: Fields, key: str, value: object, place: Location) -> None:
     fields.places[key], fields[key] = place, value
     if value is None:
         del fields[key]
@@ -129,7 +129,7 @@ class _Builder:
         for event in yaml.parse(self, _LOADER):  # type: ignore[arg-type]
             assert event.start_mark is not None
             if (line := first + event.start_mark.line) != self._place.line:
-                self._place = Place(file, line, template)
+                self._place = Location(file, line, template)
             if (finished := self._take(event)) is None:
                 continue
             value, size, anchor = finished

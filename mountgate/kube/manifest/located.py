@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from mountgate.errors import UsageError
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     file: str
     line: int
     template: str = ""
@@ -23,7 +23,7 @@ class Place(NamedTuple):
 class Unusable(UsageError):
     """A document that cannot be used."""
 
-    def __init__(self, place: Place, cause: str) -> None:
+    def __init__(self, place: Location, cause: str) -> None:
         super().__init__(place, cause)
         self.place, self.cause = place, cause
 
@@ -36,13 +36,13 @@ class Fields(dict[str, Any]):
 
     __slots__ = ("overridden", "place", "places")
 
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: Location) -> None:
         self.place = place
-        self.places: dict[str, Place] = {}
+        self.places: dict[str, Location] = {}
         self.overridden: frozenset[str] | tuple[()] = ()
         """The keys that are given twice, so that a value is lost."""
 
-    def at(self, key: str) -> Place:
+    def at(self, key: str) -> Location:
         return self.places.get(key, self.place)
 
     def only(self, *keys: str) -> dict[str, Any]:

@@ -187,7 +187,7 @@ class _Object(_Fields, tag_field="kind", tag=True, frozen=True):
         return str(self.__struct_config__.tag), self.metadata.namespace, self.metadata.name
 
 
-class Pod(_Object, frozen=True, kw_only=True):
+class PodObject(_Object, tag="Pod", frozen=True, kw_only=True):
     spec: PodSpec
 
 
@@ -209,7 +209,7 @@ class ConfigMap(_Object, frozen=True):
         return self.binary_data | {key: text.encode() for key, text in self.data.items()}
 
 
-Object = Pod | Secret | ConfigMap
+Object = PodObject | Secret | ConfigMap
 Key = tuple[str, str, str]
 """Kind, namespace and name."""
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from mountgate.kube.manifest.located import Place
+from mountgate.kube.manifest.located import Location
 
 LARGEST_INPUT = 64 << 20
 
@@ -23,12 +23,12 @@ _TWO_HALVES = re.compile(rb"(?i)\\(?:ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|\\)
 class Part(NamedTuple):
     text: memoryview
     """In UTF-8. A `str` could take four times the memory."""
-    start: Place
+    start: Location
 
 
 def _as_utf8(content: bytes, name: str) -> bytes:
     if len(content) > LARGEST_INPUT:
-        raise Place(name, 1).refusal(f"The input is larger than {LARGEST_INPUT >> 20} MiB.")
+        raise Location(name, 1).refusal(f"The input is larger than {LARGEST_INPUT >> 20} MiB.")
     blocks = (content[start : start + _BLOCK] for start in range(0, len(content), _BLOCK))
     text = io.BytesIO()
     try:
@@ -36,7 +36,7 @@ def _as_utf8(content: bytes, name: str) -> bytes:
             text.write(block.encode())
     except UnicodeDecodeError as error:
         line = text.getvalue().count(b"\n") + error.object.count(b"\n", 0, error.start) + 1
-        raise Place(name, line).refusal("This is neither UTF-8 nor UTF-16 text.") from None
+        raise Location(name, line).refusal("This is neither UTF-8 nor UTF-16 text.") from None
     # Files that were joined with cat keep their marks.
     return text.getvalue().replace(b"\n" + codecs.BOM_UTF8, b"\n")
 
@@ -67,5 +67,5 @@ def parts(content: bytes, name: str) -> Iterator[Part]:
         gaps = (token.end() for token in tokens if text[token.start()] != ord('"'))
         for first, last in itertools.pairwise(itertools.chain([start], gaps, [end])):
             own = _json_as_yaml(view[first:last]) if is_json else view[first:last]
-            yield Part(own, Place(name, line, template))
+            yield Part(own, Location(name, line, template))
             line += text.count(b"\n", first, last)

@@ -11,7 +11,7 @@ import unicodedata
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
-from mountgate.kube.manifest.located import Fields, Place
+from mountgate.kube.manifest.located import Fields, Location
 
 _LIKENESS = 0.85
 
@@ -70,7 +70,7 @@ def likest(word: str, known: Collection[str], likeness: float = _LIKENESS) -> st
     return spellings[matches[0]] if matches else None
 
 
-def check(value: object, shape: Shape, name: str, place: Place) -> None:
+def check(value: object, shape: Shape, name: str, place: Location) -> None:
     if isinstance(shape, Scalar):
         if type(value) not in shape.types or not shape.holds(value):
             shown = f", not {value!r:.80}" if isinstance(value, str | int | float) else ""

@@ -9,7 +9,7 @@ from typing import Self
 import msgspec
 
 from mountgate.kube.manifest import shapes, validate
-from mountgate.kube.manifest.located import Fields, Place
+from mountgate.kube.manifest.located import Fields, Location
 from mountgate.kube.manifest.shapes import ANYTHING, FLAG, TEXT, Partial, Shape, template_hint
 from mountgate.kube.manifest.volume_fields import OBJECT_NAME, STRINGS
 
@@ -36,7 +36,7 @@ _FILLED_LATER = re.compile(r"(?i)inject-.*(ca|bundle)|reflects|replicate-from|ge
 """A label or an annotation that asks a controller to add keys."""
 
 
-class Source(msgspec.Struct, frozen=True):
+class SourceObject(msgspec.Struct, frozen=True):
     """A Secret or a ConfigMap without its values, so that no output can have them."""
 
     keys: list[str]
@@ -47,7 +47,7 @@ class Source(msgspec.Struct, frozen=True):
     """It gets another name whenever its content changes, which replaces the pods."""
     unrunnable: dict[str, str] = {}
     """For each key that the kernel would not run, why."""
-    overridden: dict[str, Place] = {}
+    overridden: dict[str, Location] = {}
     """What is given twice, so that a value is lost."""
 
     @classmethod
@@ -62,7 +62,7 @@ class Source(msgspec.Struct, frozen=True):
         return cls(keys, is_immutable, is_open, any(each.is_renamed for each in variants))
 
 
-def _value(value: object, is_encoded: bool, key: str, place: Place) -> bytes:
+def _value(value: object, is_encoded: bool, key: str, place: Location) -> bytes:
     if is_encoded and isinstance(value, list) and all((n or 0) in range(256) for n in value):
         return bytes(int(number or 0) for number in value)
     if not isinstance(value, str):
@@ -135,12 +135,12 @@ def _why_unrunnable(value: bytes) -> str:
     return "" if value.startswith(b"\x7fELF") else "it does not start with `#!`"
 
 
-def read(document: Fields) -> Source:
+def read(document: Fields) -> SourceObject:
     _check_fields(document)
     is_immutable, names = document.get("immutable", False), _SECTIONS[document["kind"]]
     if "sops" in document:  # Its values are encrypted until they are applied.
         sections = map(document.section, names)
-        return Source(
+        return SourceObject(
             [key for each in sections for key in each if KEY.fullmatch(key)], is_immutable
         )
     values = values_of(document)
@@ -155,4 +155,4 @@ def read(document: Fields) -> Source:
     for section in map(document.section, names):
         overridden |= {key: section.at(key) for key in sorted(section.overridden)}
     is_open = is_token or any(map(_FILLED_LATER.search, marks))
-    return Source(keys, is_immutable, is_open, unrunnable=unrunnable, overridden=overridden)
+    return SourceObject(keys, is_immutable, is_open, unrunnable=unrunnable, overridden=overridden)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from mountgate.kube.manifest import validate
-from mountgate.kube.manifest.located import Fields, Place, Unusable
+from mountgate.kube.manifest.located import Fields, Location, Unusable
 
 _TEMPLATE = ("spec", "template", "spec")
 POD_SPECS = {
@@ -46,7 +46,7 @@ class Workload(NamedTuple):
 
 class PassedOver(NamedTuple):
     title: str
-    place: Place
+    place: Location
     reason: str
 
 

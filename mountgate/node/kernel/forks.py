@@ -96,10 +96,3 @@ def state(pid: int) -> str:
 
 def is_alive(pid: int) -> bool:
     return state(pid) not in "ZX"
-
-
-def describe_exit(status: int) -> str:
-    """`status` as subprocess gives it: negative for a signal."""
-    if status >= 0:
-        return f"exited with status {status}"
-    return f"was killed by signal {-status} ({signal.strsignal(-status)})"

@@ -74,7 +74,8 @@ class MountTable(tuple[Mount, ...]):
 
     def holding(self, path: StrPath) -> Mount:
         """The topmost mount that a path without links lies on."""
-        points = (mount.path for mount in self if is_within(os.fspath(path), mount.path))
+        path = os.fspath(path)
+        points = (m.path for m in self if path.startswith(m.path) and is_within(path, m.path))
         return self.stack(max(points, key=len))[-1]
 
     def is_memory(self, mount: Mount) -> bool:

@@ -13,6 +13,7 @@ from mountgate.errors import Unavailable
 from mountgate.node.kernel import forks, probes, syscalls
 from mountgate.node.sandbox import privileges
 from mountgate.node.sandbox.layout import PRIVATE
+from mountgate.node.supervision.child import describe_exit
 
 _LOOP_CONTROL = os.makedev(10, 237)
 _LOOP_CONFIGURE, _LOOP_CTL_GET_FREE, _LO_FLAGS_AUTOCLEAR = 0x4C0A, 0x4C82, 4
@@ -68,7 +69,7 @@ def _format(device: str) -> None:
     command = [mkfs, "-qO^has_journal", device]
     _, status = forks.in_child(lambda: os.waitpid(os.posix_spawn(mkfs, command, {}), 0))
     if status:
-        ending = forks.describe_exit(os.waitstatus_to_exitcode(status))
+        ending = describe_exit(os.waitstatus_to_exitcode(status))
         raise Unavailable(_HAZARD, f"a {_MKFS} that works", f"Repair {mkfs}, which {ending}.")
 
 

@@ -12,7 +12,6 @@ from mountgate.node.sandbox.layout import FUSE_DEVICE, PRIVATE
 
 ABORT_AFTER = 6.0
 """The seconds for which one process may wait on a hung mount: enough for `timeout 5 umount`."""
-PATIENCE = ABORT_AFTER
 BLOCKED = f"{PRIVATE}/blocked"
 """Names the process that was still waiting on a hung mount when that was aborted."""
 

@@ -9,12 +9,12 @@ from functools import partial
 from typing import ParamSpec, Self, TypeVar
 
 from mountgate.errors import Crash, SetupError, Timeout
-from mountgate.node.kernel import forks
 from mountgate.node.sandbox import image, init, privileges
 from mountgate.node.sandbox.channel import Channel
 from mountgate.node.sandbox.layout import Blueprint
 from mountgate.node.sandbox.process import Process
 from mountgate.node.sandbox.server import Server
+from mountgate.node.supervision.child import describe_exit
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -157,7 +157,7 @@ class Sandboxes:
             return None
         printed = self._server.stdout.read() if self._server.stdout else b""
         last_words = printed.decode(errors="replace").strip().rpartition("\n")[2]
-        ending = forks.describe_exit(status)
+        ending = describe_exit(status)
         return f"the mountgate process that runs the nodes {ending}. {last_words}".rstrip()
 
     def _start(self, blueprint: Blueprint) -> Sandbox:

@@ -62,13 +62,13 @@ def _plant_pods(plot: Orphans, orphans: Sequence[Hazards]) -> None:
             _plant_volume(plot, hazards)
 
 
-def plant_node(root: Root, described: OrphanNode, patience: float, is_rebooted: bool) -> Orphans:
+def plant_node(root: Root, described: OrphanNode, abort_after: float, is_rebooted: bool) -> Orphans:
     """Plant a node's orphans, all that a dead node has around its volume, and a raw CSI volume."""
     territory = Territory(root.real, root.origin)
     existing = {mount.id for mount in mountinfo.read()} - {mountinfo.id_of(root.real)}
     node.surroundings(root, territory, working_directory=None)
-    around, _ = node.plant(root, territory, described.hazards, patience)
-    plot = Orphans(territory, patience, roots_disk=root.disk, _count=around.number())
+    around, _ = node.plant(root, territory, described.hazards, abort_after)
+    plot = Orphans(territory, abort_after, roots_disk=root.disk, _count=around.number())
     _plant_pods(plot, described.orphans)
     plot.plain = plot.new_pod(root.real)
     apply(*contents.secret(f"{plot.plain}/volumes/kubernetes.io~secret/token"))

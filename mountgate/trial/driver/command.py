@@ -8,8 +8,6 @@ from mountgate.errors import Crash
 from mountgate.node.sandbox.process import IGNORED_BY_PYTHON, Command
 from mountgate.node.supervision import child
 
-NOT_RUNNABLE = child.NOT_RUNNABLE
-
 
 def run(command: Command, stdin: bytes = b"", variables: Mapping[str, str] = {}) -> int:
     """The command's exit status. Its output joins the driver's log."""

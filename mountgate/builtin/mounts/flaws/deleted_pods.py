@@ -6,28 +6,28 @@ import shutil
 from functools import cached_property
 from pathlib import Path
 
-from mountgate.builtin.mounts.agent import Lifecycle
+from mountgate.builtin.mounts.agent import Agent
 from mountgate.builtin.mounts.mounter import Attachment
 from mountgate.builtin.paths import remove
 from mountgate.builtin.payload import Cluster, OperationError
 from mountgate.builtin.teardown.reference import Cleaner
-from mountgate.kube.manifest.objects import ContainerSpec, Pod
+from mountgate.kube.manifest.objects import ContainerSpec, PodObject
 from mountgate.node.kernel import mountinfo, syscalls
 
 
-class ForgetsHostPathSubpaths(Lifecycle):
+class ForgetsHostPathSubpaths(Agent):
     """Never unmounts the subPath of a hostPath that an orphaned pod has left."""
 
     @cached_property
     def synced(self) -> set[str]:
         return set()
 
-    def sync_pod(self, cluster: Cluster, pod: Pod) -> None:
+    def sync_pod(self, cluster: Cluster, pod: PodObject) -> None:
         self.synced.add(pod.metadata.uid)
         super().sync_pod(cluster, pod)
 
     def start_container(
-        self, pod: Pod, container: ContainerSpec, attachments: list[Attachment]
+        self, pod: PodObject, container: ContainerSpec, attachments: list[Attachment]
     ) -> None:
         if any(each.volume.spec.host_path and not each.is_whole for each in attachments):
             (self.pod_directory(pod.metadata.uid) / "host-subpaths").mkdir(exist_ok=True)
@@ -40,14 +40,14 @@ class ForgetsHostPathSubpaths(Lifecycle):
             Cleaner().run(directory / "volumes")
 
 
-class LeavesPodDirectory(Lifecycle):
+class LeavesPodDirectory(Agent):
     """Unmounts a deleted pod's volumes, and removes nothing."""
 
     def remove_pod_directory(self, directory: Path) -> None:
         Cleaner().unmount_all(directory.resolve())
 
 
-class LeavesSubpathMounts(Lifecycle):
+class LeavesSubpathMounts(Agent):
     """Unmounts a deleted pod's volumes, but not what it mounted for subPaths."""
 
     def remove_pod_directory(self, directory: Path) -> None:
@@ -55,7 +55,7 @@ class LeavesSubpathMounts(Lifecycle):
         shutil.rmtree(directory)
 
 
-class MissesMountsBehindLink(Lifecycle):
+class MissesMountsBehindLink(Agent):
     """Misses a deleted pod's mounts when the kubelet root is a link (kubernetes#68740)."""
 
     def remove_pod_directory(self, directory: Path) -> None:
@@ -64,7 +64,7 @@ class MissesMountsBehindLink(Lifecycle):
         shutil.rmtree(directory)
 
 
-class InsistsOnUnmounting(Lifecycle):
+class InsistsOnUnmounting(Agent):
     """Gives up on a pod when one of its volumes is not mounted any more (ceph-csi#1860)."""
 
     def remove_pod_directory(self, directory: Path) -> None:
@@ -73,7 +73,7 @@ class InsistsOnUnmounting(Lifecycle):
         super().remove_pod_directory(directory)
 
 
-class ForgetsOrphans(Lifecycle):
+class ForgetsOrphans(Agent):
     """Removes only the pods that it has seen since it started (kubernetes#60987)."""
 
     def start(self) -> None:
@@ -84,7 +84,7 @@ class ForgetsOrphans(Lifecycle):
         return super().known_pods() - self.inherited
 
 
-class DeletesThroughBinds(Lifecycle):
+class DeletesThroughBinds(Agent):
     """Finds mounts by st_dev, and deletes through a bind from the same disk (kubernetes#72257)."""
 
     def remove_pod_directory(self, directory: Path) -> None:
@@ -93,7 +93,7 @@ class DeletesThroughBinds(Lifecycle):
         shutil.rmtree(directory)
 
 
-class StopsAtFirstOrphan(Lifecycle):
+class StopsAtFirstOrphan(Agent):
     """Stops cleaning up at the first pod that it cannot remove (kubernetes#29078)."""
 
     def remove_pods(self, uids: list[str]) -> None:
@@ -103,7 +103,7 @@ class StopsAtFirstOrphan(Lifecycle):
                 return
 
 
-class PrunesInsideOrphans(Lifecycle):
+class PrunesInsideOrphans(Agent):
     """Removes a pod's empty directories first, inside its volumes too (kubernetes#133399)."""
 
     def remove_pod_directory(self, directory: Path) -> None:
@@ -113,7 +113,7 @@ class PrunesInsideOrphans(Lifecycle):
         super().remove_pod_directory(directory)
 
 
-class DeletesThroughEmptyDir(Lifecycle):
+class DeletesThroughEmptyDir(Agent):
     """Deletes an emptyDir without looking for mounts in it."""
 
     def remove_pod_directory(self, directory: Path) -> None:
@@ -122,7 +122,7 @@ class DeletesThroughEmptyDir(Lifecycle):
         super().remove_pod_directory(directory)
 
 
-class DeletesOrphansRegardless(Lifecycle):
+class DeletesOrphansRegardless(Agent):
     """Deletes a pod's directory although one of its mounts has stayed."""
 
     def remove_pod_directory(self, directory: Path) -> None:
@@ -130,7 +130,7 @@ class DeletesOrphansRegardless(Lifecycle):
         shutil.rmtree(directory, ignore_errors=True)
 
 
-class EmptiesThroughLinks(Lifecycle):
+class EmptiesThroughLinks(Agent):
     """Deletes the files in a deleted pod's volumes before unmounting them, and follows links."""
 
     def remove_pod_directory(self, directory: Path) -> None:
@@ -139,7 +139,7 @@ class EmptiesThroughLinks(Lifecycle):
         super().remove_pod_directory(directory)
 
 
-class SticksOnVolumeData(Lifecycle):
+class SticksOnVolumeData(Agent):
     """Cannot remove an orphaned pod whose CSI volume has a vol_data.json (kubernetes#105536)."""
 
     def remove_pod_directory(self, directory: Path) -> None:
@@ -150,7 +150,7 @@ class SticksOnVolumeData(Lifecycle):
         super().remove_pod_directory(directory)
 
 
-class GivesUpWhenStatFails(Lifecycle):
+class GivesUpWhenStatFails(Agent):
     """Never removes an orphaned pod if `stat` fails on one of its mounts (kubernetes#139535)."""
 
     def remove_pod_directory(self, directory: Path) -> None:
@@ -161,7 +161,7 @@ class GivesUpWhenStatFails(Lifecycle):
         super().remove_pod_directory(directory)
 
 
-class FollowsDeviceLinks(Lifecycle):
+class FollowsDeviceLinks(Agent):
     """Truncates an orphaned pod's files, and so the raw block volume that one of them links to."""
 
     def remove_pod_directory(self, directory: Path) -> None:
@@ -170,7 +170,7 @@ class FollowsDeviceLinks(Lifecycle):
         super().remove_pod_directory(directory)
 
 
-class UnmountsOrphansOnce(Lifecycle):
+class UnmountsOrphansOnce(Agent):
     """Unmounts each path of an orphaned pod once, and deletes through a second mount there."""
 
     def remove_pod_directory(self, directory: Path) -> None:
@@ -179,7 +179,7 @@ class UnmountsOrphansOnce(Lifecycle):
             shutil.rmtree(directory)
 
 
-class DetachesOrphansWhileShared(Lifecycle):
+class DetachesOrphansWhileShared(Agent):
     """Unmounts inside an orphaned pod's shared bind mount, which also unmounts the original."""
 
     def remove_pod_directory(self, directory: Path) -> None:
@@ -187,7 +187,7 @@ class DetachesOrphansWhileShared(Lifecycle):
         super().remove_pod_directory(directory)
 
 
-class GivesUpOnManyOrphans(Lifecycle):
+class GivesUpOnManyOrphans(Agent):
     """Removes no pod at all if there are more than a hundred to remove."""
 
     def remove_pods(self, uids: list[str]) -> None:
@@ -195,7 +195,7 @@ class GivesUpOnManyOrphans(Lifecycle):
             super().remove_pods(uids)
 
 
-class RefusesEmptySource(Lifecycle):
+class RefusesEmptySource(Agent):
     """Cannot parse a mount table in which any row has an empty source, and so removes no pod."""
 
     def remove_pod_directory(self, directory: Path) -> None:
@@ -204,7 +204,7 @@ class RefusesEmptySource(Lifecycle):
         super().remove_pod_directory(directory)
 
 
-class SplitsTableOnUnicodeSpace(Lifecycle):
+class SplitsTableOnUnicodeSpace(Agent):
     """Cannot parse a mount table in which a path has a no-break space, and so removes no pod."""
 
     def remove_pod_directory(self, directory: Path) -> None:
@@ -213,7 +213,7 @@ class SplitsTableOnUnicodeSpace(Lifecycle):
         super().remove_pod_directory(directory)
 
 
-class LeavesNestedMounts(Lifecycle):
+class LeavesNestedMounts(Agent):
     """Cannot remove an orphaned pod that has another mount inside or above its NFS volume."""
 
     def remove_pod_directory(self, directory: Path) -> None:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Collection
 from pathlib import Path
 
-from mountgate.builtin.payload import Payload
+from mountgate.builtin.payload import FileSet
 from mountgate.builtin.writer.flaws.live import live_files
 from mountgate.builtin.writer.reference import DATA, Writer, files_in
 from mountgate.node.kernel.syscalls import libc
@@ -25,7 +25,7 @@ def _let_racers_see() -> None:
 class WritesInPlace(Writer):
     """Truncates and rewrites the live files, so no directory entry ever changes."""
 
-    def update(self, volume: Path, payload: Payload) -> None:
+    def update(self, volume: Path, payload: FileSet) -> None:
         if not (volume / DATA).exists() or live_files(volume).keys() != payload.files.keys():
             super().update(volume, payload)
             return
@@ -58,9 +58,9 @@ class RenamesKeyByKey(Writer):
 class SetsAccessAfterSwap(Writer):
     """Swaps ..data first, and applies modes and fsGroup afterwards (kubernetes#114461)."""
 
-    def update(self, volume: Path, payload: Payload) -> None:
+    def update(self, volume: Path, payload: FileSet) -> None:
         plain = {name: file._replace(mode=0o644) for name, file in payload.files.items()}
-        generation = self.stage(volume, Payload(plain))
+        generation = self.stage(volume, FileSet(plain))
         for name in plain:
             os.chown(generation / name, -1, 0)
         self.publish(volume, generation)
@@ -72,7 +72,7 @@ class SetsAccessAfterSwap(Writer):
 class LinksBeforeSwap(Writer):
     """Creates a new key's link before ..data leads to its value (kubernetes#93686)."""
 
-    def write(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> None:
+    def write(self, volume: Path, payload: FileSet, mount_points: Collection[str]) -> None:
         self.link(volume, self.visible_names(payload, mount_points))
         super().write(volume, payload, mount_points)
 
@@ -80,7 +80,7 @@ class LinksBeforeSwap(Writer):
 class RewritesSingleChange(Writer):
     """Rewrites the file in place when only one value has changed."""
 
-    def update(self, volume: Path, payload: Payload) -> None:
+    def update(self, volume: Path, payload: FileSet) -> None:
         live = live_files(volume)
         if live.keys() == payload.files.keys():
             group = payload.fs_group
@@ -104,7 +104,7 @@ class ScrubsOldGeneration(Writer):
 class ChangesModeInPlace(Writer):
     """Gives a live file its new mode at once, ahead of the swap that brings the new values."""
 
-    def is_current(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> bool:
+    def is_current(self, volume: Path, payload: FileSet, mount_points: Collection[str]) -> bool:
         for name, entry in live_files(volume).items():
             if file := payload.files.get(name):
                 mode = self.mode(file, payload.fs_group)

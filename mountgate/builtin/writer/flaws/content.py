@@ -5,14 +5,14 @@ import stat
 from collections.abc import Collection
 from pathlib import Path
 
-from mountgate.builtin.payload import File, Payload
+from mountgate.builtin.payload import FileSet, PayloadFile
 from mountgate.builtin.writer.reference import DATA, Writer
 
 
 class WritesAsText(Writer):
     """Passes values through a text layer, which changes line endings and binary data."""
 
-    def write_file(self, path: Path, file: File, fs_group: int | None) -> None:
+    def write_file(self, path: Path, file: PayloadFile, fs_group: int | None) -> None:
         text = file.data.decode(errors="replace").replace("\r\n", "\n")
         super().write_file(path, file._replace(data=text.encode()), fs_group)
 
@@ -20,7 +20,7 @@ class WritesAsText(Writer):
 class SkipsEmptyValues(Writer):
     """Writes no file for a key whose value is empty."""
 
-    def write_file(self, path: Path, file: File, fs_group: int | None) -> None:
+    def write_file(self, path: Path, file: PayloadFile, fs_group: int | None) -> None:
         if file.data:
             super().write_file(path, file, fs_group)
 
@@ -28,7 +28,7 @@ class SkipsEmptyValues(Writer):
 class WritesOneBuffer(Writer):
     """Writes only the first 64 KiB of each value."""
 
-    def write_file(self, path: Path, file: File, fs_group: int | None) -> None:
+    def write_file(self, path: Path, file: PayloadFile, fs_group: int | None) -> None:
         super().write_file(path, file._replace(data=file.data[: 1 << 16]), fs_group)
 
 
@@ -42,7 +42,7 @@ class SkipsDotfiles(Writer):
 class SuffixesTemporaryNames(Writer):
     """Writes to NAME.tmp first, which is too long a name for a key of 253 characters."""
 
-    def write_file(self, path: Path, file: File, fs_group: int | None) -> None:
+    def write_file(self, path: Path, file: PayloadFile, fs_group: int | None) -> None:
         temporary = path.with_name(f"{path.name}.tmp")
         super().write_file(temporary, file, fs_group)
         temporary.rename(path)
@@ -58,7 +58,7 @@ class DropsLastBatch(Writer):
 class FlattensPaths(Writer):
     """Keeps only the last component of an item's path."""
 
-    def write(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> None:
+    def write(self, volume: Path, payload: FileSet, mount_points: Collection[str]) -> None:
         files = {os.path.basename(path): file for path, file in payload.files.items()}
         super().write(volume, payload._replace(files=files), mount_points)
 
@@ -66,7 +66,7 @@ class FlattensPaths(Writer):
 class MakesOneDirectory(Writer):
     """Makes the directory that a file is in, but not those above it."""
 
-    def fill(self, generation: Path, payload: Payload) -> None:
+    def fill(self, generation: Path, payload: FileSet) -> None:
         self.make_directory(generation, payload.fs_group)
         for name, file in payload.files.items():
             self.make_directory((generation / name).parent, payload.fs_group)
@@ -76,14 +76,14 @@ class MakesOneDirectory(Writer):
 class CapsValueSize(Writer):
     """Decodes each value into a buffer of 512 KiB, and drops what does not fit."""
 
-    def write_file(self, path: Path, file: File, fs_group: int | None) -> None:
+    def write_file(self, path: Path, file: PayloadFile, fs_group: int | None) -> None:
         super().write_file(path, file._replace(data=file.data[: 1 << 19]), fs_group)
 
 
 class AppliesUmask(Writer):
     """Passes the mode to open() and never calls chmod, so the umask takes its share."""
 
-    def mode(self, file: File, fs_group: int | None) -> int:
+    def mode(self, file: PayloadFile, fs_group: int | None) -> int:
         return super().mode(file, fs_group) & ~0o022
 
 
@@ -97,7 +97,7 @@ class KeepsDirectoriesPrivate(Writer):
 class DropsGroupBits(Writer):
     """Drops the group's permissions from any file that others may not read."""
 
-    def mode(self, file: File, fs_group: int | None) -> int:
+    def mode(self, file: PayloadFile, fs_group: int | None) -> int:
         mode = file.mode if file.mode & stat.S_IROTH else file.mode & stat.S_IRWXU
         return super().mode(file._replace(mode=mode), fs_group)
 
@@ -105,14 +105,14 @@ class DropsGroupBits(Writer):
 class TakesModeZeroForUnset(Writer):
     """Treats mode 0 as if no mode were set, and uses 0400."""
 
-    def mode(self, file: File, fs_group: int | None) -> int:
+    def mode(self, file: PayloadFile, fs_group: int | None) -> int:
         return super().mode(file._replace(mode=file.mode or 0o400), fs_group)
 
 
 class GivesAllOneMode(Writer):
     """Gives every file the mode of the first key."""
 
-    def write(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> None:
+    def write(self, volume: Path, payload: FileSet, mount_points: Collection[str]) -> None:
         first = min(payload.files, default="")
         files = {
             name: file._replace(mode=payload.files[first].mode)
@@ -124,7 +124,7 @@ class GivesAllOneMode(Writer):
 class AppliesFsGroupOnce(Writer):
     """Applies fsGroup when it first fills a volume, and not on updates (kubernetes#57923)."""
 
-    def stage(self, volume: Path, payload: Payload) -> Path:
+    def stage(self, volume: Path, payload: FileSet) -> Path:
         first = not (volume / DATA).exists()
         return super().stage(volume, payload if first else payload._replace(fs_group=None))
 
@@ -132,14 +132,14 @@ class AppliesFsGroupOnce(Writer):
 class ReplacesModeForFsGroup(Writer):
     """Sets 0440 for an fsGroup in place of adding it, so a script no longer runs."""
 
-    def mode(self, file: File, fs_group: int | None) -> int:
+    def mode(self, file: PayloadFile, fs_group: int | None) -> int:
         return file.mode if fs_group is None else 0o440
 
 
 class TakesGroupZeroForUnset(Writer):
     """Treats `fsGroup: 0` as if no fsGroup were set."""
 
-    def write(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> None:
+    def write(self, volume: Path, payload: FileSet, mount_points: Collection[str]) -> None:
         super().write(volume, payload._replace(fs_group=payload.fs_group or None), mount_points)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mountgate.builtin.paths import remove
-from mountgate.builtin.payload import Payload
+from mountgate.builtin.payload import FileSet
 from mountgate.builtin.writer.flaws.live import live_files, live_generation
 from mountgate.builtin.writer.reference import DATA, Writer
 
@@ -39,7 +39,7 @@ class UpdatesOrPrunes(Writer):
 
     has_new_value = False
 
-    def write(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> None:
+    def write(self, volume: Path, payload: FileSet, mount_points: Collection[str]) -> None:
         self.has_new_value = any(
             name in payload.files and Path(entry).read_bytes() != payload.files[name].data
             for name, entry in live_files(volume).items()
@@ -77,7 +77,7 @@ class KeepsOrphanedGenerations(Writer):
 
     replaced: Path | None = None
 
-    def write(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> None:
+    def write(self, volume: Path, payload: FileSet, mount_points: Collection[str]) -> None:
         self.replaced = None
         super().write(volume, payload, mount_points)
 
@@ -93,7 +93,7 @@ class KeepsOrphanedGenerations(Writer):
 class SortsGenerationsAsText(Writer):
     """Numbers its directories and sorts them as text, so it deletes ..100 and keeps ..99."""
 
-    def stage(self, volume: Path, payload: Payload) -> Path:
+    def stage(self, volume: Path, payload: FileSet) -> Path:
         numbers = (int(path.name[2:]) for path in volume.glob("..[0-9]*"))
         generation = volume / f"..{max(numbers, default=0) + 1:02}"
         generation.mkdir(0o700)
@@ -107,7 +107,7 @@ class SortsGenerationsAsText(Writer):
 class RemembersEveryPath(Writer):
     """Keeps an index of the paths that it has written, and never takes one out."""
 
-    def write(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> None:
+    def write(self, volume: Path, payload: FileSet, mount_points: Collection[str]) -> None:
         index = volume / "..index"
         known = index.read_text().split("\0") if index.exists() else []
         super().write(volume, payload, mount_points)

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from mountgate.builtin.paths import remove
-from mountgate.builtin.payload import Payload
+from mountgate.builtin.payload import FileSet
 from mountgate.builtin.writer.flaws.live import live_generation
 from mountgate.builtin.writer.reference import DATA, Writer
 
@@ -25,20 +25,20 @@ class DeletesThroughRelativeLink(Writer):
 class DeletesThroughOldLink(Writer):
     """Deletes whatever ..data led to before the swap (kubernetes#60814)."""
 
-    def update(self, volume: Path, payload: Payload) -> None:
+    def update(self, volume: Path, payload: FileSet) -> None:
         old = live_generation(volume)
         super().update(volume, payload)
         if old:
             remove(old)
 
-    def is_current(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> bool:
+    def is_current(self, volume: Path, payload: FileSet, mount_points: Collection[str]) -> bool:
         return (volume / DATA).is_dir() and super().is_current(volume, payload, mount_points)
 
 
 class DeletesThroughRemovedKey(Writer):
     """Deletes the file that a removed key leads to, and then its link."""
 
-    def write(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> None:
+    def write(self, volume: Path, payload: FileSet, mount_points: Collection[str]) -> None:
         wanted = {path.partition("/")[0] for path in (*payload.files, *mount_points)}
         for link in [path for path in volume.iterdir() if path.is_symlink()]:
             if link.name not in wanted and not link.name.startswith(".."):
@@ -50,7 +50,7 @@ class DeletesThroughRemovedKey(Writer):
 class RepairsModesThroughLinks(Writer):
     """Starts each sync by giving every key its mode and group again, wherever its link leads."""
 
-    def write(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> None:
+    def write(self, volume: Path, payload: FileSet, mount_points: Collection[str]) -> None:
         for name, file in payload.files.items():
             with contextlib.suppress(OSError):
                 self.set_access(volume / name, self.mode(file, payload.fs_group), payload.fs_group)
@@ -60,7 +60,7 @@ class RepairsModesThroughLinks(Writer):
 class StagesThroughLink(Writer):
     """Writes new files in a work directory, even if that has been replaced by a link."""
 
-    def stage(self, volume: Path, payload: Payload) -> Path:
+    def stage(self, volume: Path, payload: FileSet) -> Path:
         (work := volume / "..work").mkdir(0o700, exist_ok=True)
         generation = super().stage(work, payload)
         return generation.rename(volume / generation.name)

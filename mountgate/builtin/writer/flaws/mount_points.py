@@ -6,14 +6,14 @@ from collections.abc import Collection
 from pathlib import Path
 
 from mountgate.builtin.paths import directories_above, remove
-from mountgate.builtin.payload import Payload
+from mountgate.builtin.payload import FileSet
 from mountgate.builtin.writer.reference import DATA, Writer
 
 
 class PrunesForeignPaths(Writer):
     """Deletes everything in a volume that is not a key, mount points too (kubernetes#57421)."""
 
-    def is_current(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> bool:
+    def is_current(self, volume: Path, payload: FileSet, mount_points: Collection[str]) -> bool:
         stale = self.stale_paths(volume, self.visible_names(payload, mount_points), mount_points)
         return not stale and super().is_current(volume, payload, mount_points)
 
@@ -29,7 +29,7 @@ class PrunesForeignPaths(Writer):
 class SparesMountPointsByPrefix(Writer):
     """Does not deliver the key `more-x` if another volume is mounted on `more`."""
 
-    def visible_names(self, payload: Payload, mount_points: Collection[str]) -> set[str]:
+    def visible_names(self, payload: FileSet, mount_points: Collection[str]) -> set[str]:
         names = super().visible_names(payload, mount_points)
         return {name for name in names if not name.startswith(tuple(mount_points))}
 
@@ -49,7 +49,7 @@ class RemovesMountPointWithKey(Writer):
 
     previous: Collection[str] = ()
 
-    def write(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> None:
+    def write(self, volume: Path, payload: FileSet, mount_points: Collection[str]) -> None:
         names = os.listdir(volume / DATA) if (volume / DATA).exists() else []
         self.previous = {*names} - {path.partition("/")[0] for path in payload.files}
         super().write(volume, payload, mount_points)
@@ -63,7 +63,7 @@ class RemovesMountPointWithKey(Writer):
 class LinksFirstComponentOnly(Writer):
     """Silently fails to deliver the item `d/a` if a mount point has made `d` a real directory."""
 
-    def visible_names(self, payload: Payload, mount_points: Collection[str]) -> set[str]:
+    def visible_names(self, payload: FileSet, mount_points: Collection[str]) -> set[str]:
         return super().visible_names(payload, ())
 
     def link(self, volume: Path, names: Collection[str]) -> None:
@@ -73,7 +73,7 @@ class LinksFirstComponentOnly(Writer):
 class SparesOnlyTopMountPoints(Writer):
     """Deletes the directory `a` although another volume is mounted on `a/b`."""
 
-    def write(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> None:
+    def write(self, volume: Path, payload: FileSet, mount_points: Collection[str]) -> None:
         super().write(volume, payload, mount_points)
         known = {*mount_points, *(path.partition("/")[0] for path in payload.files)}
         for name in os.listdir(volume):

@@ -14,7 +14,7 @@ from mountgate.kube.manifest.objects import (
     Item,
     MountSpec,
     ObjectSource,
-    Pod,
+    PodObject,
     ResourceFieldRef,
     Secret,
     TokenSource,
@@ -98,14 +98,14 @@ class ProjectsFirstSourceOnly(Projector):
 class IgnoresDivisor(Projector):
     """Reports resources in whole units, whatever the divisor."""
 
-    def resource(self, pod: Pod, reference: ResourceFieldRef) -> int:
+    def resource(self, pod: PodObject, reference: ResourceFieldRef) -> int:
         return super().resource(pod, replace(reference, divisor="1"))
 
 
 class LeavesLabelsUnquoted(Projector):
     """Writes key=value where the format is key="value"."""
 
-    def field(self, pod: Pod, item: DownwardItem) -> str:
+    def field(self, pod: PodObject, item: DownwardItem) -> str:
         return super().field(pod, item).replace('"', "")
 
 
@@ -113,23 +113,23 @@ class LeavesLabelsUnquoted(Projector):
 class FreezesPodMetadata(Projector):
     """Keeps the pod as it was first seen, so edits never reach the downward API."""
 
-    first_seen: dict[str, Pod] = field(default_factory=dict)
+    first_seen: dict[str, PodObject] = field(default_factory=dict)
 
-    def field(self, pod: Pod, item: DownwardItem) -> str:
+    def field(self, pod: PodObject, item: DownwardItem) -> str:
         return super().field(self.first_seen.setdefault(pod.metadata.uid, pod), item)
 
 
 class IgnoresSubpathExpr(Projector):
     """Does not read subPathExpr, and so mounts the whole volume."""
 
-    def expanded(self, pod: Pod, container: ContainerSpec, mount: MountSpec) -> MountSpec:
+    def expanded(self, pod: PodObject, container: ContainerSpec, mount: MountSpec) -> MountSpec:
         return mount
 
 
 class IgnoresAudience(Projector):
     """Gives every token the API server's audience, whatever the pod asks for."""
 
-    def token(self, pod: Pod, source: TokenSource) -> bytes:
+    def token(self, pod: PodObject, source: TokenSource) -> bytes:
         return super().token(pod, replace(source, audience=""))
 
 
@@ -139,21 +139,21 @@ class CachesTokensByAudience(Projector):
 
     cache: dict[str, bytes] = field(default_factory=dict)
 
-    def token(self, pod: Pod, source: TokenSource) -> bytes:
+    def token(self, pod: PodObject, source: TokenSource) -> bytes:
         return self.cache.setdefault(source.audience, super().token(pod, source))
 
 
 class KeepsTokenForRoot(Projector):
     """Gives a token mode 0600 and leaves it owned by root, so the pod's user cannot read it."""
 
-    def token_access(self, pod: Pod, mode: int) -> tuple[int, int]:
+    def token_access(self, pod: PodObject, mode: int) -> tuple[int, int]:
         return 0o600, 0
 
 
 class LeavesTokenOpen(Projector):
     """Gives a token the volume's defaultMode, although its user is known."""
 
-    def token_access(self, pod: Pod, mode: int) -> tuple[int, int]:
+    def token_access(self, pod: PodObject, mode: int) -> tuple[int, int]:
         return mode, 0
 
 

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from mountgate.builtin.paths import remove
-from mountgate.builtin.payload import File, Payload
+from mountgate.builtin.payload import FileSet, PayloadFile
 from mountgate.builtin.writer.flaws.live import live_generation
 from mountgate.builtin.writer.reference import DATA, Writer
 
@@ -15,7 +15,7 @@ from mountgate.builtin.writer.reference import DATA, Writer
 class IgnoresWriteErrors(Writer):
     """Swaps ..data although one of the new files could not be written."""
 
-    def write_file(self, path: Path, file: File, fs_group: int | None) -> None:
+    def write_file(self, path: Path, file: PayloadFile, fs_group: int | None) -> None:
         with contextlib.suppress(OSError):
             super().write_file(path, file, fs_group)
 
@@ -23,7 +23,7 @@ class IgnoresWriteErrors(Writer):
 class ExpectsOnlyAFullDisk(Writer):
     """Gives up when a write finds no space, and carries on after any other error."""
 
-    def write_file(self, path: Path, file: File, fs_group: int | None) -> None:
+    def write_file(self, path: Path, file: PayloadFile, fs_group: int | None) -> None:
         try:
             super().write_file(path, file, fs_group)
         except OSError as error:
@@ -34,7 +34,7 @@ class ExpectsOnlyAFullDisk(Writer):
 class DeletesBeforeWriting(Writer):
     """Deletes the current timestamp directory before it writes the next."""
 
-    def stage(self, volume: Path, payload: Payload) -> Path:
+    def stage(self, volume: Path, payload: FileSet) -> Path:
         if live := live_generation(volume):
             remove(live)
         return super().stage(volume, payload)
@@ -43,7 +43,7 @@ class DeletesBeforeWriting(Writer):
 class MakesRoomWhenFull(Writer):
     """Deletes the current timestamp directory if there is no space for the next."""
 
-    def stage(self, volume: Path, payload: Payload) -> Path:
+    def stage(self, volume: Path, payload: FileSet) -> Path:
         try:
             return super().stage(volume, payload)
         except OSError as error:
@@ -56,7 +56,7 @@ class MakesRoomWhenFull(Writer):
 class ReusesStagingDirectory(Writer):
     """Stages under a fixed name, and does not empty what a killed writer has left there."""
 
-    def stage(self, volume: Path, payload: Payload) -> Path:
+    def stage(self, volume: Path, payload: FileSet) -> Path:
         self.fill(staging := volume / "..staging", payload)
         return staging.rename(volume / f"..{os.urandom(4).hex()}")
 
@@ -64,7 +64,7 @@ class ReusesStagingDirectory(Writer):
 class TrustsItsLockFile(Writer):
     """Never updates a volume again once a killed writer has left its lock file there."""
 
-    def write(self, volume: Path, payload: Payload, mount_points: Collection[str]) -> None:
+    def write(self, volume: Path, payload: FileSet, mount_points: Collection[str]) -> None:
         lock = volume / "..lock"
         if lock.is_symlink() and os.readlink(lock) != str(os.getpid()):
             return

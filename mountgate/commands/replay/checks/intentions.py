@@ -4,8 +4,8 @@ import posixpath
 from collections.abc import Iterator
 
 from mountgate.commands.replay import advice, paths, variables
-from mountgate.commands.replay.findings import Fault
-from mountgate.commands.replay.layout import Mount, WorkloadLayout
+from mountgate.commands.replay.findings import WorkloadFault
+from mountgate.commands.replay.layout import WorkloadLayout, WorkloadMount
 from mountgate.node.kernel.mountinfo import is_beneath
 
 _NEEDED = (
@@ -14,12 +14,12 @@ _NEEDED = (
 )
 
 
-def _named_beneath(mount: Mount) -> str | None:
+def _named_beneath(mount: WorkloadMount) -> str | None:
     named = mount.container.commands.mentioned
     return min((path for path in named if is_beneath(path, mount.path)), default=None)
 
 
-def _of_file(mount: Mount) -> Iterator[Fault]:
+def _of_file(mount: WorkloadMount) -> Iterator[WorkloadFault]:
     path = mount.path
     if named := _named_beneath(mount):
         reason = f"yet the container uses {named}, as if it were a directory"
@@ -31,7 +31,7 @@ def _of_file(mount: Mount) -> Iterator[Fault]:
     yield mount.fault("directory-is-file", message, advice.NAME_THE_FILE)
 
 
-def _of_whole_volume(mount: Mount) -> Iterator[Fault]:
+def _of_whole_volume(mount: WorkloadMount) -> Iterator[WorkloadFault]:
     (parent, name), files = posixpath.split(mount.path), mount.volume.files
     if mount.path in _NEEDED:
         message = f"The volume hides all that the image has in {mount.path}, and is read-only."
@@ -45,7 +45,7 @@ def _of_whole_volume(mount: Mount) -> Iterator[Fault]:
         )
 
 
-def _of_empty_dir(layout: WorkloadLayout, mount: Mount) -> Iterator[Fault]:
+def _of_empty_dir(layout: WorkloadLayout, mount: WorkloadMount) -> Iterator[WorkloadFault]:
     writers = [each for each in layout.earlier_writers(mount) if each.sub_path != mount.sub_path]
     is_made = layout.workload.is_custom or (mount.sub_path and writers)
     if paths.looks_like_a_file(mount.path) and not is_made and not _named_beneath(mount):
@@ -53,7 +53,7 @@ def _of_empty_dir(layout: WorkloadLayout, mount: Mount) -> Iterator[Fault]:
         yield mount.fault("file-is-directory", message, advice.WRITE_FIRST)
 
 
-def find(layout: WorkloadLayout) -> Iterator[Fault]:
+def find(layout: WorkloadLayout) -> Iterator[WorkloadFault]:
     for mount in layout.mounts():
         if any(variables.REFERENCE.findall(literal := mount.written.get("subPath", ""))):
             message = (

@@ -4,8 +4,8 @@ import posixpath
 from collections.abc import Iterator
 
 from mountgate.commands.replay import advice, paths
-from mountgate.commands.replay.findings import Fault
-from mountgate.commands.replay.layout import Mount, WorkloadLayout
+from mountgate.commands.replay.findings import WorkloadFault
+from mountgate.commands.replay.layout import WorkloadLayout, WorkloadMount
 
 _ON_EVERY_NODE = (
     *("/dev", "/dev/shm", "/etc", "/etc/hosts", "/home", "/proc", "/run", "/sys", "/tmp", "/usr"),
@@ -13,7 +13,7 @@ _ON_EVERY_NODE = (
 )
 
 
-def needing_one(layout: WorkloadLayout) -> Iterator[tuple[Mount, Mount]]:
+def needing_one(layout: WorkloadLayout) -> Iterator[tuple[WorkloadMount, WorkloadMount]]:
     """Yield each read-only mount that no mount point is made in, with a mount inside it."""
     for inner in layout.mounts():
         outer = inner.container.outer(inner)
@@ -21,13 +21,13 @@ def needing_one(layout: WorkloadLayout) -> Iterator[tuple[Mount, Mount]]:
             yield outer, inner
 
 
-def is_prepared(layout: WorkloadLayout, mount: Mount) -> bool:
+def is_prepared(layout: WorkloadLayout, mount: WorkloadMount) -> bool:
     """Tell whether an emptyDir may have been written to before a mount's container starts."""
     writers = layout.earlier_writers(mount)
     return layout.workload.is_custom or any(each.container.is_init for each in writers)
 
 
-def _is_on_the_node(outer: Mount, inner: Mount) -> bool:
+def _is_on_the_node(outer: WorkloadMount, inner: WorkloadMount) -> bool:
     if outer.volume.kind != "hostPath":
         return False
     point = paths.normal(f"{outer.volume.source['path']}/{outer.in_volume(inner.path)}")
@@ -35,7 +35,9 @@ def _is_on_the_node(outer: Mount, inner: Mount) -> bool:
     return paths.real(point) in (*_ON_EVERY_NODE, own and paths.real(paths.normal(own)))
 
 
-def _makers(layout: WorkloadLayout, outer: Mount, inner: Mount) -> Iterator[Mount]:
+def _makers(
+    layout: WorkloadLayout, outer: WorkloadMount, inner: WorkloadMount
+) -> Iterator[WorkloadMount]:
     """Yield the earlier mounts through which the mount point is made."""
     point = outer.in_volume(inner.path)
     for writer in layout.earlier_writers(outer):
@@ -46,7 +48,9 @@ def _makers(layout: WorkloadLayout, outer: Mount, inner: Mount) -> Iterator[Moun
             yield writer
 
 
-def _of_read_only(layout: WorkloadLayout, outer: Mount, inner: Mount) -> Iterator[Fault]:
+def _of_read_only(
+    layout: WorkloadLayout, outer: WorkloadMount, inner: WorkloadMount
+) -> Iterator[WorkloadFault]:
     makers, name = [*_makers(layout, outer, inner)], outer.in_volume(inner.path)
     if _is_on_the_node(outer, inner) or any(each.container.is_init for each in makers):
         return
@@ -67,7 +71,7 @@ def _of_read_only(layout: WorkloadLayout, outer: Mount, inner: Mount) -> Iterato
     yield inner.fault("mount-point-needed", message, remedy)
 
 
-def _of_unknown_type(inner: Mount) -> Iterator[Fault]:
+def _of_unknown_type(inner: WorkloadMount) -> Iterator[WorkloadFault]:
     """In an API volume, the kubelet makes every mount point a directory."""
     outer, volume = inner.container.outer(inner), inner.volume
     is_unknown = not volume.from_api and (
@@ -79,7 +83,7 @@ def _of_unknown_type(inner: Mount) -> Iterator[Fault]:
         yield inner.cannot_start(f"no file can be mounted inside {outer.path}", remedy)
 
 
-def find(layout: WorkloadLayout) -> Iterator[Fault]:
+def find(layout: WorkloadLayout) -> Iterator[WorkloadFault]:
     for outer, inner in needing_one(layout):
         yield from _of_read_only(layout, outer, inner)
     for mount in layout.mounts():

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from mountgate.commands.replay import advice, paths
-from mountgate.commands.replay.findings import Fault
-from mountgate.commands.replay.layout import Mount, WorkloadLayout
+from mountgate.commands.replay.findings import WorkloadFault
+from mountgate.commands.replay.layout import WorkloadLayout, WorkloadMount
 from mountgate.commands.replay.volumes import WorkloadVolume
 from mountgate.node.kernel.mountinfo import is_beneath
 
@@ -18,7 +18,7 @@ _ALLOWED_IN_PROC = (
 _IN_EVERY_IMAGE = ("/bin", "/dev", "/etc", "/home", "/lib", "/run", "/sys", "/tmp", "/usr", "/var")
 
 
-def _of_volume(volume: WorkloadVolume, first: Mount) -> Iterator[Fault]:
+def _of_volume(volume: WorkloadVolume, first: WorkloadMount) -> Iterator[WorkloadFault]:
     if volume.kind == "emptyDir" and not _MEDIUM.fullmatch(volume.source.get("medium", "")):
         yield first.cannot_start(
             f"{volume.source['medium']!r:.80} is not a `medium`", advice.MEDIUM
@@ -28,7 +28,7 @@ def _of_volume(volume: WorkloadVolume, first: Mount) -> Iterator[Fault]:
             yield first.cannot_start(f"no file can have the path {path!r:.80}", advice.ITEM_PATH)
 
 
-def _of_sub_path(mount: Mount) -> Iterator[Fault]:
+def _of_sub_path(mount: WorkloadMount) -> Iterator[WorkloadFault]:
     name, remedy = mount.sub_path or "", advice.DEFINE_VARIABLE
     if lacking := mount.container.variables.lacking(mount.written.get("subPathExpr", "")):
         yield mount.cannot_start(f"`subPathExpr` needs {lacking[0]}, which has no value", remedy)
@@ -36,7 +36,7 @@ def _of_sub_path(mount: Mount) -> Iterator[Fault]:
         yield mount.cannot_start("its subPath is not a path inside the volume", remedy)
 
 
-def _of_path(mount: Mount) -> Iterator[Fault]:
+def _of_path(mount: WorkloadMount) -> Iterator[WorkloadFault]:
     path = mount.path
     is_in_proc = is_beneath(path, "/proc") and path.removeprefix("/proc/") not in _ALLOWED_IN_PROC
     if path == "/" or is_in_proc or (path == "/proc" and mount.volume.kind != "hostPath"):
@@ -50,7 +50,7 @@ def _of_path(mount: Mount) -> Iterator[Fault]:
         yield mount.cannot_start(reason, advice.NAME_THE_FILE)
 
 
-def _of_covering(mount: Mount) -> Iterator[Fault]:
+def _of_covering(mount: WorkloadMount) -> Iterator[WorkloadFault]:
     last = mount.container.by_path[paths.real(mount.path)]
     if (last.volume, last.sub_path) != (mount.volume, mount.sub_path):
         both = f"{mount.written['mountPath']} and {last.written['mountPath']}"
@@ -60,8 +60,8 @@ def _of_covering(mount: Mount) -> Iterator[Fault]:
         yield mount.fault("mount-covered", message, advice.SAME_PATH.unless(doubt))
 
 
-def find(layout: WorkloadLayout) -> dict[Mount, list[Fault]]:
-    found: dict[Mount, list[Fault]] = {}
+def find(layout: WorkloadLayout) -> dict[WorkloadMount, list[WorkloadFault]]:
+    found: dict[WorkloadMount, list[WorkloadFault]] = {}
     for volume, mounts in layout.uses.items():
         if faults := [*_of_volume(volume, mounts[0])]:
             found |= dict.fromkeys(mounts, faults)

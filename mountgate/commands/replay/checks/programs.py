@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from mountgate.commands.replay import advice
 from mountgate.commands.replay.commands import Invocation
-from mountgate.commands.replay.findings import Fault
-from mountgate.commands.replay.layout import Mount, WorkloadContainer, WorkloadLayout
+from mountgate.commands.replay.findings import WorkloadFault
+from mountgate.commands.replay.layout import WorkloadContainer, WorkloadLayout, WorkloadMount
 from mountgate.commands.replay.paths import looks_like_a_file
 from mountgate.node.kernel.mountinfo import is_beneath
 
@@ -15,7 +15,7 @@ _ALWAYS_FAIL = ("chown", "chgrp", "touch")
 """On a read-only mount. The others may find nothing to do."""
 
 
-def _lacks(mount: Mount, path: str) -> bool:
+def _lacks(mount: WorkloadMount, path: str) -> bool:
     """Tell whether a path on an API volume is certain to be no file."""
     volume, name = mount.volume, mount.in_volume(path)
     if not volume.from_api or mount.sub_path is None or mount.is_absent or name in volume.files:
@@ -24,7 +24,7 @@ def _lacks(mount: Mount, path: str) -> bool:
     return not is_hidden_name and (not volume.open_ended or "/" in name or not name)
 
 
-def _stays_empty(layout: WorkloadLayout, mount: Mount) -> bool:
+def _stays_empty(layout: WorkloadLayout, mount: WorkloadMount) -> bool:
     """Tell whether nothing but its own container can write to an emptyDir."""
     others = (each for each in layout.uses[mount.volume] if each.container is not mount.container)
     is_written = layout.workload.is_custom or not all(each.is_read_only for each in others)
@@ -38,16 +38,16 @@ def _may_execute(container: WorkloadContainer, mode: int) -> bool:
 
 
 def _fault(
-    kind: str, mount: Mount, run: Invocation, path: str, words: str, remedy: advice.Advice
-) -> Fault:
+    kind: str, mount: WorkloadMount, run: Invocation, path: str, words: str, remedy: advice.Advice
+) -> WorkloadFault:
     doubt = "" if run.is_vital else _UNSURE if run.role != "preStop" else "The pod runs regardless."
     fault = mount.fault(kind, f"The {run.role} {words}.", remedy.unless(doubt), path)
     return fault._replace(place=run.place)
 
 
 def _of_program(
-    layout: WorkloadLayout, mount: Mount, run: Invocation, path: str, is_script: bool
-) -> Iterator[Fault]:
+    layout: WorkloadLayout, mount: WorkloadMount, run: Invocation, path: str, is_script: bool
+) -> Iterator[WorkloadFault]:
     volume, name = mount.volume, mount.in_volume(path)
     is_empty = run.is_direct and run.role == "command" and _stays_empty(layout, mount)
     if is_script and volume.from_api and name in volume.directories and run.name != "sh":
@@ -68,7 +68,7 @@ def _of_program(
             yield _fault("not-executable", mount, run, path, words, advice.FIRST_LINE)
 
 
-def _of_write(container: WorkloadContainer, run: Invocation, word: str) -> Iterator[Fault]:
+def _of_write(container: WorkloadContainer, run: Invocation, word: str) -> Iterator[WorkloadFault]:
     if not (path := container.commands.path_of(word.removesuffix("*"), run)):
         return
     holder, is_recursive = container.holder(path), run.name.startswith("ch") and "R" in run.options
@@ -89,7 +89,7 @@ def _of_write(container: WorkloadContainer, run: Invocation, word: str) -> Itera
 
 def _of_run(
     layout: WorkloadLayout, container: WorkloadContainer, run: Invocation
-) -> Iterator[Fault]:
+) -> Iterator[WorkloadFault]:
     commands = container.commands
     program = run.words[0] if "/" in run.words[0] else None
     for word, is_script in ((program, False), (run.script, True)):
@@ -104,7 +104,7 @@ def _of_run(
         yield from _of_write(container, run, word)
 
 
-def _of_settings(container: WorkloadContainer, told: set[str]) -> Iterator[Fault]:
+def _of_settings(container: WorkloadContainer, told: set[str]) -> Iterator[WorkloadFault]:
     for path in container.commands.settings:
         mount = container.holder(path)
         if not mount or mount.is_file or path in told or path in container.commands.tested:
@@ -117,7 +117,7 @@ def _of_settings(container: WorkloadContainer, told: set[str]) -> Iterator[Fault
             yield mount.fault("path-missing", message, remedy, path)
 
 
-def find(layout: WorkloadLayout) -> Iterator[Fault]:
+def find(layout: WorkloadLayout) -> Iterator[WorkloadFault]:
     for container in layout.containers:
         faults = [f for run in container.commands.runs for f in _of_run(layout, container, run)]
         yield from faults

@@ -4,19 +4,19 @@ import re
 from collections.abc import Iterator
 
 from mountgate.commands.replay import advice
-from mountgate.commands.replay.findings import Fault
-from mountgate.commands.replay.layout import Mount, WorkloadLayout
+from mountgate.commands.replay.findings import WorkloadFault
+from mountgate.commands.replay.layout import WorkloadLayout, WorkloadMount
 from mountgate.commands.replay.volumes import OBJECT_KINDS, WorkloadVolume
 from mountgate.kube.manifest import validate
 from mountgate.kube.manifest.inventory import CLAIM
-from mountgate.kube.manifest.located import Fields, Place
+from mountgate.kube.manifest.located import Fields, Location
 
 _BEARING = {*validate.WATCHED, "command", "args"}
 
 
 def _missing(
-    layout: WorkloadLayout, mount: Mount, kind: str, name: str, is_complete: bool
-) -> Iterator[Fault]:
+    layout: WorkloadLayout, mount: WorkloadMount, kind: str, name: str, is_complete: bool
+) -> Iterator[WorkloadFault]:
     inventory = layout.inventory
     is_of_a_replica = kind == CLAIM and re.fullmatch(r".+-.+-\d+", name)
     if inventory.may_be_made(name) or is_of_a_replica:
@@ -38,8 +38,8 @@ def _is_block(layout: WorkloadLayout, volume: WorkloadVolume) -> bool | None:
 
 
 def _of_volume(
-    layout: WorkloadLayout, volume: WorkloadVolume, first: Mount, is_complete: bool
-) -> Iterator[Fault]:
+    layout: WorkloadLayout, volume: WorkloadVolume, first: WorkloadMount, is_complete: bool
+) -> Iterator[WorkloadFault]:
     for each in volume.projections:
         found = each.object
         if not found.source and not each.is_optional:
@@ -53,7 +53,7 @@ def _of_volume(
         yield first.cannot_start(f"volume {volume.name} is a block device", advice.VOLUME_MODE)
 
 
-def _of_claims(layout: WorkloadLayout) -> Iterator[Fault]:
+def _of_claims(layout: WorkloadLayout) -> Iterator[WorkloadFault]:
     named: dict[str, WorkloadVolume] = {}
     for volume, (first, *_) in layout.uses.items():
         if (claim := volume.source.get("claimName")) and named.setdefault(claim, volume) != volume:
@@ -67,12 +67,12 @@ def _of_claims(layout: WorkloadLayout) -> Iterator[Fault]:
             )
 
 
-def _repeated(container: str, path: str, key: str, place: Place) -> Fault:
+def _repeated(container: str, path: str, key: str, place: Location) -> WorkloadFault:
     message = f"`{key}` is given twice, so its first value is lost."
-    return Fault("repeated-key", container, path, place, message, advice.ONE_KEY, key, key)
+    return WorkloadFault("repeated-key", container, path, place, message, advice.ONE_KEY, key, key)
 
 
-def _overridden(value: object, is_inside: bool = False) -> Iterator[tuple[str, Place]]:
+def _overridden(value: object, is_inside: bool = False) -> Iterator[tuple[str, Location]]:
     for fields in value if isinstance(value, list) else [value]:
         if isinstance(fields, Fields):
             keys = sorted(key for key in fields.overridden if is_inside or key in _BEARING)
@@ -82,7 +82,7 @@ def _overridden(value: object, is_inside: bool = False) -> Iterator[tuple[str, P
                     yield from _overridden(inner, is_inside or key in ("volumes", "volumeMounts"))
 
 
-def find(layout: WorkloadLayout, is_complete: bool) -> Iterator[Fault]:
+def find(layout: WorkloadLayout, is_complete: bool) -> Iterator[WorkloadFault]:
     for volume, mounts in layout.uses.items():
         yield from _of_volume(layout, volume, mounts[0], is_complete)
     yield from _of_claims(layout)
