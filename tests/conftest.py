@@ -14,7 +14,8 @@ def mountgate(tmp_path):
 
 @pytest.fixture(scope="session")
 def sandboxes():
-    with Sandboxes(["tests.inside"]) as made:
+    with Sandboxes() as made:
+        made.create(Blueprint(modules=("tests.inside",))).close()  # The server keeps the import.
         yield made
 
 

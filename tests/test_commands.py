@@ -54,7 +54,7 @@ def test_shell_on_a_terminal_has_job_control():
     ("arguments", "cause"),
     [
         (["nested/inner-volume-survives-sync"], f"Did you mean {NESTED}/"),
-        ([NESTED, "--sut", "oc-3.10"], "not in a profile that oc-3.10 (model) is judged on"),
+        ([NESTED, "--sut", "oc-3.10"], "does not apply to oc-3.10 (model)"),
     ],
 )
 def test_shell_explains_a_wrong_scenario(mountgate, arguments, cause):

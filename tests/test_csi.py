@@ -77,7 +77,8 @@ def test_without_stepping_faults_are_not_judged(mountgate):
     run = judged(mountgate, REFERENCE, "--no-stepping", select=selection)
 
     assert (run.status, len(run.ids("passed"))) == (3, 1)
-    assert "lack of stepping: 2 scenarios. Run it without --no-stepping." in run.report["reason"]
+    assert "Skipped 2 scenarios" in run.report["reason"]
+    assert "Run it without --no-stepping." in run.report["reason"]
 
 
 def test_plugin_has_its_own_mounts_but_for_the_root(mountgate, tmp_path):

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from mountgate.run.profiles import TABLES
 from mountgate.teardown.hazards import Hazards
 from mountgate.verdict import selfcheck
 from mountgate.verdict.results import Result
@@ -80,7 +81,7 @@ def trial(cause=(), outcome="failed", **fields):
     ],
 )
 def test_hazard_is_proven_only_as_part_of_the_smallest_cause(pair, verdict, proven):
-    check = selfcheck.judge([pair])
+    check = selfcheck.judge([pair], TABLES)
 
     assert (check.verdict, check.proven_hazards) == (verdict, proven)
 
@@ -88,7 +89,7 @@ def test_hazard_is_proven_only_as_part_of_the_smallest_cause(pair, verdict, prov
 def test_whole_selfcheck_names_each_hazard_that_no_row_has_tried():
     pair = trial(["dead-fuse"])
 
-    check = selfcheck.judge([pair], every_flaw=[pair.flaw])
+    check = selfcheck.judge([pair], TABLES, every_flaw=[pair.flaw])
 
     assert check.verdict == "rejected"
     assert {*check.unproven_hazards} == {*Hazards.hazards, *Update.hazards} - {"dead-fuse"}

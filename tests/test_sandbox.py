@@ -46,6 +46,14 @@ def test_node_that_was_not_waited_for_is_gone_once_the_next_is_closed(sandboxes)
     os.close(held)
 
 
+def test_sandbox_that_was_built_ahead_is_fresh_and_of_the_kind_asked_for(sandboxes):
+    for _ in range(4):
+        with sandboxes.create(Blueprint()) as sandbox:
+            sandbox.call(os.mkdir, "/run/mine")  # It would fail in a sandbox that has been used.
+    with sandboxes.create(Blueprint(modules=("wave",))) as other:
+        assert "wave" in other.call(LOADED)
+
+
 def test_closing_the_server_ends_a_sandbox_that_is_still_open():
     with Sandboxes() as own:
         forgotten = own.create(Blueprint())

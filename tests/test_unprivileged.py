@@ -64,8 +64,9 @@ def test_other_trouble_of_the_server_is_not_put_down_to_privileges(
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
 
-    with pytest.raises(SetupError, match=f"^A sandbox could not be built: .*{cause}"):
-        Sandboxes(["tests.inside"])
+    refused = pytest.raises(SetupError, match=f"^A sandbox could not be built: .*{cause}")
+    with refused, Sandboxes() as sandboxes:
+        sandboxes.create(Blueprint(modules=("tests.inside",)))
 
 
 def test_server_that_is_killed_between_nodes():

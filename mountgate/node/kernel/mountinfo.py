@@ -64,7 +64,8 @@ class MountTable(tuple[Mount, ...]):
 
     def stack(self, path: StrPath) -> list[Mount]:
         """The mounts on one path, bottom first. Table order does not say which is on top."""
-        here = {mount.id: mount for mount in self if mount.path == os.fspath(path)}
+        path = os.fspath(path)
+        here = {mount.id: mount for mount in self if mount.path == path}
 
         def height(mount: Mount) -> int:
             below = here.get(mount.parent)

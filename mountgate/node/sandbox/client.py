@@ -36,6 +36,11 @@ class Sandbox:
         self._pid: int | None = pid
         self._processes: list[Process] = []
 
+    def await_start(self) -> None:
+        """Return once its first process has built it, or raise what went wrong."""
+        self._calls.limit(_OWN_WORK_SECONDS)
+        self._calls.result()
+
     def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Call an importable function inside the node, where paths and PIDs are the node's."""
         return self._call(partial(function, *args, **kwargs))
@@ -106,11 +111,13 @@ class Sandbox:
 
 
 class Sandboxes:
-    """Makes sandboxes. `modules` are imported once, and are ready in each of them."""
+    """Makes sandboxes, through a server of its own."""
 
-    def __init__(self, modules: Sequence[str] = ()) -> None:
+    def __init__(self) -> None:
         privileges.require_linux()
         self._channel, theirs = Channel.pair()
+        self._latest: Blueprint | None = None
+        self._spare: Sandbox | None = None
         # A session of its own keeps Ctrl-C away, so that it is the harness that ends the nodes.
         self._server = subprocess.Popen(
             [sys.executable, "-P", "-c", _SERVER, str(theirs.fileno())],
@@ -126,7 +133,7 @@ class Sandboxes:
             self.rootless = self._channel.call(Server.isolate)
             if self.rootless:
                 privileges.map_ids(self._server.pid)
-            self._channel.call(partial(Server.prepare, programs=programs, modules=modules))
+            self._channel.call(partial(Server.prepare, programs=programs))
         except BaseException as error:
             with contextlib.closing(self):
                 if isinstance(error, OSError | EOFError | ImportError | MemoryError):
@@ -134,8 +141,23 @@ class Sandboxes:
                 raise
 
     def create(self, blueprint: Blueprint) -> Sandbox:
+        """Return a sandbox that nobody has used.
+
+        One that is asked for twice in a row will most likely be asked for again, so the next is
+        then built while this one is in use.
+        """
+        spare, self._spare = self._spare, None
+        is_repeated, self._latest = blueprint == self._latest, blueprint
         try:
-            return self._start(blueprint)
+            with contextlib.ExitStack() as on_failure:
+                if spare and not is_repeated:
+                    spare.close(wait=False)
+                sandbox = spare if spare and is_repeated else self._begin(blueprint)
+                on_failure.enter_context(sandbox).await_start()
+                if is_repeated and not blueprint.cgroups:
+                    self._spare = self._begin(blueprint)
+                on_failure.pop_all()
+            return sandbox
         except (OSError, EOFError, ImportError, MemoryError) as error:
             raise self._explained(error) from None
 
@@ -160,22 +182,20 @@ class Sandboxes:
         ending = describe_exit(status)
         return f"the mountgate process that runs the nodes {ending}. {last_words}".rstrip()
 
-    def _start(self, blueprint: Blueprint) -> Sandbox:
+    def _begin(self, blueprint: Blueprint) -> Sandbox:
         calls, theirs = Channel.pair()
-        with contextlib.ExitStack() as on_failure:
+        with contextlib.closing(theirs), contextlib.ExitStack() as on_failure:
             on_failure.callback(calls.close)
-            calls.limit(_OWN_WORK_SECONDS)
-            with contextlib.closing(theirs):
-                start = partial(Server.start_node, blueprint=blueprint)
-                pid = self._channel.call(start, [theirs.fileno()])
-            sandbox = on_failure.enter_context(Sandbox(calls, self._channel, pid))
-            calls.result()
+            start = partial(Server.start_node, blueprint=blueprint)
+            pid = self._channel.call(start, [theirs.fileno()])
             on_failure.pop_all()
-        return sandbox
+        return Sandbox(calls, self._channel, pid)
 
     def close(self) -> None:
         """End the server, and with it every sandbox that is still open."""
         self._channel.close()
+        if self._spare:
+            self._spare.close()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._server.wait(_SECONDS_TO_END)
         if self._server.stdout:

@@ -6,7 +6,7 @@ import importlib
 import os
 import signal
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from mountgate.errors import SetupError
@@ -15,13 +15,6 @@ from mountgate.node.sandbox import image, init, privileges, rootfs
 from mountgate.node.sandbox.cgroups import Cgroups, Owner
 from mountgate.node.sandbox.channel import Channel
 from mountgate.node.sandbox.layout import STAGE, Blueprint
-
-
-def _preload(modules: Sequence[str]) -> None:
-    for module in modules:
-        importlib.import_module(module)
-    # Otherwise a collection in a child would copy every page of the parent.
-    gc.freeze()
 
 
 class Server:
@@ -49,17 +42,18 @@ class Server:
         self._enter_pid_namespace()
         return self.rootless
 
-    def prepare(self, programs: Mapping[str, str], modules: Sequence[str]) -> None:
+    def prepare(self, programs: Mapping[str, str]) -> None:
         # As a slave, this namespace does not keep alive what the host unmounts.
         mounts.set_propagation("/", syscalls.MS_SLAVE, recursive=True)
         mounts.tmpfs(STAGE, "mode=755")
         image.build(Path(STAGE, "image"), programs)
-        _preload(modules)
 
     def start_node(self, calls: int, blueprint: Blueprint) -> int:
         """Returns the PID of its init, which reports on `calls` how its set-up went."""
         with contextlib.closing(Channel(calls)) as channel:
-            _preload(blueprint.modules)
+            for module in blueprint.modules:
+                importlib.import_module(module)
+            gc.freeze()  # Otherwise a collection in a child would copy every page of the parent.
             mirror = rootfs.plan(blueprint, self.rootless)
             cgroups = Cgroups(self._owner) if blueprint.cgroups and not self.rootless else None
             if cgroups:
