@@ -1,7 +1,7 @@
 """Set aside the faults that a team has accepted: by kind, by annotation, or in a baseline."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import ClassVar, Literal, Self
 
 import msgspec
@@ -64,7 +64,7 @@ def annotated(workload: Workload) -> tuple[set[str], Unusable | None]:
 
 class Acceptance:
     def __init__(self, ignored: Collection[str], baseline: str | None, accepts_all: bool) -> None:
-        self._ignored, self._accepts_all = {*ignored}, accepts_all
+        self._ignored, self._accepts_all = ignored, accepts_all
         self._baseline = ReplayBaseline.load(baseline, to_update=accepts_all)
         self._listed = self._baseline.entries()
         self._met: dict[Identity, KnownFault] = {}
@@ -73,14 +73,10 @@ class Acceptance:
     def outdated(self) -> int:
         return 0 if self._accepts_all else len(self._baseline.stale(self._met))
 
-    def accepted(self, workload: Workload, faults: Iterable[WorkloadFault]) -> set[WorkloadFault]:
-        kinds = self._ignored | annotated(workload)[0]
-        return {
-            fault for fault in faults if fault.kind in kinds or self._is_listed(workload, fault)
-        }
-
-    def _is_listed(self, workload: Workload, fault: WorkloadFault) -> bool:
-        """An entry for a warning does not excuse a break."""
+    def accepts(self, workload: Workload, kinds: Collection[str], fault: WorkloadFault) -> bool:
+        """`kinds` are those of its annotation. An entry for a warning does not excuse a break."""
+        if fault.kind in self._ignored or fault.kind in kinds:
+            return True
         entry = KnownFault(
             namespace=workload.namespace or "",
             workload=workload.title,

@@ -24,7 +24,7 @@ def _between(remedy: Advice, outer: WorkloadMount, inner: WorkloadMount) -> Advi
 
 def of_nesting(inner: WorkloadMount) -> Advice:
     """For a mount that could not be made, is covered, or is gone."""
-    if (outer := inner.container.outer(inner)) is None:
+    if (outer := inner.outer) is None:
         return advice.NODE_FAULT
     if inner.is_implicit:
         remedy = advice.OVER_IMPLICIT
@@ -45,15 +45,14 @@ def of_absence(path: str, mount: WorkloadMount) -> Advice:
     """For a file that does not show what it should."""
     if (holder := mount.container.holder(path)) and holder is not mount:
         return _between(advice.COVERED, mount, holder)
-    if len(mount.volume.asked) > len(mount.volume.files) and not mount.container.outer(mount):
+    has_collision = len(mount.volume.asked) > len(mount.volume.files)
+    if has_collision and not mount.outer:
         return advice.COLLIDING
     top = real(posixpath.join(mount.path, posixpath.relpath(path, mount.path).partition("/")[0]))
     beside = (inner for inner in mount.container.mounts if is_beneath(real(inner.path), top))
     if inner := next(beside, None):
         return of_nesting(inner)
-    return (
-        advice.COLLIDING if len(mount.volume.asked) > len(mount.volume.files) else of_nesting(mount)
-    )
+    return advice.COLLIDING if has_collision else of_nesting(mount)
 
 
 def of_unfilled_volume(mount: WorkloadMount) -> Iterator[WorkloadFault]:
@@ -61,20 +60,17 @@ def of_unfilled_volume(mount: WorkloadMount) -> Iterator[WorkloadFault]:
     for file in mount.volume.asked:
         if file.key not in (source := file.object).keys:
             doubt = FILLED_LATER if source.kind == "Secret" and not source.keys else ""
-            reason = f"{source.title} has no key {file.key!r:.80}"
-            remedy, about = advice.MISSING_KEY.unless(doubt), file.key
+            reason = f"{source.kind}/{source.name} has no key {file.key!r:.80}"
+            yield mount.cannot_start(reason, advice.MISSING_KEY.unless(doubt), file.key)
         elif file.path in mount.volume.directories:
             reason = f"{file.path} would be both a file and a directory"
-            remedy, about = advice.COLLIDING, file.path
-        else:
-            continue
-        yield mount.cannot_start(reason, remedy, about)
+            yield mount.cannot_start(reason, advice.COLLIDING, file.path)
 
 
 def of_refusal(refusal: str, mounts: Sequence[WorkloadMount]) -> WorkloadMount:
     """For a container that the runtime did not start: the mount that is most likely to blame."""
     # A runtime names either the mount or the first directory above it that it could not make.
-    nested = [mount for mount in mounts if mount.container.outer(mount)]
+    nested = [mount for mount in mounts if mount.outer]
     for suspects in (nested, mounts):
         named = [mount for mount in suspects if real(mount.path) in refusal]
         named = named or [mount for mount in suspects if f"{_first_step(mount)}:" in refusal]
@@ -85,11 +81,9 @@ def of_refusal(refusal: str, mounts: Sequence[WorkloadMount]) -> WorkloadMount:
 
 def meets_stand_in_image(mount: WorkloadMount) -> bool:
     """Tell whether the stand-in image may be in a mount's way, where the user's is not."""
-    return not mount.container.outer(mount) and any(
-        is_within(mount.path, top) for top in _STAND_IN_IMAGE
-    )
+    return not mount.outer and any(is_within(mount.path, top) for top in _STAND_IN_IMAGE)
 
 
 def _first_step(inner: WorkloadMount) -> str:
-    top = real((inner.container.outer(inner) or inner).path)
+    top = real((inner.outer or inner).path)
     return posixpath.join(top, posixpath.relpath(real(inner.path), top).partition("/")[0])

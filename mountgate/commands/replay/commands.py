@@ -65,11 +65,9 @@ class Invocation(NamedTuple):
     @property
     def changed(self) -> list[str]:
         """The paths that it writes to."""
-        is_filter = self.name == "sed" and "i" not in self.options
-        operands = (
-            self.operands[_WRITERS[self.name]] if self.name in _WRITERS and not is_filter else []
-        )
-        return [*operands, *self.redirections]
+        if self.name not in _WRITERS or (self.name == "sed" and "i" not in self.options):
+            return [*self.redirections]
+        return [*self.operands[_WRITERS[self.name]], *self.redirections]
 
 
 def _unwrapped(words: list[str]) -> list[str]:
@@ -124,12 +122,25 @@ def _of_script(script: str, shell: Invocation) -> Iterator[Invocation]:
         before = end
 
 
+def _started_by(run: Invocation) -> Iterator[Invocation]:
+    """Yield a program, what it starts if it is a wrapper, and what its script runs."""
+    yield run
+    if (words := _unwrapped(run.words)) and words != run.words:
+        run = run._replace(words=words, is_direct=False)
+        yield run
+    scripts = [word for word in run.operands if word not in ("pipefail", "errexit")]
+    if _SHELL.fullmatch(run.name) and "c" in run.options and scripts:
+        yield from _of_script(scripts[0], run)
+
+
 class Commands:
     def __init__(self, container: Fields) -> None:
         self._container = container
-        self._arguments = [
-            str(word) for key in ("command", "args") for word in container.listed(key)
-        ]
+        self._arguments = [*map(str, container.listed("command") + container.listed("args"))]
+        given = [*self._given()]
+        self.runs = [run for each in given for run in _started_by(each)]
+        values = (str(each.get("value", "")) for each in container.mappings("env"))
+        self._texts = [*self._arguments, *values, *(word for run in given for word in run.words)]
 
     def _given(self) -> Iterator[Invocation]:
         container = self._container
@@ -139,23 +150,6 @@ class Commands:
         for role, holder in (hooks | {probe: container.peek(probe) for probe in _PROBES}).items():
             if words := [*map(str, holder.peek("exec").listed("command"))]:
                 yield Invocation(words, role, holder.place, role != "preStop", True)
-
-    @cached_property
-    def runs(self) -> list[Invocation]:
-        found = []
-        for given in self._given():
-            found.append(run := given)
-            if (words := _unwrapped(given.words)) and words != given.words:
-                found.append(run := given._replace(words=words, is_direct=False))
-            scripts = [word for word in run.operands if word not in ("pipefail", "errexit")]
-            if _SHELL.fullmatch(run.name) and "c" in run.options and scripts:
-                found += _of_script(scripts[0], run)
-        return found
-
-    @cached_property
-    def _texts(self) -> list[str]:
-        values = (str(each.get("value", "")) for each in self._container.mappings("env"))
-        return [*self._arguments, *values, *(word for run in self._given() for word in run.words)]
 
     @cached_property
     def mentioned(self) -> set[str]:

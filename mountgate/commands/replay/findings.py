@@ -1,12 +1,12 @@
 """What replay reports. schemas/replay-report.json is generated from it."""
 
-from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 import msgspec
 
 from mountgate.commands.replay.advice import Advice
 from mountgate.kube.manifest.located import Location
+from mountgate.text import at_most, link
 from mountgate.verdict.results import Verdict
 
 Severity = Literal["break", "warning"]
@@ -43,6 +43,7 @@ WARNINGS = {
 }
 KINDS = BREAKS | WARNINGS
 """The worst come first."""
+_MOST_NAMED = 3
 
 
 class WorkloadFault(NamedTuple):
@@ -82,6 +83,23 @@ class ReplayFinding(msgspec.Struct, kw_only=True):
     others: list[str] = []
     """The paths of some of the other places."""
 
+    @property
+    def place(self) -> Location:
+        return Location(self.file, self.line, self.template)
+
+    @property
+    def address(self) -> str:
+        return link(self.report) or self.report
+
+    @property
+    def sentence(self) -> str:
+        """Its message, with how often it occurs."""
+        if self.count == 1:
+            return self.message
+        others = [each for each in dict.fromkeys(self.others) if each != self.path]
+        also = f"; also {', '.join(at_most(others, _MOST_NAMED))}" if others else ""
+        return f"{self.message} ({self.count} times{also})"
+
 
 class Notice(msgspec.Struct):
     file: str
@@ -90,6 +108,10 @@ class Notice(msgspec.Struct):
     message: str
     template: str = ""
     kind: NoticeKind = "stand-in"
+
+    @property
+    def place(self) -> Location:
+        return Location(self.file, self.line, self.template)
 
 
 class ReplayReport(msgspec.Struct, kw_only=True):
@@ -110,15 +132,14 @@ class ReplayReport(msgspec.Struct, kw_only=True):
     outdated: int = 0
     """Entries of the baseline that match nothing."""
 
+    def worst_first(self) -> list[ReplayFinding]:
+        kinds = [*KINDS]
+        return sorted(self.findings, key=lambda each: (each.severity, kinds.index(each.kind)))
+
+    def shown_notices(self, is_verbose: bool = False) -> list[Notice]:
+        return [each for each in self.notices if is_verbose or each.kind != "stand-in"]
+
     def verdict(self, fail_on_warning: bool) -> Verdict:
         if any(each.severity == "break" or fail_on_warning for each in self.findings):
             return "rejected"
         return "inconclusive" if self.errors else "accepted"
-
-
-def place_of(about: ReplayFinding | Notice) -> Location:
-    return Location(about.file, about.line, about.template)
-
-
-def worst_first(findings: Iterable[ReplayFinding]) -> list[ReplayFinding]:
-    return sorted(findings, key=lambda each: (each.severity != "break", [*KINDS].index(each.kind)))

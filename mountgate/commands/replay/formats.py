@@ -2,23 +2,15 @@
 
 import hashlib
 import os
+import re
 import urllib.parse
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from mountgate import __version__, storage
-from mountgate.commands.replay.findings import (
-    KINDS,
-    WARNINGS,
-    Notice,
-    ReplayFinding,
-    ReplayReport,
-    place_of,
-    worst_first,
-)
+from mountgate.commands.replay.findings import KINDS, WARNINGS, Notice, ReplayFinding, ReplayReport
 from mountgate.commands.replay.inputs import STDIN
-from mountgate.commands.replay.output import address, sentence
 from mountgate.kube.manifest.located import Location
 from mountgate.text import one_line, printable
 from mountgate.verdict.reports import junit
@@ -28,37 +20,31 @@ _LEVELS = {"break": "error", "warning": "warning"}
 
 def _source(about: ReplayFinding | Notice) -> tuple[str, int]:
     """Return a file that exists. The lines of Helm's output are not those of its template."""
-    return (
-        (about.template, 1) if about.template and about.file == STDIN else (about.file, about.line)
-    )
+    if about.template and about.file == STDIN:
+        return about.template, 1
+    return about.file, about.line
+
+
+def _escaped(text: str, special: str = "[%]") -> str:
+    return re.sub(special, lambda found: f"%{ord(found[0]):02X}", one_line(text))
 
 
 def _command(level: str, about: ReplayFinding | Notice, title: str, *lines: str) -> str:
-    def escaped(value: str, also: str = "") -> str:
-        for character in f"%{also}":
-            value = value.replace(character, f"%{ord(character):02X}")
-        return value
-
     file, line = _source(about)
-    properties = {"file": file, "line": str(line), "title": title}
-    listed = ",".join(
-        f"{name}={escaped(one_line(value), ':,')}" for name, value in properties.items()
-    )
-    return f"::{level} {listed}::" + "%0A".join(escaped(one_line(line)) for line in lines)
+    properties = f"file={_escaped(file, '[%:,]')},line={line},title={_escaped(title, '[%:,]')}"
+    return f"::{level} {properties}::" + "%0A".join(map(_escaped, lines))
 
 
 def annotations(report: ReplayReport, is_verbose: bool) -> Iterator[str]:
     """GitHub shows only ten of a level, so the worst come first."""
     for error in report.errors:
         yield _command("error", error, error.workload or "mountgate replay", error.message)
-    for each in worst_first(report.findings):
+    for each in report.worst_first():
         title = f"{each.workload}, container {each.container}"
-        yield _command(
-            _LEVELS[each.severity], each, title, sentence(each), each.suggestion, address(each)
-        )
-    for notice in sorted(report.notices, key=lambda notice: notice.kind):
-        if is_verbose or notice.kind != "stand-in":
-            yield _command("notice", notice, notice.workload, notice.message)
+        lines = each.sentence, each.suggestion, each.address
+        yield _command(_LEVELS[each.severity], each, title, *lines)
+    for notice in sorted(report.shown_notices(is_verbose), key=lambda notice: notice.kind):
+        yield _command("notice", notice, notice.workload, notice.message)
 
 
 def _located(about: ReplayFinding | Notice, level: str, text: str) -> dict[str, object]:
@@ -76,14 +62,14 @@ def _located(about: ReplayFinding | Notice, level: str, text: str) -> dict[str, 
 
 def _result(finding: ReplayFinding) -> dict[str, object]:
     where = f"{finding.workload}, container {finding.container}"
-    text = f"{where}: {sentence(finding)} {finding.suggestion}"
+    text = f"{where}: {finding.sentence} {finding.suggestion}"
     identity = repr((finding.kind, finding.workload, finding.container, finding.path))
     return _located(finding, _LEVELS[finding.severity], text) | {
         "ruleId": finding.kind,
         "ruleIndex": [*KINDS].index(finding.kind),
         "occurrenceCount": finding.count,
         "partialFingerprints": {"mountgate/v1": hashlib.sha256(identity.encode()).hexdigest()},
-        "properties": {"report": address(finding)},
+        "properties": {"report": finding.address},
     }
 
 
@@ -98,13 +84,13 @@ def sarif(report: ReplayReport) -> str:
         for kind, words in KINDS.items()
     ]
     notices = [_located(each, "error", each.message) for each in report.errors]
-    notices += [_located(n, "note", n.message) for n in report.notices if n.kind != "stand-in"]
+    notices += [_located(each, "note", each.message) for each in report.shown_notices()]
     run = {
         "tool": {"driver": {"name": "mountgate", "version": __version__, "rules": rules}},
         "invocations": [
             {"executionSuccessful": not report.errors, "toolExecutionNotifications": notices}
         ],
-        "results": [_result(each) for each in worst_first(report.findings)],
+        "results": [_result(each) for each in report.worst_first()],
     }
     return storage.as_json({"version": "2.1.0", "runs": [run]})
 
@@ -114,15 +100,15 @@ def junit_xml(
 ) -> str:
     """Each finding is a case, and so is each workload that has none."""
     suite = Element("testsuite", name="mountgate replay")
-    for each in worst_first(report.findings):
-        file, message = each.template or each.file, sentence(each)
+    for each in report.worst_first():
+        file, message = each.template or each.file, each.sentence
         name = f"{each.workload} {each.container} {each.kind} {each.path}"
-        text = f"{place_of(each)}: {message}\n{each.suggestion}\n{address(each)}"
+        text = f"{each.place}: {message}\n{each.suggestion}\n{each.address}"
         if each.severity == "break" or fail_on_warning:
             junit.add_case(suite, file, name, "failure", text, type=each.kind, message=message)
         else:
             junit.add_case(suite, file, name, "system-out", text)
-    for notice in (*report.errors, *(n for n in report.notices if n.kind != "stand-in")):
+    for notice in (*report.errors, *report.shown_notices()):
         name = f"{notice.workload} line {notice.line}".lstrip()
         tag = "skipped" if notice.kind == "passed-over" else "error"
         junit.add_case(suite, notice.template or notice.file, name, tag, message=notice.message)

@@ -38,12 +38,12 @@ class Life:
             node.sandbox.call(_plant, entries)
         pod = node.submit([*stand_in.objects(0), stand_in.pod(0)])
         views = {}
-        for container, own in stand_in.mounts.items():
+        for container, own in stand_in.containers.items():
             if (running := pod.containers[container.name]).is_running():
-                views[container] = view = View(running, own, stand_in.layout.workload)
+                views[container] = view = View(running, own)
                 self.faults += [*view.compare(""), *view.try_access(stand_in.has_ids)]
             else:
-                self.faults += self._of_first_refusal(container, running.refusal)
+                self.faults += self._of_first_refusal(own, running.refusal)
         lasting = {container: view for container, view in views.items() if container.is_lasting}
         updated = stand_in.objects(1)
         if lasting and not self.blamed:
@@ -65,34 +65,30 @@ class Life:
         node.sync()
         for container, view in views.items():
             self.faults += view.compare(" after an update", version=1)
-            if self._is_known and not any(map(container.outer, stand_in.mounts[container])):
+            if self._is_known and not any(mount.outer for mount in stand_in.containers[container]):
                 continue
             view.container.restart()
             if view.container.is_running():
                 self.faults += view.compare(" after a restart", version=1, restarted=True)
             else:
                 refusal = view.container.refusal
-                mount = causes.of_refusal(refusal, stand_in.mounts[container])
+                mount = causes.of_refusal(refusal, stand_in.containers[container])
                 words = "cannot start again after an update"
                 self.faults.append(_refused(mount, words, refusal, causes.of_nesting(mount)))
 
     @cached_property
     def _unfilled(self) -> dict[WorkloadMount, list[WorkloadFault]]:
-        every = (mount for own in self._stand_in.mounts.values() for mount in own)
-        return {mount: [*causes.of_unfilled_volume(mount)] for mount in every}
+        return {mount: [*causes.of_unfilled_volume(mount)] for mount in self._stand_in.mounts}
 
-    def _of_first_refusal(
-        self, container: WorkloadContainer, refusal: str
-    ) -> Iterator[WorkloadFault]:
-        every, unfilled = self._stand_in.mounts, self._unfilled
-        if any(unfilled.values()):
-            for mount in filter(unfilled.get, every[container]):
+    def _of_first_refusal(self, own: list[WorkloadMount], refusal: str) -> Iterator[WorkloadFault]:
+        if any(self._unfilled.values()):
+            for mount in filter(self._unfilled.get, own):
                 self.blamed.add(mount)
-                yield from unfilled[mount]
+                yield from self._unfilled[mount]
             return
-        self.blamed.add(mount := causes.of_refusal(refusal, every[container]))
+        self.blamed.add(mount := causes.of_refusal(refusal, own))
         if not causes.meets_stand_in_image(mount):
-            remedy = causes.of_nesting(mount) if container.outer(mount) else advice.OTHER_PATH
+            remedy = causes.of_nesting(mount) if mount.outer else advice.OTHER_PATH
             yield _refused(mount, "cannot start", refusal, remedy)
 
     def _look_for_remains(self, pod: harness.Pod, directories: list[str]) -> None:
@@ -100,7 +96,7 @@ class Life:
             for directory in directories:
                 pod.assert_gone(directory)
         except Violation as violation:
-            first = next(self._stand_in.layout.mounts())
+            first = self._stand_in.layout.mounts[0]
             self.faults.append(first.fault("left-behind", str(violation), advice.NODE_FAULT))
 
 

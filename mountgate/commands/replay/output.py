@@ -4,38 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from rich.console import Console
 
-from mountgate.commands.replay.findings import (
-    Notice,
-    ReplayFinding,
-    ReplayReport,
-    place_of,
-    worst_first,
-)
-from mountgate.text import at_most, counted, first_of, link, one_line
+from mountgate.commands.replay.findings import Notice, ReplayFinding, ReplayReport
+from mountgate.text import counted, first_of, one_line
 from mountgate.verdict.reports import terminal
 from mountgate.verdict.results import Verdict
 
 _MOST_NOTICES = 20
 _MOST_ERRORS = 50
-_MOST_NAMED = 3
 _MOST_KINDS = 12
-
-
-def address(finding: ReplayFinding) -> str:
-    return link(finding.report) or finding.report
-
-
-def sentence(finding: ReplayFinding) -> str:
-    """Return its message, with how often it occurs."""
-    if finding.count == 1:
-        return finding.message
-    others = [each for each in dict.fromkeys(finding.others) if each != finding.path]
-    also = f"; also {', '.join(at_most(others, _MOST_NAMED))}" if others else ""
-    return f"{finding.message} ({finding.count} times{also})"
-
-
-def _line(notice: Notice) -> str:
-    return ": ".join(filter(None, (str(place_of(notice)), notice.workload, notice.message)))
 
 
 def _folded(notices: Iterable[Notice], most: int | None) -> Iterator[str]:
@@ -45,7 +21,8 @@ def _folded(notices: Iterable[Notice], most: int | None) -> Iterator[str]:
         alike.setdefault((notice.file, notice.message), []).append(notice)
     for same in [*alike.values()][:most]:
         _, *others = dict.fromkeys(each.workload or f"line {each.line}" for each in same)
-        yield _line(same[0]) + (f" (Also {first_of(others)}.)" if others else "")
+        line = ": ".join(filter(None, (str(same[0].place), same[0].workload, same[0].message)))
+        yield f"{line} (Also {first_of(others)}.)" if others else line
     if most and len(alike) > most:
         yield f"… and {len(alike) - most} more, which --json lists"
 
@@ -78,30 +55,28 @@ def show_errors(out: Console, errors: Sequence[Notice]) -> None:
 
 
 def _show_finding(out: Console, first: ReplayFinding, others: Sequence[ReplayFinding]) -> None:
-    rows = [("change", [first.suggestion]), ("report", [address(first)])]
+    rows = [("change", [first.suggestion]), ("report", [first.address])]
     if others:
         rows.insert(0, ("also in", [first_of([each.workload for each in others])]))
     terminal.show_block(
         out,
         first.severity.upper(),
-        f"{place_of(first)}  {first.workload}, container {first.container}",
+        f"{first.place}  {first.workload}, container {first.container}",
         is_grave=first.severity == "break",
         remarks=[first.kind],
-        message=[sentence(first)],
+        message=[first.sentence],
         rows=rows,
     )
 
 
 def show(out: Console, report: ReplayReport, verdict: Verdict, is_verbose: bool) -> None:
-    notices = [each for each in report.notices if is_verbose or each.kind != "stand-in"]
-    for text in _folded(notices, None if is_verbose else _MOST_NOTICES):
+    for text in _folded(report.shown_notices(is_verbose), None if is_verbose else _MOST_NOTICES):
         out.print(one_line(f"notice {text}"), style="dim")
     for each in report.accepted if is_verbose else ():
-        text = f"accepted {place_of(each)}: {each.workload}: {sentence(each)}"
-        out.print(one_line(text), style="dim")
+        out.print(one_line(f"accepted {each.place}: {each.workload}: {each.sentence}"), style="dim")
     alike: dict[object, list[ReplayFinding]] = {}
-    for finding in worst_first(report.findings):
-        alike.setdefault((finding.file, sentence(finding), finding.suggestion), []).append(finding)
+    for finding in report.worst_first():
+        alike.setdefault((finding.file, finding.sentence, finding.suggestion), []).append(finding)
     for first, *others in alike.values():
         _show_finding(out, first, others)
     if report.passed_over:

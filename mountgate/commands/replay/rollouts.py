@@ -19,7 +19,7 @@ def _is_about(annotation: str, kind: str) -> bool:
 
 
 def follows(workload: Workload, changed: Object) -> bool:
-    if changed.kind not in OBJECT_KINDS.values():
+    if not changed.is_secret_or_config_map:
         return False
     own = workload.metadata.peek("annotations")
     for key, value in (workload.metadata.peek("labels") | own).items():

@@ -17,10 +17,13 @@ from mountgate.commands.replay.findings import (
     ReplayReport,
     WorkloadFault,
 )
-from mountgate.commands.replay.workload import Stage, WorkloadReplay
+from mountgate.commands.replay.layout import WorkloadMount
+from mountgate.commands.replay.life import Life
+from mountgate.commands.replay.standins import StandIn
+from mountgate.commands.replay.workload import WorkloadReplay
 from mountgate.errors import Crash, SetupError, Timeout, Unsupported, Violation
 from mountgate.harness import Node
-from mountgate.kube.manifest.inventory import Inventory, Other
+from mountgate.kube.manifest.inventory import Inventory
 from mountgate.kube.manifest.located import Location, Unusable
 from mountgate.kube.manifest.workloads import PATCH, PassedOver, Workload
 from mountgate.node.kernel import probes
@@ -32,7 +35,6 @@ from mountgate.trial.subject import Subject
 from mountgate.verdict.reports.progress import ProgressLine
 
 _MOST_LISTED = 10_000
-_MOST_KINDS = 200
 _MOST_OTHERS = 20
 _MOST_FAILURES = 3
 """After so many workloads in a row, it is the node that does not work."""
@@ -96,6 +98,7 @@ class Replayer(contextlib.ExitStack):
     def __init__(
         self, rules: Rules, acceptance: Acceptance, pool: Pool, subject: Subject, is_known: bool
     ) -> None:
+        """`is_known` says that the node is the default model, which is not itself under test."""
         super().__init__()
         self.acceptance = acceptance
         self.report = ReplayReport(
@@ -124,15 +127,13 @@ class Replayer(contextlib.ExitStack):
             self.report.unlisted += 1
 
     def read(self, files: Sequence[str]) -> None:
-        report, counts = self.report, self.report.passed_over
+        report = self.report
         for left in self._inventory.add(inputs.read(files)):
-            if isinstance(left, Other):
-                kind = left.kind if left.kind in counts or len(counts) < _MOST_KINDS else "other"
-                counts[kind] = counts.get(kind, 0) + 1
-            elif isinstance(left, PassedOver):
+            if isinstance(left, PassedOver):
                 self._note("passed-over", left.place, left.title, left.reason)
             else:
                 self._note("unusable", left.place, "", left.cause)
+        report.passed_over = self._inventory.others
         errors, report.errors = report.errors, []
         for error in errors:
             if self._inventory.is_patch(error.file):
@@ -147,26 +148,26 @@ class Replayer(contextlib.ExitStack):
             if self._inventory.is_patch((place := workload.spec.place).file):
                 self._note("passed-over", place, workload.title, PATCH)
             elif self._failures >= _MOST_FAILURES:
-                self._note(
-                    "not-judged",
-                    place,
-                    workload.title,
-                    "It was not replayed, because the test node keeps failing.",
-                )
+                words = "It was not replayed, because the test node keeps failing."
+                self._note("not-judged", place, workload.title, words)
             else:
                 self._replay(workload)
         self.report.outdated = self.acceptance.outdated
 
-    def _stage(self) -> Stage:
+    def _start(self, mounts: list[WorkloadMount]) -> Life:
         if self._machine is None:
             machine = self._node.enter_context(self._pool.live_machine(self._subject, shared=False))
             self._machine, self._has_ids = machine, machine.sandbox.call(probes.has_other_ids)
-        return Stage(Node(self._machine), self._has_ids, self._is_known)
+        node = Node(self._machine)
+        life = Life(node, StandIn(mounts, node.scratch, self._has_ids), self._is_known)
+        life.run(self._rules.cycles)
+        return life
 
     def _replay(self, workload: Workload) -> None:
         report, place, title = self.report, workload.spec.place, workload.title
-        replay = WorkloadReplay(self._stage, self._rules.cycles, self._rules.complete)
-        if error := annotated(workload)[1]:
+        replay = WorkloadReplay(self._start, self._rules.complete)
+        ignored, error = annotated(workload)
+        if error:
             self._note("unusable", error.place, title, error.cause)
         try:
             replay.run(workload, self._inventory)
@@ -186,6 +187,6 @@ class Replayer(contextlib.ExitStack):
         for where, words in replay.notices:
             self._note("stand-in", where, title, words)
         faults = _distinct(replay.faults)
-        accepted = self.acceptance.accepted(workload, faults)
+        accepted = {each for each in faults if self.acceptance.accepts(workload, ignored, each)}
         report.findings += _findings(workload, (each for each in faults if each not in accepted))
         report.accepted += _findings(workload, (each for each in faults if each in accepted))

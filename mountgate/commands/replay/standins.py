@@ -5,11 +5,11 @@ or secret value can reach the node.
 """
 
 import posixpath
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from mountgate.commands.replay.checks import mount_points
 from mountgate.commands.replay.layout import WorkloadContainer, WorkloadLayout, WorkloadMount
-from mountgate.commands.replay.volumes import OBJECT_KINDS, FileSource, Object, WorkloadVolume
+from mountgate.commands.replay.volumes import FileSource, Object, WorkloadVolume
 from mountgate.harness import config_map, secret
 from mountgate.kube.manifest.located import Location
 from mountgate.kube.manifest.objects import Document
@@ -19,13 +19,19 @@ _KERNEL = ("/dev", "/proc", "/sys")
 _FIRST_ID = 1000
 
 
-def is_left_out(mount: WorkloadMount) -> bool:
+def _is_left_out(mount: WorkloadMount) -> bool:
     """Tell whether a mount cannot be stood in for."""
-    is_kernels = mount.volume.kind == "hostPath" and not mount.is_implicit
-    is_kernels = is_kernels and any(is_within(mount.path, top) for top in _KERNEL)
-    if mount.is_implicit and (outer := mount.container.outer(mount)):
-        return is_left_out(outer)
-    return is_kernels or (mount.sub_path is None and mount.volume.from_api)
+    if mount.is_implicit:
+        return bool(mount.outer and _is_left_out(mount.outer))
+    if mount.volume.kind == "hostPath":
+        return any(is_within(mount.path, top) for top in _KERNEL)
+    return mount.sub_path is None and mount.volume.from_api
+
+
+def possible(layout: WorkloadLayout, without: Collection[WorkloadMount]) -> list[WorkloadMount]:
+    """Return the mounts to replay. One that Kubernetes adds goes with the mount that it is in."""
+    rest = (mount for mount in layout.mounts if mount not in without and not _is_left_out(mount))
+    return [mount for mount in rest if not (mount.is_implicit and mount.outer in without)]
 
 
 def notices(layout: WorkloadLayout) -> Iterator[tuple[Location, str]]:
@@ -33,19 +39,15 @@ def notices(layout: WorkloadLayout) -> Iterator[tuple[Location, str]]:
         if mounts[0].is_implicit:
             continue
         if not volume.from_api and volume.kind != "emptyDir":
-            yield (
-                volume.source.place,
-                f"Volume {volume.name} ({volume.kind}) was replaced by a stand-in.",
-            )
-        for each, place in ((each.object, each.place) for each in volume.projections):
-            if not each.source:
-                yield (
-                    place,
-                    f"{each.kind} {each.name} is not in the input, so its content was made up.",
-                )
-            elif each.kind not in (*OBJECT_KINDS.values(), "downwardAPI"):
-                yield place, f"The content of the {each.kind} was made up."
-        for mount in filter(is_left_out, mounts):
+            words = f"Volume {volume.name} ({volume.kind}) was replaced by a stand-in."
+            yield volume.source.place, words
+        for each in volume.projections:
+            kind, name = each.object.kind, each.object.name
+            if not each.object.source:
+                yield each.place, f"{kind} {name} is not in the input, so its content was made up."
+            elif not each.object.is_secret_or_config_map and kind != "downwardAPI":
+                yield each.place, f"The content of the {kind} was made up."
+        for mount in filter(_is_left_out, mounts):
             yield mount.place, f"The mount on {mount.path} was not replayed."
 
 
@@ -59,38 +61,28 @@ def _annotation(field: Object) -> str:
 
 
 def _projection(projection: FileSource) -> Document:
-    original = projection.object
-    items = [item.only("key", "path", "mode") for item in projection.items]
+    original, items = projection.object, [dict(item) for item in projection.items]
     if original.kind == "downwardAPI":
-        reference = {"fieldPath": f"metadata.annotations['{_annotation(original)}']"}
-        (item,) = (item.only("path", "mode") | {"fieldRef": reference} for item in projection.items)
-        return {"downwardAPI": {"items": [item]}}
+        del items[0]["key"]
+        items[0]["fieldRef"] = {"fieldPath": f"metadata.annotations['{_annotation(original)}']"}
+        return {"downwardAPI": {"items": items}}
     source = {"name": _name(original), "items": items, "optional": projection.is_optional}
     return {"configMap" if original.kind == "ConfigMap" else "secret": source}
 
 
 class StandIn:
-    def __init__(
-        self,
-        layout: WorkloadLayout,
-        without: Collection[WorkloadMount],
-        scratch: str,
-        has_ids: bool,
-    ) -> None:
+    def __init__(self, mounts: Sequence[WorkloadMount], scratch: str, has_ids: bool) -> None:
         """`has_ids` says that the node has users and groups other than root."""
-        self.layout, self.has_ids, self._scratch = layout, has_ids, scratch
-        self.mounts: dict[WorkloadContainer, list[WorkloadMount]] = {}
-        for mount in layout.mounts():
-            outer = mount.container.outer(mount) if mount.is_implicit else None
-            if mount not in without and outer not in without and not is_left_out(mount):
-                self.mounts.setdefault(mount.container, []).append(mount)
-        self._volumes = [*dict.fromkeys(m.volume for own in self.mounts.values() for m in own)]
+        self.mounts, self.layout = mounts, mounts[0].layout
+        self.has_ids, self._scratch = has_ids, scratch
+        self.containers: dict[WorkloadContainer, list[WorkloadMount]] = {}
+        for mount in mounts:
+            self.containers.setdefault(mount.container, []).append(mount)
+        self._volumes = [*dict.fromkeys(mount.volume for mount in mounts)]
         self._objects = {each.object: None for v in self._volumes for each in v.projections}
-        self._prepared = {
-            outer.volume
-            for outer, _ in mount_points.needing_one(layout)
-            if mount_points.is_prepared(layout, outer)
-        }
+        outers = (mount.outer for mount in self.layout.mounts if mount.outer)
+        closed = filter(mount_points.makes_no_mount_point, outers)
+        self._prepared = {outer.volume for outer in closed if mount_points.is_prepared(outer)}
         self._ids: dict[object, int] = {0: 0}
 
     def _host_path(self, volume: WorkloadVolume) -> str | None:
@@ -106,26 +98,24 @@ class StandIn:
         entries = {
             path: not self._is_file(v) for v in self._volumes if (path := self._host_path(v))
         }
-        for inner in (mount for own in self.mounts.values() for mount in own):
-            outer = inner.container.outer(inner)
+        for inner in self.mounts:
+            outer = inner.outer
             if outer and entries.get(top := self._host_path(outer.volume) or ""):
                 entries[posixpath.join(top, outer.in_volume(inner.path))] = not inner.is_file
         return dict(sorted(entries.items()))
 
     def _volume(self, volume: WorkloadVolume) -> Document:
         if path := self._host_path(volume):
-            return {
-                "hostPath": {"path": path, "type": "File" if self._is_file(volume) else "Directory"}
-            }
+            kind = "File" if self._is_file(volume) else "Directory"
+            return {"hostPath": {"path": path, "type": kind}}
         if volume.kind == "emptyDir":
             return {"emptyDir": {}}
         sources, mode = [*map(_projection, volume.projections)], volume.source.only("defaultMode")
         if volume.kind == "projected":
             return {"projected": {"sources": sources} | mode}
         if volume.kind == "downwardAPI":
-            return {
-                "downwardAPI": {"items": [s["downwardAPI"]["items"][0] for s in sources]} | mode
-            }
+            items = [source["downwardAPI"]["items"][0] for source in sources]
+            return {"downwardAPI": {"items": items} | mode}
         source = sources[0][volume.kind] | mode
         if volume.kind == "secret":
             source["secretName"] = source.pop("name")
@@ -139,7 +129,7 @@ class StandIn:
         mounts = [
             {"name": mount.volume.name, "mountPath": mount.path, "subPath": mount.sub_path or ""}
             | mount.written.only("readOnly")
-            for mount in self.mounts[container]
+            for mount in self.containers[container]
         ]
         ids = {"runAsUser": container.user, "runAsGroup": container.security.get("runAsGroup", 0)}
         security = {key: self._id(value) for key, value in ids.items() if self.has_ids}
@@ -149,11 +139,10 @@ class StandIn:
         security, groups = self.layout.workload.spec.section("securityContext"), Document()
         if self.has_ids:
             groups = {key: self._id(value) for key, value in security.only("fsGroup").items()}
-            groups["supplementalGroups"] = [
-                self._id(n or 0) for n in security.listed("supplementalGroups")
-            ]
+            others = security.listed("supplementalGroups")
+            groups["supplementalGroups"] = [self._id(group or 0) for group in others]
         spec = {
-            "containers": [*map(self._container, self.mounts)],
+            "containers": [*map(self._container, self.containers)],
             "volumes": [{"name": volume.name} | self._volume(volume) for volume in self._volumes],
             "securityContext": groups,
         }

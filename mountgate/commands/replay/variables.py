@@ -18,18 +18,16 @@ class Variables:
         self, container: Fields, workload: Workload, pod_name: str | None, inventory: Inventory
     ) -> None:
         self._container, self._workload, self._inventory = container, workload, inventory
-        self._fields = {"metadata.name": pod_name, "metadata.namespace": workload.namespace}
+        fields = {"metadata.name": pod_name, "metadata.namespace": workload.namespace}
         for section in ("labels", "annotations"):
             pairs = workload.metadata.peek(section).items()
-            self._fields |= {f"metadata.{section}['{key}']": str(value) for key, value in pairs}
+            fields |= {f"metadata.{section}['{key}']": str(value) for key, value in pairs}
         self._expanded = 0
         self._values: dict[str, str | None] = {}
         """None for a value that only the cluster knows."""
         for variable in container.mappings("env"):
             if "valueFrom" in variable:
-                value = self._fields.get(
-                    str(variable.peek("valueFrom", "fieldRef").get("fieldPath"))
-                )
+                value = fields.get(str(variable.peek("valueFrom", "fieldRef").get("fieldPath")))
             else:
                 value = self.expand(str(variable.get("value", "")))
             self._values[str(variable.get("name"))] = value

@@ -9,8 +9,7 @@ from mountgate.commands.replay import advice, causes, rollouts
 from mountgate.commands.replay.findings import WorkloadFault
 from mountgate.commands.replay.layout import WorkloadMount
 from mountgate.commands.replay.paths import real
-from mountgate.commands.replay.volumes import OBJECT_KINDS, WorkloadFile
-from mountgate.kube.manifest.workloads import Workload
+from mountgate.commands.replay.volumes import Object
 from mountgate.node.kernel.identity import ROOT
 from mountgate.node.observe import container as observe
 from mountgate.node.observe import files
@@ -22,12 +21,23 @@ def _what(found: bytes | files.NotAFile | None) -> str:
     return "another file" if found else "absent"
 
 
+def _of_file(
+    mount: WorkloadMount, path: str, seen: files.Files, is_old: bool, when: str
+) -> WorkloadFault:
+    if is_old:
+        message = f"{path} still has its old content{when}."
+        return mount.fault("update-lost", message, advice.NODE_FAULT, path)
+    remedy = causes.of_absence(path, mount)
+    if path in seen:
+        message = f"{path} is hidden by {_what(seen[path])}{when}."
+        return mount.fault("key-hidden", message, remedy, path)
+    return mount.fault("key-missing", f"{path} is missing from the container{when}.", remedy, path)
+
+
 class View:
-    def __init__(
-        self, container: harness.Container, mounts: Sequence[WorkloadMount], workload: Workload
-    ) -> None:
-        self.container = container
-        self._mounts, self._workload = [*mounts], workload
+    def __init__(self, container: harness.Container, mounts: Sequence[WorkloadMount]) -> None:
+        self.container, self._mounts = container, [*mounts]
+        self._workload = mounts[0].layout.workload
         self._told: set[str] = set()
         """The paths that have had a fault, so that each has one."""
 
@@ -54,14 +64,18 @@ class View:
             elif mount.is_absent:
                 yield self._absent(mount, seen)
             elif is_emptied:
-                if not all(
-                    rollouts.follows(self._workload, file.object) for file in wrong.values()
-                ):
+                changed = {file.object for file in wrong.values()}
+                if not all(rollouts.follows(self._workload, each) for each in changed):
                     message = f"The subPath directory {mount.path} is emptied by an update."
                     yield mount.fault("subpath-emptied", message, advice.SUBPATH_DIRECTORY)
             else:
                 for path, file in wrong.items():
-                    yield from self._of_file(mount, path, file, seen, when, restarted)
+                    is_old = seen.get(path) == file.object.value(file.key, 0)
+                    if is_old and mount.sub_path and not restarted:
+                        yield from self._of_stale(mount, path, file.object)
+                    else:
+                        self._told.add(path)
+                        yield _of_file(mount, path, seen, is_old, when)
                 continue
             self._mounts.remove(mount)
 
@@ -77,43 +91,20 @@ class View:
             doubt = causes.FILLED_LATER
         return mount.fault("subpath-absent", message, advice.ABSENT_SUBPATH.unless(doubt))
 
-    def _of_file(
-        self,
-        mount: WorkloadMount,
-        path: str,
-        file: WorkloadFile,
-        seen: files.Files,
-        when: str,
-        restarted: bool,
-    ) -> Iterator[WorkloadFault]:
-        is_old = seen.get(path) == file.object.value(file.key, 0)
-        if is_old and mount.sub_path and not restarted:
-            workload = self._workload
-            if not rollouts.follows(workload, file.object) and not rollouts.is_brief(workload):
-                message = f"{path} gets no update until the container restarts."
-                is_object = file.object.kind in OBJECT_KINDS.values()
-                remedy = advice.SUBPATH_FILE if is_object else advice.SUBPATH_RENEWED
-                yield mount.fault("stale-subpath", message, remedy, path)._replace(cause="")
-            return
-        self._told.add(path)
-        if is_old:
-            message = f"{path} still has its old content{when}."
-            yield mount.fault("update-lost", message, advice.NODE_FAULT, path)
-        elif path in seen:
-            message = f"{path} is hidden by {_what(seen[path])}{when}."
-            yield mount.fault("key-hidden", message, causes.of_absence(path, mount), path)
-        else:
-            message = f"{path} is missing from the container{when}."
-            yield mount.fault("key-missing", message, causes.of_absence(path, mount), path)
+    def _of_stale(self, mount: WorkloadMount, path: str, source: Object) -> Iterator[WorkloadFault]:
+        if not rollouts.follows(self._workload, source) and not rollouts.is_brief(self._workload):
+            message = f"{path} gets no update until the container restarts."
+            is_object = source.is_secret_or_config_map
+            remedy = advice.SUBPATH_FILE if is_object else advice.SUBPATH_RENEWED
+            yield mount.fault("stale-subpath", message, remedy, path)._replace(cause="")
 
     def try_access(self, has_ids: bool) -> Iterator[WorkloadFault]:
         for mount in self._mounts:
             is_asked = mount.written.get("readOnly") is False
             if is_asked and self.container.mounts().holding(real(mount.path)).read_only:
                 message = f"`readOnly: false` is ignored: {mount.path} is mounted read-only."
-                yield mount.fault("read-only-ignored", message, advice.ALWAYS_READ_ONLY)._replace(
-                    cause=""
-                )
+                fault = mount.fault("read-only-ignored", message, advice.ALWAYS_READ_ONLY)
+                yield fault._replace(cause="")
         owners = {path: m for m in self._mounts for path, _ in m.files if path not in self._told}
         if owners and (user := (first := self._mounts[0]).container.user):
             for path in self._denied([*owners]) if has_ids else self._closed([*owners], first):

@@ -1,14 +1,14 @@
 """What each volume of a pod is to hold, as far as the input tells."""
 
 import posixpath
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from mountgate.kube.manifest import sources, validate
 from mountgate.kube.manifest.inventory import Inventory
 from mountgate.kube.manifest.located import Fields, Location
+from mountgate.kube.manifest.objects import Document
 from mountgate.kube.manifest.sources import SourceObject
 from mountgate.kube.manifest.workloads import Workload
 
@@ -20,25 +20,16 @@ _HOST_FILES = ("File", "FileOrCreate", "Socket", "CharDevice", "BlockDevice")
 _DEFAULT_MODE = 0o644
 
 
-@dataclass(eq=False)
 class Object:
     """What files come from: a Secret or a ConfigMap, or else one field or token."""
 
-    kind: str
-    name: str
-    number: int
-    source: SourceObject | None
-    """None if it is not in the input."""
-    keys: dict[str, None]
-    """Those that it has, and those that it is taken to have."""
-
-    @property
-    def title(self) -> str:
-        return f"{self.kind}/{self.name}"
-
-    @property
-    def is_open(self) -> bool:
-        return self.source is None or self.source.is_open
+    def __init__(self, kind: str, name: str, number: int, source: SourceObject | None) -> None:
+        """`source` is None if it is not in the input."""
+        self.kind, self.name, self.number, self.source = kind, name, number, source
+        self.is_secret_or_config_map = kind in OBJECT_KINDS.values()
+        self.is_open = source is None or source.is_open
+        self.keys = dict.fromkeys(source.keys if source else ())
+        """Those that it has, and those that it is taken to have."""
 
     def assume(self, keys: Iterable[str]) -> None:
         """What is unknown is taken to be as the pod expects it."""
@@ -57,40 +48,25 @@ class WorkloadFile(NamedTuple):
     mode: int
     object: Object
     key: str
-    place: Location
 
 
 class FileSource(NamedTuple):
     """One source of a volume's files. With no items, each key is one."""
 
     object: Object
-    items: list[Fields]
+    items: Sequence[Document]
     is_optional: bool
     place: Location
 
 
-@dataclass(eq=False)
 class WorkloadVolume:
-    name: str
-    kind: str
-    source: Fields
-    projections: list[FileSource] = field(default_factory=list)
-
-    @property
-    def from_api(self) -> bool:
-        return self.kind in _FROM_API
-
-    @property
-    def is_read_only(self) -> bool:
-        return self.from_api or self.kind == "image" or self.source.get("readOnly", False)
-
-    @property
-    def is_host_file(self) -> bool:
-        return self.kind == "hostPath" and self.source.get("type") in _HOST_FILES
-
-    @property
-    def default_mode(self) -> int:
-        return int(self.source.get("defaultMode", _DEFAULT_MODE))
+    def __init__(self, name: str, kind: str, source: Fields) -> None:
+        self.name, self.kind, self.source = name, kind, source
+        self.from_api = kind in _FROM_API
+        self.is_read_only: bool = self.from_api or kind == "image" or source.get("readOnly", False)
+        self.is_host_file = kind == "hostPath" and source.get("type") in _HOST_FILES
+        self.default_mode: int = source.get("defaultMode", _DEFAULT_MODE)
+        self.projections: list[FileSource] = []
 
     @property
     def open_ended(self) -> Object | None:
@@ -110,24 +86,15 @@ class WorkloadVolume:
     @cached_property
     def asked(self) -> list[WorkloadFile]:
         """A path comes twice if two sources have it. A required key may be lacking."""
-        files, mode = list[WorkloadFile](), self.default_mode
+        files: list[WorkloadFile] = []
         for each in self.projections:
+            found, mode = each.object, self.default_mode
             if not each.items:
-                files += (
-                    WorkloadFile(key, mode, each.object, key, each.place)
-                    for key in each.object.keys
-                )
-            files += (
-                WorkloadFile(
-                    posixpath.normpath(i["path"]),
-                    i.get("mode", mode),
-                    each.object,
-                    i["key"],
-                    i.place,
-                )
-                for i in each.items
-                if i["key"] in each.object.keys or not each.is_optional
-            )
+                files += (WorkloadFile(key, mode, found, key) for key in found.keys)
+            for item in each.items:
+                if item["key"] in found.keys or not each.is_optional:
+                    path = posixpath.normpath(item["path"])
+                    files.append(WorkloadFile(path, item.get("mode", mode), found, item["key"]))
             if len(files) > MOST_FILES:
                 raise each.place.refusal(f"This pod mounts more than {MOST_FILES:,} files.")
         return files
@@ -145,17 +112,11 @@ class WorkloadVolume:
         return found
 
 
-def _item(path: str, key: str, model: Fields) -> Fields:
-    item = Fields(model.place)
-    item.update(model.only("mode"), path=path, key=key)
-    return item
-
-
 class Volumes:
     """The volumes of one pod. Each is worked out when a mount first asks for it."""
 
     def __init__(self, workload: Workload, inventory: Inventory) -> None:
-        self.objects: dict[tuple[str, str], Object] = {}
+        self._objects: dict[tuple[str, str], Object] = {}
         self._workload, self._inventory = workload, inventory
         self._written = {each["name"]: each for each in workload.spec.entries("volumes")}
         self._known: dict[str, WorkloadVolume] = {}
@@ -169,12 +130,11 @@ class Volumes:
     def invented(self, name: str, kind: str, **fields: object) -> WorkloadVolume:
         """Return one that Kubernetes adds."""
         if name not in self._known:
-            volume = self._known[name] = WorkloadVolume(
-                name, kind, Fields(self._workload.spec.place)
-            )
-            volume.source.update(fields)
+            source = Fields(self._workload.spec.place)
+            source.update(fields)
+            volume = self._known[name] = WorkloadVolume(name, kind, source)
             if volume.from_api:
-                volume.projections = [*self._projections("serviceAccountToken", volume.source)]
+                volume.projections += self._projections("serviceAccountToken", source)
         return self._known[name]
 
     def _volume(self, name: str) -> WorkloadVolume:
@@ -190,32 +150,31 @@ class Volumes:
         return volume
 
     def _object(self, kind: str, name: str, source: SourceObject | None) -> Object:
-        keys = dict.fromkeys(source.keys if source else ())
-        self._keys += len(keys)
+        found = self._objects[kind, name] = Object(kind, name, len(self._objects), source)
+        self._keys += len(found.keys)
         if self._keys > 2 * MOST_FILES:
             cause = f"This pod's objects have more than {2 * MOST_FILES:,} keys."
             raise self._workload.spec.place.refusal(cause)
-        self.objects[kind, name] = Object(kind, name, len(self.objects), source, keys)
-        return self.objects[kind, name]
+        return found
 
-    def _projections(self, kind: str, source: Fields) -> Iterable[FileSource]:
+    def _projections(self, kind: str, source: Fields) -> Iterator[FileSource]:
         items = source.entries("items")
         if kind in OBJECT_KINDS:
             key = OBJECT_KINDS[kind], source.get("secretName") or source["name"]
-            found = self.objects.get(key) or self._object(
-                *key, self._inventory.find(*key, self._workload)
-            )
+            if not (found := self._objects.get(key)):
+                found = self._object(*key, self._inventory.find(*key, self._workload))
             found.assume(item["key"] for item in items)
-            return [FileSource(found, items, source.get("optional", False), source.place)]
-        if kind == "downwardAPI":
-            return [self._field(item) for item in items]
-        items = [_item(path, "token", source) for path in validate.own_paths(source)]
-        token = self._object(kind, str(len(self.objects)), SourceObject(["token"]))
-        return [FileSource(token, items, False, source.place)] if items else []
+            yield FileSource(found, items, source.get("optional", False), source.place)
+        elif kind == "downwardAPI":
+            yield from map(self._field, items)
+        else:
+            token = self._object(kind, str(len(self._objects)), SourceObject(["token"]))
+            files = [{"key": "token", "path": path} for path in validate.own_paths(source)]
+            yield FileSource(token, files, False, source.place)
 
     def _field(self, item: Fields) -> FileSource:
         """A name never changes, and a resource only with a resize."""
         path = item.section("fieldRef").get("fieldPath", "")
         source = SourceObject(["field"], immutable=not ("labels" in path or "annotations" in path))
-        found = self._object("downwardAPI", str(len(self.objects)), source)
-        return FileSource(found, [_item(item["path"], "field", item)], False, item.place)
+        found = self._object("downwardAPI", str(len(self._objects)), source)
+        return FileSource(found, [item.only("path", "mode") | {"key": "field"}], False, item.place)

@@ -10,7 +10,6 @@ import pickle
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from mountgate.kube.manifest import mentions, sources, workloads
 from mountgate.kube.manifest.located import Fields, Location, Unusable
@@ -23,6 +22,7 @@ CLAIM = "PersistentVolumeClaim"
 _KNOWN = (*POD_SPECS, "Secret", "ConfigMap", "ServiceAccount", CLAIM)
 _IN_EVERY_NAMESPACE = {"kube-root-ca.crt": "ca.crt", "openshift-service-ca.crt": "service-ca.crt"}
 _MOST_NAMESAKES = 100
+_MOST_KINDS = 200
 _SCHEMA = """
     create table workloads (file, content);
     create table objects (kind, name, namespace, file, content);
@@ -32,21 +32,17 @@ _SCHEMA = """
 """
 
 
-class Other(NamedTuple):
-    """An object that has no pod, and fills no volume."""
-
-    kind: str
-
-
 class Inventory(contextlib.AbstractContextManager["Inventory"]):
     def __init__(self) -> None:
+        self.others: dict[str, int] = {}
+        """How many objects of each kind have no pod, and fill no volume."""
         self._database = sqlite3.connect("")
         self._database.executescript(_SCHEMA)
 
     def __exit__(self, *_: object) -> None:
         self._database.close()
 
-    def add(self, readings: Iterable[Fields | Unusable]) -> Iterator[Unusable | PassedOver | Other]:
+    def add(self, readings: Iterable[Fields | Unusable]) -> Iterator[Unusable | PassedOver]:
         """Take in what can be used, and yield what cannot."""
         for reading in readings:
             try:
@@ -55,11 +51,11 @@ class Inventory(contextlib.AbstractContextManager["Inventory"]):
                 yield Unusable(refusal.place, refusal.cause)
             del reading  # Two of the largest would not fit in memory.
 
-    def _add(self, document: Fields) -> Iterator[PassedOver | Other]:
+    def _add(self, document: Fields) -> Iterator[PassedOver]:
         if not isinstance(kind := document.get("kind"), str):
             if {"apiVersion", "metadata"} <= document.keys():
                 raise document.place.refusal("`kind` is missing.")
-            yield Other("not a Kubernetes object")
+            self._count_other("not a Kubernetes object")
             return
         is_builtin = workloads.is_builtin(document)
         if is_builtin and kind not in _KNOWN and (meant := likest(kind[:99], _KNOWN, 0.9)):
@@ -84,7 +80,11 @@ class Inventory(contextlib.AbstractContextManager["Inventory"]):
                 row = document.place.file, pickle.dumps(found)
                 self._database.execute("insert into workloads values (?, ?)", row)
         if not found:
-            yield Other(kind[:63])
+            self._count_other(kind[:63])
+
+    def _count_other(self, kind: str) -> None:
+        kind = kind if kind in self.others or len(self.others) < _MOST_KINDS else "other"
+        self.others[kind] = self.others.get(kind, 0) + 1
 
     def _add_source(self, document: Fields) -> None:
         try:
@@ -115,9 +115,8 @@ class Inventory(contextlib.AbstractContextManager["Inventory"]):
         for kind, key in (("ConfigMap", "configMapGenerator"), ("Secret", "secretGenerator")):
             for generator in kustomization.mappings(key):
                 options = kustomization.peek("generatorOptions") | generator.peek("options")
-                source = SourceObject(
-                    [], is_open=True, is_renamed=not options.get("disableNameSuffixHash")
-                )
+                is_renamed = not options.get("disableNameSuffixHash")
+                source = SourceObject([], is_open=True, is_renamed=is_renamed)
                 self._insert(kind, str(generator.get("name")), None, generator.place, source)
 
     def _has(self, query: str, *arguments: object) -> bool:
@@ -206,7 +205,6 @@ def _is_like(name: str, other: str) -> bool:
         return True
     # A release's name makes all of its objects alike, so only the words that differ count.
     ours, theirs = name.split("-"), other.split("-")
-    own = [
-        [word for word in one if word not in two] for one, two in ((ours, theirs), (theirs, ours))
-    ]
-    return bool(likest("".join(own[0]), ("".join(own[1]),), 0.75))
+    only_ours = "".join(word for word in ours if word not in theirs)
+    only_theirs = "".join(word for word in theirs if word not in ours)
+    return bool(likest(only_ours, (only_theirs,), 0.75))

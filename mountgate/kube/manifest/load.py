@@ -31,6 +31,7 @@ _WORDS: dict[str, bool | None] = {
     for word in words.split()
     for spelling in (word, word.capitalize(), word.upper())
 } | {"": None}
+_TYPED = (":int", ":bool", ":null", ":float")
 _INTEGER = re.compile(
     r"[-+]?(0[xX][0-9a-fA-F]{1,16}|0[oO]?[0-7]{1,22}|0[bB][01]{1,64}|0|[1-9][0-9]{0,18})"
 )
@@ -39,9 +40,7 @@ _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]{1,100}(\.[0-9]*)?)([eE][-+]?[0-9]{1,2
 
 def _scalar(event: yaml.ScalarEvent) -> object:
     text: str = event.value
-    if not event.implicit[0] and not (event.tag or "").endswith(
-        (":int", ":bool", ":null", ":float")
-    ):
+    if not event.implicit[0] and not (event.tag or "").endswith(_TYPED):
         return text
     if text in _WORDS:
         return _WORDS[text]
@@ -81,6 +80,7 @@ class _Open:
                 return
             if key in own and key not in self.merged and own[key] and own[key] != value:
                 self.overridden.add(key)
+                own.overridden = self.overridden
             _assign(own, key, value, place)
 
     def _merge(self, own: Fields, sources: list[Any]) -> bool:
@@ -92,11 +92,6 @@ class _Open:
             for key, place in source.places.items():
                 _assign(own, key, source.get(key), place)
         return True
-
-    def closed(self) -> object:
-        if self.overridden and isinstance(self.value, Fields):
-            self.value.overridden = frozenset(self.overridden)
-        return self.value
 
 
 def _assign(fields: Fields, key: str, value: object, place: Location) -> None:
@@ -135,9 +130,9 @@ class _Builder:
             value, size, anchor = finished
             if anchor:
                 self._anchors[anchor] = value, size
-            if (count := self._values + 1) > MOST_VALUES:
+            self._values += 1
+            if self._values > MOST_VALUES:
                 raise self._place.refusal(f"One object has more than {MOST_VALUES:,} values.")
-            self._values = count
             if not stack:
                 yield value
             elif stack[-1].holds_objects and self._name_kind(value):
@@ -158,7 +153,7 @@ class _Builder:
             self._open(event)
         elif isinstance(event, yaml.CollectionEndEvent):
             done = self._stack.pop()
-            return done.closed(), done.size, done.anchor
+            return done.value, done.size, done.anchor
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 cause = "An alias has no anchor before it. Quote a value that starts with *."

@@ -39,7 +39,7 @@ class Fields(dict[str, Any]):
     def __init__(self, place: Location) -> None:
         self.place = place
         self.places: dict[str, Location] = {}
-        self.overridden: frozenset[str] | tuple[()] = ()
+        self.overridden: set[str] | tuple[()] = ()
         """The keys that are given twice, so that a value is lost."""
 
     def at(self, key: str) -> Location:

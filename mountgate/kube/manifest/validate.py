@@ -4,15 +4,7 @@ from collections.abc import Collection, Iterator
 
 from mountgate.kube.manifest import shapes, volume_fields
 from mountgate.kube.manifest.located import Fields
-from mountgate.kube.manifest.shapes import (
-    ANYTHING,
-    FLAG,
-    TEXT,
-    Partial,
-    Shape,
-    one_of,
-    template_hint,
-)
+from mountgate.kube.manifest.shapes import ANYTHING, FLAG, TEXT, Partial, Shape, one_of
 from mountgate.kube.manifest.volume_fields import ID, LABEL, amount
 
 MOST_MOUNTS = 2000
@@ -65,7 +57,11 @@ _OWN_PATHS = ("path", "credentialBundlePath", "keyPath", "certificateChainPath")
 
 def containers_of(spec: Fields) -> list[Fields]:
     """Return them in the order in which they start."""
-    return [*spec.entries("initContainers"), *spec.entries("containers")]
+    return [*spec.mappings("initContainers"), *spec.mappings("containers")]
+
+
+def mounts_of(spec: Fields) -> list[Fields]:
+    return [mount for each in containers_of(spec) for mount in each.mappings("volumeMounts")]
 
 
 def kind_of(volume: Fields) -> str:
@@ -156,8 +152,8 @@ def _container(container: Fields, kinds: dict[str, str]) -> None:
     for use in (*mounts, *devices):
         if (name := use["name"]) not in kinds:
             known = ", ".join([*kinds][:20]) or "none"
-            cause = f"No volume is named {name!r:.80}. The pod has {known}.{template_hint(name)}"
-            raise use.at("name").refusal(cause)
+            cause = f"No volume is named {name!r:.80}. The pod has {known}."
+            raise use.at("name").refusal(cause + shapes.template_hint(name))
     for mount in mounts:
         _mount(mount, container.section("securityContext").get("privileged", False))
     _unique(mounts, "mountPath", "mountPath")
@@ -180,7 +176,7 @@ def pod_spec(spec: Fields, claims: Collection[str]) -> None:
     kinds = {volume["name"]: kind_of(volume) for volume in volumes}
     kinds |= dict.fromkeys(claims, "persistentVolumeClaim")
     containers = containers_of(spec)
-    if sum(len(container.entries("volumeMounts")) for container in containers) > MOST_MOUNTS:
+    if len(mounts_of(spec)) > MOST_MOUNTS:
         raise spec.place.refusal(f"This pod has more than {MOST_MOUNTS} mounts.")
     for container in containers:
         _container(container, kinds)

@@ -26,7 +26,7 @@ PATCH = "It is a patch, and not a whole workload."
 
 class Workload(NamedTuple):
     kind: str
-    name: str
+    title: str
     namespace: str | None
     spec: Fields
     metadata: Fields
@@ -38,10 +38,6 @@ class Workload(NamedTuple):
     pod_names: list[str]
     """Empty if they are random."""
     is_custom: bool
-
-    @property
-    def title(self) -> str:
-        return f"{self.kind}/{self.name}"
 
 
 class PassedOver(NamedTuple):
@@ -67,19 +63,16 @@ def namespace_of(document: Fields) -> str | None:
 def _is_for_windows(spec: Fields) -> bool:
     systems = [spec.peek("os").get("name")]
     systems += [os for key, os in spec.peek("nodeSelector").items() if key.endswith("etes.io/os")]
-    containers = (*spec.mappings("initContainers"), *spec.mappings("containers"))
-    paths = (
-        mount.get("mountPath") for each in containers for mount in each.mappings("volumeMounts")
-    )
+    paths = (mount.get("mountPath") for mount in validate.mounts_of(spec))
     return "windows" in systems or any(re.match(r"[A-Za-z]:[/\\]|\\", str(path)) for path in paths)
 
 
 def _pod_names(document: Fields, owner: Fields) -> list[str]:
     name = document.peek("metadata").get("name")
-    if not name or not (document["kind"] == "Pod" or document["kind"].endswith("StatefulSet")):
-        return []
-    if document["kind"] == "Pod":
+    if name and document["kind"] == "Pod":
         return [str(name)]
+    if not name or not document["kind"].endswith("StatefulSet"):
+        return []
     first, count = owner.peek("ordinals").get("start"), owner.get("replicas")
     first, count = first if type(first) is int else 0, count if type(count) is int else 1
     return [f"{name}-{first + number}" for number in range(min(max(count, 1), 100))]
@@ -93,7 +86,7 @@ def _workload(document: Fields, owner: Fields, template: Fields, spec: Fields) -
     }
     return Workload(
         kind=document["kind"],
-        name=name_of(document),
+        title=f"{document['kind']}/{name_of(document)}",
         namespace=namespace_of(document),
         spec=spec,
         metadata=template.peek("metadata"),
@@ -151,10 +144,9 @@ def _of_custom(document: Fields, *way: Fields) -> Iterator[Workload | PassedOver
     if _is_for_windows(spec):
         yield PassedOver(title, document.place, "It runs on Windows.")
         return
-    containers = (*spec.mappings("initContainers"), *spec.mappings("containers"))
-    for number, container in enumerate(containers):
+    for number, container in enumerate(validate.containers_of(spec)):
         container.setdefault("name", f"container-{number}")
-    mounts = [mount for each in containers for mount in each.mappings("volumeMounts")]
+    mounts = validate.mounts_of(spec)
     known = {str(volume.get("name")) for volume in spec.mappings("volumes")} | {*workload.claims}
     added = {str(mount.get("name")): mount for mount in mounts}
     added = {name: mount for name, mount in added.items() if name not in known}

@@ -40,28 +40,27 @@ def _of_whole_volume(mount: WorkloadMount) -> Iterator[WorkloadFault]:
     if (is_only_key or paths.looks_like_a_file(name)) and not _named_beneath(mount):
         key = min(files) if len(files) == 1 and not mount.volume.open_ended else name
         message = f"With no `subPath`, {mount.path} is a directory."
-        yield mount.fault(
-            "file-is-directory", message, advice.ADD_SUBPATH.on(key=key, parent=parent)
-        )
+        remedy = advice.ADD_SUBPATH.on(key=key, parent=parent)
+        yield mount.fault("file-is-directory", message, remedy)
 
 
-def _of_empty_dir(layout: WorkloadLayout, mount: WorkloadMount) -> Iterator[WorkloadFault]:
-    writers = [each for each in layout.earlier_writers(mount) if each.sub_path != mount.sub_path]
-    is_made = layout.workload.is_custom or (mount.sub_path and writers)
+def _of_empty_dir(mount: WorkloadMount) -> Iterator[WorkloadFault]:
+    writers = [each for each in mount.earlier_writers() if each.sub_path != mount.sub_path]
+    is_made = mount.layout.workload.is_custom or (mount.sub_path and writers)
     if paths.looks_like_a_file(mount.path) and not is_made and not _named_beneath(mount):
         message = f"{mount.path} is an empty directory, since nothing has written such a file."
         yield mount.fault("file-is-directory", message, advice.WRITE_FIRST)
 
 
 def find(layout: WorkloadLayout) -> Iterator[WorkloadFault]:
-    for mount in layout.mounts():
+    for mount in layout.mounts:
         if any(variables.REFERENCE.findall(literal := mount.written.get("subPath", ""))):
             message = (
                 f"The subPath {literal!r:.80} is used literally: its variable is not expanded."
             )
             yield mount.fault("subpath-literal", message, advice.USE_EXPRESSION)
         if mount.volume.kind == "emptyDir":
-            yield from _of_empty_dir(layout, mount)
+            yield from _of_empty_dir(mount)
         elif mount.volume.from_api and mount.is_file:
             yield from _of_file(mount)
         elif mount.volume.from_api and mount.sub_path == "":

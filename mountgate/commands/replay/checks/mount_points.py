@@ -13,18 +13,15 @@ _ON_EVERY_NODE = (
 )
 
 
-def needing_one(layout: WorkloadLayout) -> Iterator[tuple[WorkloadMount, WorkloadMount]]:
-    """Yield each read-only mount that no mount point is made in, with a mount inside it."""
-    for inner in layout.mounts():
-        outer = inner.container.outer(inner)
-        if outer and outer.is_read_only and not outer.volume.from_api:
-            yield outer, inner
+def makes_no_mount_point(outer: WorkloadMount) -> bool:
+    """Tell whether the mounts inside this one need their mount points to be there already."""
+    return outer.is_read_only and not outer.volume.from_api
 
 
-def is_prepared(layout: WorkloadLayout, mount: WorkloadMount) -> bool:
+def is_prepared(mount: WorkloadMount) -> bool:
     """Tell whether an emptyDir may have been written to before a mount's container starts."""
-    writers = layout.earlier_writers(mount)
-    return layout.workload.is_custom or any(each.container.is_init for each in writers)
+    writers = mount.earlier_writers()
+    return mount.layout.workload.is_custom or any(each.container.is_init for each in writers)
 
 
 def _is_on_the_node(outer: WorkloadMount, inner: WorkloadMount) -> bool:
@@ -35,30 +32,25 @@ def _is_on_the_node(outer: WorkloadMount, inner: WorkloadMount) -> bool:
     return paths.real(point) in (*_ON_EVERY_NODE, own and paths.real(paths.normal(own)))
 
 
-def _makers(
-    layout: WorkloadLayout, outer: WorkloadMount, inner: WorkloadMount
-) -> Iterator[WorkloadMount]:
+def _makers(outer: WorkloadMount, inner: WorkloadMount) -> Iterator[WorkloadMount]:
     """Yield the earlier mounts through which the mount point is made."""
     point = outer.in_volume(inner.path)
-    for writer in layout.earlier_writers(outer):
+    for writer in outer.earlier_writers():
         container = writer.container
-        nested = (each for each in container.mounts if container.outer(each) is writer)
+        nested = (each for each in container.mounts if each.outer is writer)
         made = [writer.sub_path, *(writer.in_volume(each.path) for each in nested)]
         if point in made or container.commands.has_word(posixpath.basename(point)):
             yield writer
 
 
-def _of_read_only(
-    layout: WorkloadLayout, outer: WorkloadMount, inner: WorkloadMount
-) -> Iterator[WorkloadFault]:
-    makers, name = [*_makers(layout, outer, inner)], outer.in_volume(inner.path)
+def _of_read_only(outer: WorkloadMount, inner: WorkloadMount) -> Iterator[WorkloadFault]:
+    makers, name = [*_makers(outer, inner)], outer.in_volume(inner.path)
     if _is_on_the_node(outer, inner) or any(each.container.is_init for each in makers):
         return
     if makers:
-        reason = (
-            f"It starts only because {makers[0].container.name} starts first, and makes {name}."
-        )
-    elif outer.volume.kind == "emptyDir" and not is_prepared(layout, outer):
+        maker = makers[0].container.name
+        reason = f"It starts only because {maker} starts first, and makes {name}."
+    elif outer.volume.kind == "emptyDir" and not is_prepared(outer):
         return  # The node will show it.
     else:
         holder = "image" if outer.volume.kind == "image" else "volume"
@@ -71,20 +63,19 @@ def _of_read_only(
     yield inner.fault("mount-point-needed", message, remedy)
 
 
-def _of_unknown_type(inner: WorkloadMount) -> Iterator[WorkloadFault]:
+def _of_unknown_type(outer: WorkloadMount, inner: WorkloadMount) -> Iterator[WorkloadFault]:
     """In an API volume, the kubelet makes every mount point a directory."""
-    outer, volume = inner.container.outer(inner), inner.volume
-    is_unknown = not volume.from_api and (
-        inner.sub_path or (volume.kind == "hostPath" and not volume.source.get("type"))
-    )
-    if outer and outer.volume.from_api and is_unknown and paths.looks_like_a_file(inner.path):
+    volume = inner.volume
+    is_unknown = inner.sub_path or (volume.kind == "hostPath" and not volume.source.get("type"))
+    if not volume.from_api and is_unknown and paths.looks_like_a_file(inner.path):
         remedy = advice.NESTED_OTHER.on(outer=outer.path, inner=inner.path)
         remedy = remedy.unless(f"This happens only if {inner.path} is a file.")
         yield inner.cannot_start(f"no file can be mounted inside {outer.path}", remedy)
 
 
 def find(layout: WorkloadLayout) -> Iterator[WorkloadFault]:
-    for outer, inner in needing_one(layout):
-        yield from _of_read_only(layout, outer, inner)
-    for mount in layout.mounts():
-        yield from _of_unknown_type(mount)
+    for inner in layout.mounts:
+        if inner.outer and makes_no_mount_point(inner.outer):
+            yield from _of_read_only(inner.outer, inner)
+        elif inner.outer and inner.outer.volume.from_api:
+            yield from _of_unknown_type(inner.outer, inner)

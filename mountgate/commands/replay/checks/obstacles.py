@@ -19,10 +19,9 @@ _IN_EVERY_IMAGE = ("/bin", "/dev", "/etc", "/home", "/lib", "/run", "/sys", "/tm
 
 
 def _of_volume(volume: WorkloadVolume, first: WorkloadMount) -> Iterator[WorkloadFault]:
-    if volume.kind == "emptyDir" and not _MEDIUM.fullmatch(volume.source.get("medium", "")):
-        yield first.cannot_start(
-            f"{volume.source['medium']!r:.80} is not a `medium`", advice.MEDIUM
-        )
+    medium = volume.source.get("medium", "")
+    if volume.kind == "emptyDir" and not _MEDIUM.fullmatch(medium):
+        yield first.cannot_start(f"{medium!r:.80} is not a `medium`", advice.MEDIUM)
     for path in volume.files:
         if path == "." or not paths.is_possible(path):
             yield first.cannot_start(f"no file can have the path {path!r:.80}", advice.ITEM_PATH)
@@ -40,9 +39,8 @@ def _of_path(mount: WorkloadMount) -> Iterator[WorkloadFault]:
     path = mount.path
     is_in_proc = is_beneath(path, "/proc") and path.removeprefix("/proc/") not in _ALLOWED_IN_PROC
     if path == "/" or is_in_proc or (path == "/proc" and mount.volume.kind != "hostPath"):
-        yield mount.cannot_start(
-            f"the runtime refuses to mount a volume on {path}", advice.OTHER_PATH
-        )
+        reason = f"the runtime refuses to mount a volume on {path}"
+        yield mount.cannot_start(reason, advice.OTHER_PATH)
     elif not paths.is_possible(path):
         yield mount.cannot_start("its mountPath is too long, or has a NUL byte", advice.OTHER_PATH)
     elif mount.is_file and paths.real(path) in _IN_EVERY_IMAGE:
@@ -65,7 +63,7 @@ def find(layout: WorkloadLayout) -> dict[WorkloadMount, list[WorkloadFault]]:
     for volume, mounts in layout.uses.items():
         if faults := [*_of_volume(volume, mounts[0])]:
             found |= dict.fromkeys(mounts, faults)
-    for mount in layout.mounts():
+    for mount in layout.mounts:
         if faults := [*_of_sub_path(mount), *_of_path(mount)]:
             found[mount] = faults
         elif mount.container.by_path[paths.real(mount.path)] is not mount:

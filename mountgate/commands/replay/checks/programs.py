@@ -24,8 +24,9 @@ def _lacks(mount: WorkloadMount, path: str) -> bool:
     return not is_hidden_name and (not volume.open_ended or "/" in name or not name)
 
 
-def _stays_empty(layout: WorkloadLayout, mount: WorkloadMount) -> bool:
+def _stays_empty(mount: WorkloadMount) -> bool:
     """Tell whether nothing but its own container can write to an emptyDir."""
+    layout = mount.layout
     others = (each for each in layout.uses[mount.volume] if each.container is not mount.container)
     is_written = layout.workload.is_custom or not all(each.is_read_only for each in others)
     return mount.volume.kind == "emptyDir" and not is_written
@@ -46,10 +47,10 @@ def _fault(
 
 
 def _of_program(
-    layout: WorkloadLayout, mount: WorkloadMount, run: Invocation, path: str, is_script: bool
+    mount: WorkloadMount, run: Invocation, path: str, is_script: bool
 ) -> Iterator[WorkloadFault]:
     volume, name = mount.volume, mount.in_volume(path)
-    is_empty = run.is_direct and run.role == "command" and _stays_empty(layout, mount)
+    is_empty = run.is_direct and run.role == "command" and _stays_empty(mount)
     if is_script and volume.from_api and name in volume.directories and run.name != "sh":
         return  # Some interpreters run a directory.
     if is_empty or _lacks(mount, path):
@@ -87,19 +88,14 @@ def _of_write(container: WorkloadContainer, run: Invocation, word: str) -> Itera
         yield _fault("write-refused", mount, sure, mount.path, words, remedy)
 
 
-def _of_run(
-    layout: WorkloadLayout, container: WorkloadContainer, run: Invocation
-) -> Iterator[WorkloadFault]:
+def _of_run(container: WorkloadContainer, run: Invocation) -> Iterator[WorkloadFault]:
     commands = container.commands
     program = run.words[0] if "/" in run.words[0] else None
     for word, is_script in ((program, False), (run.script, True)):
         path = word and commands.path_of(word, run)
-        if (
-            path
-            and (mount := container.holder(path))
-            and (run.is_vital or path not in commands.tested)
-        ):
-            yield from _of_program(layout, mount, run, path, is_script)
+        mount = path and container.holder(path)
+        if path and mount and (run.is_vital or path not in commands.tested):
+            yield from _of_program(mount, run, path, is_script)
     for word in run.changed:
         yield from _of_write(container, run, word)
 
@@ -119,6 +115,6 @@ def _of_settings(container: WorkloadContainer, told: set[str]) -> Iterator[Workl
 
 def find(layout: WorkloadLayout) -> Iterator[WorkloadFault]:
     for container in layout.containers:
-        faults = [f for run in container.commands.runs for f in _of_run(layout, container, run)]
+        faults = [f for run in container.commands.runs for f in _of_run(container, run)]
         yield from faults
         yield from _of_settings(container, {fault.path for fault in faults})

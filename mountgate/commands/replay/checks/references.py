@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from mountgate.commands.replay import advice
 from mountgate.commands.replay.findings import WorkloadFault
 from mountgate.commands.replay.layout import WorkloadLayout, WorkloadMount
-from mountgate.commands.replay.volumes import OBJECT_KINDS, WorkloadVolume
+from mountgate.commands.replay.volumes import WorkloadVolume
 from mountgate.kube.manifest import validate
 from mountgate.kube.manifest.inventory import CLAIM
 from mountgate.kube.manifest.located import Fields, Location
@@ -15,9 +15,9 @@ _BEARING = {*validate.WATCHED, "command", "args"}
 
 
 def _missing(
-    layout: WorkloadLayout, mount: WorkloadMount, kind: str, name: str, is_complete: bool
+    mount: WorkloadMount, kind: str, name: str, is_complete: bool
 ) -> Iterator[WorkloadFault]:
-    inventory = layout.inventory
+    inventory = mount.layout.inventory
     is_of_a_replica = kind == CLAIM and re.fullmatch(r".+-.+-\d+", name)
     if inventory.may_be_made(name) or is_of_a_replica:
         return
@@ -37,18 +37,17 @@ def _is_block(layout: WorkloadLayout, volume: WorkloadVolume) -> bool | None:
     return claim.get("volumeMode") == "Block"
 
 
-def _of_volume(
-    layout: WorkloadLayout, volume: WorkloadVolume, first: WorkloadMount, is_complete: bool
-) -> Iterator[WorkloadFault]:
+def _of_volume(first: WorkloadMount, is_complete: bool) -> Iterator[WorkloadFault]:
+    volume = first.volume
     for each in volume.projections:
         found = each.object
         if not found.source and not each.is_optional:
-            yield from _missing(layout, first, found.kind, found.name, is_complete)
-        elif found.source and found.kind in OBJECT_KINDS.values():
+            yield from _missing(first, found.kind, found.name, is_complete)
+        elif found.source:
             for key, place in found.source.overridden.items():
                 yield _repeated(first.container.name, first.path, key, place)
-    if (is_block := _is_block(layout, volume)) is None:
-        yield from _missing(layout, first, CLAIM, volume.source["claimName"], is_complete)
+    if (is_block := _is_block(first.layout, volume)) is None:
+        yield from _missing(first, CLAIM, volume.source["claimName"], is_complete)
     elif is_block:
         yield first.cannot_start(f"volume {volume.name} is a block device", advice.VOLUME_MODE)
 
@@ -57,14 +56,10 @@ def _of_claims(layout: WorkloadLayout) -> Iterator[WorkloadFault]:
     named: dict[str, WorkloadVolume] = {}
     for volume, (first, *_) in layout.uses.items():
         if (claim := volume.source.get("claimName")) and named.setdefault(claim, volume) != volume:
-            both = (
-                f"Volumes {named[claim].name} and {volume.name} use the same PersistentVolumeClaim."
-            )
-            yield first.fault(
-                "claim-twice",
-                f"{both} With most storage, the pod never starts.",
-                advice.ONE_VOLUME,
-            )
+            both = f"Volumes {named[claim].name} and {volume.name}"
+            message = f"{both} use the same PersistentVolumeClaim."
+            message += " With most storage, the pod never starts."
+            yield first.fault("claim-twice", message, advice.ONE_VOLUME)
 
 
 def _repeated(container: str, path: str, key: str, place: Location) -> WorkloadFault:
@@ -83,8 +78,8 @@ def _overridden(value: object, is_inside: bool = False) -> Iterator[tuple[str, L
 
 
 def find(layout: WorkloadLayout, is_complete: bool) -> Iterator[WorkloadFault]:
-    for volume, mounts in layout.uses.items():
-        yield from _of_volume(layout, volume, mounts[0], is_complete)
+    for first, *_ in layout.uses.values():
+        yield from _of_volume(first, is_complete)
     yield from _of_claims(layout)
     containers = validate.containers_of(layout.workload.spec)
     owners = {pair: each["name"] for each in containers for pair in _overridden(each)}
