@@ -3,8 +3,6 @@
 python -m mountgate.builtin.csi_plugin [FLAW...]
 """
 
-# asyncio would import it at the first call, in each of the hundreds of plugins that a run forks.
-import concurrent.futures.thread  # noqa: F401
 import re
 import sys
 from collections.abc import Sequence
@@ -21,18 +19,12 @@ def main(flaws: Sequence[str]) -> None:
 
     plugin = with_flaws(CsiPlugin, flaws)()
     plugin.start()
-    methods = {
-        kind: re.sub(r"(?<=.)(?=[A-Z])", "_", kind.__name__).lower()
-        for kind in Request.__subclasses__()
-    }
-    wire.serve(
-        CSI_SOCKET,
-        {
-            kind: partial(plugin.answer, method=method)
-            for kind, method in methods.items()
-            if hasattr(plugin, method)
-        },
-    )
+    handlers = {}
+    for kind in Request.__subclasses__():
+        method = re.sub(r"(?<=.)(?=[A-Z])", "_", kind.__name__).lower()
+        if hasattr(plugin, method):
+            handlers[kind] = partial(plugin.answer, method=method)
+    wire.serve(CSI_SOCKET, handlers)
 
 
 if __name__ == "__main__":

@@ -8,5 +8,5 @@ publication, retries     the kubelet's calls for a target, repeated as it repeat
 learning, clean_publish  what a volume should hold, as an undisturbed publish shows it
 steps                    calls that are interrupted at each step, or are overtaken there
 harm, secrets, data      lost data, leaked secrets, and damage to other pods
-node                     all of that as the `csi` fixture, on node_with_volumes and node_with_plugin
+node                     all of that as the `csi` fixture, on steps and the two node_with_ layers
 """

@@ -43,11 +43,12 @@ def prepare(root: Root) -> None:
     os.mkdir(_COPY)
 
 
-def _keep_only_root_shared(root: Root) -> None:
-    """Move to a private copy of the node's tree, with a shared bind of the root as a runtime's.
+def enter(root: Root, entry: Callable[[], object]) -> None:
+    """Run in a private copy of the node's tree, with a shared bind of the root as a runtime's.
 
     The copy's own mounts under the root go first. Covered, they would stay in the plugin's table.
     """
+    syscalls.unshare(syscalls.CLONE_NEWNS)
     directory = os.getcwd()
     mounts.set_propagation(os.path.dirname(_COPY), syscalls.MS_PRIVATE)
     mounts.bind("/", _COPY, recursive=True)
@@ -61,11 +62,6 @@ def _keep_only_root_shared(root: Root) -> None:
     mounts.set_propagation("/", syscalls.MS_PRIVATE)
     mounts.switch_root(_COPY)
     os.chdir(directory)
-
-
-def enter(root: Root, entry: Callable[[], object]) -> None:
-    syscalls.unshare(syscalls.CLONE_NEWNS)
-    _keep_only_root_shared(root)
     entry()
 
 

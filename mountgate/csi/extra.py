@@ -7,6 +7,4 @@ REMEDY = "pip install grpclib protobuf"
 
 def is_installed() -> bool:
     """Tell whether the libraries of the `csi` extra are there."""
-    return all(map(importlib.util.find_spec, ("grpclib", "google"))) and bool(
-        importlib.util.find_spec("google.protobuf")
-    )
+    return all(map(importlib.util.find_spec, ("grpclib", "google", "google.protobuf")))

@@ -64,23 +64,20 @@ class LearnedPublish(CleanPublish):
         """These are made only when a volume first differs from `files`."""
         found: list[Contents] = []
         try:
-            self._publish_again(found)
+            with self._node(CleanPublish(self.source)) as csi:
+                csi.use(csi.volume())  # The first pod's name has been seen.
+                for _ in range(2):
+                    use = csi.use(csi.volume()).set_up()
+                    found.append(last := csi.sandbox.call(publications.contents, use.real_target))
+                use.republish()
+                again = csi.sandbox.call(publications.contents, use.real_target)
+                # A file that has doubled was appended to, and that is no rotation.
+                if not any(0 < 2 * last.get(n, now).size <= now.size for n, now in again.items()):
+                    found.append(again)
         except (SubjectFailure, SetupError) as failure:
             if isinstance(failure, Violation) and failure.harm:
                 raise
         return [each for each in found if len(each) >= len(self.files)]
-
-    def _publish_again(self, found: list[Contents]) -> None:
-        with self._node(CleanPublish(self.source)) as csi:
-            csi.use(csi.volume())  # The first pod's name has been seen.
-            for _ in range(2):
-                use = csi.use(csi.volume()).set_up()
-                found.append(csi.sandbox.call(publications.contents, use.real_target))
-            use.republish()
-            again = csi.sandbox.call(publications.contents, use.real_target)
-            # A file that has doubled was appended to, and that is no rotation.
-            if not any(0 < 2 * found[-1].get(n, now).size <= now.size for n, now in again.items()):
-                found.append(again)
 
     @cached_property
     def follows_root(self) -> bool:

@@ -1,48 +1,41 @@
-"""The `csi` fixture. To its lower layers it adds containers, faults and the checks for harm."""
+"""The `csi` fixture. To its lower layers it adds containers, reboots and the checks for harm."""
 
 import contextlib
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from mountgate.csi import pod_directories, steps
+from mountgate.csi import harm, pod_directories
 from mountgate.csi.clean_publish import CleanPublish
-from mountgate.csi.harm import CsiHarm
-from mountgate.csi.node_with_volumes import NodeWithVolumes
 from mountgate.csi.plugin import Plugin
 from mountgate.csi.pods import Caller, CsiPod, RealKubelet
-from mountgate.csi.publication import Call, Publication
+from mountgate.csi.publication import Publication
 from mountgate.csi.retries import CallRefused
+from mountgate.csi.steps import NodeWithSteps
 from mountgate.csi.volume import CsiVolume
-from mountgate.errors import Unsupported
-from mountgate.node.kernel import mountinfo, mounts
+from mountgate.errors import BystanderTouched, Unsupported
+from mountgate.node.kernel import forks, mountinfo, mounts
 from mountgate.node.kernel.mountinfo import MountTable
-from mountgate.node.planting import unmounting, users
-from mountgate.node.stepping.plan import Fault
-from mountgate.trial import harm
+from mountgate.node.planting import users
+from mountgate.trial.harm import Checker
 
 
-class CsiNode(NodeWithVolumes):
+class CsiNode(NodeWithSteps):
     """A node with a CSI plugin running in it: the `csi` fixture."""
 
     def __init__(self, plugin: Plugin, example: CleanPublish, *, on_kubelet: bool = False) -> None:
         super().__init__(plugin, example, on_kubelet)
-        self._harm = CsiHarm(self)
         self._started = time.time_ns()
         self._kubelet = RealKubelet(self) if on_kubelet else Caller(self)
         if not on_kubelet:  # The real kubelet would take it for an orphan.
-            self._harm.plant_neighbour()
+            harm.plant_neighbour(self)
 
-    def harm_checkers(self) -> Iterator[harm.Checker]:
-        return self._harm.checkers()
+    def harm_checkers(self) -> Iterator[Checker]:
+        return harm.checkers(self)
 
     def require_writable(self) -> None:
         """End the scenario as unsupported unless pods can write to the plugin's volumes."""
         self.require(self.example.is_writable, "a writable volume")
-
-    def require_stepping(self) -> None:
-        """Keep the scenario from passing unless the plugin can be paused at each system call."""
-        self.method = "stepping" if self.plugin.stepping else "before-and-after"
 
     @contextlib.contextmanager
     def unless_refused(self, what: str) -> Iterator[None]:
@@ -114,7 +107,7 @@ class CsiNode(NodeWithVolumes):
         self.plugin.stop()
         for use in self.publications:
             for path in filter(None, (use.real_target, use.real_staging)):
-                self.sandbox.call(unmounting.unmount_all, path)
+                self.unmount(path)
             if self.example.is_in_memory or not use.volume.source.handle:
                 use.data.clear()  # A plugin may start such a volume afresh.
             if use.published != "no":
@@ -127,7 +120,10 @@ class CsiNode(NodeWithVolumes):
         """Have a process on the node work in a directory, inside the block. It must survive."""
         pid = self.sandbox.call(users.hold, path, "working-directory")
         yield
-        self._harm.assert_alive(pid)
+        if not self.sandbox.call(forks.is_alive, pid):
+            raise BystanderTouched(
+                "The plugin has killed a process whose working directory was in the volume."
+            )
         self.sandbox.call(users.end, [pid])
 
     def mount_again(self, path: str) -> None:
@@ -154,24 +150,6 @@ class CsiNode(NodeWithVolumes):
         """Return the options, such as `ro`, that a target has for the node or for the plugin."""
         views = [use.assert_mounted(), *self.own_mounts().stack(use.target)[-1:]]
         return {option for view in views for option in (*view.options, *view.super_options)}
-
-    def at_once(self, call: Call, uses: list[Publication]) -> None:
-        """Make a call for each at the same time."""
-        steps.at_once(self, call, uses)
-
-    def overtaken(self, call: Call, new_pair: Callable[[], steps.Pair]) -> Iterator[steps.Pair]:
-        """Yield a pair for each step of a call: the first was paused there while the second ran."""
-        return steps.overtaken(self, call, new_pair)
-
-    def interrupted(
-        self, volume: CsiVolume, call: steps.Stepped, fault: Fault, *, read_only: bool = False
-    ) -> Iterator[Publication]:
-        """Yield a new pod's publication for each step of a call, with the fault injected there."""
-        return steps.interrupted(self, volume, call, fault, read_only)
-
-    def assert_readable_throughout(self, use: Publication, work: Callable[[], object]) -> None:
-        """Fail if at any of the plugin's steps in this work a file is missing or empty."""
-        steps.assert_readable_throughout(use, work)
 
     def copies_of(self, *values: bytes) -> list[str]:
         """Return the files that hold one of these, on the node or in the plugin's own mounts."""

@@ -1,4 +1,4 @@
-"""The middle layer of `CsiNode`: make a plugin's volumes, and give them to pods."""
+"""A layer of `CsiNode`: make a plugin's volumes, and give them to pods."""
 
 import itertools
 import signal
@@ -46,10 +46,8 @@ class NodeWithVolumes(NodeWithPlugin):
             pod, uid = beside.requests.pod, beside.requests.uid
         else:
             number, pod = next(self._numbers), self.plugin.volumes.settings
-            pod = replace(
-                pod,
-                pod_name=pod_name or (f"{pod.pod_name}-{number}" if number > 1 else pod.pod_name),
-            )
+            numbered = f"{pod.pod_name}-{number}" if number > 1 else pod.pod_name
+            pod = replace(pod, pod_name=pod_name or numbered)
             pod = pod if fs_group is None else replace(pod, fs_group=fs_group)
             uid = f"00000000-0000-4000-8000-{number:012}"
         source = replace(volume.source, read_only=read_only or volume.source.read_only)

@@ -11,11 +11,6 @@ def _object(kind: str, name: str, version: str = "v1", **rest: object) -> Docume
     return {"apiVersion": version, "kind": kind, "metadata": {"name": name}, **rest}
 
 
-def security(use: Publication, user: int | None) -> Document:
-    fields = {"runAsUser": user, "runAsGroup": user, "fsGroup": use.requests.pod.fs_group}
-    return {name: value for name, value in fields.items() if value is not None}
-
-
 def of_driver(use: Publication, is_republished: bool) -> list[Document]:
     settings = use.requests.pod
     spec = {

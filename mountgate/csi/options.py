@@ -29,11 +29,8 @@ class CsiOptions(SubjectOptions):
             raise SetupError(f"--csi-cmd needs mountgate's `csi` extra: {extra.REMEDY}")
         variables = (*surroundings.env, f"CSI_ENDPOINT={deployment.ENDPOINT}")
         plugin = Deployment(replace(surroundings, env=variables).command(line), file)
-        return [
-            PluginSubject(
-                "--csi-cmd", line, reference(own_root=OWN_ROOT), surroundings, plugin=plugin
-            )
-        ]
+        driver = reference(own_root=OWN_ROOT)
+        return [PluginSubject("--csi-cmd", line, driver, surroundings, plugin=plugin)]
 
     def secrets(self) -> Sequence[tuple[str, bytes]]:
         return volume_file.read(self.csi_volume).secrets if self.csi_volume else ()
@@ -41,18 +38,14 @@ class CsiOptions(SubjectOptions):
     def combined(self, named: list[Subject]) -> list[Subject]:
         """Beside a plugin, real Kubernetes is not judged: it makes the calls."""
         real = [each for each in named if each.option in ("--kubelet", "--kubernetes")]
-        return [
-            replace(
-                each,
-                title=f"{each.title} under {real[0].title}",
-                kubelet=real[0],
-                check_host=real[0].check_host,
-            )
-            if real and isinstance(each, PluginSubject)
-            else each
-            for each in named
-            if each not in real
-        ]
+        subjects: list[Subject] = []
+        for each in named:
+            if real and isinstance(each, PluginSubject):
+                title, check = f"{each.title} under {real[0].title}", real[0].check_host
+                subjects.append(replace(each, title=title, kubelet=real[0], check_host=check))
+            elif each not in real:
+                subjects.append(each)
+        return subjects
 
     def guest_needs(self) -> GuestNeeds:
         return GuestNeeds([self.csi_volume] if self.csi_volume else [])

@@ -15,7 +15,7 @@ from mountgate.csi.subject import PluginSubject
 from mountgate.errors import Crash, SetupError, SubjectFailure, Timeout, Unavailable, Violation
 from mountgate.node.planting.roots import RootPlan
 from mountgate.node.sandbox.process import Command
-from mountgate.node.secrets.needles import Needles, Sieve
+from mountgate.node.secrets.needles import Sieve
 from mountgate.node.stepping.client import Stepping
 from mountgate.node.supervision import child
 from mountgate.node.supervision.followed_output import FollowedOutput
@@ -60,13 +60,6 @@ class Plugin:
             failure = SetupError(f"The plugin could not start. {error}")
             failure.add_note(self.machine.output())
             raise failure from None
-
-    def look_for(self, needles: Needles) -> None:
-        """Search all that it prints, answers and, if it is stepped, writes to a disk."""
-        self.said.needles = needles
-        self.printed.look_for(needles)
-        if self.stepping:
-            self.stepping.look_for(needles)
 
     @property
     def is_answering(self) -> bool:

@@ -54,24 +54,22 @@ class Caller:
         self.node = csi.node
 
     def _document(
-        self, use: Publication, sub_paths: dict[str, str], nested: str | None
+        self, use: Publication, sub_paths: dict[str, str], nested: str | None, user: int | None
     ) -> Document:
         volume = Volume("hostPath", name=use.volume.name, host_path=use.real_target)
         read_only, pod = use.read_only or None, use.requests.pod
         uses: list[VolumeMount] = [volume.at(CsiPod.path, read_only=read_only)]
         uses += [volume.at(path, sub_path, read_only) for path, sub_path in sub_paths.items()]
         uses += [Volume("emptyDir", name="nested").at(nested)] if nested else []
-        return manifests.pod(pod.pod_name, uses, None, None)
+        return manifests.pod(pod.pod_name, uses, user, pod.fs_group)
 
     def start(
         self, use: Publication, sub_paths: dict[str, str], nested: str | None, user: int | None
     ) -> CsiPod:
-        document = self._document(use.set_up(), sub_paths, nested)
-        document["spec"]["securityContext"] = objects.security(use, user)
+        document = self._document(use.set_up(), sub_paths, nested, user)
         self.node.apply(document)
         self.node.sync()
-        pod = self.node.track(CsiPod(use, document))
-        return pod.running()
+        return self.node.track(CsiPod(use, document)).running()
 
     def sync(self, pods: list[CsiPod]) -> None:
         for pod in pods:
@@ -100,9 +98,8 @@ class RealKubelet(Caller):
     def start(
         self, use: Publication, sub_paths: dict[str, str], nested: str | None, user: int | None
     ) -> CsiPod:
-        document = self._document(use, sub_paths, nested)
+        document = self._document(use, sub_paths, nested, user)
         document["spec"]["volumes"][0] = objects.pod_volume(use)
-        document["spec"]["securityContext"] = objects.security(use, user)
         document["spec"]["serviceAccountName"] = use.requests.pod.service_account
         if not self._claimed:
             self.node.apply(*objects.of_driver(use, self.csi.is_republished))

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from mountgate.csi import messages
 from mountgate.csi.messages import Map
@@ -46,7 +46,7 @@ class Requests:
     """Of the volume in the pod, and of the PersistentVolume."""
     pod: PodSettings
     uid: str
-    publish_context: Map = field(default_factory=dict)
+    publish_context: Map
 
     @property
     def volume_id(self) -> str:

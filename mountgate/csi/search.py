@@ -30,22 +30,16 @@ _VERBS = {
     "interrupt": 2,
     "overtake": 1,
 }
-_FLAGS = {
-    "publish": (2, ["read-only"]),
-    "republish": (1, ["restage"]),
-    "restart_plugin": (0, ["killed", "old-socket"]),
-    "run": (1, ["nested", "fs-group"]),
+_CHOICES: dict[str, list[tuple[int, object, str]]] = {
+    "publish": [(1, 0, ""), (2, False, "read-only")],
+    "republish": [(1, False, "restage")],
+    "delete": [(1, "", "")],
+    "restart_plugin": [(1, False, "old-socket"), (0, False, "killed")],
+    "run": [(1, False, "nested"), (2, None, "fs-group")],
+    "interrupt": [(3, "retry", "")],
 }
-"""For a verb, how many arguments are numbers, and the traits of the switches after them."""
-_PLAIN: dict[str, dict[int, object]] = {
-    "publish": {1: 0, 2: False},
-    "republish": {1: False},
-    "delete": {1: ""},
-    "restart_plugin": {1: False, 0: False},
-    "run": {1: False, 2: None},
-    "interrupt": {3: "retry"},
-}
-"""For a verb, the plainest value at each position."""
+"""For each argument that can be made plainer: its position, its plainest value, and the trait that
+it gives when it is a switch and is on."""
 
 TRAITS = {
     "publish": Trait("a publish", "csi-pods/volume-comes-and-goes-with-its-pod"),
@@ -115,16 +109,15 @@ def _arguments(verb: str, dice: Dice, pods: list[int]) -> tuple[Any, ...]:
 
 
 def _traits_of(step: Operation) -> Iterator[str]:
-    numbers, switches = _FLAGS.get(step.verb, (0, []))
     yield f"fault-in-{step.arguments[1]}" if step.verb == "interrupt" else step.verb
-    yield from (trait for trait, on in zip(switches, step.arguments[numbers:], strict=False) if on)
+    yield from (trait for index, _, trait in _CHOICES.get(step.verb, ()) if step.arguments[index])
     if step.verb in ("delete", "interrupt"):
         yield step.arguments[-1]
 
 
 def _plainer(step: Operation) -> Iterator[Operation]:
     verb, arguments = step
-    for index, plain in _PLAIN.get(verb, {}).items():
+    for index, plain, _ in _CHOICES.get(verb, ()):
         if arguments[index] != plain:
             yield Operation(verb, (*arguments[:index], plain, *arguments[index + 1 :]))
 

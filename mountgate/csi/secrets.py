@@ -68,7 +68,10 @@ class CsiSecrets:
         if new := wanted.keys() - self._wanted.keys():
             self._given |= self._on_node(Needles(new)).keys()
             self._wanted |= wanted
-            self._plugin.look_for(Needles(self._wanted))
+            self._plugin.said.needles = needles = Needles(self._wanted)
+            self._plugin.printed.look_for(needles)
+            if self._plugin.stepping:
+                self._plugin.stepping.look_for(needles)
 
     def _on_node(self, needles: Needles) -> dict[str, set[bytes]]:
         found = self._call(written.holding, needles)

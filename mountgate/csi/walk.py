@@ -1,8 +1,7 @@
 """Make a kubelet's calls in any order, and require after each that every pod keeps its volume."""
 
-import contextlib
 import posixpath
-from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from typing import Literal
 
 from mountgate.csi.messages import APPLIES_MOUNT_GROUP
@@ -148,22 +147,20 @@ class CsiWalk:
             self._volumes[number] = self._csi.volume()
         return self._volumes[number]
 
-    @contextlib.contextmanager
-    def _befallen(self, use: Publication, mishap: Mishap) -> Iterator[None]:
+    def _befallen(self, use: Publication, mishap: Mishap) -> AbstractContextManager[None]:
         csi = self._csi
-        with contextlib.ExitStack() as stack:
-            match mishap:
-                case "unmounted":
-                    csi.unmount(use.real_target)
-                case "doubled":
-                    csi.mount_again(use.real_target)
-                case "busy":
-                    stack.enter_context(csi.busy(use.real_target))
-                case "mount-inside" if csi.users_of(use.volume) == [use]:
-                    stack.enter_context(csi.mounted_inside(use))
-                case "links" if csi.example.is_writable and not use.read_only:
-                    use.link_to_canaries()
-            yield
+        match mishap:
+            case "unmounted":
+                csi.unmount(use.real_target)
+            case "doubled":
+                csi.mount_again(use.real_target)
+            case "busy":
+                return csi.busy(use.real_target)
+            case "mount-inside" if csi.users_of(use.volume) == [use]:
+                return csi.mounted_inside(use)
+            case "links" if csi.example.is_writable and not use.read_only:
+                use.link_to_canaries()
+        return nullcontext()
 
     def _assert_removed(self, use: Publication) -> None:
         use.assert_unpublished()

@@ -37,17 +37,15 @@ class _Mask:
     def __init__(self, values: Sequence[bytes], whole_only: bool) -> None:
         values = [value.strip() for value in values if value.strip()]
         if whole_only:
-            values = [
-                part for value in values if len(value) >= SHORTEST for part in parts_of(value)
-            ]
-        self._escaped = {value for value in values if len(value) <= _MOST_SPELT_OUT}
-        self._literal = {each for value in values for each in _encodings(value)}
-        if not whole_only:
-            self._literal = {part for each in self._literal for part in self._cut(each)}
+            plain = {part for each in values if len(each) >= SHORTEST for part in parts_of(each)}
+            self._literal = {each for part in plain for each in _encodings(part)}
+        else:
+            plain = {part for value in values for part in self._characters(value)}
+            encoded = {each for value in values for each in _encodings(value)}
+            self._literal = {part for each in encoded for part in self._cut(each)}
             self._literal |= {part for value in values for part in _stretches(value, _STRETCH)}
-            self._escaped = {part for value in values for part in self._characters(value)}
         self._sizes = {len(each) for each in self._literal}
-        self._patterns = [spellings.Escaped(each) for each in self._escaped - {b""}]
+        self._patterns = [spellings.Escaped(each) for each in plain - {b""}]
 
     @staticmethod
     def _cut(encoded: bytes) -> Iterator[bytes]:

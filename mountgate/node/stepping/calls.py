@@ -4,6 +4,7 @@ import os
 import socket
 import struct
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from mountgate.node.kernel import syscalls
@@ -32,18 +33,11 @@ class PathArgument(NamedTuple):
     """The arguments that name a file, by position."""
 
     descriptor: int | None
-    path: int | None
+    path: int | None = None
 
 
-def _path(position: int) -> PathArgument:
-    return PathArgument(None, position)
-
-
-def _fd(position: int) -> PathArgument:
-    return PathArgument(position, None)
-
-
-_at = PathArgument
+_at = _fd = PathArgument
+_path = partial(PathArgument, None)
 
 
 class When(NamedTuple):
@@ -147,14 +141,12 @@ def by_number(machine: str) -> dict[int, Call]:
 class Decoder:
     """Reads the arguments of held calls."""
 
-    def __init__(self, machine: str) -> None:
-        self._calls = by_number(machine)
+    def __init__(self) -> None:
         self._picked: dict[str, list[str]] = {}
         """The mount that each process last gave to fspick. Its descriptor does not tell."""
 
-    def change_of(self, number: int, thread: int, arguments: Sequence[int]) -> FileChange | None:
+    def change_of(self, call: Call, thread: int, arguments: Sequence[int]) -> FileChange | None:
         """Return what a call will change. Raises OSError if its arguments lead nowhere."""
-        call = self._calls[number]
         paths = [_resolved(place, thread, arguments) for place in call.places]
         match call.name:
             case "openat2":  # A filter cannot follow the pointer to its flags.

@@ -2,8 +2,9 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
+from typing import TypeVar
 
 from mountgate.errors import SetupError
 from mountgate.node.sandbox.channel import Channel
@@ -13,6 +14,8 @@ from mountgate.node.stepping import stepper
 from mountgate.node.stepping.plan import Plan, Trace
 from mountgate.node.stepping.stepper import Stepper
 from mountgate.node.supervision.child import wait_for
+
+T = TypeVar("T")
 
 _ANSWER_SECONDS = 60
 
@@ -25,8 +28,7 @@ class Stepping:
         self._channel.limit(_ANSWER_SECONDS)
         with contextlib.closing(theirs), open(os.devnull, "w") as nothing:
             sandbox.attach(stepper.main, [theirs.fileno(), nothing.fileno(), nothing.fileno()])
-        with self._own_trouble():
-            self._channel.result()
+        self.begin(None)  # Once it has answered, processes can join it.
 
     @staticmethod
     def filtered(entry: Callable[[], object]) -> Callable[[], None]:
@@ -34,33 +36,28 @@ class Stepping:
 
     def begin(self, plan: Plan | None) -> None:
         """Follow a plan from now on, in place of any other."""
-        with self._own_trouble():
-            self._channel.call(partial(Stepper.begin, plan=plan))
+        self._call(partial(Stepper.begin, plan=plan))
 
     def end(self) -> Trace:
         """Look once more, and return what has happened since `begin`."""
-        with self._own_trouble():
-            trace = wait_for(lambda: self._channel.call(Stepper.end), pause=0.002)
+        trace = wait_for(lambda: self._call(Stepper.end), pause=0.002)
         assert trace
         return trace
 
     def look_for(self, needles: Needles) -> None:
         """Search each write to a disk for these from now on, with or without a plan."""
-        with self._own_trouble():
-            self._channel.call(partial(Stepper.look_for, needles=needles))
+        self._call(partial(Stepper.look_for, needles=needles))
 
     def secrets_written(self) -> dict[str, set[bytes]]:
         """Return the values that each file has held, even if it is gone."""
-        with self._own_trouble():
-            return self._channel.call(Stepper.secrets_written)
+        return self._call(Stepper.secrets_written)
 
     def close(self) -> None:
         self._channel.close()
 
-    @contextlib.contextmanager
-    def _own_trouble(self) -> Iterator[None]:
+    def _call(self, work: Callable[[Stepper], T]) -> T:
         try:
-            yield
+            return self._channel.call(work)
         except (EOFError, ConnectionError, TimeoutError):
             raise SetupError(
                 "mountgate's process that pauses the implementation at each system call has died."

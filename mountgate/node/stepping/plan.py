@@ -1,6 +1,5 @@
 """What the stepper is asked to do in one operation of the subject, and what it reports."""
 
-import errno
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -17,10 +16,6 @@ class Interruption(NamedTuple):
     step: int
     """From 1. That call is not made, unless it is only held. The states before it are an
     undisturbed run's, and are not looked at again."""
-
-    @property
-    def error(self) -> int:
-        return getattr(errno, self.fault, 0)
 
 
 class Plan(NamedTuple):

@@ -11,17 +11,8 @@ from mountgate.node.kernel import forks
 from mountgate.node.kernel.syscalls import checked, libc
 from mountgate.node.stepping import calls
 
-
-class _Architecture(NamedTuple):
-    audit_number: int
-    seccomp_call: int
-
-
-_ARCHITECTURES = {
-    "x86_64": _Architecture(0xC000003E, 317),
-    "aarch64": _Architecture(0xC00000B7, 277),
-}
-
+_AUDIT_NUMBERS = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}
+_SECCOMP_CALLS = {"x86_64": 317, "aarch64": 277}
 _SET_MODE_FILTER = 1
 _NEW_LISTENER = 1 << 3
 _WAIT_KILLABLE = 1 << 5
@@ -44,7 +35,7 @@ def program(machine: str) -> bytes:
     allow, notify = (_RETURN, 0, 0, _ALLOW), (_RETURN, 0, 0, _NOTIFY)
     code = [
         (_LOAD, 0, 0, _ARCHITECTURE_AT),
-        (_IF_EQUAL, 1, 0, _ARCHITECTURES[machine].audit_number),
+        (_IF_EQUAL, 1, 0, _AUDIT_NUMBERS[machine]),
         allow,
         (_LOAD, 0, 0, _NUMBER_AT),
     ]
@@ -66,7 +57,7 @@ def install() -> int:
     machine = os.uname().machine
     code = ctypes.create_string_buffer(text := program(machine))
     header = struct.pack("HP", len(text) // _INSTRUCTION.size, ctypes.addressof(code))
-    call = _ARCHITECTURES[machine].seccomp_call
+    call = _SECCOMP_CALLS[machine]
     # From Linux 5.19, a signal does not interrupt a call that the listener has received.
     listener: int = libc.syscall(call, _SET_MODE_FILTER, _NEW_LISTENER | _WAIT_KILLABLE, header)
     if listener < 0:
@@ -116,6 +107,6 @@ def is_available() -> bool:
             os._exit(0)
         os._exit(1)
 
-    if os.uname().machine not in _ARCHITECTURES:
+    if os.uname().machine not in _SECCOMP_CALLS:
         return False
     return forks.in_child(lambda: os.waitpid(forks.fork(try_answering), 0)[1] == 0)

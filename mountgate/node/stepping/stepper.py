@@ -1,6 +1,7 @@
 """The process in a node that answers every held call. Without a plan it lets them all go on."""
 
 import contextlib
+import errno
 import os
 import posixpath
 import select
@@ -49,7 +50,6 @@ def main() -> None:
     poller = select.poll()
     for source in (harness, door):
         poller.register(source, select.POLLIN)
-    harness.send((None, None))
     finished: list[int] = []
     while True:
         is_holding = stepper.hold and stepper.hold.goes_on()
@@ -74,7 +74,7 @@ def main() -> None:
 
 class Stepper:
     def __init__(self) -> None:
-        self._decoder = calls.Decoder(os.uname().machine)
+        self._decoder = calls.Decoder()
         self._calls = calls.by_number(os.uname().machine)
         self._walk: _Walk | None = None
         self.disks = DiskWatch()
@@ -102,12 +102,12 @@ class Stepper:
         return self.disks.found
 
     def handle(self, held: Held) -> None:
-        self.disks.before(self._calls[held.number], held.thread, held.arguments)
-        change = None
+        call, change = self._calls[held.number], None
+        self.disks.before(call, held.thread, held.arguments)
         if self._walk:
             # The kernel will refuse such arguments too.
             with contextlib.suppress(OSError, OverflowError, struct.error):
-                change = self._decoder.change_of(held.number, held.thread, held.arguments)
+                change = self._decoder.change_of(call, held.thread, held.arguments)
         if self._walk and change:
             self._walk.handle(held, change)
         else:
@@ -165,8 +165,8 @@ class _Walk:
             return held.answer()
         if interruption.fault == "hold" and self._plan.rival:
             self.hold, happened = Hold(held, self._plan.rival), True
-        elif interruption.error:
-            happened = held.answer(interruption.error)
+        elif error := getattr(errno, interruption.fault, 0):
+            happened = held.answer(error)
         elif not (happened := self._kill(held.thread)):
             return held.answer()
         self._trace.interruption = interruption if happened else None
