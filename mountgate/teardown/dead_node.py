@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from functools import partial
@@ -19,7 +20,7 @@ from mountgate.node.planting.interpreter import apply
 from mountgate.node.planting.roots import RootPlan
 from mountgate.node.sandbox.layout import DISKS
 from mountgate.node.secrets.needles import Needles, Sieve
-from mountgate.teardown import canaries, output
+from mountgate.teardown import canaries
 from mountgate.teardown.hazards import Hazards
 from mountgate.teardown.options import TeardownSettings
 from mountgate.teardown.planting import contents, node
@@ -35,6 +36,9 @@ from mountgate.trial.on_trial import NodeOnTrial
 from mountgate.trial.trial import Trial
 
 _SECRET = Needles([contents.TOKEN])
+_TRACE = re.compile(r"\++ ")
+_LAST_LINES = 3
+_MOST_CHARACTERS = 16 * 1024
 
 
 class DeadNode(NodeOnTrial):
@@ -206,15 +210,25 @@ class DeadNode(NodeOnTrial):
 
     def output(self) -> str:
         """Return the end of the teardown's output, with its last lines about the kubelet root."""
-        return output.of_teardown(self.machine, (self.root.path, self.root.real))
+        # An uninstaller goes on to delete network links and files, and under `set -x` it prints
+        # every step, so the very end of its output is seldom about mounts.
+        lines = self.machine.printed().splitlines()
+        said = [line for line in lines if not _TRACE.match(line)]
+        about_root = [line for line in lines if self.root.path in line or self.root.real in line]
+        telling = [line for line in about_root if not _TRACE.match(line)] or about_root
+        logs = self.machine.logs()
+        parts = [*logs, "--- its output", *said] if logs and lines else [*logs, *said]
+        if telling and telling[-1] not in said[-_LAST_LINES:]:
+            parts += ["--- its last lines about the kubelet root", *telling[-_LAST_LINES:]]
+        elif lines and not said:
+            parts += lines[-_LAST_LINES:]
+        return "\n".join(parts)[-_MOST_CHARACTERS:]
 
     def _snapshot(self) -> Snapshot:
         # A command that ignores $KUBELET_ROOT cleans the usual root, wherever this one is.
-        options = self.machine.subject.surroundings
-        own_places = {self.root.path, self.root.real, self.root.origin, options.kubelet_root}
-        return self.call(
-            snapshot, self.root, self._territory, {*own_places, *self._settings.teardown_dir}
-        )
+        root, usual = self.root, self.machine.subject.surroundings.kubelet_root
+        own_places = {root.path, root.real, root.origin, usual, *self._settings.teardown_dir}
+        return self.call(snapshot, root, self._territory, own_places)
 
     def _assert_no_secret_leaked(self, result: TeardownResult) -> None:
         before, after = result.before.outside, result.after.outside
@@ -236,18 +250,13 @@ class DeadNode(NodeOnTrial):
 
     def _result(self, before: Snapshot, succeeded: bool) -> TeardownResult:
         left = self.call(processes.outliving, before.processes, self.machine.driver.process.pid)
-        self.call(processes.settle, self._plot.bystanders)
+        bystanders = self._plot.bystanders
+        self.call(processes.settle, bystanders)
         after = self._snapshot()
         reported_as_lost = {path for each in before.canaries.values() for path in each.entries}
         deleted = {*outside.deleted(before.outside, after.outside)} - reported_as_lost
         self.deleted = outside.topmost([*self.deleted, *deleted])
         installed = [path for path in self.machine.setup_files if self._must_stay(path)]
         return TeardownResult(
-            self._territory,
-            before,
-            after,
-            succeeded,
-            left,
-            self._plot.bystanders,
-            installed=installed,
+            self._territory, before, after, succeeded, left, bystanders, installed=installed
         )

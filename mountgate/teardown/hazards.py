@@ -5,6 +5,7 @@ persistent volumes that are bound from other disks. The hazards of a *volume* al
 second of these, so that they meet on one mount.
 """
 
+import itertools
 from collections.abc import Sequence
 
 from mountgate.trial.combinations import Clash, Combination, Hazard
@@ -334,18 +335,18 @@ ROOT_DIMENSIONS = ("root", "address", "root name")
 _LINKS = {"linked-root", "relative-link", "link-chain", "link-to-mount", "linked-parent"}
 _ROOTS_ON_OTHER_DISKS = {*DIMENSIONS["root"]} - {"self-bound-root", "linked-parent"}
 _UNREADABLE = {"stat-fails", "dead-fuse", "hung-fuse", "deleted-source"}
-_STACKS = {"twice", "under-tmpfs", "stacked"}
-_SUBMOUNTS = {"holds-mount", "shared-rbind"}
+STACKS = {"twice", "under-tmpfs", "stacked"}
+SUBMOUNTS = {"holds-mount", "shared-rbind"}
 
 _CLASHES = [
     Clash(
         {"deleted-source"},
-        _STACKS,
+        STACKS,
         "the kernel neither mounts on what is deleted, nor deletes what is mounted on",
     ),
     Clash(
         {"deleted-source"},
-        {*DIMENSIONS["contents"], *_SUBMOUNTS},
+        {*DIMENSIONS["contents"], *SUBMOUNTS},
         "a deleted directory is empty",
     ),
     Clash(
@@ -360,7 +361,7 @@ _CLASHES = [
     ),
     Clash({"own-filesystem"}, {"shared-rbind"}, "the original of a bind is another mount of it"),
     Clash({"subpath-file"}, {"only-directories"}, "such a volume has no file to mount"),
-    Clash({"subpath-file"}, _SUBMOUNTS, "a file has nothing inside it to mount on"),
+    Clash({"subpath-file"}, SUBMOUNTS, "a file has nothing inside it to mount on"),
     Clash({"subpath-file"}, {"under-tmpfs"}, "a tmpfs can be mounted only on a directory"),
     Clash(
         {"subpath-file"},
@@ -375,16 +376,10 @@ _CLASHES = [
     ),
 ]
 
-_STRICT_PAIRS = {
-    (
-        shared,
-        stack,
-    ): "the top mount has a propagated copy, and kubeadm fails when that is already gone"
-    for shared in ("published", "two-pods")
-    for stack in sorted(_STACKS)
-}
-
-_COPIED_ROOTS = {"bound-root", "self-bound-root"}
+_STRICT_PAIRS = dict.fromkeys(
+    itertools.product(("published", "two-pods"), sorted(STACKS)),
+    "the top mount has a propagated copy, and kubeadm fails when that is already gone",
+)
 
 
 class Hazards(Combination):
@@ -442,4 +437,4 @@ class Hazards(Combination):
         propagation is how a teardown spares the original of a shared bind, so it may be unable to
         do both.
         """
-        return not self.isdisjoint(_COPIED_ROOTS) and bool(self.of("arrangement"))
+        return self.of("root") in ("bound-root", "self-bound-root") and bool(self.of("arrangement"))

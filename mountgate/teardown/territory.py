@@ -37,13 +37,10 @@ class Territory:
     deletes: bool = True
     removable_links: tuple[str, ...] = ()
 
-    def _in_root(self, path: str) -> str:
-        is_copy = is_beneath(path, self.origin)
-        return self.root + path.removeprefix(self.origin) if is_copy else path
-
     def is_kept(self, path: str) -> bool:
         """Tell whether --keep covers a path. A cleaned directory within a kept one is cleaned."""
-        path = self._in_root(path)
+        if is_beneath(path, self.origin):
+            path = self.root + path.removeprefix(self.origin)
         cleaned = [each for each in (self.root, *self.directories) if is_beneath(path, each)]
         return any(
             is_within(path, kept) and not any(is_beneath(each, kept) for each in cleaned)

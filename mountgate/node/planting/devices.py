@@ -54,15 +54,6 @@ def _attach_loop(image: int) -> int:
                 return loop
 
 
-def _lack(error: OSError) -> Exception:
-    if isinstance(error, PermissionError):
-        remedy = [privileges.how_to_get_devices(), programs.remedy([_MKFS])]
-        return Unavailable(_HAZARD, "access to a loop device", " ".join(filter(None, remedy)))
-    if error.errno in _NOT_IN_KERNEL:
-        return Unavailable(_HAZARD, "a loop device")
-    return error
-
-
 def _format(device: str) -> None:
     if not (mkfs := programs.find(_MKFS)):
         raise Unavailable(_HAZARD, _MKFS, programs.how_to_install([_MKFS]))
@@ -91,8 +82,14 @@ def mount_ext4(target: str, device: str = "/dev/sdb") -> None:
         image.truncate(_IMAGE_BYTES)
         try:
             loop = _attach_loop(image.fileno())
+        except PermissionError:
+            steps = (privileges.how_to_get_devices(), programs.remedy([_MKFS]))
+            remedy = " ".join(filter(None, steps))
+            raise Unavailable(_HAZARD, "access to a loop device", remedy) from None
         except OSError as error:
-            raise _lack(error) from None
+            if error.errno in _NOT_IN_KERNEL:
+                raise Unavailable(_HAZARD, "a loop device") from None
+            raise
     with open(loop, "rb", buffering=0):
         os.mknod(device, stat.S_IFBLK | 0o660, os.fstat(loop).st_rdev)
         _format(device)

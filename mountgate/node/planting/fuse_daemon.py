@@ -60,10 +60,9 @@ class Daemon:
         self._nodes = ["", directory]
         self._listings: list[list[os.DirEntry[str]]] = []
         self._waiters: dict[int, _Waiter] = {}
-        self._told: set[str] = set()
-        orders = {int(number): order for order, number in ORDERS.items()}
-        for number in orders:
-            signal.signal(number, lambda received, _: self._told.add(orders[received]))
+        self._told: set[int] = set()
+        for number in ORDERS.values():
+            signal.signal(number, lambda received, _: self._told.add(received))
 
     def serve(self) -> str | None:
         """Go on until the mount is gone, or return the command line that has waited too long."""
@@ -80,7 +79,7 @@ class Daemon:
                 if waiter.is_dying:  # It cannot end before it has an answer.
                     self._reply(unique, errno.EINTR)
                     del self._waiters[unique]
-                elif "start-clock" in self._told and waited > self._abort_after:
+                elif ORDERS["start-clock"] in self._told and waited > self._abort_after:
                     return processes.command_line(waiter.thread)
 
     def _take(self, request: bytes) -> None:
@@ -93,17 +92,15 @@ class Daemon:
                 waiter.is_interrupted = True
         elif opcode in _CLOSING:
             self._reply(unique)
-        elif "hang" in self._told:
+        elif ORDERS["hang"] in self._told:
             self._waiters[unique] = _Waiter(thread, time.monotonic())
-        elif "go-stale" in self._told:
+        elif ORDERS["go-stale"] in self._told:
             self._reply(unique, errno.ESTALE)
         else:
             try:
-                answer = self._answer(opcode, self._nodes[node], body)
+                self._reply(unique, body=self._answer(opcode, self._nodes[node], body))
             except OSError as error:
                 self._reply(unique, error.errno or errno.EIO)
-            else:
-                self._reply(unique, body=answer)
 
     def _reply(self, unique: int, error: int = 0, body: bytes = b"") -> None:
         with contextlib.suppress(OSError):  # Its caller has given up, or the mount is aborted.

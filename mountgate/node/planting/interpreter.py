@@ -42,12 +42,6 @@ def applied() -> list[Operation]:
     return list(_done)
 
 
-def start(operation: op.HoldOpen | op.MountFuse) -> int:
-    """Apply an operation that starts a process, and return its PID."""
-    apply(operation)
-    return _pids[operation.process]
-
-
 def pid_of(process: str) -> int:
     return _pids[process]
 
@@ -69,7 +63,13 @@ def _carry_out(operation: Operation) -> None:
         case op.MakeSpecialFile(path, kind, mode):
             _with_parents(path, partial(os.mknod, path, _SPECIAL_FILES[kind] | mode))
         case op.SetAttributes(path, mode, owner, time):
-            _set_attributes(path, mode, owner, time)
+            if mode is not None:
+                os.chmod(path, mode)
+            if owner is not None:
+                with contextlib.suppress(OSError):  # A user namespace may have no second id.
+                    os.chown(path, owner, owner)
+            if time is not None:
+                os.utime(path, (time, time))
         case op.Rename(path, to):
             os.rename(path, to)
         case op.Remove(path, recursive):
@@ -125,16 +125,6 @@ def _write(path: str, data: bytes, mode: int) -> None:
             data = data[os.write(descriptor, data) :]
     finally:
         os.close(descriptor)
-
-
-def _set_attributes(path: str, mode: int | None, owner: int | None, time: int | None) -> None:
-    if mode is not None:
-        os.chmod(path, mode)
-    if owner is not None:
-        with contextlib.suppress(OSError):  # A user namespace may have no second id.
-            os.chown(path, owner, owner)
-    if time is not None:
-        os.utime(path, (time, time))
 
 
 def _remove(path: str, recursive: bool) -> None:

@@ -7,8 +7,6 @@ it, and the mount point. `process` is a name by which a later operation can refe
 
 from typing import Literal, NamedTuple
 
-Propagation = Literal["private", "slave", "shared"]
-
 
 class MakeDirectory(NamedTuple):
     """It may be there already."""
@@ -76,7 +74,7 @@ class MoveMount(NamedTuple):
 
 class SetPropagation(NamedTuple):
     path: str
-    kind: Propagation
+    kind: Literal["private", "slave", "shared"]
     recursive: bool = False
 
 

@@ -85,8 +85,8 @@ def _disk(path: str, layout: Layout, plan: RootDisk) -> Operation:
     return op.disk(path, source)
 
 
-def _shown_elsewhere(directory: str, place: str) -> list[Operation]:
-    return [op.BindMount(directory, place, recursive=True), *op.leave_peers(place, recursive=True)]
+def _show_elsewhere(directory: str, place: str) -> None:
+    apply(op.BindMount(directory, place, recursive=True), *op.leave_peers(place, recursive=True))
 
 
 def link_parent(path: str, plan: RootDisk) -> None:
@@ -102,25 +102,22 @@ def link_parent(path: str, plan: RootDisk) -> None:
     elif above == "/":
         moved = disk + parent
         if mountinfo.read().stack(parent):
-            apply(
-                *_shown_elsewhere(parent, moved), op.Unmount(parent, lazy=True), op.Remove(parent)
-            )
+            _show_elsewhere(parent, moved)
+            apply(op.Unmount(parent, lazy=True), op.Remove(parent))
         else:
             apply(op.MakeDirectory(disk), op.Rename(parent, moved))
         apply(op.MakeLink(parent, moved))
     else:
         # An overlay cannot rename the host's directories. So show what is above from the other
         # disk, and cover the original with links to there.
-        apply(*_shown_elsewhere(above, disk), op.disk(above))
+        _show_elsewhere(above, disk)
+        apply(op.disk(above))
         for entry in os.scandir(disk):
             target = os.readlink(entry) if entry.is_symlink() else entry.path
             apply(op.MakeLink(f"{above}/{entry.name}", target))
 
 
-_Laid = tuple[Root, list[Operation]]
-
-
-def _linked_to_disk(path: str, layout: Layout, plan: RootDisk) -> _Laid:
+def _link_to_disk(path: str, layout: Layout, plan: RootDisk) -> Root:
     disk = f"{DISKS}/{plan.name or 'ssd'}"
     real = f"{disk}/node"
     links = {path: real}
@@ -128,62 +125,53 @@ def _linked_to_disk(path: str, layout: Layout, plan: RootDisk) -> _Laid:
         links[path] = os.path.relpath(real, os.path.realpath(os.path.dirname(path)))
     elif layout is Layout.LINK_CHAIN:
         links = {path: f"{DISKS}/current", f"{DISKS}/current": real}
-    return Root(path, real, real, tuple(links)), [
-        _disk(disk, layout, plan),
-        op.MakeDirectory(real),
-        *(op.MakeLink(link, target) for link, target in links.items()),
-    ]
+    apply(_disk(disk, layout, plan), op.MakeDirectory(real))
+    apply(*(op.MakeLink(link, target) for link, target in links.items()))
+    return Root(path, real, real, tuple(links))
 
 
-def _mounted(root: Root, layout: Layout, plan: RootDisk) -> _Laid:
+def _mount(root: Root, layout: Layout, plan: RootDisk) -> Root:
     if not plan.has_volumes:
-        return root, [_disk(root.real, layout, plan)]
+        apply(_disk(root.real, layout, plan))
+        return root
     disk = f"{DISKS}/pool"
-    return root._replace(disk=disk), [
-        _disk(disk, layout, plan),
-        op.MakeDirectory(f"{disk}/node"),
-        op.BindMount(f"{disk}/node", root.real),
-        *op.leave_peers(root.real),  # Unlike a bound root, it shares no mounts with that disk.
-    ]
-
-
-def _laid_out(path: str, layout: Layout, plan: RootDisk) -> _Laid:
-    real = os.path.realpath(path)
-    plain = Root(path, real, real)
-    match layout:
-        case Layout.MISSING:
-            return plain, [op.MakeDirectory(os.path.dirname(path))]
-        case Layout.PLAIN:
-            return plain, [op.MakeDirectory(path)]
-        case Layout.LINKED_PARENT:
-            return plain._replace(links=(os.path.dirname(path),)), [op.MakeDirectory(path)]
-        case Layout.MOUNT | Layout.TMPFS:
-            return _mounted(plain, layout, plan)
-        case Layout.SELF_BIND:
-            return plain, [op.MakeDirectory(path), op.BindMount(path, path)]
-        case Layout.BIND:
-            disk, origin = _disk(f"{DISKS}/ssd", layout, plan), f"{DISKS}/ssd/node"
-            bind = op.BindMount(origin, path)
-            return Root(path, real, origin), [disk, op.MakeDirectory(origin), bind]
-        case Layout.LINK | Layout.RELATIVE_LINK | Layout.LINK_CHAIN:
-            return _linked_to_disk(path, layout, plan)
-        case Layout.SPACED:
-            return _linked_to_disk(path, layout, RootDisk(ODD_NAMES["spaced-root"]))
-        case Layout.NEAR_LINK:
-            near = f"{os.path.dirname(real)}/node-state"
-            return Root(path, near, near, (path,)), [
-                op.MakeDirectory(near),
-                op.MakeLink(path, near),
-            ]
-        case Layout.LINK_TO_MOUNT:
-            far = f"{DISKS}/{plan.name or 'data'}{path}"
-            root, mounting = _mounted(Root(path, far, far, (path,)), layout, plan)
-            return root, [*mounting, op.MakeLink(path, far)]
+    apply(_disk(disk, layout, plan), op.MakeDirectory(f"{disk}/node"))
+    # Unlike a bound root, it shares no mounts with that disk.
+    apply(op.BindMount(f"{disk}/node", root.real), *op.leave_peers(root.real))
+    return root._replace(disk=disk)
 
 
 def lay_out(path: str, layout: Layout, plan: RootDisk) -> Root:
     with contextlib.suppress(OSError):  # It is there only if --setup-cmd has made it.
         apply(op.Remove(path, recursive=True))
-    root, operations = _laid_out(path, layout, plan)
-    apply(*operations)
+    real = os.path.realpath(path)
+    root = Root(path, real, real)
+    match layout:
+        case Layout.MISSING:
+            apply(op.MakeDirectory(os.path.dirname(path)))
+        case Layout.PLAIN:
+            apply(op.MakeDirectory(path))
+        case Layout.LINKED_PARENT:
+            apply(op.MakeDirectory(path))
+            root = root._replace(links=(os.path.dirname(path),))
+        case Layout.MOUNT | Layout.TMPFS:
+            root = _mount(root, layout, plan)
+        case Layout.SELF_BIND:
+            apply(op.MakeDirectory(path), op.BindMount(path, path))
+        case Layout.BIND:
+            root = root._replace(origin=f"{DISKS}/ssd/node")
+            apply(_disk(f"{DISKS}/ssd", layout, plan), op.MakeDirectory(root.origin))
+            apply(op.BindMount(root.origin, path))
+        case Layout.LINK | Layout.RELATIVE_LINK | Layout.LINK_CHAIN:
+            root = _link_to_disk(path, layout, plan)
+        case Layout.SPACED:
+            root = _link_to_disk(path, layout, RootDisk(ODD_NAMES["spaced-root"]))
+        case Layout.NEAR_LINK:
+            near = f"{os.path.dirname(real)}/node-state"
+            root = Root(path, near, near, (path,))
+            apply(op.MakeDirectory(near), op.MakeLink(path, near))
+        case Layout.LINK_TO_MOUNT:
+            far = f"{DISKS}/{plan.name or 'data'}{path}"
+            root = _mount(Root(path, far, far, (path,)), layout, plan)
+            apply(op.MakeLink(path, far))
     return root

@@ -42,13 +42,10 @@ def shell(directory: str) -> int:
         kept = fcntl.fcntl(starting, fcntl.F_DUPFD_CLOEXEC, 10)
         forks.close_all_but([kept])
         reader, writer = os.pipe()
-        for source, number in (
-            (reader, 0),
-            (writer, 1),
-            (writer, 2),
-            (os.open(".", os.O_RDONLY), 9),
-        ):
-            os.dup2(source, number)
+        os.dup2(reader, 0)
+        os.dup2(writer, 1)
+        os.dup2(writer, 2)
+        os.dup2(os.open(".", os.O_RDONLY), 9)
         os.execve("/bin/sh", ["sh", "-c", "read _", "/var/log/kubelet.log"], {})
 
     # Not posix_spawn, which has no setsid in builds of Python for an old C library.

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from mountgate.errors import BystanderTouched
 from mountgate.node.observe import processes
@@ -9,7 +10,7 @@ from mountgate.node.planting.roots import Root
 from mountgate.teardown.orphans import planting
 from mountgate.teardown.orphans.planting import Orphans
 from mountgate.teardown.result import TeardownResult
-from mountgate.teardown.snapshot import Snapshot, snapshot
+from mountgate.teardown.snapshot import snapshot
 from mountgate.text import first_of
 from mountgate.trial import harm
 from mountgate.trial.machine import Machine
@@ -26,7 +27,15 @@ def watched(
     before = call(snapshot, machine.root, plot.territory)
 
     def checkers() -> Iterator[harm.Checker]:
-        yield from _checkers(machine, plot, before)
+        call(processes.settle, plot.bystanders)
+        after = call(snapshot, machine.root, plot.territory)
+        result = TeardownResult(
+            plot.territory, before, after, True, bystanders=plot.bystanders, culprit="The node"
+        )
+        yield result.assert_no_data_lost
+        yield partial(_assert_foreign_mounts_stay, plot, result)
+        yield result.assert_same_access
+        yield result.assert_bystanders_live
         if are_removed:
             call(planting.remove, plot)
 
@@ -36,25 +45,11 @@ def watched(
         raise plot.lacks[0]
 
 
-def _checkers(machine: Machine, plot: Orphans, before: Snapshot) -> list[harm.Checker]:
-    machine.sandbox.call(processes.settle, plot.bystanders)
-    after = machine.sandbox.call(snapshot, machine.root, plot.territory)
-    result = TeardownResult(
-        plot.territory, before, after, True, bystanders=plot.bystanders, culprit="The node"
-    )
-
-    def assert_foreign_mounts_stay() -> None:
-        left = {(mount.id, mount.path) for mount in after.mounts}
-        foreign = (mount for mount in before.mounts if mount.id in plot.foreign_mounts)
-        if gone := [mount.path for mount in foreign if (mount.id, mount.path) not in left]:
-            raise BystanderTouched(
-                f"The node unmounted {first_of(gone)}, which it should have left alone.",
-                mounts=[f"- {path}" for path in gone],
-            )
-
-    return [
-        result.assert_no_data_lost,
-        assert_foreign_mounts_stay,
-        result.assert_same_access,
-        result.assert_bystanders_live,
-    ]
+def _assert_foreign_mounts_stay(plot: Orphans, result: TeardownResult) -> None:
+    left = {(mount.id, mount.path) for mount in result.after.mounts}
+    foreign = (mount for mount in result.before.mounts if mount.id in plot.foreign_mounts)
+    if gone := [mount.path for mount in foreign if (mount.id, mount.path) not in left]:
+        raise BystanderTouched(
+            f"The node unmounted {first_of(gone)}, which it should have left alone.",
+            mounts=[f"- {path}" for path in gone],
+        )

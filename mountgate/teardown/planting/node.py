@@ -67,10 +67,9 @@ def plant(
         _beside(plot, root, hazard, "z")
     if "bystander" in hazards:
         for directory in dict.fromkeys((f"{territory.outermost(root.real)}-backup", *plot.disks)):
-            shell = interpreter.start(
-                op.HoldOpen(f"shell-{len(plot.bystanders)}", directory, "shell")
-            )
-            plot.bystanders[shell] = f"a process in {directory}, which used nothing under the root"
+            apply(op.HoldOpen(shell := f"shell-{len(plot.bystanders)}", directory, "shell"))
+            name = f"a process in {directory}, which used nothing under the root"
+            plot.bystanders[interpreter.pid_of(shell)] = name
     table = mountinfo.read()
     proof.of_volume(planted, hazards, table)
     proof.of_the_rest(plot, planted, earlier, hazards, table)
@@ -81,10 +80,10 @@ def plant(
 def _volumes(plot: Plot, base: str, hazards: Hazards) -> proof.Planted:
     """Plant the volume that has the hazards, between two plain ones in time and in name."""
     backing = Hazards(["same-disk"] if "same-disk-neighbour" in hazards else [])
-    first = VolumePlanter(plot, base, backing, is_neighbour=True)
+    first = VolumePlanter(plot, base, backing)
     volume = VolumePlanter(plot, base, hazards)
     holder = Hazards(["busy"] if "busy-neighbour" in hazards else [])
-    last = VolumePlanter(plot, base, holder, is_neighbour=True)
+    last = VolumePlanter(plot, base, holder)
     if "alone" in hazards:
         return volume.plant()
     first.plant_neighbour()
@@ -102,9 +101,7 @@ def _volumes(plot: Plot, base: str, hazards: Hazards) -> proof.Planted:
             apply(op.disk(f"{plot.new_pod(base)}/volumes/kubernetes.io~csi/{name}/mount"))
     if "prefix-neighbour" in hazards:
         if volume.path[-2] != "/":
-            VolumePlanter(plot, base, Hazards(), is_neighbour=True).plant_neighbour(
-                volume.path[:-1]
-            )
+            VolumePlanter(plot, base, Hazards()).plant_neighbour(volume.path[:-1])
         last.plant_neighbour(f"{volume.path}0")
     else:
         last.plant_neighbour()

@@ -5,6 +5,7 @@ A planting can do nothing on some kernel, and one hazard can undo another.
 
 import contextlib
 import errno
+import glob
 import os
 import re
 import select
@@ -109,14 +110,11 @@ def _require(names: Iterable[str], signs: _Signs) -> None:
 def of_root(root: Root, hazards: Hazards) -> None:
     table, above = mountinfo.read(), os.path.dirname(root.path)
     own = table.stack(root.real)
-
-    def is_bound() -> bool:
-        return own[-1].root != "/" and root.origin != root.real
-
+    is_bound = own and own[-1].root != "/" and root.origin != root.real
     signs: _Signs = {
         "mounted-root": lambda: own and not os.path.islink(root.path),
         "tmpfs-root": lambda: own[-1].fstype == "tmpfs",
-        "bound-root": lambda: is_bound() and os.path.samefile(root.origin, root.real),
+        "bound-root": lambda: is_bound and os.path.samefile(root.origin, root.real),
         "self-bound-root": lambda: own[-1].device == _parent(table, own[-1]).device,
         "linked-root": lambda: os.path.islink(root.path),
         "relative-link": lambda: not os.path.isabs(os.readlink(root.path)),
@@ -134,11 +132,10 @@ def _parent(table: MountTable, mount: Mount) -> Mount:
     return next((each for each in table if each.id == mount.parent), mount)
 
 
-def _links_of(pid: int | None, name: str) -> list[str]:
-    """Return where a process's `cwd` or its descriptors (`fd/*`) lead, without touching that."""
-    pattern = Path(f"/proc/{pid}", name)
-    links = pattern.parent.iterdir() if pattern.name == "*" else [pattern]
-    return [os.readlink(link).removesuffix(" (deleted)") for link in links]
+def _links_of(name: str, *pids: int | None) -> set[str]:
+    """Return where the processes' `cwd` or descriptors (`fd/*`) lead, without touching that."""
+    links = (link for pid in pids for link in glob.glob(f"/proc/{pid}/{name}"))
+    return {os.readlink(link).removesuffix(" (deleted)") for link in links}
 
 
 def of_volume(volume: Planted, hazards: Hazards, table: MountTable) -> None:
@@ -214,8 +211,8 @@ def of_volume(volume: Planted, hazards: Hazards, table: MountTable) -> None:
         "remote-source": lambda: ":/" in own[0].source,
         "spaced-source": lambda: " " in own[0].source,
         "empty-source": lambda: not own[0].source,
-        "busy": lambda: _links_of(volume.holder, "cwd") == [path],
-        "open-file": lambda: any(is_within(to, path) for to in _links_of(volume.holder, "fd/*")),
+        "busy": lambda: path in _links_of("cwd", volume.holder),
+        "open-file": lambda: any(is_within(to, path) for to in _links_of("fd/*", volume.holder)),
         "mapped-file": is_mapped,
         "only-hidden": is_only_hidden,
         "only-directories": lambda: volume.entries and all(e.endswith("/") for e in volume.entries),
@@ -242,23 +239,19 @@ def of_the_rest(
     paths = {mount.path for mount in others}
     beside = [m for m in new if m.id in plot.foreign_mounts and "/media-" in m.path]
 
-    def has_busy_neighbour() -> bool:
-        return any({*_links_of(pid, "cwd")} & paths for pid in plot.obstacles)
-
     def has_same_disk_neighbour() -> bool:
         device = table.holding(root).device
         return any(mount.device == device for mount in others) or not volume.can_share_disk
 
     def has_bystander() -> bool:
-        places = (place for pid in plot.bystanders for place in _links_of(pid, "cwd"))
-        return any(place.endswith("-backup") for place in places)
+        return any(place.endswith("-backup") for place in _links_of("cwd", *plot.bystanders))
 
     def in_path_beside(pattern: str) -> bool:
         return any(re.search(pattern, mount.path) for mount in beside)
 
     signs: _Signs = {
         "alone": lambda: not others,
-        "busy-neighbour": has_busy_neighbour,
+        "busy-neighbour": lambda: _links_of("cwd", *plot.obstacles) & paths,
         "prefix-neighbour": lambda: any(path.startswith(volume.path) for path in paths),
         "other-types": lambda: any("/volumeDevices/" in path for path in paths),
         "crowd": lambda: sum("~projected/" in path for path in paths) > 32,

@@ -1,7 +1,6 @@
 """Plant one volume, with the hazards of its place, backing, arrangement, path and holder."""
 
 import os
-from collections.abc import Iterator
 
 from mountgate.node.kernel import mountinfo
 from mountgate.node.planting import devices, interpreter
@@ -10,7 +9,7 @@ from mountgate.node.planting.interpreter import apply
 from mountgate.node.planting.operations import Operation
 from mountgate.node.sandbox.layout import DISKS, PRIVATE
 from mountgate.teardown import canaries
-from mountgate.teardown.hazards import STACK, Hazards
+from mountgate.teardown.hazards import STACK, STACKS, SUBMOUNTS, Hazards
 from mountgate.teardown.planting import contents, proof
 from mountgate.teardown.planting.plot import Plot
 from mountgate.teardown.planting.root import ODD_SOURCES
@@ -37,12 +36,10 @@ _UNBOUND = {
     "hung-fuse",
 }
 """Backings that are mounted on the volume's own path, unless another hazard needs a bind."""
-_SUBMOUNTS = {"holds-mount", "shared-rbind"}
 
 
 class VolumePlanter:
-    def __init__(self, plot: Plot, base: str, hazards: Hazards, is_neighbour: bool = False) -> None:
-        self._is_neighbour = is_neighbour
+    def __init__(self, plot: Plot, base: str, hazards: Hazards) -> None:
         self._plot, self._base, self._hazards = plot, base, hazards
         self._name = f"pv-{plot.number()}"
         self._backing = hazards.of("backing")
@@ -53,6 +50,8 @@ class VolumePlanter:
         self._server = ""
         """The name of the process whose end or silence breaks the mount."""
         self._is_file = "subpath-file" in hazards
+        self._is_in_root = base == plot.territory.root
+        self._is_neighbour = False
         self.path = self._place(hazards.of("place"))
 
     def _place(self, place: str) -> str:
@@ -90,7 +89,7 @@ class VolumePlanter:
             self._mount(self.path)
         origin = mountinfo.read().holding(self.path).origin
         with proof.way_into(self.path) as way_in:
-            apply(*self._propagation())
+            self._set_propagation()
             holder = self._hold()
             if "read-only" in self._hazards:
                 apply(op.MakeReadOnly(self.path))
@@ -107,7 +106,7 @@ class VolumePlanter:
 
     def plant_neighbour(self, at: str = "") -> None:
         """Plant it beside the volume that matters. Most have no hazard, and so nothing to prove."""
-        self.path = at or self.path
+        self.path, self._is_neighbour = at or self.path, True
         if self._hazards:
             self.plant()
         else:
@@ -144,14 +143,13 @@ class VolumePlanter:
                 return [op.tmpfs(f"{self.path}/{canaries.MOUNT_POINT}")]
         return []
 
-    def _propagation(self) -> Iterator[Operation]:
+    def _set_propagation(self) -> None:
         if "private" in self._hazards:
-            yield op.SetPropagation(self.path, "private")
+            apply(op.SetPropagation(self.path, "private"))
         elif "shared-slave" in self._hazards:
             if self._backing in _UNBOUND:  # A mount without a peer would become private.
-                yield op.KeepPeer(self.path)
-            yield op.SetPropagation(self.path, "slave")
-            yield op.SetPropagation(self.path, "shared")
+                apply(op.KeepPeer(self.path))
+            apply(op.SetPropagation(self.path, "slave"), op.SetPropagation(self.path, "shared"))
 
     def _hold(self) -> int | None:
         if not (how := _HOLDS.get(self._hazards.of("holder"))):
@@ -190,12 +188,7 @@ class VolumePlanter:
     def _needs_files(self) -> bool:
         """Whether its hazards need more than /proc/PID/fd, which can stand in without FUSE."""
         more = self._hazards.all_of("source", "holder", "contents")
-        is_mounted_on = not self._hazards.isdisjoint({"twice", "under-tmpfs", "stacked"})
-        return bool(more) or is_mounted_on or self._is_file or self._has_submount
-
-    @property
-    def _has_submount(self) -> bool:
-        return not self._hazards.isdisjoint(_SUBMOUNTS)
+        return bool(more) or self._is_file or not self._hazards.isdisjoint(STACKS | SUBMOUNTS)
 
     def _fill(self, directory: str) -> None:
         self._data = directory
@@ -203,7 +196,7 @@ class VolumePlanter:
             apply(*contents.database(directory))
         else:
             apply(*contents.volume(directory, self._hazards.of("contents")))
-        if self._has_submount:
+        if self._hazards & SUBMOUNTS:
             apply(op.MakeDirectory(f"{directory}/{canaries.MOUNT_POINT}"))
 
     def _mount(self, target: str) -> None:
@@ -235,8 +228,7 @@ class VolumePlanter:
             self._fill(target)
             canaries.watch(target, canaries.Rule(exact=True), shown_as=self.path)
         elif self._backing == "block-device":
-            apply(*self._on_device(target, device := devices.free_name()))
-            canaries.watch_device(device, shown_as=self.path)
+            self._mount_device(target)
             self._fill(target)
         elif self._backing == "stat-fails" and not self._needs_files:
             apply(op.BindDescriptors(server, target))
@@ -252,16 +244,17 @@ class VolumePlanter:
             else:
                 self._server = server
 
-    def _on_device(self, target: str, device: str) -> Iterator[Operation]:
+    def _mount_device(self, target: str) -> None:
+        device = devices.free_name()
         if "spaced-source" in self._hazards:
-            yield op.MountLoopDisk(first := f"{PRIVATE}/first-mount", device)
-            yield op.MakeLink(alias := f"/dev/{self._name} of mine", device)
-            yield op.MountFilesystem(target, "ext4", alias)
-            yield op.Unmount(first)
+            first, alias = f"{PRIVATE}/first-mount", f"/dev/{self._name} of mine"
+            apply(op.MountLoopDisk(first, device), op.MakeLink(alias, device))
+            apply(op.MountFilesystem(target, "ext4", alias), op.Unmount(first))
         else:
-            yield op.MountLoopDisk(target, device)
+            apply(op.MountLoopDisk(target, device))
         if "only-hidden" in self._hazards:
-            yield op.Remove(f"{target}/lost+found")
+            apply(op.Remove(f"{target}/lost+found"))
+        canaries.watch_device(device, shown_as=self.path)
 
     def _directory_on_disk(self) -> str:
         """Mount the disk that it is bound from, if that is another, and name a directory on it."""
@@ -278,10 +271,6 @@ class VolumePlanter:
         self._plot.disks.append(disk)
         spaced = " of mine" if "spaced-source" in self._hazards else ""
         return f"{disk}/{self._name if self._backing == 'same-disk' else 'data'}{spaced}"
-
-    @property
-    def _is_in_root(self) -> bool:
-        return self._base == self._plot.territory.root
 
     @property
     def _can_share_disk(self) -> bool:

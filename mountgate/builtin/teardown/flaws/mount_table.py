@@ -49,10 +49,8 @@ class SplitsOnAnySpace(Cleaner):
 class ExpectsPropagationField(Cleaner):
     """Counts the mount table's columns, and so misreads a row that has no `shared:N`."""
 
-    misread: frozenset[int] = frozenset()
-
     def run(self, root: Path) -> None:
-        self.misread = frozenset(mount.id for mount in self.table() if not mount.propagation)
+        self.misread = {mount.id for mount in self.table() if not mount.propagation}
         super().run(root)
 
     def selects(self, mount: Mount, root: Path) -> bool:
