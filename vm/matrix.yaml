@@ -1,4 +1,4 @@
-# The kernels that `mountgate matrix` runs the suite on. docs/matrix.md describes the keys.
+# The kernels that `mountgate matrix` runs the suite on. docs/reference/matrix.md has the keys.
 #
 # `removal` is what rmdir does to a directory that another namespace has mounted on: it is `busy`
 # on old kernels, and `detaches` the mount on new ones. The guest checks that, and `linux`.

@@ -1,6 +1,6 @@
 """The messages between the harness and a driver: one JSON object a line.
 
-docs/drivers.md is the manual, and schemas/driver.json is generated from this module.
+docs/reference/drivers.md is the manual, and schemas/driver.json is generated from this module.
 """
 
 from typing import Annotated, Any, Literal
