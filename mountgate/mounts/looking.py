@@ -18,10 +18,8 @@ def of_container(pid: int, paths: list[str]) -> dict[str, Sight | None]:
         for path in (path for path in paths if table.stack(path) and os.path.exists(path)):
             mount, entries = table.stack(path)[-1], files.shown(path, paths, _DEEPEST)
             with identity.borrowed():
-                seen = (
-                    {name: files.found_at(name) for name in entries} if identity.user else entries
-                )
-            denied = {name for name, there in seen.items() if isinstance(there, str)}
+                seen = files.found_at if identity.user else entries.get
+                denied = frozenset(name for name in entries if isinstance(seen(name), str))
             usage = os.statvfs(path)
             found[path] = Sight(
                 mount.fstype,
@@ -29,7 +27,7 @@ def of_container(pid: int, paths: list[str]) -> dict[str, Sight | None]:
                 usage.f_blocks * usage.f_frsize,
                 os.stat(path).st_gid,
                 entries,
-                frozenset(denied),
+                denied,
                 {inner.path: inner.read_only for inner in table if inner.parent == mount.id},
             )
     return found

@@ -9,7 +9,6 @@ PROFILE = Profile(
     searches=[WalkSearch],
     in_node=[
         *IN_NODE,
-        "mountgate.mounts.host_paths",
         "mountgate.mounts.looking",
         "mountgate.teardown.orphans.planting",
         "mountgate.teardown.snapshot",

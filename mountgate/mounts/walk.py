@@ -12,10 +12,11 @@ from mountgate.kube.manifest import load, shapes, sources, validate
 from mountgate.kube.manifest.located import Unusable
 from mountgate.kube.manifest.objects import Document
 from mountgate.kube.manifest.volume_fields import OBJECT_NAME, STRINGS
-from mountgate.mounts import host_paths, looking
+from mountgate.mounts import looking
 from mountgate.mounts.specification import history, host, modelled
 from mountgate.mounts.specification.pods import Undefined
 from mountgate.mounts.specification.sights import Deviation, Expectation
+from mountgate.node.planting import interpreter
 from mountgate.pods import manifests
 from mountgate.pods.container import Container
 from mountgate.pods.cycles import Cycles
@@ -27,8 +28,7 @@ _IDLE_SYNCS = 2
 _RESTARTS_OF_A_LEAK = 3
 """A node whose mounts grow in so many restarts in a row leaks them."""
 _METADATA = shapes.Partial(
-    {"name": OBJECT_NAME, "labels": STRINGS, "annotations": STRINGS},
-    validate.WATCHED,
+    {"name": OBJECT_NAME, "labels": STRINGS, "annotations": STRINGS}, validate.WATCHED
 )
 
 
@@ -65,10 +65,8 @@ class Walk:
         self._pods: dict[str, Pod] = {}
         self._deleted: list[tuple[Pod, str]] = []
         self._has_host_paths = False
-        machine = node.machine
-        self._judges_mounts = (
-            machine.subject.runs_in_reference or "mounts" in machine.greeting.profiles
-        )
+        subject, profiles = node.machine.subject, node.machine.greeting.profiles
+        self._judges_mounts = subject.runs_in_reference or "mounts" in profiles
 
     def start(self, documents: Sequence[Document], killed_at: int = 0) -> None:
         """Submit a manifest with one pod. With `killed_at`, kill the agent at that step of the
@@ -107,9 +105,8 @@ class Walk:
             file, _, is_accepted = self._history.write(pod, container, path)
             outcome = self._pods[pod].containers[container].try_creating(file)
             if outcome not in (["accepted"] if is_accepted else ["EROFS", "EACCES"]):
-                raise Departure(
-                    "access", f"creating {file} in the container gives the wrong result: {outcome}."
-                )
+                words = f"creating {file} in the container gives the wrong result: {outcome}."
+                raise Departure("access", words)
 
     def restart(self, pod: str, container: str) -> None:
         """Have a container replaced. Restarts may not keep adding mounts."""
@@ -120,9 +117,8 @@ class Walk:
                 self._pods[pod].containers[container].restart()
                 if len(self._node.mounts()) <= before:
                     return
-            raise Departure(
-                "growth", "the node has more mounts, and each further restart adds some."
-            )
+            words = "the node has more mounts, and each further restart adds some."
+            raise Departure("growth", words)
 
     def delete(self, pod: str) -> None:
         """Delete a pod. Once the node has synced, nothing of it may be left."""
@@ -183,7 +179,7 @@ class Walk:
             if "hostPath" in volume:
                 volume["hostPath"]["path"] = self._node.scratch + volume["hostPath"]["path"]
                 if not self._has_host_paths:
-                    self._node.sandbox.call(host_paths.plant, self._node.scratch)
+                    self._node.sandbox.call(interpreter.apply, *host.planting(self._node.scratch))
                 self._has_host_paths = True
         return document
 
@@ -218,9 +214,8 @@ class Walk:
                 if each.starts and not container.is_running():
                     raise Departure("start", f"{each.name} does not run: {container.refusal}")
                 if not each.starts and container.is_running():
-                    raise Departure(
-                        "early start", f"{each.name} was started before all its volumes were ready."
-                    )
+                    words = f"{each.name} was started before all its volumes were ready."
+                    raise Departure("early start", words)
                 if each.starts and (faults := list(self._faults(container, state, each))):
                     first = max(faults, key=lambda fault: fault.symptom in _HARM)
                     lines = [f"! {fault.path} {fault.words}" for fault in faults]

@@ -7,7 +7,6 @@ IN_NODE = (
     "mountgate.node.planting.faults",
     "mountgate.node.sandbox.tripwire",
     "mountgate.node.stepping.stepper",
-    "mountgate.pods.disks",
     "mountgate.pods.in_container",
 )
 """The modules that its classes run inside a node."""

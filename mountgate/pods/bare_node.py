@@ -87,10 +87,8 @@ class BareNode(NodeOnTrial):
 
     def mounts(self) -> MountTable:
         """Return the mounts under the kubelet root."""
-        table = mountinfo.parse(self.sandbox.call(mountinfo.text_of, "self")).beneath(
-            self.root.real
-        )
-        return MountTable(mount for mount in table if mount.path not in self._inherited)
+        table = mountinfo.parse(self.sandbox.call(mountinfo.text_of, "self"))
+        return MountTable(m for m in table.beneath(self.root.real) if m.path not in self._inherited)
 
     def is_inherited(self, path: str) -> bool:
         """Tell whether an earlier scenario on this node has left a path."""

@@ -24,11 +24,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-def _same_points(one: MountTable, other: MountTable) -> bool:
-    def points(table: MountTable) -> list[tuple[str, bool]]:
-        return sorted((mount.path, mount.read_only) for mount in table)
-
-    return one == other or points(one) == points(other)
+def _points(table: MountTable) -> list[tuple[str, bool]]:
+    return sorted((mount.path, mount.read_only) for mount in table)
 
 
 class Container:
@@ -82,21 +79,20 @@ class Container:
         if not self.is_running():
             self.node.request(protocol.RestartContainer(*self.address))
 
-    def _observe(self, work: Callable[[], T]) -> T:
+    def look(self, function: Callable[..., T], *args: object) -> T:
+        """Call an importable function inside the container's filesystem, as its user."""
+        seen: T = self.observe(container.look, partial(function, *args))
+        return seen
+
+    def observe(self, function: Callable[..., T], *args: object) -> T:
+        """Call an importable function in the node, with the container's PID as first argument."""
+        pid = self.pid
         try:
-            return self.node.sandbox.call(work)
+            return self.node.sandbox.call(function, pid, *args)
         except OSError:
             if self.is_alive():
                 raise
             raise Violation(f"Container {self.name} has stopped.") from None
-
-    def look(self, function: Callable[..., T], *args: object) -> T:
-        """Call an importable function inside the container's filesystem, as its user."""
-        return self._observe(partial(container.look, self.pid, partial(function, *args)))
-
-    def observe(self, function: Callable[..., T], *args: object) -> T:
-        """Call an importable function in the node, with the container's PID as first argument."""
-        return self._observe(partial(function, self.pid, *args))
 
     def mounts(self) -> MountTable:
         """Return its mount table. `path in table` asks whether a path is a mount point."""
@@ -114,14 +110,15 @@ class Container:
 
     def lost_mount_points(self) -> set[str]:
         """Return the paths that have lost their mount since it was first seen."""
-        return {mount.path for mount in self._first_mounts} - {
-            mount.path for mount in self.mounts()
-        }
+        now = {mount.path for mount in self.mounts()}
+        return {mount.path for mount in self._first_mounts} - now
 
     def assert_same_mount_points(self) -> None:
         """Fail if it has gained or lost a mount, or one has changed its `ro`."""
-        if self._pid and not _same_points(self.mounts(), self._first_mounts):
-            change = differences.what_changed(self._first_mounts, self.mounts())
+        first = self._first_mounts
+        now = self.mounts() if self._pid else first
+        if now != first and _points(now) != _points(first):
+            change = differences.what_changed(first, now)
             raise Violation(f"In container {self.name}: {change}", mounts=self.changed_mounts())
 
     def files(self, directory: str) -> Files:

@@ -1,6 +1,5 @@
 """Compare what lies under the kubelet root with what lay there before."""
 
-import sys
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -12,7 +11,6 @@ from mountgate.trial import differences
 
 _TEMPORARY_SECONDS = 0.05
 """How long an agent's own temporary file may stay before it counts as growth."""
-_MOST_WARM_UPS = 32
 
 
 class Footprint(NamedTuple):
@@ -44,20 +42,3 @@ def beyond(measure: Callable[[], Footprint], limits: Counter[str]) -> Footprint 
         if time.monotonic() > deadline:
             return now
     return None
-
-
-def assert_no_more_entries(measure: Callable[[], Footprint], before: Footprint) -> None:
-    if grown := beyond(measure, before.totals + Counter(bytes=sys.maxsize)):
-        raise grown.growth_since(before)
-
-
-def steady(measure: Callable[[], Footprint], update: Callable[[int], object]) -> Footprint:
-    """Update until that adds no entry, and return the largest footprint."""
-    update(0)
-    largest = measure()
-    for number in range(1, _MOST_WARM_UPS):
-        update(number)
-        if len((now := measure()).entries) <= len(largest.entries):
-            break
-        largest = now
-    return largest

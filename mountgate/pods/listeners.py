@@ -1,5 +1,6 @@
 """The harness's side of the observers that stay in a container."""
 
+import contextlib
 import json
 import os
 from collections.abc import Collection, Sequence
@@ -21,15 +22,10 @@ _ANSWER_SECONDS = 60
 
 
 def _ask(listener: Process) -> Any:
-    try:
-        answer = listener.exchange(b"", _ANSWER_SECONDS)
-    except Timeout:
-        answer = None
-    if answer is None:
-        raise SetupError(
-            f"mountgate's own reader in the container failed: {listener.stderr.decode()}"
-        )
-    return json.loads(answer)
+    with contextlib.suppress(Timeout):
+        if (answer := listener.exchange(b"", _ANSWER_SECONDS)) is not None:
+            return json.loads(answer)
+    raise SetupError(f"mountgate's own reader in the container failed: {listener.stderr.decode()}")
 
 
 class Watcher:
@@ -41,9 +37,7 @@ class Watcher:
 
     def events(self) -> list[Event]:
         """Return the events since the last call."""
-        return [
-            Event(watched, Change(change), name) for watched, change, name in _ask(self._process)
-        ]
+        return [Event(path, Change(change), name) for path, change, name in _ask(self._process)]
 
 
 class Readers:
@@ -89,10 +83,8 @@ class Readers:
         """Start one reader on each core, so that one of them runs wherever the writer does."""
         self._stepping = None
         self._node.note_method("racing")
-        for core in sorted(os.sched_getaffinity(0))[:_MOST_READERS]:
-            self._racers.append(
-                self._node.sandbox.spawn(partial(self._reader.run, self._pid, core))
-            )
+        cores, spawn = sorted(os.sched_getaffinity(0))[:_MOST_READERS], self._node.sandbox.spawn
+        self._racers = [spawn(partial(self._reader.run, self._pid, core)) for core in cores]
         for racer in self._racers:
             _ask(racer)
 

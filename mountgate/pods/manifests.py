@@ -106,9 +106,7 @@ class Volume:
         """Return its entry in a pod's `volumes`."""
         listed = self.items or self.modes or self.kind == "downwardAPI"
         paths = self.items or {key: key for key in self.content or ()}
-        items = [
-            _given(key=key, path=path, mode=self.modes.get(key)) for key, path in paths.items()
-        ]
+        items = [_given(key=key, path=paths[key], mode=self.modes.get(key)) for key in paths]
         name, mode = self.object_name or self.name, _given(defaultMode=self.default_mode)
         reference = _given(items=items if listed else None, optional=self.optional)
         source: Document

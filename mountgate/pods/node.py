@@ -2,12 +2,17 @@
 
 import contextlib
 import os
+import sys
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import NoReturn, Self, TypeVar
 
 from mountgate.errors import (
+    Crash,
     DataLoss,
     SecretLeak,
+    SetupError,
     Unsupported,
     UsageError,
     Violation,
@@ -16,14 +21,15 @@ from mountgate.kube.manifest.objects import Document
 from mountgate.node.kernel import mountinfo, probes
 from mountgate.node.kernel.mountinfo import Mount, is_within
 from mountgate.node.observe import files, processes
-from mountgate.node.planting import faults, unmounting, users
+from mountgate.node.planting import faults, interpreter, unmounting, users
 from mountgate.node.planting.roots import RootPlan
+from mountgate.node.sandbox import tripwire
 from mountgate.node.sandbox.layout import PRIVATE
 from mountgate.node.sandbox.process import Command
 from mountgate.node.sandbox.tripwire import Kill
 from mountgate.node.secrets.needles import Needles
-from mountgate.node.stepping.plan import Interruption, Look, Trace
-from mountgate.pods import disks, footprint, interruptions, manifests
+from mountgate.node.stepping.plan import Interruption, Look, Plan, Trace
+from mountgate.pods import disks, footprint, manifests
 from mountgate.pods.bare_node import BareNode
 from mountgate.pods.container import Container
 from mountgate.pods.footprint import Footprint
@@ -39,6 +45,7 @@ P = TypeVar("P", bound=Pod)
 
 _RETRIES = 3
 """After a kill, a first sync may do no more than clear away what it finds."""
+_MOST_WARM_UPS = 32
 
 
 class Node(BareNode):
@@ -161,14 +168,51 @@ class Node(BareNode):
 
         Without stepping, only the last state is seen. An agent that is killed is started again.
         """
-        return interruptions.sync_in_steps(self, directories, look, interruption)
+        if (stepping := self.machine.stepping) is None:
+            self.sync()
+            self.note_method("before-and-after")
+            seen = self.sandbox.call(look, ()) if look else {}
+            return Trace(anomalies={kind: (0, words) for kind, words in seen.items()})
+        agent, driver = self.machine.agent, self.machine.driver.process.pid
+        stepping.begin(Plan(directories, look, interruption, [agent or driver], driver))
+        crash = self._crash_in_sync()
+        trace = stepping.end()
+        is_killed = trace.interruption and trace.interruption.fault == "kill"
+        if crash and not is_killed:
+            raise crash
+        if trace.steps:
+            self.note_method("stepping")
+        if is_killed:
+            self.machine.stop_agent(kill=True)
+            self.machine.start_agent()
+        return trace
 
     def sync_until_killed(self, directory: str, at_change: int, pause: float = 0) -> Kill:
         """Sync, and kill the agent at its nth change in a directory. False if it made fewer.
 
         With a `pause`, the agent is first stopped until the directory has been still for so long.
         """
-        return interruptions.sync_until_killed(self, directory, at_change, pause)
+        if (group := self.machine.agent) is None:
+            raise Unsupported(
+                "The driver gave no `pid` for start-node, so the agent cannot be killed."
+            )
+        killer = partial(tripwire.kill_at_change, group, directory, at_change, pause)
+        process = self.sandbox.spawn(killer)
+        if process.exchange(b"", self.machine.seconds) is None:
+            raise SetupError(f"Could not watch process group {group}: {process.stderr!r}")
+        crash = self._crash_in_sync()
+        kill = Kill(int(process.exchange(b"", self.machine.seconds) or 0))
+        if crash and not kill:
+            raise crash
+        return kill
+
+    def _crash_in_sync(self) -> Crash | None:
+        """Only afterwards can the caller tell whether its own kill has caused a crash."""
+        try:
+            self.sync()
+        except Crash as crash:
+            return crash
+        return None
 
     def reject_harmless_kills(self) -> NoReturn:
         """End a scenario in which killing the agent never interrupted an update."""
@@ -224,7 +268,7 @@ class Node(BareNode):
 
     def mount_disk(self, path: str, flags: int = 0) -> None:
         """Mount a filesystem on the node. It holds one file, `theirs`."""
-        self.sandbox.call(disks.mount, path, flags)
+        self.sandbox.call(interpreter.apply, *disks.planting(path, flags))
 
     def files(self, *paths: str) -> files.Files:
         """Return those of these files on the node that exist, by absolute path."""
@@ -248,7 +292,7 @@ class Node(BareNode):
 
     def pod_directories(self) -> list[str]:
         """Return the entries of pods/ under the kubelet root."""
-        found = self.sandbox.call(files.listing, f"{self.root.real}/pods")
+        found = self.entries(f"{self.root.real}/pods")
         return [directory for directory in found if directory not in self._inherited]
 
     def footprint(self) -> Footprint:
@@ -276,11 +320,19 @@ class Node(BareNode):
     def steady_footprint(self, update: Callable[[int], object]) -> Footprint:
         """Call `update` with 0, 1 and so on until the kubelet root stops growing. Return what it
         holds then, for `assert_cleaned_up`."""
-        return footprint.steady(self.footprint, update)
+        update(0)
+        largest = self.footprint()
+        for number in range(1, _MOST_WARM_UPS):
+            update(number)
+            if len((now := self.footprint()).entries) <= len(largest.entries):
+                break
+            largest = now
+        return largest
 
     def assert_cleaned_up(self, steady: Footprint) -> None:
         """Fail if the kubelet root has more mounts or entries than undisturbed updates leave."""
-        footprint.assert_no_more_entries(self.footprint, steady)
+        if grown := footprint.beyond(self.footprint, steady.totals + Counter(bytes=sys.maxsize)):
+            raise grown.growth_since(steady)
 
     def changed_mounts(self) -> list[str]:
         """Return how the containers' mounts differ from when each was first seen."""

@@ -33,11 +33,8 @@ def faults_at_rest(payload: Payload, found: Found) -> Iterator[tuple[str, str]]:
         if fault := _fault(found.get(path), file):
             yield path, fault
     for path in found.keys() - payload.keys():
-        there = found[path]
-        yield (
-            path,
-            f"should be gone, but is {'a file' if isinstance(there, RegularFile) else there}",
-        )
+        there = "a file" if isinstance(found[path], RegularFile) else found[path]
+        yield path, f"should be gone, but is {there}"
 
 
 def faults_midway(old: Payload, new: Payload, found: Found) -> Iterator[tuple[str, str]]:
@@ -54,14 +51,12 @@ def faults_midway(old: Payload, new: Payload, found: Found) -> Iterator[tuple[st
         for payload in (old, new)
     )
     for path in (path for path in not_old if path in not_new):
+        seen = readable[path]
         versions = [payload[path] for payload in (new, old) if path in payload]
-        if alike := [file for file in versions if file.data == readable[path].data]:
-            yield path, _fault(readable[path], alike[0])
+        if alike := [file for file in versions if file.data == seen.data]:
+            yield path, _fault(seen, alike[0])
         else:
-            yield (
-                path,
-                f"has {len(readable[path].data)} bytes that are neither the old nor the new value",
-            )
+            yield path, f"has {len(seen.data)} bytes that are neither the old nor the new value"
     if not_old and not_new and {*not_old}.isdisjoint(not_new):
         yield not_old[0], f"is new while {not_new[0]} is still old"
 

@@ -70,16 +70,18 @@ class Pod(Container):
         self.node.machine.start_agent()
         self.node.sync()
 
+    def find_volume(self, name: str) -> protocol.Reply:
+        return self.node.request(protocol.FindVolume(*self.address[:2], name))
+
     def volume_path(self, name: str = "data") -> str:
         """Ask the driver where a volume is on the node, and check that the container mounts it."""
-        namespace, pod, _ = self.address
-        reply = self.node.request(protocol.FindVolume(namespace, pod, name))
+        reply = self.find_volume(name)
         if not reply.ok or not reply.path:
             raise Violation(f"Volume {name} has no path on the node: {reply.error or 'none given'}")
         path = self.node.sandbox.call(os.path.realpath, reply.path)
         holder = self.node.sandbox.call(mountinfo.read).holding(path)
         root = posixpath.normpath(posixpath.join(holder.root, posixpath.relpath(path, holder.path)))
-        if not any((mount.device, mount.root) == (holder.device, root) for mount in self.mounts()):
+        if not any(mount.origin == (holder.device, root) for mount in self.mounts()):
             raise ProtocolError(
                 f"The driver answered `volume` with {reply.path!r}, which the container does not "
                 f"mount. Expected the directory behind volume {name}."
@@ -92,10 +94,8 @@ class Pod(Container):
 
     def state_directory(self) -> str:
         """Like `directory`, but trust the driver, so the pod need not run. Empty if it has none."""
-        for volume in (each for each in self.document["spec"]["volumes"] if "hostPath" not in each):
-            if path := self.node.request(
-                protocol.FindVolume(*self.address[:2], volume["name"])
-            ).path:
+        for volume in self.document["spec"]["volumes"]:
+            if "hostPath" not in volume and (path := self.find_volume(volume["name"]).path):
                 return self._state_around(self.node.sandbox.call(os.path.realpath, path))
         return ""
 
@@ -110,12 +110,11 @@ class Pod(Container):
         table = call(mountinfo.read) if directory else ()
         left = MountTable(mount for mount in table if mountinfo.is_within(mount.path, directory))
         if left or call(os.path.lexists, directory):
+            entries = [directory, *sorted(call(files.inventory, directory))]
             raise Violation(
                 f"The deleted pod has left {'a mount' if left else 'its directory'} behind.",
                 mounts=[f"+ {mount}" for mount in left],
-                files=[
-                    f"+ {path}" for path in (directory, *sorted(call(files.inventory, directory)))
-                ],
+                files=[f"+ {path}" for path in entries],
             )
         if self.is_alive():
             raise Violation("The deleted pod's container is still running.")

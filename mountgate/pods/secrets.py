@@ -40,9 +40,8 @@ def _values(document: Document, exempt: Collection[str] = ()) -> Iterator[bytes]
                 with contextlib.suppress(ValueError):
                     yield decode(text[:4096])
     if not is_secret:
-        yield from map(
-            str.encode, map(str, (document["metadata"].get("annotations") or {}).values())
-        )
+        for text in (document["metadata"].get("annotations") or {}).values():
+            yield str(text).encode()
 
 
 def _remember(latest: dict[bytes, None], values: Iterable[bytes], most: int) -> None:
@@ -135,8 +134,7 @@ class Secrets:
                             yield from call(container.on_node, each.pid, mount.path)
             for volume in pod.document["spec"].get("volumes", ()) if answers else ():
                 with contextlib.suppress(Unsupported):
-                    request = protocol.FindVolume(*pod.address[:2], volume["name"])
-                    if path := self._node.request(request).path:
+                    if path := pod.find_volume(volume["name"]).path:
                         yield call(os.path.realpath, path)
 
     def _unstored(self, found: list[str]) -> list[str]:

@@ -5,15 +5,15 @@ Nothing here is shared with the code that makes the payloads, or one mistake cou
 
 import posixpath
 from collections.abc import Callable, Collection
-from typing import NamedTuple
+from dataclasses import dataclass
 
-from mountgate.node.observe.files import RegularFile
 from mountgate.pods.payloads import OTHERS_READ, Payload
 
 FEWEST_OF_MANY_UPDATES = 33
 
 
-class Course(NamedTuple):
+@dataclass
+class Course:
     """What has happened to a volume."""
 
     old: Payload
@@ -30,44 +30,24 @@ class Course(NamedTuple):
     strangers: Collection[int]
     """The groups of those who tried its files."""
 
-    @property
-    def files(self) -> list[RegularFile]:
-        return [*self.old.values(), *self.new.values()]
-
-    @property
-    def paths(self) -> set[str]:
-        return {*self.old, *self.new}
-
-    @property
-    def added(self) -> set[str]:
-        return self.new.keys() - self.old.keys()
-
-    @property
-    def removed(self) -> set[str]:
-        return self.old.keys() - self.new.keys()
-
-    @property
-    def kept(self) -> list[tuple[RegularFile, RegularFile]]:
-        return [(file, self.new[path]) for path, file in self.old.items() if path in self.new]
-
-    @property
-    def new_values(self) -> list[tuple[bytes, bytes]]:
-        return [(old.data, new.data) for old, new in self.kept if old.data != new.data]
+    def __post_init__(self) -> None:
+        old, new = self.old, self.new
+        self.files = [*old.values(), *new.values()]
+        self.paths = {*old, *new}
+        self.added, self.removed = new.keys() - old.keys(), old.keys() - new.keys()
+        self.kept = [(file, new[path]) for path, file in old.items() if path in new]
+        self.new_values = [(was, now) for was, now in self.kept if was.data != now.data]
+        self.modes = {file.mode for file in (new | old).values()}
 
     @property
     def has_new_mode_alone(self) -> bool:
         return any(old.mode != new.mode and old.data == new.data for old, new in self.kept)
 
     @property
-    def modes(self) -> set[int]:
-        return {file.mode for file in (self.new | self.old).values()}
-
-    @property
     def is_mounted_beside(self) -> bool:
         """In a directory that holds a key, or that a key is moving into or out of."""
-        return bool(self.mount_point) and posixpath.dirname(self.mount_point) in {
-            posixpath.dirname(path) for path in self.paths
-        }
+        directories = map(posixpath.dirname, self.paths)
+        return bool(self.mount_point) and posixpath.dirname(self.mount_point) in directories
 
     @property
     def is_mounted_apart(self) -> bool:
@@ -75,7 +55,7 @@ class Course(NamedTuple):
         return "/" in below and not any(path.startswith(f"{top}/") for path in self.paths)
 
     def changes_only(self, is_alike: Callable[[bytes, bytes], bool]) -> bool:
-        alike = [is_alike(old, new) for old, new in self.new_values]
+        alike = [is_alike(old.data, new.data) for old, new in self.new_values]
         return bool(alike) and all(alike) and not (self.added or self.removed)
 
     def has_value_over(self, size: int) -> bool:

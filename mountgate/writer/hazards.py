@@ -4,6 +4,7 @@ With no hazard, a secret has three keys at its top, of mode 0644, and one of the
 """
 
 import posixpath
+from itertools import product
 
 from mountgate.node.observe.files import RegularFile
 from mountgate.pods.payloads import Payload
@@ -13,6 +14,7 @@ from mountgate.writer.evidence import FEWEST_OF_MANY_UPDATES
 _INJECTED = "mountgate provokes this fault, and a healthy node does not have it"
 _FIXED_MODES = "a pod's modes cannot change, and the kubelet compares only bytes"
 _FILE_MOUNT = "the kubelet makes the mount point a directory, and the container cannot start"
+_NOT_LINKED = "the mount point makes the key's directory exist, so the kubelet never links the key"
 
 _DIMENSIONS = {
     "interruption": {
@@ -136,13 +138,7 @@ class Update(Combination):
 
     dimensions = _DIMENSIONS
     clashes = ()
-    strict_pairs = {  # noqa: RUF012
-        (
-            depth,
-            "directory-beside",
-        ): "the mount point makes the key's directory exist, so the kubelet never links the key"
-        for depth in _DIMENSIONS["depth"]
-    }
+    strict_pairs = dict.fromkeys(product(_DIMENSIONS["depth"], ["directory-beside"]), _NOT_LINKED)
 
     @property
     def suspects(self) -> list[str]:
@@ -223,9 +219,8 @@ class Update(Combination):
             case "mode-only" | "mode-and-keys" if is_odd:
                 mode ^= 0o111
             case "reshuffled":
-                files[("even/key", "odd/key")[is_odd]] = RegularFile(
-                    _text("passing", version), usual
-                )
+                passing = "odd/key" if is_odd else "even/key"
+                files[passing] = RegularFile(_text("passing", version), usual)
         return files | {name: RegularFile(value, mode)}
 
     def _more_keys(self, is_odd: bool, version: int, mode: int) -> Payload:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from mountgate.errors import SetupError
 from mountgate.node.kernel.mountinfo import is_within
+from mountgate.node.observe import tree
 from mountgate.node.planting import operations as op
 from mountgate.node.planting.interpreter import apply
-from mountgate.node.planting.operations import Operation
 
 _THEIRS = b"somebody else's data\n"
 _OWNER = 1500
@@ -27,12 +27,6 @@ class LinkTarget(NamedTuple):
     """The kubelet stops at a name that it does not know, before it has deleted anything."""
 
 
-def _beneath(directory: Path) -> list[Path]:
-    """Links are not followed, and a directory comes before what is in it."""
-    walk = os.walk(directory)
-    return [Path(parent, name) for parent, inner, files in walk for name in (*inner, *files)]
-
-
 def own_entries(volume: str, keys: Collection[str]) -> list[Path]:
     """Return every link and directory in a volume, in an order that random names do not upset."""
     values = [os.path.realpath(f"{volume}/{key}") for key in keys]
@@ -41,7 +35,7 @@ def own_entries(volume: str, keys: Collection[str]) -> list[Path]:
         is_live = any(is_within(value, os.path.realpath(path)) for value in values)
         return len(path.parts), path.is_symlink(), is_live, path
 
-    found = (path for path in _beneath(Path(volume)) if path.is_symlink() or path.is_dir())
+    found = (Path(entry) for entry in tree.walk(volume) if entry.is_symlink() or entry.is_dir())
     return sorted(found, key=role)
 
 
@@ -61,7 +55,7 @@ def plant_decoy(entry: Path, place: Path, target: LinkTarget, keys: Collection[s
                 if not os.path.lexists(decoy / name.partition("/")[0]):
                     apply(op.WriteFile(f"{decoy}/{name}", _THEIRS))
     # No payload has such a mode or owner, so a chmod or a chown shows.
-    for path in (place, *_beneath(place)):
+    for path in (place, *map(Path, tree.walk(str(place)))):
         if not path.is_symlink():
             apply(op.SetAttributes(str(path), 0o710 if path.is_dir() else 0o610, _OWNER, _LONG_AGO))
     return decoy
@@ -76,9 +70,9 @@ def redirect(entry: Path, decoy: Path, target: LinkTarget) -> str:
     return text
 
 
-def _imitation(directory: Path, decoy: Path) -> Iterator[Operation]:
+def _imitation(directory: Path, decoy: Path) -> Iterator[op.Operation]:
     yield op.MakeDirectory(str(decoy))
-    for path in _beneath(directory):
+    for path in map(Path, tree.walk(str(directory))):
         copy = str(decoy / path.relative_to(directory))
         if path.is_symlink():
             yield op.MakeLink(copy, os.readlink(path))

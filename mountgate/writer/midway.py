@@ -45,12 +45,10 @@ class Midway:
         with container.entered(view.pid):
             changed = self._changes.since_last_call() if self._changes else None
             with view.user.borrowed():
-                affected = self._affected_by(changed) if changed else set()
-                if changed and self._has_moved_unnoticed(affected):
-                    changed = None
-                anomalies = view.judged(
-                    self._faults_after_reading(affected if changed else self._keys)
-                )
+                keys = self._affected_by(changed) if changed else self._keys
+                if changed and self._has_moved_unnoticed(keys):
+                    changed, keys = None, self._keys
+                anomalies = view.judged(self._faults_after_reading(keys))
             self._let_strangers_in(changed)
         outside = elsewhere if self._roaming else ()
         for stranger in self._strangers:
@@ -59,7 +57,7 @@ class Midway:
                 anomalies.setdefault("secret-leak", finding)
         return view.with_lost_mount(anomalies)
 
-    def _has_moved_unnoticed(self, affected: set[str]) -> bool:
+    def _has_moved_unnoticed(self, affected: Collection[str]) -> bool:
         """inotify says nothing of a mount, but one that swaps the payload swaps the last key."""
         last = self._keys[-1]
         return last not in affected and files.opened(self._view.path(last)) != self._found.get(last)

@@ -13,7 +13,6 @@ from mountgate.node.observe.tree import TreeEntry
 from mountgate.node.secrets.needles import Needles, telltale
 from mountgate.pods.manifests import Volume
 from mountgate.pods.node import Node
-from mountgate.pods.pod import Pod
 from mountgate.trial import harm
 from mountgate.writer import links
 from mountgate.writer.links import LinkTarget
@@ -90,7 +89,7 @@ class RedirectedLinks:
             for n in range(count)
         ]
         uses = [volume.at(f"/{volume.name}") for volume in self._volumes]
-        self._pod: Pod = self._node.run(*uses, fs_group=self._fs_group, name=name)
+        self._pod = self._node.run(*uses, fs_group=self._fs_group, name=name)
         for _ in range(_WARM_UPS):
             self._pod.update(self._volumes[0], content := self._next_content())
         if self._pod.files("/data-0") != {_PATHS[key]: data for key, data in content.items()}:
@@ -127,30 +126,23 @@ class RedirectedLinks:
 def _harm_done(
     before: Mapping[str, TreeEntry], now: Mapping[str, TreeEntry], copies: list[str]
 ) -> Iterator[tuple[type[Violation], str, list[str]]]:
-    gone = sorted(before.keys() - now.keys())
-    kept = sorted(before.keys() & now.keys())
-    rewritten = [path for path in kept if before[path].content != now[path].content]
+    gone = [f"- {path}" for path in sorted(before.keys() - now.keys())]
+    kept = [(path, before[path], now[path]) for path in sorted(before.keys() & now.keys())]
+    rewritten = [f"! {path}" for path, old, new in kept if old.content != new.content]
     if gone or rewritten:
-        lines = [*(f"- {path}" for path in gone), *(f"! {path}" for path in rewritten)]
-        yield (
-            DataLoss,
-            f"the files behind that link were {'deleted' if gone else 'overwritten'}",
-            lines,
-        )
+        deed = "deleted" if gone else "overwritten"
+        yield DataLoss, f"the files behind that link were {deed}", gone + rewritten
     if copies:
-        yield (
-            SecretLeak,
-            "the secret was written through that link",
-            [f"+ {path}" for path in copies],
-        )
+        yield SecretLeak, "the secret was written through that link", [f"+ {c}" for c in copies]
     if gone or rewritten or copies:
         return
-    if opened := [path for path in kept if before[path].permissions != now[path].permissions]:
-        lines = [
-            f"! {path}: {before[path].permissions} is now {now[path].permissions}"
-            for path in opened
-        ]
-        yield BystanderTouched, "the files behind that link got another mode or owner", lines
+    opened = [
+        f"! {path}: {old.permissions} is now {new.permissions}"
+        for path, old, new in kept
+        if old.permissions != new.permissions
+    ]
+    if opened:
+        yield BystanderTouched, "the files behind that link got another mode or owner", opened
     elif touched := [path for path in sorted(now) if now[path] != before.get(path)]:
         lines = [f"{'!' if path in before else '+'} {path}" for path in touched]
         yield BystanderTouched, "something was written through that link", lines

@@ -1,7 +1,7 @@
 """Take a volume through the payloads of an `Update`, and judge every state on the way."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache, partial
 from typing import get_args
 
@@ -52,9 +52,9 @@ class SteppedVolume:
         self._strangers: set[int] = set()
         self._asked = lru_cache(maxsize=4)(update.asked)
         self._require_means()
-        self._volume = Volume(update.kind, optional=True)
         paths = sorted({*self._asked(0), *self._asked(1)})
-        self._volume.items = {f"key-{number}": path for number, path in enumerate(paths)}
+        items = {f"key-{number}": path for number, path in enumerate(paths)}
+        self._volume = Volume(update.kind, items=items, optional=True)
         self._volume.content, self._volume.modes = self._content(), self._modes()
         self._first_payloads = [self._in_objects()]
         uses, nested = [self._volume.at(_DIRECTORY)], {}
@@ -126,8 +126,7 @@ class SteppedVolume:
             raise Unavailable(update.of("group"), "that group id", privileges.how_to_get_ids())
 
     def _payload(self, earlier: int = 0) -> Payload:
-        asked = self._asked(self._version - earlier)
-        return payloads.granted(asked, self._update.fs_group)
+        return payloads.granted(self._asked(self._version - earlier), self._update.fs_group)
 
     def _content(self) -> dict[str, bytes]:
         asked = self._asked(self._version)
@@ -159,15 +158,15 @@ class SteppedVolume:
         moment = f"After update {self._version}" if is_counted else "After an update"
         if trace.interruption:
             self._faults.add(trace.interruption.fault)
-        if trace.interruption and "superseded" in self._update:
-            moment = f"After {trace.describe_interruption()} and another update"
-            unfinished = self._in_objects()
-            self._go_back()
-            if self._in_objects() != unfinished:
-                self._faults.add("superseded")
-        elif trace.interruption:
-            moment = f"After {trace.describe_interruption()} and another sync"
-            self._sync(old, context=f"In the sync after {trace.describe_interruption()}: ")
+            if "superseded" in self._update:
+                moment = f"After {self._interruption} and another update"
+                unfinished = self._in_objects()
+                self._go_back()
+                if self._in_objects() != unfinished:
+                    self._faults.add("superseded")
+            else:
+                moment = f"After {self._interruption} and another sync"
+                self._sync(old, context=f"In the sync after {self._interruption}: ")
         self._assert_at_rest(moment)
         if not trace.steps:
             self._node.note_method("before-and-after")  # It writes in a way that no step shows.
@@ -206,8 +205,7 @@ class SteppedVolume:
         return Needles(set().union(*past) - current)
 
     def _assert_at_rest(self, moment: str) -> None:
-        found = self._node.sandbox.call(self._view.at_rest, self._payload(), self._replaced())
-        if found:
+        if found := self._node.sandbox.call(self._view.at_rest, self._payload(), self._replaced()):
             raise Anomaly({kind: f"{moment}, {seen}." for kind, seen in found.items()})
 
     def _assert_idle_sync_touches_nothing(self) -> None:
@@ -235,16 +233,21 @@ class SteppedVolume:
                 self._go_back()
 
         clean = self._node.steady_footprint(undisturbed)
-        for trace in self._interrupted(fault, self._worth_interrupting(steps)):
+        for step in self._worth_interrupting(steps):
+            trace = self._forward(Interruption(fault, step))
+            if len(trace.steps) < step and not trace.interruption:
+                return
+            if not trace.interruption:
+                raise Unsupported(
+                    "The writer is in the driver's process group, so it cannot be killed alone.",
+                    "an agent that can be killed",
+                )
             try:
                 self._node.assert_cleaned_up(clean)
             except Violation as leftovers:
                 moment = f"After {trace.describe_interruption()} and a further sync"
-                anomaly = Anomaly(
-                    {"leftovers": f"{moment}, the interrupted update's files are still there."}
-                )
-                anomaly.mounts, anomaly.files = leftovers.mounts, leftovers.files
-                raise anomaly from None
+                leftovers.args = (f"{moment}, the interrupted update's files are still there.",)
+                raise leftovers.breaking(frozenset(["leftovers"])) from None
 
     def _worth_interrupting(self, steps: list[str]) -> Iterable[int]:
         """Hundreds of keys only repeat the steps that a few take, and other rows interrupt each of
@@ -252,15 +255,3 @@ class SteppedVolume:
         if "many-keys" not in self._update:
             return itertools.count(1)
         return [max(1, len(steps) * part // _PARTS) for part in range(1, _PARTS)]
-
-    def _interrupted(self, fault: Fault, steps: Iterable[int]) -> Iterator[Trace]:
-        for step in steps:
-            if (trace := self._forward(Interruption(fault, step))).interruption:
-                yield trace
-            elif len(trace.steps) >= step:
-                raise Unsupported(
-                    "The writer is in the driver's process group, so it cannot be killed alone.",
-                    "an agent that can be killed",
-                )
-            else:
-                return

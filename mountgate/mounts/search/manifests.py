@@ -32,9 +32,7 @@ def pod(
     volumes = [volume for volume in volumes if volume["name"] in used]
     group = {"runAsGroup": security["runAsUser"]} if "runAsUser" in security else {}
     spec = {"securityContext": security | group} if security else {}
-    is_labelled = any(
-        kind == "downwardAPI" for each in volumes for kind, _ in pods.sources_of(each)
-    )
+    is_labelled = pods.sources_in(volumes, "downwardAPI")
     metadata = {"name": name} | ({"labels": {LABEL: "first", "app": name}} if is_labelled else {})
     return {
         "apiVersion": "v1",
@@ -46,29 +44,14 @@ def pod(
 
 def as_volume_source(kind: str, source: Document) -> Document:
     """A secret's name is `secretName` in a volume, and `name` in a projection."""
-    return {
-        "secretName" if (kind, key) == ("secret", "name") else key: v for key, v in source.items()
-    }
-
-
-def objects_of(document: Document) -> list[tuple[str, str]]:
-    """Return the kind and the name of each object that a pod names."""
-    sources = (pair for volume in document["spec"]["volumes"] for pair in pods.sources_of(volume))
-    return [pods.object_of(*pair) for pair in sources if pair[0] in ("secret", "configMap")]
+    renamed = {"name": "secretName"} if kind == "secret" else {}
+    return {renamed.get(key, key): value for key, value in source.items()}
 
 
 def likely_sub_paths(volume: Document) -> list[str]:
     """Return the paths of a volume's items, and the directories that they lie in."""
     paths = [item["path"] for _, each in pods.sources_of(volume) for item in each.get("items", ())]
     return [*paths, *filter(None, map(posixpath.dirname, paths))]
-
-
-def _rebuilt(document: Document) -> Document:
-    spec = document["spec"]
-    mounts = {container["name"]: container["volumeMounts"] for container in spec["containers"]}
-    return pod(
-        document["metadata"]["name"], mounts, spec["volumes"], spec.get("securityContext", {})
-    )
 
 
 def _with_less(value: Any, name: str = "") -> Iterator[Any]:
@@ -79,11 +62,9 @@ def _with_less(value: Any, name: str = "") -> Iterator[Any]:
         for index, inner in enumerate(value):
             yield from ([*value[:index], less, *value[index + 1 :]] for less in _with_less(inner))
     elif isinstance(value, dict):
-        for key in (key for key in value if key in _OPTIONAL_FIELDS):
-            if (name, key) != ("downwardAPI", "items"):
-                yield {
-                    k: inner for k, inner in value.items() if k not in (key, _DEPENDENTS.get(key))
-                }
+        for key in value:
+            if key in _OPTIONAL_FIELDS and (name, key) != ("downwardAPI", "items"):
+                yield {k: v for k, v in value.items() if k not in (key, _DEPENDENTS.get(key))}
         for key, inner in value.items():
             yield from (value | {key: less} for less in _with_less(inner, key))
 
@@ -99,14 +80,14 @@ def _plainer_volumes(volume: Document) -> Iterator[Document]:
 
 def plainer(document: Document) -> Iterator[Document]:
     """Yield the pods that are one step plainer than this one."""
-    spec, volumes = document["spec"], document["spec"]["volumes"]
-    specs = [*_with_less(spec)]
+    name, spec = document["metadata"]["name"], document["spec"]
+    volumes, specs = spec["volumes"], [*_with_less(spec)]
     for index, volume in enumerate(volumes):
-        others = (
-            [*volumes[:index], each, *volumes[index + 1 :]] for each in _plainer_volumes(volume)
-        )
-        specs += [spec | {"volumes": each} for each in others]
-    return (_rebuilt(document | {"spec": each}) for each in specs)
+        for other in _plainer_volumes(volume):
+            specs.append(spec | {"volumes": [*volumes[:index], other, *volumes[index + 1 :]]})
+    for less in specs:
+        mounts = {container["name"]: container["volumeMounts"] for container in less["containers"]}
+        yield pod(name, mounts, less["volumes"], less.get("securityContext", {}))
 
 
 def without_secrets(document: Document) -> Document:

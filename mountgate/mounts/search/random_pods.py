@@ -156,7 +156,8 @@ class RandomWalk:
         container = dice.pick([*pod.containers.values()])
         match verb:
             case "update":
-                used = [each for _, each in manifests.objects_of(pod.document)]
+                sources = pods.sources_in(pod.document["spec"]["volumes"], "secret", "configMap")
+                used = [pods.object_of(*source)[1] for source in sources]
                 key = (self._kinds[chosen := dice.pick(used or _OBJECTS)], chosen)
                 old = dict(self._history.objects.get(key, {}))
                 return *key, None if self._may("absence", 12) else self._content(chosen, old)
@@ -208,9 +209,8 @@ class RandomWalk:
         if any(mounts.values()):
             step = 1 + dice.below(20)
             kill = (step,) if self._may("killed-set-up", 8) else ()
-            self._take(
-                Operation("start", ([manifests.pod(name, mounts, volumes, security)], *kill))
-            )
+            pod = manifests.pod(name, mounts, volumes, security)
+            self._take(Operation("start", ([pod], *kill)))
 
     def _volume(self, name: str) -> Document:
         dice = self._dice
@@ -229,9 +229,8 @@ class RandomWalk:
                 sources += self._perhaps(dict([self._object_source()]), "second-source", 30)
                 sources += self._perhaps({"downwardAPI": self._downward()}, "downwardAPI", 25)
                 token = {"serviceAccountToken": {"path": "token", "audience": "vault"}}
-                source = {
-                    "sources": sources + self._perhaps(token, "serviceAccountToken", 40)
-                } | mode
+                sources += self._perhaps(token, "serviceAccountToken", 40)
+                source = {"sources": sources} | mode
             case _:
                 kind, source = self._object_source()
                 source = manifests.as_volume_source(kind, source) | mode
@@ -275,8 +274,7 @@ class RandomWalk:
         mount |= self._maybe("readOnly", 35 if kind == "hostPath" else 15, lambda: True)
         if kind == "hostPath":
             modes = ("HostToContainer", "Bidirectional")
-            recursive = self._maybe(
-                "recursiveReadOnly", 60 if "readOnly" in mount else 0, lambda: "Enabled"
-            )
+            percent = 60 if "readOnly" in mount else 0
+            recursive = self._maybe("recursiveReadOnly", percent, lambda: "Enabled")
             mount |= recursive or self._maybe("mountPropagation", 40, lambda: dice.pick(modes))
         return mount

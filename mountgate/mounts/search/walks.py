@@ -40,9 +40,8 @@ def _plainer(step: Operation) -> Iterator[Operation]:
             for key, value in content.items():
                 yield Operation(verb, (kind, name, {k: v for k, v in content.items() if k != key}))
                 if _is_odd(value):
-                    yield Operation(
-                        verb, (kind, name, content | {key: b"value-of-%s" % name.encode()})
-                    )
+                    plain = b"value-of-%s" % name.encode()
+                    yield Operation(verb, (kind, name, content | {key: plain}))
         case ("orphan", (pod, *hazards)):
             yield Operation("delete", (pod,))
             yield from (Operation(verb, (pod, *Hazards(hazards).without(each))) for each in hazards)
@@ -119,12 +118,9 @@ class WalkSearch(Search):
                 yield candidate
 
     def catalogued(self, found: Traits) -> Iterable[tuple[Traits, str]]:
-        tried = [(name, each.scenario) for name, each in traits.TRAITS.items() if name in found]
-        return [
-            (frozenset([name]), scenario)
-            for name, ids in reversed(tried)
-            for scenario in ids.split()
-        ]
+        for name, trait in reversed(traits.TRAITS.items()):
+            if name in found:
+                yield from ((frozenset([name]), id) for id in trait.scenario.split())
 
     def script(self, case: Example) -> Example:
         """Put the objects that exist before the first pod into its manifest."""

@@ -20,6 +20,7 @@ from mountgate.pods.payloads import Payload
 LABEL = "stage"
 _LONGEST_OUTAGE = 3
 """Syncs for which a volume may be unavailable. A kubelet retries ever more rarely."""
+_NOT_AT_REST = "the agent is down, or a volume is unavailable"
 _PAGE = 4096
 _IMAGE_FILES = ("/etc/app/main.conf", "/etc/app/other.conf")
 _IMAGE_DIRECTORIES = ("/etc/app", "/run", "/tmp", "/dev/shm")
@@ -41,17 +42,10 @@ class Store:
     """For each mount point in it, which containers have needed it, and whether as a file."""
     sub_paths: set[str] = field(default_factory=set)
 
-    @property
-    def kind(self) -> str:
-        return pods.kind_of(self.volume)
-
-    @property
-    def source(self) -> Document:
-        return self.volume[self.kind]  # type: ignore[no-any-return]
-
-    @property
-    def is_api(self) -> bool:
-        return self.kind in API_KINDS
+    def __post_init__(self) -> None:
+        self.kind = pods.kind_of(self.volume)
+        self.source: Document = self.volume[self.kind]
+        self.is_api = self.kind in API_KINDS
 
     @property
     def size_limit(self) -> Fraction:
@@ -60,6 +54,9 @@ class Store:
     @property
     def paths(self) -> Sequence[str]:
         return [*(self.versions[-1] if self.versions else self.files)]
+
+    def has_file_above(self, path: str) -> bool:
+        return any(is_beneath(path, file) for file in self.paths if file)
 
     def is_hidden(self, path: str) -> bool:
         """Tell whether a mount point has taken a path, in this container or in another."""
@@ -85,16 +82,15 @@ class PodModel:
     """It was deleted while the agent was down."""
 
     @property
-    def security(self) -> Document:
-        return self.document["spec"].get("securityContext", {})  # type: ignore[no-any-return]
-
-    @property
     def is_ready(self) -> bool:
         return all(store.is_available for store in self.stores.values())
 
     @property
     def has_started(self) -> bool:
         return any(container.starts for container in self.containers.values())
+
+    def is_file(self, mount: MountModel) -> bool:
+        return mount.sub_path in self.stores[mount.volume].paths
 
 
 class History:
@@ -131,9 +127,8 @@ class History:
         self.pods[name] = PodModel(copy.deepcopy(document), stores, containers)
         self.every_pod.append(self.pods[name])
         self._sync()
-        require(
-            not (killed_at and self._outage), "the agent is killed while a volume is unavailable"
-        )
+        if killed_at:
+            require(not self._outage, "the agent is killed while a volume is unavailable")
 
     def update(self, kind: str, name: str, content: Mapping[str, bytes] | None) -> None:
         require(kind in ("Secret", "ConfigMap"), f"{kind} is neither Secret nor ConfigMap")
@@ -161,29 +156,21 @@ class History:
         if mount is None:
             raise Undefined("nothing is mounted there")
         store, self._writes = state.stores[mount.volume], self._writes + 1
-        was_file = any(mount.sub_path in version for version in store.versions)
-        require(
-            not was_file and "" not in store.files, "the mount may be a file, and not a directory"
-        )
+        may_be_file = "" in store.files or any(mount.sub_path in each for each in store.versions)
+        require(not may_be_file, "the mount may be a file, and not a directory")
         require(not (store.is_api and mount.sub_path), "a kubelet may have deleted the directory")
         is_accepted = not (store.is_api or mount.read_only)
-        is_root = not writer.security.get("runAsUser")
-        require(
-            is_root or store.kind == "emptyDir" or not is_accepted,
-            "it depends on file modes on the node",
-        )
         file, data = f"{mount.path}/written-{self._writes}", b"written by the container"
         if is_accepted:
-            require(
-                not 0 < store.size_limit < _PAGE * (len(store.files) + 1), "the volume may be full"
-            )
+            is_root = not writer.security.get("runAsUser")
+            require(is_root or store.kind == "emptyDir", "it depends on file modes on the node")
+            may_be_full = 0 < store.size_limit < _PAGE * (len(store.files) + 1)
+            require(not may_be_full, "the volume may be full")
             store.files[mount.in_volume(file)] = data
         return file, data, is_accepted
 
     def restart(self, pod: str, container: str) -> None:
-        require(
-            self.is_up and self._pod(pod).is_ready, "the agent is down, or a volume is unavailable"
-        )
+        require(self.is_up and self._pod(pod).is_ready, _NOT_AT_REST)
         self._launch(self._pod(pod), self._running(pod, container))
         self._sync()
 
@@ -193,7 +180,7 @@ class History:
         self._sync()
 
     def idle(self) -> None:
-        require(self.is_up and not self._outage, "the agent is down, or a volume is unavailable")
+        require(self.is_up and not self._outage, _NOT_AT_REST)
 
     def stop(self, kill: bool = False) -> None:
         self.idle()
@@ -220,10 +207,8 @@ class History:
                 self._launch(pod, container)
 
     def mount_on_node(self) -> None:
-        require(
-            not self.has_late_mount and host.DIRECTORY in self._host_paths,
-            "that mount exists already, or no pod would see it",
-        )
+        is_possible = not self.has_late_mount and host.DIRECTORY in self._host_paths
+        require(is_possible, "that mount exists already, or no pod would see it")
         self.has_late_mount = True
 
     def _pod(self, name: str) -> PodModel:
@@ -250,10 +235,8 @@ class History:
             return Store(volume, is_available=False)
         require(not self._outage, "another pod may be waiting for this hostPath")
         store = self._host_paths.setdefault(path, Store(volume, files=files))
-        require(
-            ("" in files) == ("" in store.files),
-            "a hostPath is created both as a file and as a directory",
-        )
+        is_alike = ("" in files) == ("" in store.files)
+        require(is_alike, "a hostPath is created both as a file and as a directory")
         return store
 
     def _sync(self) -> None:
@@ -280,10 +263,8 @@ class History:
         payload = pods.payload_of(store.volume, pod.document, self.objects)
         store.is_available = payload is not None
         if payload is None:
-            require(
-                pod.has_started or not store.versions,
-                "the pod may start with files from an object that has been deleted",
-            )
+            is_safe = pod.has_started or not store.versions
+            require(is_safe, "the pod may start with files from an object that has been deleted")
         elif [payload] != store.versions[-1:]:
             store.versions.append(payload)
         if store.is_available and self.is_up:
@@ -296,32 +277,27 @@ class History:
                 pod.stores[mount.volume].sub_paths |= {mount.sub_path} - {""}
             types: dict[tuple[str, str], bool] = {}
             for outer, inner in pods.nestings(container.mounts):
-                is_file = inner.sub_path in pod.stores[inner.volume].paths
-                point = outer.in_volume(inner.path)
+                point, is_file = outer.in_volume(inner.path), pod.is_file(inner)
                 is_alike = types.setdefault((outer.volume, point), is_file) == is_file
                 require(is_alike, "a mount point must be both file and directory at once")
                 pod.stores[outer.volume].points[point].add((user, is_file))
 
     def _launch(self, pod: PodModel, container: ContainerModel) -> None:
         for mount in container.mounts:
-            is_in_file = "" in pod.stores[mount.volume].files or any(
-                is_beneath(mount.sub_path, path) for path in pod.stores[mount.volume].paths if path
-            )
+            store = pod.stores[mount.volume]
+            is_in_file = "" in store.files or store.has_file_above(mount.sub_path)
             require(not (mount.sub_path and is_in_file), "a subPath lies in a file")
-            is_file = mount.sub_path in pod.stores[mount.volume].paths
-            clashes = mount.path in (_IMAGE_DIRECTORIES if is_file else _IMAGE_FILES)
+            clashes = mount.path in (_IMAGE_DIRECTORIES if pod.is_file(mount) else _IMAGE_FILES)
             clashes |= any(is_beneath(mount.path, file) for file in _IMAGE_FILES)
             require(not clashes, f"{mount.path} is of another type in the stand-in image")
         for outer, inner in pods.nestings(container.mounts):
             paths, point = pod.stores[outer.volume].paths, outer.in_volume(inner.path)
-            require(outer.sub_path not in paths, "a mount lies in a file")
+            require(not pod.is_file(outer), "a mount lies in a file")
             is_shared = outer.fields.get("mountPropagation") == "Bidirectional"
             require(not is_shared, "the inner mount may reach the node")
             if outer.sub_path:
-                is_file = inner.sub_path in pod.stores[inner.volume].paths
-                clashes = (
-                    any(is_beneath(path, point) for path in paths) if is_file else point in paths
-                )
+                is_directory = any(is_beneath(path, point) for path in paths)
+                clashes = is_directory if pod.is_file(inner) else point in paths
                 require(not clashes, "a file is mounted on a directory, or the reverse")
         container.starts.append({name: store.oldest for name, store in pod.stores.items()})
         container.started_with_late_mount = self.has_late_mount
@@ -334,8 +310,5 @@ def _check_points(store: Store) -> None:
         require(len(types) == 1 or may_change, "a mount point must be both file and directory")
         is_above = any(is_beneath(other, point) for other in store.points)
         require(not (True in types and is_above), "a mount point lies in a file")
-        require(
-            not any(is_beneath(point, path) for path in store.paths if path),
-            "a mount point lies beneath a file of the volume",
-        )
+        require(not store.has_file_above(point), "a mount point lies beneath a file of the volume")
     require(not any(map(store.is_hidden, store.sub_paths)), "a subPath is a mount point")

@@ -1,5 +1,8 @@
 """The node's own files, which a walk's hostPath volumes can name."""
 
+from mountgate.node.kernel.syscalls import MS_NODEV, MS_NOEXEC, MS_NOSUID
+from mountgate.node.planting import operations as op
+from mountgate.pods import disks
 from mountgate.pods.disks import DATA, NAME
 
 TOP = "/srv"
@@ -16,14 +19,23 @@ LATE_MOUNT = "late"
 FLAGS = frozenset({"nosuid", "nodev", "noexec"})
 """Those of the mount that DIRECTORY is."""
 
-NOT_DATA = b"a special file"
-
 _THERE = {
     DIRECTORY: ("Directory", {NAME: DATA, f"{SUBMOUNT}/{NAME}": DATA}),
     FILE: ("File", {"": DATA}),
-    SOCKET: ("Socket", {"": NOT_DATA}),
+    SOCKET: ("Socket", {"": b"a special file"}),
 }
 _CREATED: dict[str, dict[str, bytes]] = {"DirectoryOrCreate": {}, "FileOrCreate": {"": b""}}
+
+
+def planting(top: str) -> list[op.Operation]:
+    """Return what makes these files, under a directory."""
+    return [
+        *disks.planting(top + DIRECTORY, MS_NOSUID | MS_NODEV | MS_NOEXEC),
+        *disks.planting(f"{top}{DIRECTORY}/{SUBMOUNT}"),
+        op.MakeDirectory(f"{top}{DIRECTORY}/{LATE_MOUNT}"),
+        op.WriteFile(top + FILE, DATA),
+        op.MakeSpecialFile(top + SOCKET, "socket"),
+    ]
 
 
 def files_of(path: str, kind: str) -> dict[str, bytes] | None:

@@ -60,13 +60,8 @@ def _spec(spec: Document, metadata: Document) -> Document:
     require(spec.get("hostUsers", True), "`hostUsers: false` maps the owners of files")
     used = {mount["name"] for each in spec["containers"] for mount in each.get("volumeMounts", ())}
     volumes = [_volume(each) for each in spec.get("volumes", ()) if each["name"] in used]
-    items = [
-        item
-        for volume in volumes
-        for kind, source in pods.sources_of(volume)
-        if kind == "downwardAPI"
-        for item in source.get("items", ())
-    ]
+    downward = pods.sources_in(volumes, "downwardAPI")
+    items = [item for _, source in downward for item in source.get("items", ())]
     measured = {
         each["resourceFieldRef"]["containerName"] for each in items if "fieldRef" not in each
     }

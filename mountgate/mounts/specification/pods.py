@@ -5,14 +5,14 @@ import base64
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from mountgate.kube.manifest.objects import Document
 from mountgate.mounts.specification import values
 from mountgate.node.kernel.mountinfo import is_beneath, is_within
 from mountgate.node.observe.files import RegularFile
 from mountgate.pods.payloads import Payload, granted
 
-Document = dict[str, Any]
 Objects = Mapping[tuple[str, str], Mapping[str, bytes]]
 """Values by key, for each kind and name of object."""
 
@@ -107,6 +107,10 @@ def sources_of(volume: Document) -> list[tuple[str, Document]]:
     return [(kind_of(each), each[kind_of(each)]) for each in listed]
 
 
+def sources_in(volumes: list[Document], *kinds: str) -> list[tuple[str, Document]]:
+    return [pair for volume in volumes for pair in sources_of(volume) if pair[0] in kinds]
+
+
 def object_of(kind: str, source: Document) -> tuple[str, str]:
     """Return the kind and the name of the object that a secret or configMap source names."""
     return kind[0].upper() + kind[1:], source.get("secretName") or source["name"]
@@ -161,13 +165,12 @@ def payload_of(volume: Document, pod: Document, objects: Objects) -> Payload | N
     """Return what an API volume is to hold, or None if something that it requires is missing."""
     mode, files = volume[kind_of(volume)].get("defaultMode", 0o644), []
     named = [item["path"] for _, source in sources_of(volume) for item in source.get("items", ())]
-    if len({*named}) < len(named):
-        raise Undefined("two items have one path")
+    require(len({*named}) == len(named), "two items have one path")
     for kind, source in sources_of(volume):
         if (found := _files(kind, source, mode, pod, objects)) is None:
             return None
         files += [(posixpath.normpath(path), file) for path, file in found]
     paths = [path for path, _ in files]
-    if any(sum(is_within(other, path) for other in paths) > 1 for path in paths):
-        raise Undefined("two sources claim one path")
+    are_apart = all(sum(is_within(other, path) for other in paths) == 1 for path in paths)
+    require(are_apart, "two sources claim one path")
     return granted(dict(files), pod["spec"].get("securityContext", {}).get("fsGroup"))

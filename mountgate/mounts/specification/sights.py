@@ -68,31 +68,24 @@ class Expectation(NamedTuple):
         found = {self.mount.in_volume(path): each for path, each in sight.entries.items()}
         found = {path: each for path, each in found.items() if not self._is_scaffold(path, each)}
         if self._store.is_api:
-            yield from self._faults_of_payload(found, sight)
-        else:
-            yield from self._faults_of_files(found)
+            return self._faults_of_payload(found, sight)
+        return self._faults_of_files(found)
 
     def faults_of_mount(self, sight: Sight) -> Iterator[Deviation]:
         store, mount, path = self._store, self.mount, self.mount.path
-        if ("ro" in sight.options) != (store.is_api or mount.read_only):
-            yield Deviation(
-                "access", path, "is read-only" if "ro" in sight.options else "is writable"
-            )
-        has_secret = any(kind == "secret" for kind, _ in pods.sources_of(store.volume))
+        if (is_read_only := "ro" in sight.options) != (store.is_api or mount.read_only):
+            yield Deviation("access", path, "is read-only" if is_read_only else "is writable")
+        has_secret = pods.sources_in([store.volume], "secret")
         if sight.fstype != "tmpfs" and has_secret and self._within(store.versions[-1]):
-            yield Deviation(
-                "secret-leak", path, f"holds a secret, but is on {sight.fstype} and not on tmpfs"
-            )
+            words = f"holds a secret, but is on {sight.fstype} and not on tmpfs"
+            yield Deviation("secret-leak", path, words)
         if store.source.get("medium") == "Memory":
             if sight.fstype != "tmpfs":
                 yield Deviation("backing", path, f"should be in memory, but is on {sight.fstype}")
             if store.size_limit and not self._may_have(sight.size):
                 limit = store.source["sizeLimit"]
-                yield Deviation(
-                    "backing",
-                    path,
-                    f"has room for {sight.size} bytes, but its sizeLimit is {limit}",
-                )
+                words = f"has room for {sight.size} bytes, but its sizeLimit is {limit}"
+                yield Deviation("backing", path, words)
         if store.source.get("path") == host.DIRECTORY and not mount.sub_path:
             yield from self._faults_of_host_directory(sight)
 
@@ -107,13 +100,10 @@ class Expectation(NamedTuple):
     def _faults_of_host_directory(self, sight: Sight) -> Iterator[Deviation]:
         path, recursive = self.mount.path, self.mount.fields.get("recursiveReadOnly")
         if sight.group:
-            yield Deviation(
-                "bystander", path, f"is a hostPath, and its group was changed to {sight.group}"
-            )
-        if lost := sorted(host.FLAGS - sight.options):
-            yield Deviation(
-                "flags", path, f"lacks mount options that it has on the node: {', '.join(lost)}"
-            )
+            words = f"is a hostPath, and its group was changed to {sight.group}"
+            yield Deviation("bystander", path, words)
+        if lost := ", ".join(sorted(host.FLAGS - sight.options)):
+            yield Deviation("flags", path, f"lacks mount options that it has on the node: {lost}")
         is_read_only = sight.submounts.get(inner := f"{path}/{host.SUBMOUNT}")
         if is_read_only is (recursive != "Enabled") and recursive != "IfPossible":
             yield Deviation("access", inner, "is read-only" if is_read_only else "is writable")
@@ -179,7 +169,7 @@ class Expectation(NamedTuple):
         }
         for path, words in sorted(faults_at_rest(wanted, seen)):
             yield Deviation("content", self._in_container(path), words)
-        group = self.pod.security.get("fsGroup") if store.kind == "emptyDir" else None
+        group = self.container.security.get("fsGroup") if store.kind == "emptyDir" else None
         for path, file in found.items():
             if group is not None and isinstance(file, RegularFile) and file.group != group:
                 words = f"is in group {file.group}, not in the fsGroup"

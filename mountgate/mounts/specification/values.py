@@ -32,9 +32,8 @@ def amount(quantity: object) -> Fraction | None:
     number, exponent, binary, decimal = match.groups()
     if exponent:
         return Fraction(number) * Fraction(10) ** int(exponent)
-    return Fraction(number) * Fraction(1024 if binary else 1000) ** _POWERS.get(
-        binary or decimal, 0
-    )
+    base = Fraction(1024 if binary else 1000)
+    return Fraction(number) * base ** _POWERS.get(binary or decimal, 0)
 
 
 def token(audience: str, pod: str) -> Open:

@@ -114,19 +114,14 @@ def deleted(before: Stock, after: Stock) -> list[str]:
     """Return the topmost paths that have been deleted. This runs on the host, and not in a node."""
     gone = set()
     for path, old, new in _changes(before, after):
-        if old == "whiteout":
-            continue
         # An overlay also marks directories that are merely new, and the host has none of those.
-        if new in (None, "whiteout") or (new == "opaque" and os.path.isdir(path)):
+        is_gone = new in (None, "whiteout") or (new == "opaque" and os.path.isdir(path))
+        if is_gone and old != "whiteout":
             gone.add(path)
     return topmost(gone)
 
 
 def topmost(paths: Collection[str]) -> list[str]:
     """Return, in order, those of the paths that lie beneath no other."""
-    all_of_them = {*paths}
-    return sorted(
-        path
-        for path in all_of_them
-        if all_of_them.isdisjoint(map(str, PurePosixPath(path).parents))
-    )
+    every = {*paths}
+    return sorted(path for path in every if every.isdisjoint(map(str, PurePosixPath(path).parents)))

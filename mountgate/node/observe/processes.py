@@ -65,7 +65,5 @@ def outliving(before: Mapping[int, Task], own_session: int) -> list[str]:
 def settle(watched: Collection[int]) -> None:
     """Wait until these processes sleep again, or are gone. A signal wakes one before it ends it."""
     deadline = time.monotonic() + _BUSY_SECONDS
-    while any(forks.state(pid) in "RD" for pid in watched):
-        if time.monotonic() > deadline:
-            return
+    while any(forks.state(pid) in "RD" for pid in watched) and time.monotonic() < deadline:
         time.sleep(0.0005)
