@@ -16,13 +16,10 @@ def prefix_in(directory: str | Path) -> str:
     ours = f".mountgate-{os.stat('/proc/self/ns/pid').st_ino}-"
     for path in Path(directory).glob(f"{ours}*"):
         owner = re.match(r"(\d+)-", path.name.removeprefix(ours))
-        with contextlib.suppress(OSError):
-            if (
-                owner
-                and not os.path.exists(f"/proc/{owner[1]}")
-                and path.lstat().st_uid == os.geteuid()
-            ):
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
+        if owner and not os.path.exists(f"/proc/{owner[1]}"):
+            with contextlib.suppress(OSError):
+                if path.lstat().st_uid == os.geteuid():
+                    shutil.rmtree(path) if path.is_dir() else path.unlink()
     return f"{ours}{os.getpid()}-"
 
 

@@ -8,9 +8,6 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
-Table = dict[str, dict[str, Any]]
-"""For each flag, the keyword arguments of `add_argument`."""
-
 
 def count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
@@ -89,41 +86,37 @@ def switch(help: str) -> Any:
     return _field(False, action="store_true", help=help)
 
 
-def _flag(field: dataclasses.Field[Any]) -> str:
-    return field.metadata["flag"] or f"--{field.name.replace('_', '-')}"
-
-
 @dataclasses.dataclass(frozen=True)
 class Options:
     """A group of options. Each field of a subclass is declared with one of the functions above."""
 
     @classmethod
-    def _options(cls) -> list[dataclasses.Field[Any]]:
-        return [field for field in dataclasses.fields(cls) if field.metadata]
+    def _by_flag(cls) -> dict[str, dataclasses.Field[Any]]:
+        fields = (field for field in dataclasses.fields(cls) if field.metadata)
+        return {
+            field.metadata["flag"] or f"--{field.name.replace('_', '-')}": field for field in fields
+        }
 
     @classmethod
-    def table(cls) -> Table:
-        return {
-            _flag(field): {"dest": field.name, **field.metadata["spec"]} for field in cls._options()
-        }
+    def table(cls) -> dict[str, dict[str, Any]]:
+        """Return, for each flag, the keyword arguments of `add_argument`."""
+        fields = cls._by_flag().items()
+        return {flag: {"dest": field.name, **field.metadata["spec"]} for flag, field in fields}
 
     @classmethod
     def from_parsed(cls, parsed: argparse.Namespace) -> Self:
         """Take the values that were given. The others keep their defaults."""
-        values = {field.name: getattr(parsed, field.name, None) for field in cls._options()}
-        return cls(
-            **{
-                name: tuple(value) if isinstance(value, list) else value
-                for name, value in values.items()
-                if value is not None
-            }
-        )
+        given = {}
+        for field in cls._by_flag().values():
+            if (value := getattr(parsed, field.name, None)) is not None:
+                given[field.name] = tuple(value) if isinstance(value, list) else value
+        return cls(**given)
 
     def as_arguments(self) -> list[str]:
         """Return the words of a command line that gives these values."""
         words = []
-        for field in self._options():
-            flag, value = _flag(field), getattr(self, field.name)
+        for flag, field in self._by_flag().items():
+            value = getattr(self, field.name)
             if value is True:
                 words.append(flag)
             elif value != field.default:

@@ -3,40 +3,32 @@
 import os
 import shutil
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from mountgate.errors import SetupError
 
-
-class Packages(NamedTuple):
-    """What to install for a program. None if the distribution has nothing."""
-
-    debian: str | None
-    fedora: str | None
-
-
-_PACKAGES = {
-    "apt-get": Packages("apt", "apt"),
-    "busybox": Packages("busybox-static", "busybox"),
-    "containerd": Packages("containerd", "containerd"),
-    "ctr": Packages("containerd", "containerd"),
-    "dpkg-deb": Packages("dpkg", "dpkg"),
-    "libvirtd": Packages("vagrant-libvirt libvirt-daemon-system", "vagrant-libvirt libvirt"),
-    "mcopy": Packages("mtools", "mtools"),
-    "mkdosfs": Packages("dosfstools", "dosfstools"),
-    "mkfs.ext4": Packages("e2fsprogs", "e2fsprogs"),
-    "mmdebstrap": Packages("mmdebstrap", None),
-    "newuidmap": Packages("uidmap", "shadow-utils"),
-    "nsenter": Packages("util-linux", "util-linux"),
-    "qemu-img": Packages("qemu-utils", "qemu-img"),
-    "qemu-system-x86_64": Packages("qemu-system-x86", "qemu-system-x86-core"),
-    "runc": Packages("runc", "runc"),
-    "sfdisk": Packages("fdisk", "util-linux"),
-    "ssh-keygen": Packages("openssh-client", "openssh"),
-    "syslinux": Packages("syslinux syslinux-common", "syslinux"),
-    "vagrant": Packages(None, "vagrant"),  # Ubuntu has dropped it.
-    "virsh": Packages("libvirt-clients", "libvirt-client"),
+_PACKAGES: dict[str, tuple[str | None, str | None]] = {
+    "apt-get": ("apt", "apt"),
+    "busybox": ("busybox-static", "busybox"),
+    "containerd": ("containerd", "containerd"),
+    "ctr": ("containerd", "containerd"),
+    "dpkg-deb": ("dpkg", "dpkg"),
+    "libvirtd": ("vagrant-libvirt libvirt-daemon-system", "vagrant-libvirt libvirt"),
+    "mcopy": ("mtools", "mtools"),
+    "mkdosfs": ("dosfstools", "dosfstools"),
+    "mkfs.ext4": ("e2fsprogs", "e2fsprogs"),
+    "mmdebstrap": ("mmdebstrap", None),
+    "newuidmap": ("uidmap", "shadow-utils"),
+    "nsenter": ("util-linux", "util-linux"),
+    "qemu-img": ("qemu-utils", "qemu-img"),
+    "qemu-system-x86_64": ("qemu-system-x86", "qemu-system-x86-core"),
+    "runc": ("runc", "runc"),
+    "sfdisk": ("fdisk", "util-linux"),
+    "ssh-keygen": ("openssh-client", "openssh"),
+    "syslinux": ("syslinux syslinux-common", "syslinux"),
+    "vagrant": (None, "vagrant"),  # Ubuntu has dropped it.
+    "virsh": ("libvirt-clients", "libvirt-client"),
 }
+"""What to install for a program on Debian, and on Fedora. None where there is nothing."""
 
 
 def search_path() -> str:
@@ -53,12 +45,12 @@ def how_to_install(names: Iterable[str], *, may_replace: bool = False) -> str:
     Debian's containerd and runc conflict with Docker's own package, which has both. So only what
     is missing is named, and apt is told to stop rather than remove anything, as dnf does anyway.
     """
-    packages = {name: _PACKAGES.get(name, Packages(None, None)) for name in names}
+    packages = {name: _PACKAGES.get(name, (None, None)) for name in names}
     if find("dnf"):
-        command, offered = "dnf install", {name: each.fedora for name, each in packages.items()}
+        command, offered = "dnf install", {name: fedora for name, (_, fedora) in packages.items()}
     elif find("apt-get"):
         command = "apt-get install" if may_replace else "apt-get install --no-remove"
-        offered = {name: each.debian for name, each in packages.items()}
+        offered = {name: debian for name, (debian, _) in packages.items()}
     else:
         command, offered = "", dict.fromkeys(packages)
     advice = []

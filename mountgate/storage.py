@@ -102,9 +102,8 @@ def _draft(path: str) -> Iterator[tuple[Path, Path]]:
         if target.is_dir():
             raise UsageError(f"Cannot write {path}: it is a directory.")
         target.parent.mkdir(parents=True, exist_ok=True)
-        descriptor, name = tempfile.mkstemp(
-            prefix=leftovers.prefix_in(target.parent), dir=target.parent
-        )
+        prefix = leftovers.prefix_in(target.parent)
+        descriptor, name = tempfile.mkstemp(prefix=prefix, dir=target.parent)
         os.close(descriptor)
         try:
             yield Path(name), target
@@ -123,25 +122,20 @@ def check_distinct(read: Iterable[str | None], written: Iterable[str | None]) ->
         taken.add(os.path.realpath(path))
 
 
-def check_writable(path: str) -> None:
-    """So that a long run does not end in a report that has nowhere to go."""
-    if not _is_stream(path):
-        with _draft(path):
-            pass
-
-
 def check_outputs(*written: str | None, read: Iterable[str | None] = ()) -> None:
-    """Refuse, before anything runs, the files that cannot be written or would clash."""
+    """Refuse now what would clash or cannot be written, so that a long run is not in vain."""
     check_distinct(read, written)
     for path in filter(None, written):
-        check_writable(path)
+        if not _is_stream(path):
+            with _draft(path):
+                pass
 
 
 def _stream(path: str) -> str | int:
     """A descriptor is copied, since one that is a socket cannot be opened by its name."""
-    match = re.fullmatch(
-        r"/dev/fd/(\d{1,9})", "/dev/fd/1" if path in ("-", "/dev/stdout") else path
-    )
+    if path in ("-", "/dev/stdout"):
+        return os.dup(1)
+    match = re.fullmatch(r"/dev/fd/(\d{1,9})", path)
     return os.dup(int(match[1])) if match else path
 
 

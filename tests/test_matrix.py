@@ -11,7 +11,7 @@ import jsonschema
 import pytest
 import yaml
 
-from mountgate.commands.matrix import accelerator, kernels, payload, qemu, rows
+from mountgate.commands.matrix import kernels, payload, qemu, rows, runner
 from mountgate.commands.matrix.archive import Archive
 from mountgate.commands.matrix.supervisor import GuestLimits
 from tests import classic_mistakes
@@ -76,9 +76,7 @@ def test_row_holds_its_guest_to_the_kernel_that_it_names(linux, kernel, fits):
 
 def test_workflow_has_a_job_for_each_row():
     jobs = yaml.safe_load((TOP / ".github/workflows/matrix.yml").read_text())["jobs"]
-    listed = {
-        row: runner for runner, job in jobs.items() for row in job["strategy"]["matrix"]["row"]
-    }
+    listed = {row: name for name, job in jobs.items() for row in job["strategy"]["matrix"]["row"]}
 
     assert listed == {name: row.runner for name, row in rows.load(rows.DEFAULT).items()}
 
@@ -170,7 +168,7 @@ def test_real_kubelet_runs_a_pod_on_cgroup_v2(mountgate):
 
 @pytest.mark.matrix
 def test_each_row_has_its_own_verdict_and_baseline(mountgate, tmp_path):
-    image = kernels.debian(*DEBIAN.values()).image
+    image = kernels.debian(*DEBIAN.values())
     (tmp_path / "broken").write_bytes(image.read_bytes()[:100_000])
     (tmp_path / "bare").write_bytes(image.read_bytes())  # Without its modules: no overlayfs.
     matrix = own_matrix(
@@ -231,7 +229,7 @@ def in_guest(tmp_path, command, files=()):
         archive.mirror(files)
         payload.add_job(archive, command)
     archives = [*payload.base(), tmp_path / "job.tar"]
-    return accelerator.choose(
+    return runner.with_accelerator(
         "auto",
         partial(qemu.run, kernels.debian(*DEBIAN.values()), archives, tmp_path, GuestLimits()),
     )[1]

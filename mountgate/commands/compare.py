@@ -1,6 +1,7 @@
 """mountgate compare"""
 
 from argparse import ArgumentParser, Namespace
+from collections import Counter
 
 from mountgate import storage
 from mountgate.verdict import stored_reports
@@ -19,12 +20,16 @@ def add_options(parser: ArgumentParser) -> None:
 
 def main(parsed: Namespace) -> int:
     storage.check_outputs(parsed.markdown, parsed.html, read=parsed.reports)
-    origins, reports = zip(
-        *(column for path in parsed.reports for column in stored_reports.load(path)), strict=True
-    )
-    comparison = Comparison.of(reports, origins)
+    columns = [column for path in parsed.reports for column in stored_reports.load(path)]
+    # Columns go by implementation, and by origin too where that would be ambiguous.
+    uses = Counter(report.implementation for _, report in columns)
+    names = [
+        report.implementation + (f" ({origin})" if uses[report.implementation] > 1 else "")
+        for origin, report in columns
+    ]
+    comparison = Comparison(names, [report for _, report in columns])
     storage.save_all(
-        (parsed.html, lambda: html.render_comparison(comparison)),
+        (parsed.html, lambda: html.render("comparison.html", comparison=comparison)),
         (parsed.markdown, lambda: comparison.as_markdown(not parsed.brief)),
     )
     comparison.show(terminal.console(), not parsed.brief)

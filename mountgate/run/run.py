@@ -86,9 +86,8 @@ class Run:
 
     def give_up(self, reason: str) -> None:
         """End the run for a reason that is not the implementation's fault."""
-        self.cut_short = self.cut_short or Ruling(
-            "inconclusive", self.shown(reason, may_be_cut=True)
-        )
+        if not self.cut_short:
+            self.cut_short = Ruling("inconclusive", self.shown(reason, may_be_cut=True))
 
     def has_effect(self, result: Result) -> bool:
         """Tell whether a result rejects the run, or leaves it open."""

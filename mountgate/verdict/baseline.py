@@ -1,6 +1,5 @@
 """Scenarios that are known to fail, and so do not reject. An entry excuses nothing worse."""
 
-import os
 from collections.abc import Mapping
 from typing import ClassVar, Literal, Self
 
@@ -14,11 +13,6 @@ from mountgate.verdict.baseline_file import BaselineFile
 from mountgate.verdict.results import Result
 
 Cause = Literal["assertion", "crash", "timeout", "unsupported", "unrecorded"]
-
-
-def shipped(name: str) -> str | None:
-    """Return the file of a baseline that comes with mountgate, unless a file has that name."""
-    return None if os.path.isfile(name) else Baseline.shipped().get(name)
 
 
 class KnownFailure(msgspec.Struct, forbid_unknown_fields=True):

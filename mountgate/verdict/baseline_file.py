@@ -49,21 +49,21 @@ class BaselineFile(msgspec.Struct, Generic[K, E], forbid_unknown_fields=True):
             return cls.of({})
         shipped = cls.shipped()
         file = path if os.path.isfile(path) else shipped.get(path, path)
+        is_absent = not os.path.lexists(file)
         if to_update and file != path:
             raise UsageError(
                 f"The baseline {path} comes with mountgate. To update it, copy {file} and name "
                 "the copy."
             )
         if to_update:
-            storage.check_writable(path)
-        if not os.path.lexists(file):
-            if to_update:
+            storage.check_outputs(path)
+            if is_absent:
                 return cls.of({})
-            if shipped and "/" not in path and not path.endswith(".json"):
-                names = ", ".join(sorted(shipped))
-                raise UsageError(
-                    f"No file is named {path}. These baselines come with mountgate: {names}."
-                )
+        if is_absent and shipped and "/" not in path and not path.endswith(".json"):
+            names = ", ".join(sorted(shipped))
+            raise UsageError(
+                f"No file is named {path}. These baselines come with mountgate: {names}."
+            )
         return cls.decoded(storage.load(file, cls.noun), path)
 
     def stale(self, current: Collection[K]) -> list[K]:

@@ -64,18 +64,19 @@ class Result(msgspec.Struct, kw_only=True):
             self.outcome == "unsupported" and not self.missing_feature
         )
 
+    @property
+    def applies(self) -> bool:
+        """Whether the implementation has the features for it, and the run the facilities."""
+        return not (self.missing_feature or self.missing_facility)
+
     def or_worse(self, other: "Result") -> "Result":
         """Return the worse of two results of one scenario, so that a rerun never hides one."""
-        return max(
-            (self, other),
-            key=lambda r: (
-                r.harm_decides,
-                len(r.harm),
-                r.is_failure,
-                r.outcome == "error",
-                r.outcome != "passed",
-            ),
-        )
+
+        def gravity(result: Result) -> tuple[int, ...]:
+            ending = result.is_failure, result.outcome == "error", result.outcome != "passed"
+            return result.harm_decides, len(result.harm), *ending
+
+        return max(self, other, key=gravity)
 
 
 class Report(msgspec.Struct, kw_only=True):

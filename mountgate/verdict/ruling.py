@@ -78,10 +78,6 @@ def _is_required(result: Result, criteria: Criteria) -> bool:
     return result.level in ("core", criteria.level) or result.harm_decides
 
 
-def _lacks_nothing(result: Result) -> bool:
-    return not (result.missing_feature or result.missing_facility)
-
-
 def _could_have_rejected(result: Result) -> bool:
     """Harm rejects at any level, so this holds of each scenario that the user can get to run."""
     is_skipped = result.outcome == "skipped" and (result.remedy or not result.missing_facility)
@@ -99,7 +95,7 @@ def weigh(result: Result, criteria: Criteria) -> Result:
 
 
 def _rule(results: Sequence[Result], criteria: Criteria) -> Ruling:
-    required = [each for each in results if _is_required(each, criteria) and _lacks_nothing(each)]
+    required = [each for each in results if _is_required(each, criteria) and each.applies]
     total = counted(len(required), "required scenario")
     rejecting = [result for result in results if result.effect == "rejects"]
     if failed := [result.id for result in rejecting if result.is_failure]:

@@ -60,14 +60,8 @@ def _doubts(pairs: Sequence[Result], tables: Tables, is_whole: bool) -> Iterator
             if fair := [row for row in trials if _is_fair_trial(row) and row.outcome != "skipped"]:
                 yield name, min((_doubt(hazard, row) for row in fair), key=len)
             elif is_whole and not trials:
-                yield (
-                    name,
-                    (
-                        f"no scenario is run against {hazard.flaw}"
-                        if hazard.flaw
-                        else "it names no flaw"
-                    ),
-                )
+                untried = f"no scenario is run against {hazard.flaw}"
+                yield name, untried if hazard.flaw else "it names no flaw"
 
 
 def _doubt(hazard: Hazard, row: Result) -> str:

@@ -119,12 +119,10 @@ class Explorer:
             relevant = turn.search.relevant(case, failure)
             self._investigate(turn, relevant, failure, len(self.report.findings))
         for harm, (case, failure) in [*self._side_harms.items()]:
-            if not any({*harm} <= {*each.harm} for each in self._unexpected()):
+            unexpected = (each for each in self.report.findings if not each.is_expected)
+            if not any({*harm} <= {*each.harm} for each in unexpected):
                 self._investigate(turn, case, failure, len(self.report.findings))
         self._side_harms.clear()
-
-    def _unexpected(self) -> list[Finding]:
-        return [finding for finding in self.report.findings if not finding.is_expected]
 
     def _leave_out(self, effort: Effort, error: Exception) -> str:
         """Count an example as not judged, and return the reason."""
@@ -242,7 +240,5 @@ class Explorer:
 
 def _covers(earlier: Finding, later: Finding) -> bool:
     """Tell whether a finding adds nothing to another. Further harm always does."""
-    is_as_grave = {*later.harm} <= {*earlier.harm} and (
-        later.is_expected or not earlier.is_expected
-    )
-    return earlier.id == later.id and is_as_grave
+    is_graver = earlier.is_expected and not later.is_expected
+    return earlier.id == later.id and {*later.harm} <= {*earlier.harm} and not is_graver

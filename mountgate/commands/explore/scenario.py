@@ -1,7 +1,6 @@
 """Write a case as a scenario that `--scenarios` runs."""
 
 import hashlib
-import itertools
 import re
 import textwrap
 from pathlib import Path
@@ -54,7 +53,8 @@ class Scenario:
         words = "-".join(trait for trait in search.phrases if trait in traits) or "plain"
         words = re.sub(r"[^a-z0-9]+", "-", words.lower())
         if len(words) > _LONGEST_NAME:
-            words = f"{words[-_LONGEST_NAME:].partition('-')[2]}-{_digest(words)}"
+            digest = hashlib.sha256(words.encode()).hexdigest()[:6]
+            words = f"{words[-_LONGEST_NAME:].partition('-')[2]}-{digest}"
         self._name = f"found-{search.fixture.replace('_', '-')}-{words}"
         self.manifests: dict[str, str] = {}
         """YAML, by the name of its file."""
@@ -85,8 +85,8 @@ class Scenario:
         decorators = [f"@scenario({declaration})"]
         if axes := ", ".join(f"{name}=[{_literal(value)}]" for name, value in variants.items()):
             decorators.append(f"@variants({axes})")
-        names = {"Layout": "root" in variants, "manifest": self.manifests, "scenario": True}
-        imports = itertools.compress([*names, "variants"], [*names.values(), variants])
+        uses = {"Layout": "root" in variants, "manifest": self.manifests, "variants": variants}
+        imports = sorted(["scenario", *(name for name, is_used in uses.items() if is_used)])
         claim = f'"""It copes with {", ".join(self.cause)}."""'
         return _SOURCE.format(
             imports=", ".join(imports),
@@ -104,7 +104,3 @@ class Scenario:
             for name, text in (*self.manifests.items(), (path.name, self.source())):
                 storage.save(str(directory / name), text)
         return path
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:6]

@@ -77,10 +77,9 @@ class _Stop:
     def _on_signal(self, number: int, _: object) -> None:
         if not self._is_raised:
             self._is_raised = True
-            self.ending = self.ending or (
-                "time-limit" if number == signal.SIGALRM else "interrupted"
-            )
-            self.check()
+            if not self.ending:
+                self.ending = "time-limit" if number == signal.SIGALRM else "interrupted"
+            raise KeyboardInterrupt
 
     def _on_swallowed(self, swallowed: "sys.UnraisableHookArgs") -> None:
         """Python drops what is raised while it collects garbage, so the stop is tried again."""
@@ -144,9 +143,9 @@ def _narrowed(
         yield f"Skipped {', '.join(examples)}. {one_line(reason)}"
     listed = [finding for finding in report.findings if finding.is_expected]
     yield from narrowing.excused([(finding.id, finding.harm) for finding in listed])
-    yield from (
-        narrowing.unchecked(each.id, one_line(each.unseen)) for each in listed if each.unseen
-    )
+    for finding in listed:
+        if finding.unseen:
+            yield narrowing.unchecked(finding.id, one_line(finding.unseen))
     if lacked := sorted({feature for search in chosen for feature in search.lacked}):
         yield f"Some cases were not tried: {narrowing.lacking(', '.join(lacked))}"
     if report.ending == "time-limit":

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mountgate.node.sandbox.image import needed_by
 
-_RECREATED = ("/dev", "/proc", "/sys")
+_RECREATED = ("/dev/", "/proc/", "/sys/")
 
 
 class Archive:
@@ -44,31 +44,21 @@ class Archive:
         self._made(target, tarfile.REGTYPE, content=content)
 
     def link(self, target: str, destination: str) -> None:
-        self._made(target, tarfile.SYMTYPE, destination=destination)
+        self._made(target, tarfile.SYMTYPE, link=destination)
 
     def directory(self, target: str, mode: int = 0o755) -> None:
         self._made(target, tarfile.DIRTYPE, mode=mode)
 
     def _made(
-        self,
-        target: str,
-        kind: bytes,
-        mode: int = 0o755,
-        content: bytes = b"",
-        destination: str = "",
+        self, target: str, kind: bytes, mode: int = 0o755, content: bytes = b"", link: str = ""
     ) -> None:
         member = tarfile.TarInfo(target.lstrip("/"))
-        member.type, member.mode, member.size, member.linkname = (
-            kind,
-            mode,
-            len(content),
-            destination,
-        )
+        member.type, member.mode, member.size, member.linkname = kind, mode, len(content), link
         self._tar.addfile(member, io.BytesIO(content))
         self._added.add(target)
 
     def _entry(self, source: str, target: str) -> None:
-        if target in self._added or target.startswith(tuple(f"{top}/" for top in _RECREATED)):
+        if target in self._added or target.startswith(_RECREATED):
             return
         self._added.add(target)
         if (member := self._tar.gettarinfo(source, target.lstrip("/"))) is None:

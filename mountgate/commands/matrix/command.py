@@ -12,12 +12,11 @@ from msgspec.structs import replace
 from mountgate import storage
 from mountgate.commands import arguments
 from mountgate.commands.main import EXIT_STATUS
-from mountgate.commands.matrix import kernels, rows
-from mountgate.commands.matrix import runner as row_runner
+from mountgate.commands.matrix import kernels, rows, runner
 from mountgate.commands.matrix.job import Job, MatrixOptions
 from mountgate.commands.matrix.rows import MatrixRow
 from mountgate.commands.matrix.supervisor import GuestLimits
-from mountgate.commands.shell import scenario
+from mountgate.commands.shell.command import find_scenario
 from mountgate.errors import UsageError
 from mountgate.plugin import launch
 from mountgate.plugin.workers import Workers
@@ -61,16 +60,11 @@ def _chosen(names: list[str], options: MatrixOptions) -> dict[str, MatrixRow]:
                 "--box-url and --box-kernel need exactly one row, which Vagrant boots."
             )
         if options.box_url:
-            providers = [options.provider or "libvirt"]
-            chosen[name] = replace(
-                row, box_url=dict.fromkeys(providers, options.box_url), sha256={}
-            )
+            provider = options.provider or "libvirt"
+            chosen[name] = replace(row, box_url={provider: options.box_url}, sha256={})
         elif options.box_kernel:
-            chosen[name] = MatrixRow(
-                runner="vagrant",
-                removal=options.removal,
-                kernel=os.path.abspath(options.box_kernel),
-            )
+            kernel = os.path.abspath(options.box_kernel)
+            chosen[name] = MatrixRow(runner="vagrant", removal=options.removal, kernel=kernel)
     for path in options.kernels:
         name = Path(path).name + (f"-{len(chosen) + 1}" if Path(path).name in chosen else "")
         chosen[name] = MatrixRow(runner="qemu", removal=options.removal, kubelet=True, kernel=path)
@@ -101,9 +95,7 @@ def _run_all(job: Job, chosen: dict[str, MatrixRow]) -> list[RowReport]:
     limits = GuestLimits(total=job.options.deadline)
     print(f"Running {', '.join(chosen)}…", file=sys.stderr)
     with ThreadPoolExecutor(job.options.jobs or max(2, (os.cpu_count() or 1) // 2)) as threads:
-        runs = [
-            threads.submit(row_runner.run, name, row, job, limits) for name, row in chosen.items()
-        ]
+        runs = [threads.submit(runner.run, name, row, job, limits) for name, row in chosen.items()]
         try:
             for run in as_completed(runs):
                 print(f"{run.result().row}: {run.result().report.verdict}", file=sys.stderr)
@@ -117,34 +109,29 @@ def _open_shell(job: Job, chosen: dict[str, MatrixRow], wanted: str) -> int:
     if len(chosen) != 1 or job.config.outputs != Outputs():
         raise UsageError("--shell needs exactly one row, and writes no report.")
     ((name, row),) = chosen.items()
-    found = scenario.find(wanted, job.config.own_scenarios)
+    found = find_scenario(wanted, job.config.own_scenarios)
     print(f"Booting {name}…", file=sys.stderr)
-    row_runner.open_shell(
-        name, row, job._replace(options=dataclasses.replace(job.options, shell=found))
-    )
+    options = dataclasses.replace(job.options, shell=found)
+    runner.open_shell(name, row, job._replace(options=options))
     return 0
 
 
 def main(parsed: Namespace) -> int:
-    job = Job(
-        RunConfig.from_parsed(parsed),
-        Workers.from_parsed(parsed),
-        MatrixOptions.from_parsed(parsed),
-    )
-    chosen, outputs = _chosen(parsed.rows, job.options), job.config.outputs
+    config, options = RunConfig.from_parsed(parsed), MatrixOptions.from_parsed(parsed)
+    job = Job(config, Workers.from_parsed(parsed), options)
+    chosen, outputs = _chosen(parsed.rows, options), config.outputs
     _validate(job, chosen)
-    job = job._replace(config=job.config.pinned())
+    job = job._replace(config=config.pinned())
     pool.by_profile(job.config.subjects())
     if job.options.shell:
         return _open_shell(job, chosen, job.options.shell)
     finished = _run_all(job, chosen)
     verdict = worst(row.report.verdict for row in finished)
     comparison = Comparison([row.title for row in finished], [row.report for row in finished])
-
     storage.save_all(
         (outputs.json, lambda: storage.as_json(MatrixReport(1, verdict, finished))),
         (outputs.junit, lambda: junit.render(comparison.reports, comparison.names)),
-        (outputs.html, lambda: html.render_comparison(comparison)),
+        (outputs.html, lambda: html.render("comparison.html", comparison=comparison)),
     )
     out = terminal.console()
     for row in finished:

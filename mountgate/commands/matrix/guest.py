@@ -20,7 +20,7 @@ from mountgate.commands.check import check
 from mountgate.commands.matrix.payload import HOME
 from mountgate.commands.matrix.rows import MatrixRow
 from mountgate.commands.matrix.supervisor import RESULT
-from mountgate.commands.shell.scenario import stop_in
+from mountgate.commands.shell.command import stop_in
 from mountgate.errors import SetupError, UsageError
 from mountgate.node.kernel import probes
 from mountgate.node.sandbox import cgroups

@@ -9,7 +9,7 @@ from mountgate.commands.matrix.rows import Provider, Removal
 from mountgate.options import Options, choice, option, repeatable, switch
 from mountgate.plugin.workers import Workers
 from mountgate.run.config import RunConfig
-from mountgate.verdict.baseline import shipped
+from mountgate.verdict.baseline import Baseline
 from mountgate.verdict.options import Outputs
 
 
@@ -62,7 +62,7 @@ class Job(NamedTuple):
         """Return the run of one guest: with that row's baseline, and no report files."""
         criteria = self.config.criteria
         baseline = criteria.baseline and criteria.baseline.replace("{row}", row)
-        if baseline and not shipped(baseline):
+        if baseline and (os.path.isfile(baseline) or baseline not in Baseline.shipped()):
             baseline = os.path.abspath(baseline)
         return replace(
             self.config, criteria=replace(criteria, baseline=baseline), outputs=Outputs()

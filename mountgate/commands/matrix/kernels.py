@@ -4,7 +4,6 @@ import lzma
 import os
 import re
 from pathlib import Path
-from typing import NamedTuple
 
 import sh
 
@@ -14,13 +13,8 @@ from mountgate.errors import SetupError, UsageError
 _KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 
-class Kernel(NamedTuple):
-    image: Path
-    modules: tuple[Path, ...] = ()
-
-
-def given(path: str) -> Kernel:
-    """A bzImage, with the overlay.ko that lies beside it, if one does."""
+def given(path: str) -> Path:
+    """Return the absolute path of a bzImage, or refuse a file that is none."""
     try:
         with open(path, "rb") as image:
             header = image.read(0x206)
@@ -28,7 +22,7 @@ def given(path: str) -> Kernel:
         raise UsageError(f"Cannot read the kernel {path}: {error.strerror}.") from None
     if not header.endswith(b"HdrS"):
         raise UsageError(f"{path} is not an x86 bzImage.")
-    return Kernel(Path(path).absolute(), tuple(Path(path).absolute().parent.glob("overlay.ko")))
+    return Path(path).absolute()
 
 
 def _apt_for(suite: str, scratch: Path) -> list[str]:
@@ -63,7 +57,7 @@ def _run(program: str, *arguments: object, directory: str | None = None) -> str:
     return str(sh.Command(program)(*arguments, _cwd=directory, _env=environment, _tty_out=False))
 
 
-def debian(meta_package: str, suite: str | None = None) -> Kernel:
+def debian(meta_package: str, suite: str | None = None) -> Path:
     """Return the kernel that a Debian meta-package stands for. It is unpacked, not installed."""
 
     def download(entry: Path, scratch: Path) -> None:

@@ -5,7 +5,6 @@ matter, and two rows differ in nothing but their kernels.
 """
 
 import hashlib
-import importlib.metadata
 import os
 import py_compile
 import shlex
@@ -14,6 +13,7 @@ import subprocess
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping, Sequence
+from importlib.metadata import Distribution, distribution, requires
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -31,9 +31,8 @@ _SUITE_PARTS = ("conftest.py", "fixtures", "scenarios", "tox.ini", "vm")
 _TOOLS = (
     *("awk", "basename", "bash", "cat", "chmod", "chown", "cp", "cut", "dirname", "env", "find"),
     *("findmnt", "grep", "head", "id", "ldd", "ln", "ls", "mkdir", "mktemp", "mount", "mountpoint"),
-    "nsenter",
-    *("mv", "readlink", "realpath", "rm", "rmdir", "sed", "sh", "sleep", "sort", "stat", "tac"),
-    *("tail", "touch", "tr", "umount", "uname", "uniq", "wc", "xargs"),
+    *("mv", "nsenter", "readlink", "realpath", "rm", "rmdir", "sed", "sh", "sleep", "sort", "stat"),
+    *("tac", "tail", "touch", "tr", "umount", "uname", "uniq", "wc", "xargs"),
 )
 _NOT_NEEDED = (
     *("dist-packages", "ensurepip", "idlelib", "lib2to3", "pydoc_data", "site-packages", "test"),
@@ -41,14 +40,11 @@ _NOT_NEEDED = (
 )
 
 
-def _dependencies(
-    name: str, found: dict[str, importlib.metadata.Distribution], extra: str = ""
-) -> None:
-    for needed in map(Requirement, importlib.metadata.requires(name) or ()):
-        if needed.name not in found and (
-            not needed.marker or needed.marker.evaluate({"extra": extra})
-        ):
-            found[needed.name] = importlib.metadata.distribution(needed.name)
+def _dependencies(name: str, found: dict[str, Distribution], extra: str = "") -> None:
+    for needed in map(Requirement, requires(name) or ()):
+        applies = not needed.marker or needed.marker.evaluate({"extra": extra})
+        if applies and needed.name not in found:
+            found[needed.name] = distribution(needed.name)
             _dependencies(needed.name, found)
 
 
@@ -77,7 +73,7 @@ def _add_with_bytecode(archive: Archive, files: Mapping[str, Path], scratch: Pat
             archive.write(str(module.parent / "__pycache__" / name), Path(compiled).read_bytes())
 
 
-def _python_files(libraries: Mapping[str, importlib.metadata.Distribution]) -> dict[str, Path]:
+def _python_files(libraries: Mapping[str, Distribution]) -> dict[str, Path]:
     files: dict[str, Path] = {}
     for directory, subdirectories, names in os.walk(os.path.realpath(sysconfig.get_path("stdlib"))):
         subdirectories[:] = sorted({*subdirectories} - {*_NOT_NEEDED, "__pycache__"})
@@ -115,7 +111,7 @@ def _digest(*parts: object) -> str:
 
 def base() -> list[Path]:
     """Cached archives: one for what seldom changes, and one for mountgate itself."""
-    libraries: dict[str, importlib.metadata.Distribution] = {}
+    libraries: dict[str, Distribution] = {}
     _dependencies("mountgate", libraries, "csi" if csi_extra.is_installed() else "")
     own = {f"{HOME}/lib/{place}": path for path, place in _own_files()}
 

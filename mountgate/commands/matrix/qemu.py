@@ -8,7 +8,6 @@ from pathlib import Path
 
 from mountgate import programs
 from mountgate.commands.matrix import supervisor
-from mountgate.commands.matrix.kernels import Kernel
 from mountgate.commands.matrix.supervisor import GuestLimits
 from mountgate.locations import SUITE
 
@@ -40,14 +39,15 @@ def _write_initramfs(path: Path, files: Mapping[str, Path]) -> None:
 
 
 def run(
-    kernel: Kernel, archives: Sequence[Path], scratch: Path, limits: GuestLimits, accelerator: str
+    kernel: Path, archives: Sequence[Path], scratch: Path, limits: GuestLimits, accelerator: str
 ) -> list[bytes]:
     """The job's output. `scratch` gets `console` and `log`."""
     programs.require("QEMU rows", PROGRAMS)
     if accelerator == "kvm":
         limits = replace(limits, boot=_KVM_BOOT_SECONDS)
     files = {"init": SUITE / "vm" / "init.sh", "busybox": Path(programs.static_busybox())}
-    files |= {module.name: module for module in kernel.modules}
+    # A kernel without overlayfs of its own has the module beside it.
+    files |= {module.name: module for module in kernel.parent.glob("overlay.ko")}
     files |= {f"{number}.tar": archive for number, archive in enumerate(archives)}
     _write_initramfs(initramfs := scratch / "initramfs", files)
     # The initramfs is in memory twice while it is unpacked, and must fit in half of it.
@@ -56,7 +56,7 @@ def run(
         *(programs.find("qemu-system-x86_64") or "", "-nodefaults", "-no-reboot"),
         *("-accel", accelerator, *(_HOST_CPUS if accelerator == "kvm" else _EMULATED_CPU)),
         *("-m", str(mebibytes), "-display", "none", "-nic", "none"),
-        *("-kernel", str(kernel.image), "-initrd", str(initramfs), "-append", _COMMAND_LINE),
+        *("-kernel", str(kernel), "-initrd", str(initramfs), "-append", _COMMAND_LINE),
         *("-serial", f"file:{scratch / 'console'}", "-serial", "stdio"),
     ]
     return supervisor.run(command, scratch / "log", limits)

@@ -6,18 +6,18 @@ import pickle
 import re
 import shlex
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from mountgate import leftovers, storage
-from mountgate.commands.matrix import accelerator, kernels, payload, qemu, vagrant
+from mountgate import cache, leftovers, storage
+from mountgate.commands.matrix import kernels, payload, qemu, vagrant
 from mountgate.commands.matrix.archive import Archive
 from mountgate.commands.matrix.guest import GuestAnswer, GuestTask
 from mountgate.commands.matrix.job import Job
 from mountgate.commands.matrix.rows import MatrixRow
-from mountgate.commands.matrix.supervisor import GuestLimits
+from mountgate.commands.matrix.supervisor import GuestLimits, NeverBooted
 from mountgate.errors import SetupError, UsageError
 from mountgate.text import printable
 from mountgate.verdict.results import Report, RowReport
@@ -47,25 +47,38 @@ def _job_archive(name: str, row: MatrixRow, job: Job, scratch: Path) -> Path:
     return scratch / "job.tar"
 
 
+def with_accelerator(wanted: str, boot: Callable[[str], list[bytes]]) -> tuple[str, list[bytes]]:
+    """Boot with `kvm` if a guest can, else with `tcg`. Returns which, and the output."""
+    if wanted != "auto":
+        return wanted, boot(wanted)
+    # /dev/kvm can open on a machine where no guest boots. That is remembered until a reboot.
+    boot_id = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    marker = cache.directory("kvm") / f"fails-{boot_id}"
+    if marker.exists() or not os.access("/dev/kvm", os.R_OK | os.W_OK):
+        return "tcg", boot("tcg")
+    try:
+        return "kvm", boot("kvm")
+    except NeverBooted:
+        output = boot("tcg")
+    marker.parent.mkdir(parents=True, exist_ok=True)
+    marker.touch()
+    return "tcg", output
+
+
 def _boot(
     name: str, row: MatrixRow, job: Job, scratch: Path, limits: GuestLimits
 ) -> tuple[str, list[bytes]]:
-    if row.runner == "qemu":
-        kernel = (
-            kernels.given(row.kernel)
-            if row.kernel
-            else kernels.debian(row.debian_kernel or "", row.debian_suite)
-        )
-        archives = [*payload.base(), _job_archive(name, row, job, scratch)]
-        return accelerator.choose(
-            job.options.accel, partial(qemu.run, kernel, archives, scratch, limits)
-        )
-    provider = vagrant.provider_for(row, job.options.provider)
+    accelerator = job.options.accel
+    if row.runner == "vagrant":
+        provider = vagrant.provider_for(row, job.options.provider)
+        boot = partial(vagrant.run, name, row, provider, job.options.keep_box)
+        accelerator = accelerator if provider == "libvirt" else provider
+    elif row.kernel:
+        boot = partial(qemu.run, kernels.given(row.kernel))
+    else:
+        boot = partial(qemu.run, kernels.debian(row.debian_kernel or "", row.debian_suite))
     archives = [*payload.base(), _job_archive(name, row, job, scratch)]
-    boot = partial(
-        vagrant.run, name, row, archives, scratch, limits, provider, job.options.keep_box
-    )
-    return accelerator.choose(job.options.accel if provider == "libvirt" else provider, boot)
+    return with_accelerator(accelerator, partial(boot, archives, scratch, limits))
 
 
 def _tail(path: Path) -> str:
@@ -138,15 +151,12 @@ def _report(name: str, row: MatrixRow, answer: GuestAnswer, job: Job) -> Report:
     criteria = job.config_for(name).criteria
     if criteria.update_baseline and criteria.baseline and answer.baseline:
         storage.save(criteria.baseline, answer.baseline)
-    on_this_row = printable(shlex.join(["mountgate", "matrix", *_row_words(name, row, job)]))
+    if row.kernel in job.options.kernels:
+        words = replace(job.options, kernels=(row.kernel or "",)).as_arguments()
+    else:
+        words = [name, *replace(job.options, kernels=()).as_arguments()]
+    on_this_row = printable(shlex.join(["mountgate", "matrix", *words]))
     for result in report.results:
         result.repeat = result.repeat.replace("mountgate check", on_this_row, 1)
         result.look = result.look.replace("mountgate shell", f"{on_this_row} --shell", 1)
     return report
-
-
-def _row_words(name: str, row: MatrixRow, job: Job) -> list[str]:
-    """Return the options that boot this row again."""
-    if row.kernel in job.options.kernels:
-        return replace(job.options, kernels=(row.kernel or "",)).as_arguments()
-    return [name, *replace(job.options, kernels=()).as_arguments()]

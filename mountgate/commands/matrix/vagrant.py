@@ -60,11 +60,11 @@ def provider_for(row: MatrixRow, wanted: Provider | None) -> Provider:
 def run(
     name: str,
     row: MatrixRow,
+    provider: Provider,
+    keeps_box: bool,
     archives: Sequence[Path],
     scratch: Path,
     limits: GuestLimits,
-    provider: Provider,
-    keeps_box: bool,
     accelerator: str,
 ) -> list[bytes]:
     """The job's output. `scratch` gets `console` and `log`."""
@@ -72,14 +72,13 @@ def run(
         row = msgspec.structs.replace(row, box_url={provider: local_box(row.kernel).as_uri()})
     # A project directory for each run, so that runs share no state and every boot is fresh.
     shutil.copy(SUITE / "vm" / "Vagrantfile", scratch)
-    (scratch / "matrix.yaml").write_text(
-        yaml.safe_dump(msgspec.to_builtins(Matrix(1, {name: row})))
-    )
+    matrix = scratch / "matrix.yaml"
+    matrix.write_text(yaml.safe_dump(msgspec.to_builtins(Matrix(1, {name: row}))))
     scratch.chmod(0o711)  # libvirt's QEMU is another user, and writes the console here.
     variables = {
         "VAGRANT_CWD": str(scratch),
         "VAGRANT_CHECKPOINT_DISABLE": "1",
-        "MOUNTGATE_MATRIX": str(scratch / "matrix.yaml"),
+        "MOUNTGATE_MATRIX": str(matrix),
         "MOUNTGATE_CONSOLE": str(scratch / "console"),
         "MOUNTGATE_ACCEL": accelerator,
         # Under a name of its own, the box can be removed while another run uses the same one.

@@ -5,25 +5,18 @@ import os
 import select
 import termios
 import tty
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 _END_OF_FILE = b"\x04"
-
-
-@contextlib.contextmanager
-def _raw_input() -> Iterator[None]:
-    """Leave echo, line editing and Ctrl-C to the other terminal."""
-    with contextlib.ExitStack() as afterwards:
-        if os.isatty(0):
-            afterwards.callback(termios.tcsetattr, 0, termios.TCSADRAIN, termios.tcgetattr(0))
-            tty.setraw(0, termios.TCSANOW)
-        yield
 
 
 def connect(keyboard: int, screen: int, is_open: Callable[[], bool] = lambda: True) -> None:
     """Relay until `screen` ends, or until it is silent and no longer `is_open`."""
     sources = [0, screen]
-    with _raw_input(), contextlib.suppress(BrokenPipeError):
+    with contextlib.ExitStack() as afterwards, contextlib.suppress(BrokenPipeError):
+        if os.isatty(0):  # Leave echo, line editing and Ctrl-C to the other terminal.
+            afterwards.callback(termios.tcsetattr, 0, termios.TCSADRAIN, termios.tcgetattr(0))
+            tty.setraw(0, termios.TCSANOW)
         while (ready := select.select(sources, [], [], 0.1)[0]) or is_open():
             if screen in ready:
                 if not (shown := os.read(screen, 4096)):

@@ -38,14 +38,12 @@ def image_archive(busybox: str) -> Path:
     layer = io.BytesIO()
     with tarfile.open(fileobj=layer, mode="w") as tar:
         tar.add(STATE / "rootfs", ".")
+    digest = hashlib.sha256(layer.getvalue()).hexdigest()
     config = {
         "os": "linux",
         "architecture": _ARCHITECTURES.get(platform.machine(), platform.machine()),
         "config": {"Cmd": IDLE, "Env": ["PATH=/bin"]},
-        "rootfs": {
-            "type": "layers",
-            "diff_ids": [f"sha256:{hashlib.sha256(layer.getvalue()).hexdigest()}"],
-        },
+        "rootfs": {"type": "layers", "diff_ids": [f"sha256:{digest}"]},
     }
     manifest = [{"Config": "config.json", "RepoTags": [image.NAME], "Layers": ["layer.tar"]}]
     members = {

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mountgate import programs
 from mountgate.errors import Crash
-from mountgate.kube.kubelet import cluster, containerd, daemons, host, releases, settings
+from mountgate.kube.kubelet import containerd, daemons, host, releases, settings
 from mountgate.kube.kubelet.api import Api, Refused, path_of
 from mountgate.kube.kubelet.barrier import Log
 from mountgate.kube.kubelet.daemons import Daemons
@@ -89,7 +89,7 @@ class Kubelet(Driver):
     def start_node(self, request: protocol.StartNode) -> Reply:
         if "etcd" in self._daemons:
             return self._start_kubelet()
-        cluster.start(self._daemons, self._api, self._build, self._oci_runtime)
+        self._start_cluster()
         try:
             return self._start_kubelet()
         except Crash:
@@ -97,6 +97,17 @@ class Kubelet(Driver):
             # It has not seen a pod yet, so no fault with volumes is hidden by that.
             self._daemons.stop("kubelet", kill=True)
             return self._start_kubelet()
+
+    def _start_cluster(self) -> None:
+        """Start all that a kubelet needs around it: etcd, the API server and containerd."""
+        settings.fake_sysctls()
+        self._daemons.start(settings.etcd(self._build))
+        self._daemons.start(settings.containerd(self._oci_runtime))
+        self._daemons.start(settings.api_server(self._build))
+        archive = containerd.image_archive(programs.static_busybox())
+        self._daemons.wait_for("containerd", Path(settings.SOCKET).exists)
+        containerd.ctr(self._daemons.environment, "images", "import", str(archive))
+        self._daemons.wait_for("the API server", lambda: self._api.has("/healthz"), nap=0.2)
 
     def _start_kubelet(self) -> Reply:
         self._catch_up()
@@ -132,9 +143,8 @@ class Kubelet(Driver):
         for document in request.objects:
             if document["kind"] == "Pod":
                 # With no kubelet to confirm it, only a forced deletion makes an orphan.
-                self._delete_pod(
-                    self._pods.pop(_key(document)), force="kubelet" not in self._daemons
-                )
+                pod = self._pods.pop(_key(document))
+                self._delete_pod(pod, force="kubelet" not in self._daemons)
             else:
                 self._api.call("DELETE", path_of(document))
         return OK

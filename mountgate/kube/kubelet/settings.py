@@ -44,13 +44,16 @@ def _file(name: str, content: object) -> Path:
     return STATE / name
 
 
+def fake_sysctls() -> None:
+    for name, value in SYSCTLS.items():
+        stand_in = _file(name.replace("/", "."), f"{value}\n")
+        if os.path.exists(f"/proc/sys/{name}"):
+            mounts.bind(stand_in, f"/proc/sys/{name}")
+
+
 def _signing_key() -> str:
     """A new P-256 key: 32 random bytes in SEC 1's wrapping."""
-    der = (
-        bytes.fromhex("3031020101042000")
-        + os.urandom(31)
-        + bytes.fromhex("a00a06082a8648ce3d030107")
-    )
+    der = bytes.fromhex(f"3031020101042000 {os.urandom(31).hex()} a00a06082a8648ce3d030107")
     label = "EC PRIVATE KEY-----"
     return f"-----BEGIN {label}\n{base64.encodebytes(der).decode()}-----END {label}\n"
 

@@ -1,8 +1,6 @@
 """Several reports as one table: a row for each scenario, a column for each report."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from rich import box
@@ -38,20 +36,9 @@ class ComparedScenario(NamedTuple):
         return any(cell and cell.outcome != "passed" for cell in self.cells)
 
 
-@dataclass
-class Comparison:
+class Comparison(NamedTuple):
     names: Sequence[str]
     reports: Sequence[Report]
-
-    @classmethod
-    def of(cls, reports: Sequence[Report], origins: Sequence[str]) -> "Comparison":
-        """Columns go by implementation, and by origin too where that would be ambiguous."""
-        uses = Counter(report.implementation for report in reports)
-        names = [
-            report.implementation + (f" ({origin})" if uses[report.implementation] > 1 else "")
-            for report, origin in zip(reports, origins, strict=True)
-        ]
-        return cls(names, reports)
 
     def rows(self, everything: bool = True) -> list[ComparedScenario]:
         columns = [{result.id: result for result in report.results} for report in self.reports]
@@ -64,9 +51,8 @@ class Comparison:
 
     def _omitted(self, everything: bool) -> str:
         hidden = len(self.rows()) - len(self.rows(everything))
-        return (
-            f"Not shown: {counted(hidden, 'scenario')} that passed in every run." if hidden else ""
-        )
+        sentence = f"Not shown: {counted(hidden, 'scenario')} that passed in every run."
+        return sentence if hidden else ""
 
     def show(self, out: Console, everything: bool = True) -> None:
         table = Table("scenario", "level", box=box.SIMPLE_HEAD, pad_edge=False)

@@ -59,6 +59,5 @@ def document(suites: Iterable[Element]) -> str:
     return ElementTree.tostring(root, encoding="utf-8", xml_declaration=True).decode() + "\n"  # type: ignore[no-any-return]
 
 
-def render(reports: Sequence[Report], names: Sequence[str] = ()) -> str:
-    names = names or [report.implementation for report in reports]
+def render(reports: Sequence[Report], names: Sequence[str]) -> str:
     return document(_suite(report, name) for report, name in zip(reports, names, strict=True))

@@ -91,7 +91,7 @@ def groups(report: Report) -> list[Group]:
     alike: dict[tuple[object, ...], list[Result]] = {}
     gists: dict[tuple[str, bool], str] = {}
     for result in report.results:
-        if result.outcome != "passed" and not (result.missing_feature or result.missing_facility):
+        if result.outcome != "passed" and result.applies:
             any_kind = (_KIND.sub("", result.id), bool(result.harm))
             gist = _gist(result) if result.hazards else gists.setdefault(any_kind, _gist(result))
             worst = "data-loss" if result.data_loss else bool(result.harm)
@@ -100,12 +100,8 @@ def groups(report: Report) -> list[Group]:
     by_effect = (sorted(results, key=lambda r: not r.effect) for results in alike.values())
     return sorted(
         (Group(first, others) for first, *others in by_effect),
-        key=lambda g: (
-            not g.first.data_loss,
-            not g.decides,
-            not g.first.harm,
-            not g.first.is_failure,
-        ),
+        key=lambda g: (g.first.data_loss, g.decides, bool(g.first.harm), g.first.is_failure),
+        reverse=True,
     )
 
 
@@ -121,7 +117,7 @@ def tally(results: Iterable[Result]) -> str:
 
 def conditions(report: Report) -> str:
     """Say what was run, where and how. What was left out is said beside the verdict."""
-    ran = sum(not (each.missing_feature or each.missing_facility) for each in report.results)
+    ran = sum(each.applies for each in report.results)
     profiles = f" ({', '.join(report.profiles)})" if report.profiles else ""
     options = f"--level {report.level}"
     if report.baseline:
