@@ -92,7 +92,7 @@ def test_samples_have_every_kind_of_operation(sandboxes):
 PACKAGE = TOP / "mountgate"
 PLANTING = [
     *sorted({*PACKAGE.glob("teardown/planting/*.py")} - {PACKAGE / "teardown/planting/proof.py"}),
-    *(PACKAGE / f"node/planting/{name}.py" for name in ("faults", "roots", "unmounting")),
+    *(PACKAGE / f"node/planting/{name}.py" for name in ("faults", "roots")),
     *(PACKAGE / f"teardown/{name}.py" for name in ("dead_node", "orphans/planting")),
     *(PACKAGE / f"{name}.py" for name in ("mounts/host_paths", "pods/disks")),
     *(PACKAGE / f"{name}.py" for name in ("writer/links", "csi/pod_directories")),

@@ -7,7 +7,7 @@ from mountgate.csi.clean_publish import CleanPublish
 from mountgate.csi.plugin import Plugin
 from mountgate.csi.secrets import CsiSecrets
 from mountgate.errors import Unsupported
-from mountgate.node.planting import unmounting
+from mountgate.node.planting import faults
 from mountgate.pods.node import Node
 from mountgate.trial.on_trial import Method, NodeOnTrial, reported
 
@@ -62,7 +62,7 @@ class NodeWithPlugin(NodeOnTrial):
 
     def unmount(self, path: str) -> None:
         """Unmount a path on the node, behind the plugin's back."""
-        self.sandbox.call(unmounting.unmount_all, path)
+        self.sandbox.call(faults.unmount_all, path)
 
     def plant(self, path: str) -> None:
         # A file that the plugin must leave as it is.

@@ -21,7 +21,7 @@ from mountgate.kube.manifest.objects import Document
 from mountgate.node.kernel import mountinfo, probes
 from mountgate.node.kernel.mountinfo import Mount, is_within
 from mountgate.node.observe import files, processes
-from mountgate.node.planting import faults, interpreter, unmounting, users
+from mountgate.node.planting import faults, interpreter, users
 from mountgate.node.planting.roots import RootPlan
 from mountgate.node.sandbox import tripwire
 from mountgate.node.sandbox.layout import PRIVATE
@@ -135,7 +135,7 @@ class Node(BareNode):
         self.machine.unpin()
         with self.stopped(kill=True):
             self.sandbox.call(users.kill, [container.pid for container in running])
-            self.sandbox.call(unmounting.unmount_all, self.root.real, itself=False)
+            self.sandbox.call(faults.unmount_all, self.root.real, itself=False)
         for container in running:
             container.expect_new_process()
 

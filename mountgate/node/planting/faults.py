@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 
 from mountgate.node.kernel import mountinfo
+from mountgate.node.kernel.mountinfo import is_beneath, is_within
 from mountgate.node.kernel.syscalls import MS_REMOUNT
 from mountgate.node.planting import operations as op
 from mountgate.node.planting.interpreter import apply
@@ -33,3 +34,10 @@ def resize(mount_point: str, room: int) -> None:
         usage = os.statvfs(mount_point)
         size = (usage.f_blocks - usage.f_bfree) * usage.f_frsize + room
         apply(op.MountFilesystem(mount_point, "", "", f"size={size}", MS_REMOUNT))
+
+
+def unmount_all(directory: str, *, itself: bool = True) -> None:
+    """Unmount a directory and all beneath it, unannounced, as a reboot does."""
+    selects = is_within if itself else is_beneath
+    while left := [mount.path for mount in mountinfo.read() if selects(mount.path, directory)]:
+        apply(op.Unmount(min(left, key=len), lazy=True))

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from mountgate.errors import Unavailable
 from mountgate.node.kernel import mountinfo
-from mountgate.node.planting import interpreter, unmounting
+from mountgate.node.planting import faults, interpreter
 from mountgate.node.planting import operations as op
 from mountgate.node.planting.interpreter import apply
 from mountgate.node.planting.roots import Root
@@ -139,7 +139,7 @@ def _unmount(plot: Orphans) -> None:
     for directory in plot.directories:
         for mount in mountinfo.read().beneath(directory)[:1]:
             apply(op.SetPropagation(mount.path, "private", recursive=True))
-        unmounting.unmount_all(directory)
+        faults.unmount_all(directory)
 
 
 def removable(plot: Orphans) -> list[str]:
