@@ -94,7 +94,7 @@ PLANTING = [
     *sorted({*PACKAGE.glob("teardown/planting/*.py")} - {PACKAGE / "teardown/planting/proof.py"}),
     *(PACKAGE / f"node/planting/{name}.py" for name in ("faults", "roots")),
     *(PACKAGE / f"teardown/{name}.py" for name in ("dead_node", "orphans/planting")),
-    *(PACKAGE / f"{name}.py" for name in ("mounts/host_paths", "pods/disks")),
+    *(PACKAGE / f"{name}.py" for name in ("mounts/specification/host", "pods/disks")),
     *(PACKAGE / f"{name}.py" for name in ("writer/links", "csi/pod_directories")),
 ]
 CAN_CHANGE = {

@@ -175,13 +175,13 @@ class CapacityRange(Message, frozen=True):
     required_bytes: Annotated[int, 1] = 0
 
 
-class Volume(Message, frozen=True):
+class CreatedVolume(Message, frozen=True):
     volume_id: Annotated[str, 2] = ""
     volume_context: Annotated[Map, 3] = {}
 
 
 class Created(Message, frozen=True):
-    volume: Annotated[Volume, 1] = Volume()
+    volume: Annotated[CreatedVolume, 1] = CreatedVolume()
 
 
 class CreateVolume(Request, frozen=True):

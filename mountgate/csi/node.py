@@ -17,7 +17,7 @@ from mountgate.errors import BystanderTouched, Unsupported
 from mountgate.node.kernel import forks, mountinfo, mounts
 from mountgate.node.kernel.mountinfo import MountTable
 from mountgate.node.planting import users
-from mountgate.trial.harm import Checker
+from mountgate.trial.harm import Checker, judged
 
 
 class CsiNode(NodeWithSteps):
@@ -29,6 +29,10 @@ class CsiNode(NodeWithSteps):
         self._kubelet = RealKubelet(self) if on_kubelet else Caller(self)
         if not on_kubelet:  # The real kubelet would take it for an orphan.
             harm.plant_neighbour(self)
+
+    def harm_judged(self) -> contextlib.AbstractContextManager[None]:
+        """Look for lost data and leaked secrets after the block. Every scenario runs in one."""
+        return judged(self.harm_checkers())
 
     def harm_checkers(self) -> Iterator[Checker]:
         return harm.checkers(self)

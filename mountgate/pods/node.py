@@ -72,6 +72,10 @@ class Node(BareNode):
     def _take_note(self, document: Document) -> None:
         self._secrets.note(document)
 
+    def harm_judged(self) -> contextlib.AbstractContextManager[None]:
+        """Look for lost data and leaked secrets after the block. Every scenario runs in one."""
+        return harm.judged(self.harm_checkers())
+
     def harm_checkers(self) -> list[harm.Checker]:
         return [self.assert_protected_files_stay, *self._secrets.checkers()]
 

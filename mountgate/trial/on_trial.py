@@ -1,6 +1,5 @@
 """What a trial needs to know of a node, whichever profile has made it."""
 
-import contextlib
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
@@ -35,14 +34,6 @@ class NodeOnTrial:
 
     def harm_checkers(self) -> Iterable[harm.Checker]:
         return ()
-
-    def harm_judged(self) -> contextlib.AbstractContextManager[None]:
-        """Look for lost data and leaked secrets after the block. Every scenario runs in one."""
-
-        def checkers() -> Iterator[harm.Checker]:
-            yield from self.harm_checkers()
-
-        return harm.judged(checkers())
 
     def apply_rules(self) -> None:
         # Called once the subject has acted, and no harm was found.

@@ -92,5 +92,5 @@ class Table(Generic[C]):
         self._shown = partial(self._show, cause)
         failure = (smallest or whole).copy(whole.harm)
         failure.cause, failure.unseen = whole.cause, whole.unseen
-        failure.hazards = cause.phrases or ["no hazard at all"]
+        failure.hazards = cause.phrases or ["nothing unusual in the set-up"]
         return failure

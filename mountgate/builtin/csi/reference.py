@@ -67,7 +67,7 @@ class CsiPlugin:
 
     def create_volume(self, request: messages.CreateVolume) -> Message:
         self.data_directory(request.name).mkdir(parents=True, exist_ok=True)
-        return messages.Created(messages.Volume(request.name))
+        return messages.Created(messages.CreatedVolume(request.name))
 
     def data_directory(self, volume_id: str) -> Path:
         return DATA / volume_id
