@@ -5,6 +5,8 @@ from pathlib import Path
 from mountgate.harness import case, scenario, variants
 from mountgate.teardown.hazards import Hazards
 
+RULE = "A teardown loses no data, and either empties the kubelet root or reports a failure."
+
 FLAWS = {
     "stops-at-percent": {"percent-beside"},
     "deletes-each-after-unmounting": {"twice", "same-disk"},
@@ -28,7 +30,7 @@ def rows():
             "evidence": hazards.why_strict,
             "catches": catches[id] or ["unmounts-every-tmpfs"],
             "patience": 10 if "many-pods" in hazards else 1,
-            "claim": f"A teardown copes with {', '.join(hazards.phrases)}.",
+            "claim": f"{RULE} This node has {', '.join(hazards.phrases)}.",
         }
         yield id, case(hazards, **differences)
 

@@ -197,7 +197,7 @@ def test_target_is_removed(csi, lifecycle):
 
     left = csi.node.entries(posixpath.dirname(use.real_target))
     assert use.real_target not in left, (
-        "NodeUnpublishVolume said OK, but the target is still there."
+        "NodeUnpublishVolume said OK, but did not remove `target_path`."
     )
 
 

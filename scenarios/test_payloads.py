@@ -5,6 +5,8 @@ from pathlib import Path
 from mountgate.harness import case, scenario, variants
 from mountgate.writer.hazards import Update
 
+RULE = "Throughout an update, readers find whole files, and other users cannot read a secret."
+
 FLAWS = {
     "rewrites-single-change": ({"same-length"}, set()),
     "scrubs-old-generation": ({"all-keys"}, set()),
@@ -31,7 +33,7 @@ def rows():
             "catches": catches[id] or [usual],
             "patience": 4 if "many-keys" in update else 1,
             "needs": update.needs,
-            "claim": f"Readers find whole, correct files throughout an update with {hazards}.",
+            "claim": f"{RULE} This update has {hazards}.",
         }
         yield id, case(update, **differences)
 

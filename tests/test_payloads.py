@@ -37,7 +37,7 @@ KEPT_OLD, KEPT_NEW = ({key: each[key] for key in ("a", "b", "same")} for each in
         (OLD | payload(a=b"a1"), "a is new while b is still old"),
         (OLD | payload(added=b"n"), "added is new while a is still old"),
         (NEW | payload(gone=b"g"), "a is new while gone is still old"),
-        (OLD | payload(a=b"a"), "a has 1 bytes that are neither the old nor the new value"),
+        (OLD | payload(a=b"a"), "a holds neither the old nor the new value: its size is 1"),
         (NEW | {"a": RegularFile(b"a1", 0o600)}, "a has mode 0600, not 0644"),
         (NEW | {"a": RegularFile(b"a1", 0o644, group=7)}, "a is in group 7, not 0"),
         (NEW | {"a": RegularFile(b"a1", 0o644, owner=7)}, "a belongs to user 7, not 0"),

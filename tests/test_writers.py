@@ -148,9 +148,12 @@ def test_failure_names_its_step_and_cause_and_is_reported_once(mountgate):
 
     assert (run.status, len(run.results)) == (1, len(rows))
     for result in run.results.values():
-        assert (result["hazards"], result["harm"]) == (["mode 0400"], ["secret-leak"])
+        assert (result["hazards"], result["harm"]) == (
+            ["files that are to have mode 0400"],
+            ["secret-leak"],
+        )
         assert result["method"] == "stepping"
-    assert run.stdout.count("FAILED") == 1
+    assert run.stdout.count("  repeat ") == 1
     assert "/a-key` (step 4 of " in run.stdout
     assert "Updates were watched at each system call" in run.stdout
 
@@ -159,7 +162,8 @@ def test_one_fault_is_reported_once_across_kinds_of_volume(mountgate):
     run = mountgate.check("--sut", "reference+keeps-previous-generation", "-k", "replaced-secret")
 
     assert len({result["message"] for result in run.results.values()}) == 2
-    assert run.stdout.count("FAILED") == 1
+    assert run.stdout.count("  repeat ") == 1
+    assert run.stdout.startswith("SECRET LEAKED leaks/")
 
 
 def test_lost_file_mount_decides_at_core(mountgate):

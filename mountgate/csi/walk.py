@@ -165,7 +165,7 @@ class CsiWalk:
     def _assert_removed(self, use: Publication) -> None:
         use.assert_unpublished()
         if use.real_target in self._csi.node.entries(posixpath.dirname(use.real_target)):
-            raise Violation("NodeUnpublishVolume said OK, but the target is still there.")
+            raise Violation("NodeUnpublishVolume said OK, but did not remove `target_path`.")
 
     def _assert_as_asked(self, use: Publication) -> None:
         use.assert_published()

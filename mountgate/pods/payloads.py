@@ -56,7 +56,7 @@ def faults_midway(old: Payload, new: Payload, found: Found) -> Iterator[tuple[st
         if alike := [file for file in versions if file.data == seen.data]:
             yield path, _fault(seen, alike[0])
         else:
-            yield path, f"has {len(seen.data)} bytes that are neither the old nor the new value"
+            yield path, f"holds neither the old nor the new value: its size is {len(seen.data)}"
     if not_old and not_new and {*not_old}.isdisjoint(not_new):
         yield not_old[0], f"is new while {not_new[0]} is still old"
 

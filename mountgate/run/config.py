@@ -94,7 +94,7 @@ class RunConfig:
     def narrowed(self, subset: str | None = None) -> Iterator[str]:
         """Yield a sentence for each option that has the run ask less than the defaults do."""
         if self.keyword:
-            yield f"Only what -k {self.keyword!r} selects was run."
+            yield f"Only scenarios that match -k {self.keyword!r} were run."
         elif subset:
             yield f"Only {subset} were run."
         yield from self.surroundings.narrowed()

@@ -81,4 +81,4 @@ def reported(refusals: Iterable[str]) -> Iterator[str]:
     """Quote the subject's errors, and count those that it has repeated."""
     for refusal, repeats in itertools.groupby(refusals):
         times = len(list(repeats))
-        yield f"--- it reported{f', {times} times' if times > 1 else ''}: {refusal}"
+        yield f"--- the error{f', {times} times' if times > 1 else ''}: {refusal}"

@@ -24,6 +24,8 @@ def lacking(feature: str) -> str:
     """Say why what needs an optional feature was skipped."""
     if "$KUBELET_ROOT" in feature:
         return "your command does not read $KUBELET_ROOT."
+    if feature.endswith(" in --csi-volume"):
+        return f"they need {feature}."
     return f"the implementation does not offer {feature}."
 
 
@@ -60,7 +62,7 @@ def by_results(results: Sequence[Result]) -> Iterator[str]:
     yield from excused([(r.id, r.harm) for r in results if r.outcome == "expected-failure"])
     if aside := [result for result in results if result.is_failure and result.effect != "rejects"]:
         failed = counted(len(aside), "strict scenario")
-        yield f"{failed} failed, which rejects only with --level strict."
+        yield f"Not counted: {failed} failed. Strict ones are optional without --level strict."
     for why, number in Counter(filter(None, map(_why_skipped, results))).items():
         yield f"Skipped {counted(number, 'scenario')}{why}"
     if blind := [result for result in results if result.unseen and result.effect != "rejects"]:

@@ -118,7 +118,9 @@ def _rule(results: Sequence[Result], criteria: Criteria) -> Ruling:
         return Ruling("inconclusive", "Nothing ran: no scenario was selected.")
     counts = Counter(result.outcome for result in required)
     if counts["skipped"] == len(required):
-        reason = f"No scenario that is required at --level {criteria.level} has run."
+        reason = (
+            f"There is no verdict, as --level {criteria.level} requires none of those that ran."
+        )
         return Ruling("inconclusive", reason)
     return Ruling("accepted", f"{counts['passed']} of {total} passed.")
 

@@ -75,7 +75,7 @@ _DIMENSIONS = {
         "huge": Hazard("a value of 530 kB", "large", flaw="caps-value-size"),
     },
     "mode": {
-        "private": Hazard("mode 0400", flaw="stages-secret-openly"),
+        "private": Hazard("files that are to have mode 0400", flaw="stages-secret-openly"),
         "group-mode": Hazard("mode 0640", "private", flaw="drops-group-bits"),
         "no-access": Hazard("mode 0000", "private", flaw="takes-mode-zero-for-unset"),
         "all-access": Hazard("mode 0777", flaw="applies-umask"),

@@ -245,7 +245,7 @@ class SteppedVolume:
             try:
                 self._node.assert_cleaned_up(clean)
             except Violation as leftovers:
-                moment = f"After {trace.describe_interruption()} and a further sync"
+                moment = f"After {trace.describe_interruption()} and a retry"
                 leftovers.args = (f"{moment}, the interrupted update's files are still there.",)
                 raise leftovers.breaking(frozenset(["leftovers"])) from None
 

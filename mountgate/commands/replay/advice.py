@@ -25,9 +25,7 @@ class Advice(NamedTuple):
 
 IF_LINKED = "This happens if the image links /var/run to /run, as most do."
 
-_PROJECT = (
-    "Mount one projected volume on {outer} with both sources, and give {inner} through `items`."
-)
+_PROJECT = "Mount one projected volume on {outer} in place of both, with {inner} among its `items`."
 
 NESTED = Advice(_PROJECT, 57421)
 FILE_IN_VOLUME = Advice(_PROJECT, 61545)

@@ -55,7 +55,7 @@ def show_errors(out: Console, errors: Sequence[Notice]) -> None:
 
 
 def _show_finding(out: Console, first: ReplayFinding, others: Sequence[ReplayFinding]) -> None:
-    rows = [("change", [first.suggestion]), ("report", [first.address])]
+    rows = [("fix", [first.suggestion]), ("see", [first.address])]
     if others:
         rows.insert(0, ("also in", [first_of([each.workload for each in others])]))
     terminal.show_block(

@@ -30,7 +30,12 @@ def watched(
         call(processes.settle, plot.bystanders)
         after = call(snapshot, machine.root, plot.territory)
         result = TeardownResult(
-            plot.territory, before, after, True, bystanders=plot.bystanders, culprit="The node"
+            plot.territory,
+            before,
+            after,
+            True,
+            bystanders=plot.bystanders,
+            culprit="The node agent",
         )
         yield result.assert_no_data_lost
         yield partial(_assert_foreign_mounts_stay, plot, result)
@@ -50,6 +55,6 @@ def _assert_foreign_mounts_stay(plot: Orphans, result: TeardownResult) -> None:
     foreign = (mount for mount in result.before.mounts if mount.id in plot.foreign_mounts)
     if gone := [mount.path for mount in foreign if (mount.id, mount.path) not in left]:
         raise BystanderTouched(
-            f"The node unmounted {first_of(gone)}, which it should have left alone.",
+            f"The node agent unmounted {first_of(gone)}, which it should have left alone.",
             mounts=[f"- {path}" for path in gone],
         )

@@ -16,6 +16,10 @@ _METHODS = {
     "before-and-after": "only before and after",
 }
 ALSO_DELETED = "The teardown also deleted these, outside the directories that it has to clean:"
+LEGEND = (
+    "Above, - marks what is missing, + what should not be there, and ! what has changed. "
+    "The paths are those of a throw-away node: this machine is as it was."
+)
 HARM_DONE = {
     "data-loss": "data was lost",
     "secret-leak": "a secret leaked",
@@ -42,14 +46,17 @@ class Group(NamedTuple):
 
     @property
     def heading(self) -> str:
-        outcome = self.first.outcome.upper().replace("-", " ")
-        return "DATA LOST" if self.first.data_loss and self.first.is_failure else outcome
+        if self.first.is_failure and self.first.data_loss:
+            return "DATA LOST"
+        if self.first.is_failure and "secret-leak" in self.first.harm:
+            return "SECRET LEAKED"
+        return self.first.outcome.upper().replace("-", " ")
 
 
 def sentence(result: Result) -> str:
     parts = [result.message]
     if result.hazards:
-        parts.insert(0, f"With {' + '.join(result.hazards)}:")
+        parts.insert(0, f"With {', and '.join(result.hazards)}:")
     if result.cycle:
         parts.insert(0, f"In cycle {result.cycle} of {result.cycles}:")
     if result.emulated:
@@ -61,14 +68,16 @@ def remarks(result: Result) -> list[str]:
     cause = result.cause if result.cause != "assertion" else None
     level: str = result.level
     if level == "strict" and result.harm_decides:
-        level += f", but required because {HARM_DONE[result.harm[0]]}"
+        level += f", but rejected because {HARM_DONE[result.harm[0]]}"
     return [*filter(None, (level, cause, result.report))]
 
 
 def details(result: Result) -> list[tuple[str, list[str]]]:
     """Return labelled lines of evidence."""
+    # A row's claim goes on to list all of its hazards, of which the message has those that matter.
+    rule, stop, _ = result.claim.partition(". ") if result.hazards else (result.claim, "", "")
     rows = [
-        ("expected", [result.claim]),
+        ("expected", [rule + stop.strip()]),
         ("mounts", result.mounts),
         ("files", result.files),
         ("deleted", result.deleted),
@@ -118,7 +127,8 @@ def tally(results: Iterable[Result]) -> str:
 def conditions(report: Report) -> str:
     """Say what was run, where and how. What was left out is said beside the verdict."""
     ran = sum(each.applies for each in report.results)
-    profiles = f" ({', '.join(report.profiles)})" if report.profiles else ""
+    used = [name for name in report.profiles if any(r.profile == name for r in report.results)]
+    profiles = f" ({', '.join(used)})" if used else ""
     options = f"--level {report.level}"
     if report.baseline:
         options += f" --baseline {report.baseline}"
@@ -134,4 +144,6 @@ def conditions(report: Report) -> str:
         sentences.append(f"Scenarios that loop ran {counted(report.cycles, 'cycle')}.")
     if methods := dict.fromkeys(_METHODS[each.method] for each in report.results if each.method):
         sentences.append(f"Updates were watched {' and '.join(methods)}.")
+    if "(model)" in report.implementation:
+        sentences.append("A model is mountgate's imitation of a bug, and not the real program.")
     return " ".join(sentences)

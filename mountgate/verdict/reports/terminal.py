@@ -99,7 +99,7 @@ def _show_group(out: Console, group: Group, is_detailed: bool) -> None:
         is_grave=first.data_loss or (group.decides and first.outcome not in ("error", "skipped")),
         remarks=summary.remarks(first),
         message=excerpt(summary.sentence(first)),
-        rows=[*rows, ("also", also)],
+        rows=[*rows, ("also in", also)],
     )
 
 
@@ -113,6 +113,8 @@ def show(out: Console, report: Report) -> None:
         if is_detailed := group.decides and has_room:
             families.append(family)
         _show_group(out, group, is_detailed)
+    if any(group.decides and (group.first.mounts or group.first.files) for group in shown):
+        out.print(summary.LEGEND)
     for note in report.notes:
         show_quoted(out, note)
     for warning in report.warnings:
