@@ -132,7 +132,7 @@ def test_what_narrows_a_run_is_in_every_form_of_report(mountgate, tmp_path):
     assert (run.status, len(files)) == (0, 5)
     for text in (run.stdout.splitlines()[-1], compared.stdout, *files):
         for words in (
-            "selects was run",
+            "Only scenarios that match -k",
             "With --no-stepping",
             "With --teardown-scope uninstall",
             "also allowed to empty /run/k3s",

@@ -73,7 +73,7 @@ class TeardownResult:
         """Fail unless the root is clean."""
         if left := [mount.path for mount in self.mounts_left]:
             raise self._remains(
-                f"Mounts are left on {first_of(left)}, so removing the tree would fail."
+                f"Mounts are left on {first_of(left)}, so the tree cannot be removed (EBUSY)."
             )
         if left := self._entries_left:
             raise self._remains(f"The kubelet root is not empty: it has {first_of(left)}.")
