@@ -78,5 +78,5 @@ def test_real_kubelet_republishes(mountgate):
 
     (result,) = run.results.values()
     assert (run.status, run.report["profiles"]) == (1, ["csi"])
-    assert "mounts, where one publish makes 1" in result["message"]
+    assert "has stacked another mount on the target" in result["message"]
     assert "--- kubelet.log" in result["output"]

@@ -131,7 +131,12 @@ class Target:
     def assert_same_mounts(self, before: list[Mount]) -> None:
         """Fail if the target has more mounts than these, or shows another directory."""
         mount = self.assert_mounted()
-        self.assert_at_most(len(before))
+        # The real kubelet republishes when it likes, so `before` may be more than one publish.
+        if added := self.mounts()[len(before) :]:
+            raise Violation(
+                "Publishing again has stacked another mount on the target.",
+                mounts=[f"+ {each}" for each in added],
+            )
         if before and (mount.deleted or mount.origin != before[-1].origin):
             raise Violation(
                 "The target now shows a different directory than before, "
