@@ -109,8 +109,9 @@ def test_row_from_an_installed_wheel(tmp_path):
     assert failed == [
         f"nested/inner-volume-survives-syncs/{variant}" for variant in ("native", "busy")
     ]
-    assert f"mountgate matrix debian-6.1 --with reset.sh -k {failed[0]} --sut " in run.stdout
-    assert f"mountgate matrix debian-6.1 --with reset.sh --shell {failed[0]} --sut " in run.stdout
+    for flag in ("-k", "--shell"):
+        command = f"mountgate matrix debian-6.1 --with reset.sh {flag} {failed[0]}"
+        assert f"{command} --teardown-cmd 'sh reset.sh' --sut kubelet-1.9 " in run.stdout
     assert ElementTree.parse(tmp_path / "r.xml").find("testsuite").get("failures") == "2"
     assert "rejected" in mountgate("compare", "report.json").stdout
 
