@@ -13,6 +13,11 @@ FUSE_DEVICE = f"{PRIVATE}/fuse"
 NO_OP_LOG = f"{PRIVATE}/no-ops.log"
 """The calls of systemctl and sysctl that did nothing."""
 
+PARTITIONS = f"{PRIVATE}/partitions"
+"""It is bound on /proc/partitions."""
+DISK_LISTS = ("/sys/block", "/sys/class/block", "/sys/dev/block")
+"""The node has these for itself, so that they list only its own disks."""
+
 DISKS = "/node-disks"
 """Where scenarios mount the node's other disks."""
 

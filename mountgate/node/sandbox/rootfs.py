@@ -10,7 +10,15 @@ from mountgate.node.kernel import mounts, probes, syscalls
 from mountgate.node.kernel.syscalls import MS_NODEV, MS_NOEXEC, MS_NOSUID, MS_RDONLY
 from mountgate.node.sandbox import stubs
 from mountgate.node.sandbox.host import HostSurvey
-from mountgate.node.sandbox.layout import FUSE_DEVICE, IMAGE, SHARED_DIRECTORIES, STAGE, Blueprint
+from mountgate.node.sandbox.layout import (
+    DISK_LISTS,
+    FUSE_DEVICE,
+    IMAGE,
+    PARTITIONS,
+    SHARED_DIRECTORIES,
+    STAGE,
+    Blueprint,
+)
 from mountgate.node.sandbox.mirror import Mirror
 from mountgate.node.sandbox.stand_ins import StandIns
 
@@ -59,6 +67,7 @@ def enter(mirror: Mirror) -> None:
     _upper_layers.update({path: f"{scratch}/{name}" for path, name in mirror.uppers.items()})
     mounts.switch_root(root)
     _add_what_nodes_have()
+    _hide_other_disks()
     stubs.install()
     # As systemd leaves it. The peer groups are new, so nothing propagates to the host.
     mounts.set_propagation("/", syscalls.MS_SHARED, recursive=True)
@@ -67,6 +76,13 @@ def enter(mirror: Mirror) -> None:
 def upper_layers() -> dict[str, str]:
     """Return where this process can read all that has been written to each overlay."""
     return _upper_layers
+
+
+def _hide_other_disks() -> None:
+    for directory in DISK_LISTS:
+        mounts.tmpfs(directory, "mode=755", source="sysfs")
+    mounts.make_mount_point(PARTITIONS, directory=False)
+    mounts.bind(PARTITIONS, "/proc/partitions")
 
 
 def _add_what_nodes_have() -> None:

@@ -2,8 +2,9 @@
 
 import os
 
+from mountgate.node.disks import listing
 from mountgate.node.kernel import mountinfo
-from mountgate.node.planting import devices, interpreter
+from mountgate.node.planting import interpreter
 from mountgate.node.planting import operations as op
 from mountgate.node.planting.interpreter import apply
 from mountgate.node.planting.operations import Operation
@@ -245,7 +246,7 @@ class VolumePlanter:
                 self._server = server
 
     def _mount_device(self, target: str) -> None:
-        device = devices.free_name()
+        device = listing.free_name()
         if "spaced-source" in self._hazards:
             first, alias = f"{PRIVATE}/first-mount", f"/dev/{self._name} of mine"
             apply(op.MountLoopDisk(first, device), op.MakeLink(alias, device))

@@ -1,0 +1,130 @@
+"""Loop devices. Each belongs to the whole host, so none may outlast its node."""
+
+import errno
+import fcntl
+import os
+import stat
+import struct
+from pathlib import Path
+from typing import NamedTuple
+
+from mountgate.errors import Unavailable
+from mountgate.node.sandbox import privileges
+from mountgate.node.sandbox.layout import PRIVATE
+
+_CONTROL = os.makedev(10, 237)
+_SET_STATUS, _GET_STATUS, _CONFIGURE, _GET_FREE = 0x4C04, 0x4C05, 0x4C0A, 0x4C82
+_SET_READ_ONLY, _DROP_BUFFERS = 0x125D, 0x1261
+_READ_ONLY, _AUTOCLEAR, _SCAN_PARTITIONS = 1, 4, 8
+_CONFIG = struct.Struct("I4x24xQQ12xI240x")
+"""The file, the offset, the size and the flags."""
+_STATUS_BYTES, _SIZE_IN_STATUS = 232, 32
+_NOT_IN_KERNEL = (errno.ENODEV, errno.ENXIO, errno.EINVAL, errno.ENOTTY)
+"""There is no loop driver, or it lacks LOOP_CONFIGURE, which came with Linux 5.8."""
+
+
+class Loop(NamedTuple):
+    """A loop device that the node's init holds open, so that nobody else can be given it."""
+
+    number: int
+    device: int
+    descriptor: int
+
+    @property
+    def path(self) -> str:
+        """Where any process in the node can open it."""
+        return f"/proc/1/fd/{self.descriptor}"
+
+    @property
+    def in_sysfs(self) -> Path:
+        return _in_sysfs(self.number)
+
+    def resize(self, size: int) -> None:
+        with open(self.path, "rb", buffering=0) as device:
+            status = bytearray(fcntl.ioctl(device, _GET_STATUS, bytes(_STATUS_BYTES)))
+            struct.pack_into("Q", status, _SIZE_IN_STATUS, size or 1)  # 0 would mean no limit.
+            fcntl.ioctl(device, _SET_STATUS, bytes(status))
+
+    def flush(self) -> None:
+        """Write out what the kernel has buffered for the device, and forget what it has read."""
+        with open(self.path, "rb", buffering=0) as device:
+            fcntl.ioctl(device, _DROP_BUFFERS)
+
+    def is_in_use(self) -> bool:
+        """Tell whether it is mounted in any namespace, or was unmounted lazily and is not free."""
+        try:
+            os.close(os.open(self.path, os.O_RDONLY | os.O_EXCL))
+        except OSError as error:
+            return error.errno == errno.EBUSY
+        return False
+
+    def release(self) -> None:
+        """Let the kernel take it back, once nothing else has it open. Call this in the init."""
+        _make_writable(self.descriptor)
+        os.close(self.descriptor)
+
+
+def _in_sysfs(number: int) -> Path:
+    return Path(f"/sys/devices/virtual/block/loop{number}")
+
+
+def device_of(in_sysfs: Path) -> int:
+    return os.makedev(*map(int, (in_sysfs / "dev").read_text().split(":")))
+
+
+def _make_writable(loop: int) -> None:
+    """What `blockdev --setro` has set stays with the device, for its next user."""
+    fcntl.ioctl(loop, _SET_READ_ONLY, struct.pack("i", 0))
+
+
+def _open(kind: int, device: int) -> int:
+    os.mknod(path := f"{PRIVATE}/device", kind | 0o600, device)
+    try:
+        return os.open(path, os.O_RDWR)
+    finally:
+        os.unlink(path)
+
+
+def _configure_free_one(config: bytes) -> Loop:
+    with open(_open(stat.S_IFCHR, _CONTROL), "rb", buffering=0) as control:
+        while True:
+            number = fcntl.ioctl(control, _GET_FREE)
+            device = device_of(_in_sysfs(number))
+            descriptor = -1
+            try:
+                descriptor = _open(stat.S_IFBLK, device)
+                fcntl.ioctl(descriptor, _CONFIGURE, config)
+            except OSError as error:
+                if descriptor >= 0:
+                    os.close(descriptor)
+                # Somebody else has taken it meanwhile, and may already be giving it back.
+                if error.errno not in (errno.EBUSY, errno.ENXIO):
+                    raise
+            else:
+                _make_writable(descriptor)
+                return Loop(number, device, descriptor)
+
+
+def attach(
+    file: int,
+    hazard: str,
+    *,
+    size: int = 0,
+    offset: int = 0,
+    read_only: bool = False,
+    partitions: bool = False,
+) -> Loop:
+    """Make a loop device of a file, or of `size` bytes of it. Call this in the node's init.
+
+    It gets its file and its autoclear flag in one call, so no signal can leave it behind.
+    """
+    flags = _AUTOCLEAR | (_READ_ONLY if read_only else 0) | (_SCAN_PARTITIONS if partitions else 0)
+    try:
+        return _configure_free_one(_CONFIG.pack(file, offset, size, flags))
+    except PermissionError:
+        remedy = privileges.how_to_get_devices()
+        raise Unavailable(hazard, "access to a loop device", remedy) from None
+    except OSError as error:
+        if error.errno in _NOT_IN_KERNEL:
+            raise Unavailable(hazard, "a loop device") from None
+        raise
