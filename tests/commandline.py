@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -63,6 +64,16 @@ def processes_with(variable):
         except OSError:
             continue
     return found
+
+
+def cgroups_of(pids):
+    """A cgroup is named after its server, and other runs' servers may be at work beside ours."""
+    name = re.compile(rf"mountgate-{os.stat('/proc/self/ns/pid').st_ino}-(\d+)-\d+")
+    return [
+        path
+        for path, _, _ in os.walk("/sys/fs/cgroup")
+        if (match := name.fullmatch(os.path.basename(path))) and int(match[1]) in pids
+    ]
 
 
 @dataclass

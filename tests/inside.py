@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -10,6 +11,8 @@ from mountgate.builtin.writer.reference import Writer
 from mountgate.kube.kubelet import releases, settings
 from mountgate.kube.kubelet.api import Api, Refused
 from mountgate.kube.kubelet.daemons import Daemons
+from mountgate.node.disks import listing, loops
+from mountgate.node.disks.images import Image
 from mountgate.node.kernel import mountinfo, mounts, syscalls
 from mountgate.node.observe import files
 
@@ -74,3 +77,29 @@ def dry_runs(directory, texts):
 
     # kubectl reads a manifest into floats, and writes those that are whole as integers.
     return [refusal(json.loads(text.replace("2.0", "2"))) for text in texts]
+
+
+def shell(script):
+    """Return all that it prints."""
+    environment = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "LC_ALL": "C"}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    return subprocess.run(["sh", "-c", script], env=environment, text=True, **pipes).stdout
+
+
+def attach_disk(name, partitions=False):
+    loop = loops.attach(Image.new(1 << 20).descriptor, "disk", partitions=partitions)
+    listing.show(loop, name)
+    return loop
+
+
+def attach_when_offered_only(device, code):
+    """Attach as if each free loop device were this one, and opening it failed with this code."""
+    really_open = loops._open
+
+    def open_control_only(kind, number):
+        if number == device:
+            raise OSError(code, os.strerror(code))
+        return really_open(kind, number)
+
+    loops.device_of, loops._open, loops._PAUSE_SECONDS = lambda _: device, open_control_only, 0
+    loops.attach(Image.new(1 << 20).descriptor, "disk")

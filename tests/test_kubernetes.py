@@ -3,6 +3,7 @@
 import os
 import subprocess
 import uuid
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,7 @@ from tests.commandline import (
     TOP,
     Mountgate,
     after,
+    cgroups_of,
     processes_with,
     wait_until,
 )
@@ -39,8 +41,10 @@ def host_state():
     firewall = programs.find("iptables-save")
     return {
         "sysctls": {name: Path("/proc/sys", name).read_text() for name in SYSCTLS},
-        "cgroups": sorted(
-            path for path, _, _ in os.walk("/sys/fs/cgroup") if "mountgate" in path or "k8s" in path
+        "cgroups outside every node": sorted(
+            path
+            for path, _, _ in os.walk("/sys/fs/cgroup")
+            if "k8s" in path and "mountgate" not in path
         ),
         "mounts": mountinfo.read(),
         "firewall": firewall
@@ -63,12 +67,20 @@ def newest(tmp_path_factory):
     ]
     selection += ["--baseline", "kubernetes-1.34.3"]
     before = host_state()
-    real = mountgate.check("--kubernetes", "1.34.3", "--timeout", 90, *selection)
+    mark, ours, cgroups = str(uuid.uuid4()), set(), set()
+    options = ["--kubernetes", "1.34.3", "--timeout", 90, *selection]
+    with ThreadPoolExecutor() as pool:
+        real = pool.submit(mountgate.check, *options, env=os.environ | {"MOUNTGATE_TEST": mark})
+        while wait([real], timeout=1).not_done:
+            ours.update(processes_with(f"MOUNTGATE_TEST={mark}"))
+            cgroups.update(cgroups_of(ours))
+    left = {cgroup: os.path.exists(cgroup) for cgroup in cgroups | {*cgroups_of(ours)}}
     return (
-        real,
+        real.result(),
         mountgate.check("--sut", "kubernetes-1.34", "-n", 2, *selection),
         before,
         host_state(),
+        left,
     )
 
 
@@ -105,10 +117,11 @@ def test_model_equals_the_release_outcome_for_outcome(newest):
 
 
 def test_host_is_unchanged(newest):
-    real, _, before, after = newest
+    real, _, before, after, is_cgroup_left = newest
 
     assert real.results
     assert after == before
+    assert {*is_cgroup_left.values()} == {False}
 
 
 def test_old_kubeadm_does_what_its_baseline_says(mountgate):
@@ -203,12 +216,15 @@ def test_kubelet_that_always_dies_is_an_error_with_its_cause(mountgate, tmp_path
 def test_killed_harness_leaves_no_daemon_or_cgroup(tmp_path):
     mark, before = f"MOUNTGATE_TEST={uuid.uuid4()}", host_state()
     build = own_build(tmp_path, f'export {mark}; exec {{real}} "$@"')
-    harness = subprocess.Popen([*COMMAND, "check", "--kubelet", build, "-k", ONE_POD])
+    harness = subprocess.Popen(["env", mark, *COMMAND, "check", "--kubelet", build, "-k", ONE_POD])
     wait_until(lambda: any("--root-dir" in line for line in processes_with(mark).values()))
+    ours = processes_with(mark)
+    assert cgroups_of(ours)
 
     harness.kill()
     harness.wait()
     wait_until(lambda: not processes_with(mark) and host_state() == before)
+    assert not cgroups_of(ours)
 
 
 def test_unknown_version_lists_those_on_offer(mountgate):

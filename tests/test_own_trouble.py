@@ -4,12 +4,19 @@ import os
 import signal
 import subprocess
 import uuid
-from pathlib import Path
 
 import pytest
 
 from mountgate.commands import main
-from tests.commandline import COMMAND, CONTROL, TOP, Mountgate, processes_with, wait_until
+from tests.commandline import (
+    COMMAND,
+    CONTROL,
+    TOP,
+    Mountgate,
+    cgroups_of,
+    processes_with,
+    wait_until,
+)
 
 COMMANDS = [
     ["check", "-k", CONTROL],
@@ -103,4 +110,4 @@ def test_more_ctrl_c_during_clean_up_leaves_nothing(tmp_path, workers):
     assert (harness.returncode, harness.communicate()[1]) == (130, b"mountgate: interrupted.\n")
     wait_until(lambda: not processes_with(mark))
     assert not list(tmp_path.iterdir())
-    assert not [c for pid in ours for c in Path("/sys/fs/cgroup").rglob(f"mountgate-*-{pid}-*")]
+    assert not cgroups_of(ours)

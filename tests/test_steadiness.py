@@ -19,6 +19,7 @@ from tests.commandline import (
     CONTROL,
     PYTHON,
     Mountgate,
+    cgroups_of,
     needs_root,
     processes_with,
     wait_until,
@@ -132,17 +133,14 @@ def test_killed_server_blames_nobody_and_the_next_run_clears_its_cgroups(
     for _ in range(2):
         family += [pid for pid in processes_with(mark) if parent_of(pid) == family[-1]]
 
-    def its_cgroups():
-        return list(Path("/sys/fs/cgroup").rglob(f"mountgate-*-{family[1]}-*"))
-
-    assert its_cgroups() or not cgroups.available()
+    assert cgroups_of(family) or not cgroups.available()
     os.kill(family[generation], signal.SIGKILL)
 
     assert harness.wait(60) == 3
     assert "runs the nodes was killed" in (tmp_path / "report.json").read_text()
     wait_until(lambda: not processes_with(mark))
     assert mountgate.check("--driver", REFERENCE, "-k", "touch-in-secret").status == 0
-    assert not its_cgroups()
+    assert not cgroups_of(family)
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from mountgate.errors import SetupError, Unavailable
 from mountgate.kube.kubelet import host
 from mountgate.node.kernel import probes
 from mountgate.node.planting import devices, fuse
-from mountgate.node.sandbox import privileges
+from mountgate.node.sandbox import device_guard, privileges
 from mountgate.node.sandbox.client import Sandbox, Sandboxes
 from mountgate.node.sandbox.layout import PRIVATE, Blueprint
 from mountgate.node.stepping import seccomp
@@ -50,6 +50,7 @@ def _sandbox() -> list[Ability]:
             detaches = sandbox.call(probes.removes_foreign_mount_points, f"{PRIVATE}/probe")
             beneath = sandbox.call(probes.mounts_beneath)
             steps = sandbox.call(seccomp.is_available)
+            guard_lacks = sandbox.call(device_guard.lack)
             volumes = [
                 _volumes(sandbox, "volumes on FUSE", partial(fuse.mount_dead, "probe")),
                 _volumes(sandbox, "volumes on a block device", devices.mount_ext4),
@@ -67,6 +68,12 @@ def _sandbox() -> list[Ability]:
         ),
         Ability("scenarios with a second user id", second_id, remedy=privileges.how_to_get_ids()),
         *volumes,
+        Ability(
+            "keeping a node from the host's disks",
+            not (is_root and guard_lacks),
+            "it can open only its own" if is_root else "without root it can make no device file",
+            f"needs {guard_lacks}. A command that makes a device file can open any disk.",
+        ),
         Ability(
             "pausing a program at each system call",
             steps,

@@ -1,15 +1,17 @@
 """Loop devices. Each belongs to the whole host, so none may outlast its node."""
 
+import contextlib
 import errno
 import fcntl
 import os
 import stat
 import struct
+import time
 from pathlib import Path
 from typing import NamedTuple
 
 from mountgate.errors import Unavailable
-from mountgate.node.sandbox import privileges
+from mountgate.node.sandbox import device_guard, privileges
 from mountgate.node.sandbox.layout import PRIVATE
 
 _CONTROL = os.makedev(10, 237)
@@ -21,6 +23,10 @@ _CONFIG = struct.Struct("I4x24xQQ12xI240x")
 _STATUS_BYTES, _SIZE_IN_STATUS = 232, 32
 _NOT_IN_KERNEL = (errno.ENODEV, errno.ENXIO, errno.EINVAL, errno.ENOTTY)
 """There is no loop driver, or it lacks LOOP_CONFIGURE, which came with Linux 5.8."""
+_ATTEMPTS, _PAUSE_SECONDS = 1000, 0.002
+
+_partitions: dict[int, set[int]] = {}
+"""Those that the node may open, by the number of their loop device."""
 
 
 class Loop(NamedTuple):
@@ -58,9 +64,25 @@ class Loop(NamedTuple):
             return error.errno == errno.EBUSY
         return False
 
+    def allow_partitions(self) -> None:
+        """Let the node open the partitions that it has now, and no former ones.
+
+        Call this in the init, if they have changed since `attach`.
+        """
+        self._set_partitions({*map(device_of, self.in_sysfs.glob(f"loop{self.number}p*"))})
+
+    def _set_partitions(self, devices: set[int]) -> None:
+        for device in _partitions.get(self.number, set()) - devices:
+            device_guard.forbid(device)
+        for device in devices:
+            device_guard.allow(device)
+        _partitions[self.number] = devices
+
     def release(self) -> None:
         """Let the kernel take it back, once nothing else has it open. Call this in the init."""
         _make_writable(self.descriptor)
+        self._set_partitions(set())
+        device_guard.forbid(self.device)
         os.close(self.descriptor)
 
 
@@ -85,24 +107,33 @@ def _open(kind: int, device: int) -> int:
         os.unlink(path)
 
 
-def _configure_free_one(config: bytes) -> Loop:
+def _configure(number: int, config: bytes) -> Loop:
+    device = device_of(_in_sysfs(number))
+    with contextlib.ExitStack() as on_failure:
+        device_guard.allow(device)
+        on_failure.callback(device_guard.forbid, device)
+        on_failure.callback(os.close, descriptor := _open(stat.S_IFBLK, device))
+        fcntl.ioctl(descriptor, _CONFIGURE, config)
+        _make_writable(descriptor)
+        (loop := Loop(number, device, descriptor)).allow_partitions()
+        on_failure.pop_all()
+    return loop
+
+
+def _configure_free_one(config: bytes, hazard: str) -> Loop:
+    """The kernel offers the same device again and again, even if it can never be taken."""
     with open(_open(stat.S_IFCHR, _CONTROL), "rb", buffering=0) as control:
-        while True:
+        for _ in range(_ATTEMPTS):
             number = fcntl.ioctl(control, _GET_FREE)
-            device = device_of(_in_sysfs(number))
-            descriptor = -1
             try:
-                descriptor = _open(stat.S_IFBLK, device)
-                fcntl.ioctl(descriptor, _CONFIGURE, config)
+                return _configure(number, config)
             except OSError as error:
-                if descriptor >= 0:
-                    os.close(descriptor)
                 # Somebody else has taken it meanwhile, and may already be giving it back.
                 if error.errno not in (errno.EBUSY, errno.ENXIO):
                     raise
-            else:
-                _make_writable(descriptor)
-                return Loop(number, device, descriptor)
+            time.sleep(_PAUSE_SECONDS)
+    remedy = f"The kernel offers loop{number}, which cannot be set up. End what has it open."
+    raise Unavailable(hazard, "a free loop device", remedy)
 
 
 def attach(
@@ -120,7 +151,7 @@ def attach(
     """
     flags = _AUTOCLEAR | (_READ_ONLY if read_only else 0) | (_SCAN_PARTITIONS if partitions else 0)
     try:
-        return _configure_free_one(_CONFIG.pack(file, offset, size, flags))
+        return _configure_free_one(_CONFIG.pack(file, offset, size, flags), hazard)
     except PermissionError:
         remedy = privileges.how_to_get_devices()
         raise Unavailable(hazard, "access to a loop device", remedy) from None

@@ -1,18 +1,27 @@
-"""Cgroups for a node that runs a real container runtime: children of ours, removed afterwards."""
+"""A node's cgroups: children of ours, removed afterwards.
+
+Every node has one in cgroup v2, for its device guard. A node that runs a real container runtime
+has one in every hierarchy.
+"""
 
 import contextlib
+import errno
+import functools
 import itertools
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from mountgate.node.kernel import forks, mountinfo, mounts, syscalls
+from mountgate.node.supervision.child import wait_for
 
 _MOUNT_POINT = Path("/sys/fs/cgroup")
 _NAME = re.compile(r"mountgate-(\d+)-(\d+)-\d+")
 _SERIALS = itertools.count(1)
 _NEEDED = {"cpu", "memory", "pids"}
+_SECONDS_TO_EMPTY = 5
 
 
 class Owner(NamedTuple):
@@ -30,7 +39,9 @@ class _Hierarchy(NamedTuple):
     controllers: str
     """As /proc/self/cgroup names them: empty for cgroup v2."""
     mount_point: Path
+    own: Path
     parent: Path
+    """Where a child gets the controllers that a container runtime needs."""
 
 
 def available() -> bool:
@@ -39,20 +50,22 @@ def available() -> bool:
     )
 
 
+@functools.cache
 def _hierarchies() -> list[_Hierarchy]:
+    if not os.path.exists("/proc/self/cgroup"):
+        return []
     table = mountinfo.read()
     found = []
     for line in Path("/proc/self/cgroup").read_text().splitlines():
-        _, controllers, own = line.split(":", 2)
+        _, controllers, path = line.split(":", 2)
         for mount in table:
             v1 = mount.fstype == "cgroup" and {*controllers.split(",")} <= {*mount.super_options}
             v2 = mount.fstype == "cgroup2" and not controllers
             point = Path(mount.path)
             if (v1 or v2) and point.is_relative_to(_MOUNT_POINT):
-                parent = point / os.path.relpath(own, mount.root)
-                if point == _MOUNT_POINT:
-                    parent = _nearest_with_controllers(parent)
-                found.append(_Hierarchy(controllers, point, parent))
+                own = point / os.path.relpath(path, mount.root)
+                parent = _nearest_with_controllers(own) if point == _MOUNT_POINT else own
+                found.append(_Hierarchy(controllers, point, own, parent))
                 break
     return found
 
@@ -72,21 +85,49 @@ def _remove(cgroup: Path) -> None:
             os.rmdir(directory)
 
 
-class Cgroups:
-    """One child in every hierarchy, named after its owner."""
+def _existing() -> Iterator[tuple[Owner, Path]]:
+    for parent in {path for each in _hierarchies() for path in (each.own, each.parent)}:
+        for child in parent.glob("mountgate-*"):
+            if match := _NAME.fullmatch(child.name):
+                yield Owner(int(match[1]), int(match[2])), child
 
-    def __init__(self, owner: Owner) -> None:
+
+def remove_abandoned(newcomer: Owner) -> None:
+    """Clear what owners that were killed outright have left. One may have had the same PID."""
+    for owner, cgroup in _existing():
+        is_dead = owner.namespace == newcomer.namespace and not forks.is_alive(owner.pid)
+        if is_dead or owner == newcomer:
+            _remove(cgroup)
+
+
+def remove_all_of(owner: Owner) -> None:
+    """Call this once its nodes have been killed. Their processes may take a moment to leave."""
+
+    def are_gone() -> bool:
+        left = [cgroup for its_owner, cgroup in _existing() if its_owner == owner]
+        for cgroup in left:
+            _remove(cgroup)
+        return not any(map(os.path.exists, left))
+
+    wait_for(are_gone, _SECONDS_TO_EMPTY)
+
+
+class Cgroups:
+    """The children for one node, named after their owner."""
+
+    def __init__(self, owner: Owner, *, for_runtime: bool) -> None:
+        self.for_runtime = for_runtime
         self._hierarchies = _hierarchies()
-        self._namespace = owner.namespace
+        if not for_runtime:  # It needs no controllers, so it stays within our own limits.
+            v2 = [each for each in self._hierarchies if not each.controllers]
+            self._hierarchies = [each._replace(parent=each.own) for each in v2]
         self._name = f"mountgate-{owner.namespace}-{owner.pid}-{next(_SERIALS)}"
 
-    def remove_abandoned(self) -> None:
-        """Clear what owners that were killed outright have left."""
+    def in_v2(self) -> Path:
         for hierarchy in self._hierarchies:
-            for child in hierarchy.parent.glob("mountgate-*"):
-                match = _NAME.fullmatch(child.name)
-                if match and int(match[1]) == self._namespace and not forks.is_alive(int(match[2])):
-                    _remove(child)
+            if not hierarchy.controllers:
+                return hierarchy.parent / self._name
+        raise OSError(errno.ENOENT, f"none is mounted in {_MOUNT_POINT}")
 
     def join(self) -> None:
         """Move this process into the children, and make them the top of all that it sees."""
@@ -103,7 +144,7 @@ class Cgroups:
         """Mount the hierarchies in the node, laid out as on the host."""
         if not any(hierarchy.mount_point == _MOUNT_POINT for hierarchy in self._hierarchies):
             mounts.tmpfs(_MOUNT_POINT, "mode=755")
-        for controllers, point, _ in self._hierarchies:
+        for controllers, point, *_ in self._hierarchies:
             point.mkdir(exist_ok=True)
             fstype = "cgroup" if controllers else "cgroup2"
             syscalls.mount(fstype, point, fstype, options=controllers)

@@ -9,7 +9,7 @@ from functools import partial
 from typing import ParamSpec, Self, TypeVar
 
 from mountgate.errors import Crash, SetupError, Timeout
-from mountgate.node.sandbox import image, init, privileges
+from mountgate.node.sandbox import cgroups, image, init, privileges
 from mountgate.node.sandbox.channel import Channel
 from mountgate.node.sandbox.layout import Blueprint
 from mountgate.node.sandbox.process import Process
@@ -197,7 +197,8 @@ class Sandboxes:
         if self._spare:
             self._spare.close()
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._server.wait(_SECONDS_TO_END)
+            if self._server.wait(_SECONDS_TO_END):  # It had no chance to do this itself.
+                cgroups.remove_all_of(cgroups.Owner.this_process()._replace(pid=self._server.pid))
         if self._server.stdout:
             self._server.stdout.close()
 

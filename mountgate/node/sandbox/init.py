@@ -9,7 +9,7 @@ import struct
 from collections.abc import Callable
 
 from mountgate.node.kernel import forks, syscalls
-from mountgate.node.sandbox import rootfs
+from mountgate.node.sandbox import device_guard, rootfs
 from mountgate.node.sandbox.cgroups import Cgroups
 from mountgate.node.sandbox.channel import Channel
 from mountgate.node.sandbox.mirror import Mirror
@@ -36,10 +36,10 @@ def main(channel: Channel, mirror: Mirror, cgroups: Cgroups | None) -> None:
 
 def _set_up(mirror: Mirror, cgroups: Cgroups | None) -> None:
     if cgroups:
-        cgroups.join()
+        device_guard.install(cgroups)
     syscalls.unshare(_NAMESPACES)
     rootfs.enter(mirror)
-    if cgroups:
+    if cgroups and cgroups.for_runtime:
         cgroups.mount()
     socket.sethostname("localhost")
     with socket.socket() as any_socket:

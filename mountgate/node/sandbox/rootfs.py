@@ -15,6 +15,7 @@ from mountgate.node.sandbox.layout import (
     FUSE_DEVICE,
     IMAGE,
     PARTITIONS,
+    PRIVATE,
     SHARED_DIRECTORIES,
     STAGE,
     Blueprint,
@@ -36,6 +37,7 @@ _DEVICE_LINKS = {
 _USUAL_LINKS = {"/etc/mtab": "/proc/self/mounts", "/var/run": "/run"}
 _FUSE = os.makedev(10, 229)
 _HOST_WIDE = ("acpi", "bus", "fs", "irq", "scsi", "sys", "sysrq-trigger")
+_DISK_TABLES = {"/proc/partitions": PARTITIONS, "/proc/diskstats": f"{PRIVATE}/diskstats"}
 _INERT = MS_NOSUID | MS_NODEV | MS_NOEXEC
 
 _upper_layers: dict[str, str] = {}
@@ -79,10 +81,20 @@ def upper_layers() -> dict[str, str]:
 
 
 def _hide_other_disks() -> None:
-    for directory in DISK_LISTS:
+    for directory in filter(os.path.isdir, DISK_LISTS):
         mounts.tmpfs(directory, "mode=755", source="sysfs")
-    mounts.make_mount_point(PARTITIONS, directory=False)
-    mounts.bind(PARTITIONS, "/proc/partitions")
+        _keep_mounted(directory)
+    for table, stand_in in _DISK_TABLES.items():
+        mounts.make_mount_point(stand_in, directory=False)
+        if os.path.exists(table):
+            mounts.bind(stand_in, table)
+            mounts.make_read_only(table)
+            _keep_mounted(table)
+
+
+def _keep_mounted(cover: str) -> None:
+    """Keep it busy, so that `umount -a` cannot uncover what is beneath."""
+    os.open(cover, syscalls.O_PATH)
 
 
 def _add_what_nodes_have() -> None:
@@ -132,4 +144,4 @@ def _make_proc(proc: str) -> None:
         if os.path.exists(path):
             syscalls.mount(path, path, "", syscalls.MS_BIND)
             mounts.make_read_only(path)
-            os.open(path, syscalls.O_PATH)  # Busy, so that `umount -a` cannot uncover it.
+            _keep_mounted(path)

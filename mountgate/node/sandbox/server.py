@@ -11,7 +11,7 @@ from pathlib import Path
 
 from mountgate.errors import SetupError
 from mountgate.node.kernel import forks, mounts, probes, syscalls
-from mountgate.node.sandbox import image, init, privileges, rootfs
+from mountgate.node.sandbox import cgroups, image, init, privileges, rootfs
 from mountgate.node.sandbox.cgroups import Cgroups, Owner
 from mountgate.node.sandbox.channel import Channel
 from mountgate.node.sandbox.layout import STAGE, Blueprint
@@ -47,6 +47,8 @@ class Server:
         mounts.set_propagation("/", syscalls.MS_SLAVE, recursive=True)
         mounts.tmpfs(STAGE, "mode=755")
         image.build(Path(STAGE, "image"), programs)
+        if not self.rootless:
+            cgroups.remove_abandoned(self._owner)
 
     def start_node(self, calls: int, blueprint: Blueprint) -> int:
         """Returns the PID of its init, which reports on `calls` how its set-up went."""
@@ -55,15 +57,13 @@ class Server:
                 importlib.import_module(module)
             gc.freeze()  # Otherwise a collection in a child would copy every page of the parent.
             mirror = rootfs.plan(blueprint, self.rootless)
-            cgroups = Cgroups(self._owner) if blueprint.cgroups and not self.rootless else None
-            if cgroups:
-                cgroups.remove_abandoned()
+            own = None if self.rootless else Cgroups(self._owner, for_runtime=blueprint.cgroups)
             syscalls.unshare(syscalls.CLONE_NEWPID)
             try:
-                pid = forks.fork(lambda: init.main(channel, mirror, cgroups))
+                pid = forks.fork(lambda: init.main(channel, mirror, own))
             finally:
                 syscalls.setns(self._pid_namespace, syscalls.CLONE_NEWPID)
-        self._nodes[pid] = cgroups
+        self._nodes[pid] = own
         return pid
 
     def end_node(self, pid: int, wait: bool = True) -> None:
@@ -79,8 +79,8 @@ class Server:
         pid, self._dying = self._dying, None
         if pid:
             os.waitpid(pid, 0)
-            if cgroups := self._nodes.pop(pid):
-                cgroups.remove()
+            if own := self._nodes.pop(pid):
+                own.remove()
 
     def close(self) -> None:
         self._reap()
@@ -97,6 +97,7 @@ class Server:
         if pid := os.fork():
             forks.close_all_but()
             status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+            cgroups.remove_all_of(self._owner)
             if status < 0:  # End as it did, for the harness to tell.
                 signal.raise_signal(-status)
             os._exit(status)
