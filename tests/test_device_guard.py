@@ -84,8 +84,7 @@ def test_command_cannot_open_a_disk_of_the_hosts(mountgate, canary):
         mknod /dev/made b {numbers(canary)}
         echo "read: $(head -c1 /dev/made 2>&1)"
         echo "write: $(dd if=/dev/zero of=/dev/made count=1 2>&1)"
-        mkdir /run/disk; mount -t ext4 /dev/made /run/disk 2>/dev/null || echo not mounted
-        {TEARDOWN}"""
+        mkdir /run/disk; mount -t ext4 /dev/made /run/disk 2>/dev/null || echo not mounted"""
 
     output = mountgate.check("--teardown-cmd", command, "-k", CONTROL).results[CONTROL]["output"]
 
