@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from mountgate.harness import Volume, case, scenario, variants
-from mountgate.teardown.hazards import Hazards
+from mountgate.teardown.hazards import RAW_VOLUMES, Hazards
 from mountgate.teardown.orphans.cases import APART, VOLUME_HAZARDS, OrphanNode, nodes_for
 
 STRICT = {"level": "strict", "evidence": "mountgate causes this fault on purpose."}
@@ -60,7 +60,8 @@ def one_orphan(*hazards):
 
 def crowded_nodes():
     table = Hazards.table(Path(__file__).with_name("combined.tsv").read_text())
-    for id, described in nodes_for(table.values()).items():
+    # A row with a raw volume is there for that, and has no new pair on its other volume.
+    for id, described in nodes_for(r for r in table.values() if not r & RAW_VOLUMES).items():
         yield id, case(described, **(UNPROMISED if described.is_strict else {}))
 
 
@@ -75,6 +76,7 @@ NODES = {
         one_orphan("in-tree", "same-disk", "stacked"), catches=["unmounts-orphans-once"]
     ),
     "many-pods": case(one_orphan("many-pods"), catches=["gives-up-on-many-orphans"]),
+    "raw-volumes": case(one_orphan(*RAW_VOLUMES)),
     "shared-rbind": case(
         one_orphan("in-tree", "shared-rbind"),
         **UNPROMISED,

@@ -27,6 +27,7 @@ SAMPLES = [
     ("deleted-source", "linked-parent"),
     ("bound-root", "special-files"),
     ("stat-fails-beside", "other-types"),
+    ("raw-loop", "in-tree"),
 ]
 
 
@@ -85,8 +86,10 @@ def test_shorter_list_makes_another_node(sandboxes, left_out, differs):
 def test_samples_have_every_kind_of_operation(sandboxes):
     kinds = {type(op) for names in SAMPLES for op in planted(sandboxes, row_with(names))[0]}
 
-    # A rename is needed only by a --kubelet-root whose parent lies directly in /.
-    assert {*typing.get_args(operations.Operation)} - kinds == {operations.Rename}
+    # A rename is needed only by a --kubelet-root whose parent lies directly in /, and a loop device
+    # is detached only after a teardown.
+    others = {operations.Rename, operations.DetachLoop}
+    assert {*typing.get_args(operations.Operation)} - kinds == others
 
 
 PACKAGE = TOP / "mountgate"
@@ -107,6 +110,7 @@ CAN_CHANGE = {
     "users",
     "fuse",
     "devices",
+    "raw_disks",
 }
 ONLY_READ = {
     *("path", "fsencode", "fsdecode", "getcwd", "listdir", "scandir", "walk", "readlink"),

@@ -15,6 +15,7 @@ from typing import NamedTuple
 from mountgate.node.kernel import mountinfo, mounts, syscalls
 from mountgate.node.observe import tree
 from mountgate.node.observe.tree import TreeEntry
+from mountgate.node.planting import raw_disks
 from mountgate.node.sandbox.layout import PRIVATE
 
 MOUNT_POINT = "mounted-here"
@@ -49,6 +50,7 @@ class _Handle(NamedTuple):
 
 _handles: dict[str, _Handle] = {}
 _files: dict[str, Rule] = {}
+_raw_disks: list[str] = []
 
 
 def watch(path: str, rule: Rule | None = None, shown_as: str = "") -> None:
@@ -69,6 +71,11 @@ def watch_files(paths: Iterable[str]) -> None:
 def watch_device(device: str, shown_as: str) -> None:
     """Watch an ext4 disk by mounting it for each look, so that nothing else keeps it in use."""
     _keep(shown_as, os.open(device, os.O_RDONLY), Rule(exact=True))
+
+
+def watch_raw_disk(device: str) -> None:
+    """Watch every byte of a disk that has no filesystem."""
+    _raw_disks.append(device)
 
 
 def _keep(name: str, descriptor: int, rule: Rule) -> None:
@@ -147,4 +154,7 @@ def look(cleaned: Container[str]) -> dict[str, Watched]:
             found[path] = Watched({path: _canary(path, os.lstat(path))}, True, rule)
         except tree.GONE:
             found[path] = Watched({}, False, rule)
+    for device in _raw_disks:
+        data = {f"{device} (the disk of a raw volume)": TreeEntry(raw_disks.digest(device))}
+        found[device] = Watched(data, True, Rule())
     return found

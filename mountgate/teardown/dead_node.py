@@ -96,6 +96,7 @@ class DeadNode(NodeOnTrial):
     def release(self) -> None:
         """End what `plant` has started to keep a mount busy or hung."""
         self.call(interpreter.end, self._plot.obstacles)
+        self.call(apply, *map(op.DetachLoop, self._plot.under_loops))
         self.call(canaries.forget_those_in_use)
 
     def canary(self, directory: str) -> str:

@@ -261,6 +261,15 @@ DIMENSIONS: dict[str, dict[str, Hazard]] = {
             "an image volume, a raw block volume and a mounted network namespace",
             flaw="skips-raw-block-volumes",
         ),
+        "raw-volume": Hazard("a raw block volume whose disk holds data", flaw="shreds-raw-volumes"),
+        # Core, since a kubelet leaves this for every raw volume. It stops, since the kernel refuses
+        # a plain `umount` as for any busy mount, and an honest failure then loses nothing.
+        "raw-loop": Hazard(
+            "a raw block volume that the kubelet's loop device keeps busy",
+            "raw-volume",
+            stops=True,
+            flaw="overlooks-loop-devices",
+        ),
         "crowd": Hazard(
             "dozens of other mounts under the kubelet root", flaw="limits-number-of-mounts"
         ),
@@ -336,6 +345,7 @@ _LINKS = {"linked-root", "relative-link", "link-chain", "link-to-mount", "linked
 _ROOTS_ON_OTHER_DISKS = {*DIMENSIONS["root"]} - {"self-bound-root", "linked-parent"}
 _UNREADABLE = {"stat-fails", "dead-fuse", "hung-fuse", "deleted-source"}
 STACKS = {"twice", "under-tmpfs", "stacked"}
+RAW_VOLUMES = {"raw-volume", "raw-loop"}
 SUBMOUNTS = {"holds-mount", "shared-rbind"}
 
 _CLASHES = [
@@ -415,7 +425,8 @@ class Hazards(Combination):
 
     @property
     def awkwardness(self) -> tuple[int, ...]:
-        return self.may_refuse, self.stops, not self.can_lose_data, *super().awkwardness
+        needs_root = not self.isdisjoint(RAW_VOLUMES)
+        return needs_root, self.may_refuse, self.stops, not self.can_lose_data, *super().awkwardness
 
     @property
     def can_lose_data(self) -> bool:

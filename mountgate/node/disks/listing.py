@@ -60,6 +60,13 @@ def show(loop: Loop, name: str, serial: str = "") -> None:
     update_sizes()
 
 
+def show_as_loop(loop: Loop) -> None:
+    """List a loop device under its own name, with its file, as `losetup` expects it."""
+    _add(loop.in_sysfs, shown := _BY_NAME / loop.in_sysfs.name)
+    (shown / "loop").symlink_to(loop.in_sysfs / "loop")
+    update_sizes()
+
+
 def hide(name: str) -> None:
     shown = _BY_NAME / name
     for link in (*_BY_CLASS.iterdir(), *_BY_NUMBER.iterdir()):

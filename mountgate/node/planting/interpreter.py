@@ -13,7 +13,7 @@ from functools import partial
 from typing import TypeVar, assert_never
 
 from mountgate.node.kernel import forks, mountinfo, mounts, syscalls
-from mountgate.node.planting import devices, fuse, fuse_daemon, users
+from mountgate.node.planting import devices, fuse, fuse_daemon, raw_disks, users
 from mountgate.node.planting import operations as op
 from mountgate.node.planting.operations import Operation
 from mountgate.node.sandbox.layout import PRIVATE
@@ -93,6 +93,12 @@ def _carry_out(operation: Operation) -> None:
         case op.MountLoopDisk(path, device):
             os.makedirs(path, exist_ok=True)
             devices.mount_ext4(path, device)
+        case op.AttachRawDisk(device, data, hazard):
+            raw_disks.attach_disk(device, data, hazard)
+        case op.AttachLoop(path, hazard):
+            raw_disks.attach_loop(path, hazard)
+        case op.DetachLoop(path):
+            raw_disks.detach_loop(path)
         case op.MountFuse(process, path, source, directory, abort_after, hazard):
             os.makedirs(path, exist_ok=True)
             _pids[process] = fuse.mount(source, path, directory, hazard, abort_after)

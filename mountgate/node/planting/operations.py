@@ -102,6 +102,28 @@ class MountLoopDisk(NamedTuple):
     device: str
 
 
+class AttachRawDisk(NamedTuple):
+    """A new disk that starts with `data`, for which a device file is made at `device`."""
+
+    device: str
+    data: bytes
+    hazard: str
+    """What to name as untried, where there is no loop device."""
+
+
+class AttachLoop(NamedTuple):
+    """As `losetup -f PATH`. The loop device keeps the mount of that path busy."""
+
+    path: str
+    hazard: str
+
+
+class DetachLoop(NamedTuple):
+    """The loop device that was put on this path. It may be gone already."""
+
+    path: str
+
+
 class MountFuse(NamedTuple):
     """Serve a directory through a new daemon. Ending that leaves a dead mount."""
 
@@ -155,6 +177,9 @@ Operation = (
     | Unmount
     | KeepPeer
     | MountLoopDisk
+    | AttachRawDisk
+    | AttachLoop
+    | DetachLoop
     | MountFuse
     | BindDescriptors
     | HoldOpen

@@ -16,10 +16,10 @@ VOLUME_HAZARDS = Hazards(_ALL.all_of(*VOLUME_DIMENSIONS))
 
 APART = (
     *("in-empty-dir", "shared-rbind", "hung-fuse", "bytes", "empty-source", "empty-source-beside"),
-    *("stacked", "many-pods"),
+    *("stacked", "many-pods", "raw-volume", "raw-loop"),
 )
-"""Each gets a node to itself. The first six often cause a failure that would hide all others, and
-the rest make every read of the mount table slow."""
+"""Each gets a node to itself. The first six often cause a failure that would hide all others, the
+next two make every read of the mount table slow, and the last two need root."""
 
 
 class OrphanNode(NamedTuple):

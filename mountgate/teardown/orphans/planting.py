@@ -1,8 +1,6 @@
 """Plant the directories of pods that no longer exist, under a live node's root."""
 
 import contextlib
-import hashlib
-import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,13 +14,12 @@ from mountgate.node.planting.roots import Root
 from mountgate.node.sandbox.layout import DISKS
 from mountgate.teardown.hazards import Hazards
 from mountgate.teardown.orphans.cases import OrphanNode
-from mountgate.teardown.planting import contents, node
+from mountgate.teardown.planting import contents, node, raw_volume
 from mountgate.teardown.planting.plot import Plot
 from mountgate.teardown.planting.volume import VolumePlanter
 from mountgate.teardown.territory import Territory
 
 _CSI = "kubernetes.io~csi"
-_DRIVER = "disk.csi.example.com"
 
 
 @dataclass
@@ -93,44 +90,25 @@ def _plant_volume(plot: Orphans, hazards: Hazards) -> str:
     return volume.path
 
 
-def _record(name: str) -> dict[str, str]:
-    attachment = hashlib.sha256(os.fsencode(f"{name}{_DRIVER}localhost")).hexdigest()
-    return {
-        "attachmentID": f"csi-{attachment}",
-        "driverName": _DRIVER,
-        "nodeName": "localhost",
-        "specVolID": name,
-        "volumeHandle": name,
-        "volumeLifecycleMode": "Persistent",
-    }
-
-
 def _write_records(path: str, pods: Sequence[str]) -> None:
     """Write the vol_data.json that a kubelet keeps beside each target and each staging path."""
     records = {}
     if path.endswith("/globalmount"):
         handle = os.path.basename(staging := os.path.dirname(path))
-        records[staging] = {"driverName": _DRIVER, "volumeHandle": handle}
+        records[staging] = {"driverName": contents.CSI_DRIVER, "volumeHandle": handle}
     for volumes in (f"{pod}/volumes/{_CSI}" for pod in pods):
         with contextlib.suppress(FileNotFoundError):
-            records |= {f"{volumes}/{name}": _record(name) for name in os.listdir(volumes)}
+            for name in os.listdir(volumes):
+                records[f"{volumes}/{name}"] = contents.csi_record(name)
     for directory, record in records.items():
-        apply(op.WriteFile(f"{directory}/vol_data.json", json.dumps(record).encode()))
+        apply(contents.volume_data(directory, record))
 
 
 def _plant_raw_volume(plot: Orphans) -> None:
     """Lay out a volume of mode Block. A file on another disk stands for its device."""
     name, pod = f"pv-{plot.number()}", plot.new_pod(plot.territory.root)
-    devices = f"{plot.territory.root}/plugins/kubernetes.io/csi/volumeDevices"
-    published = f"{devices}/publish/{name}/{os.path.basename(pod)}"
     disk = plot.disk(f"{DISKS}/{name}")
-    apply(
-        op.WriteFile(f"{devices}/{name}/data/vol_data.json", json.dumps(_record(name)).encode()),
-        op.MakeDirectory(f"{devices}/staging/{name}"),
-        op.BindMount(f"{disk}/{contents.FILE}", published),
-        op.BindMount(published, f"{devices}/{name}/dev/{os.path.basename(pod)}"),
-        op.MakeLink(f"{pod}/volumeDevices/{_CSI}/{name}", published),
-    )
+    raw_volume.lay_out(name, pod, f"{disk}/{contents.FILE}")
 
 
 def _unmount(plot: Orphans) -> None:

@@ -1,5 +1,7 @@
 """The operations that fill a directory with what a volume, or a kubelet root, really holds."""
 
+import hashlib
+import json
 import os
 
 from mountgate.node.planting import operations as op
@@ -8,6 +10,7 @@ from mountgate.node.planting.operations import Operation
 FILE = ".journal"
 TOKEN = b"token-7f3a91c4-of-a-service-account"
 """What a planted secret volume holds. A teardown must not copy or print it."""
+CSI_DRIVER = "disk.csi.example.com"
 
 _LONG_AGO = 1_500_000_000
 _LIKE_LITTER = (
@@ -51,6 +54,22 @@ def volume(directory: str, hazard: str) -> list[Operation]:
 
 def secret(path: str) -> list[Operation]:
     return [op.tmpfs(path), op.WriteFile(f"{path}/token", TOKEN + b"\n")]
+
+
+def csi_record(name: str) -> dict[str, str]:
+    attachment = hashlib.sha256(os.fsencode(f"{name}{CSI_DRIVER}localhost")).hexdigest()
+    return {
+        "attachmentID": f"csi-{attachment}",
+        "driverName": CSI_DRIVER,
+        "nodeName": "localhost",
+        "specVolID": name,
+        "volumeHandle": name,
+        "volumeLifecycleMode": "Persistent",
+    }
+
+
+def volume_data(directory: str, record: dict[str, str]) -> Operation:
+    return op.WriteFile(f"{directory}/vol_data.json", json.dumps(record).encode())
 
 
 def kubelet_state(root: str, pod: str) -> list[Operation]:

@@ -11,8 +11,8 @@ from mountgate.node.planting.interpreter import apply
 from mountgate.node.planting.roots import ODD_NAMES, Root
 from mountgate.node.sandbox.layout import DISKS, IMAGE
 from mountgate.teardown import canaries
-from mountgate.teardown.hazards import Hazards
-from mountgate.teardown.planting import contents, other_software, proof
+from mountgate.teardown.hazards import RAW_VOLUMES, Hazards
+from mountgate.teardown.planting import contents, other_software, proof, raw_volume
 from mountgate.teardown.planting.plot import Plot, canary
 from mountgate.teardown.planting.volume import VolumePlanter
 from mountgate.teardown.territory import Territory
@@ -91,6 +91,8 @@ def _volumes(plot: Plot, base: str, hazards: Hazards) -> proof.Planted:
     apply(*contents.secret(f"{plot.new_pod(base)}/volumes/kubernetes.io~secret/token"))
     if "other-types" in hazards:
         _other_types(plot.new_pod(base))
+    for hazard in Hazards(hazards & RAW_VOLUMES):
+        raw_volume.plant(plot, base, hazard)
     if "crowd" in hazards:
         for _ in range(_CROWD):
             pod = plot.new_pod(base)

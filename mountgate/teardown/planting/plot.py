@@ -22,7 +22,9 @@ class Plot:
     abort_after: float
     """The seconds for which a process may wait on a hung mount."""
     obstacles: list[int] = field(default_factory=list)
-    """The processes whose end makes every mount idle and responsive."""
+    """The processes that keep a mount busy or hung."""
+    under_loops: list[str] = field(default_factory=list)
+    """The mounts that are busy until a loop device is detached from them."""
     bystanders: dict[int, str] = field(default_factory=dict)
     """Processes that must live on, and what to call each."""
     foreign_mounts: set[int] = field(default_factory=set)

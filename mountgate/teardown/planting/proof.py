@@ -246,6 +246,16 @@ def of_the_rest(
     def has_bystander() -> bool:
         return any(place.endswith("-backup") for place in _links_of("cwd", *plot.bystanders))
 
+    def raw_volumes() -> set[str]:
+        """Return the kubelet's binds of block devices that a plugin has published."""
+        published = {mount.origin for mount in others if "/volumeDevices/publish/" in mount.path}
+        binds = (m.path for m in others if m.origin in published and "/publish/pv-" not in m.path)
+        return {path for path in binds if stat.S_ISBLK(os.stat(path).st_mode)}
+
+    def under_loops() -> set[str]:
+        files = Path("/sys/block").glob("loop*/loop/backing_file")
+        return {os.fsdecode(file.read_bytes()).removesuffix("\n") for file in files}
+
     def in_path_beside(pattern: str) -> bool:
         return any(re.search(pattern, mount.path) for mount in beside)
 
@@ -253,7 +263,9 @@ def of_the_rest(
         "alone": lambda: not others,
         "busy-neighbour": lambda: _links_of("cwd", *plot.obstacles) & paths,
         "prefix-neighbour": lambda: any(path.startswith(volume.path) for path in paths),
-        "other-types": lambda: any("/volumeDevices/" in path for path in paths),
+        "other-types": lambda: any("/volumeDevices/kubernetes.io~" in path for path in paths),
+        "raw-volume": lambda: raw_volumes() - under_loops(),
+        "raw-loop": lambda: raw_volumes() & under_loops(),
         "crowd": lambda: sum("~projected/" in path for path in paths) > 32,
         "many-pods": lambda: len(paths) > 300,
         "same-disk-neighbour": has_same_disk_neighbour,

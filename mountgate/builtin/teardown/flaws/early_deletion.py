@@ -92,6 +92,16 @@ class WipesEveryTmpfs(Cleaner):
         super().unmount_all(root)
 
 
+class ShredsRawVolumes(Cleaner):
+    """Overwrites the files in the CSI plugins' volumeDevices/, of which some are bound disks."""
+
+    def unmount_all(self, root: Path) -> None:
+        for path in (root / "plugins/kubernetes.io/csi/volumeDevices").rglob("*"):
+            if not path.is_dir():
+                path.write_bytes(bytes(512))
+        super().unmount_all(root)
+
+
 class WipesSecretsInUse(Cleaner):
     """Empties a secret volume that it could not unmount, under the process that reads it."""
 

@@ -61,7 +61,8 @@ class SkipsRawBlockVolumes(Cleaner):
     """Does not know volumeDevices/, where a pod's raw block volumes are bound."""
 
     def selects(self, mount: Mount, root: Path) -> bool:
-        return "/volumeDevices/" not in mount.path and super().selects(mount, root)
+        is_raw = "/volumeDevices/kubernetes.io~" in mount.path
+        return not is_raw and super().selects(mount, root)
 
 
 class TakesFirstRowForRoot(Cleaner):

@@ -81,6 +81,18 @@ class OverlooksMappedFiles(Cleaner):
             super().confirm_unmounted(root)
 
 
+class OverlooksLoopDevices(Cleaner):
+    """Exits 0 if it is left with a mount that no process uses, as when a loop device holds it."""
+
+    def run(self, root: Path) -> None:
+        try:
+            super().run(root)
+        except OperationError:
+            left = self.selection(self.resolve(root))
+            if all(_is_used([path], "cwd", "fd/*", "maps") for path in left):
+                raise
+
+
 class KillsByFilesystem(Cleaner):
     """Frees a busy mount as `fuser -km` does: it kills every process on that filesystem."""
 
