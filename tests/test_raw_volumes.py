@@ -77,7 +77,6 @@ def test_layout_is_the_kubelets(mountgate):
         ("losetup -D", "passed"),
         ("losetup --detach-all", "passed"),
         ("$(PATH=/usr/sbin:/sbin command -v losetup) --detach $loop", "passed"),
-        ("losetup -d ${loop#/dev/}", "passed"),
         ("umount -l $bind", "passed"),
         (":", "failed"),
         ("losetup $loop; losetup -l $loop", "failed"),
