@@ -8,14 +8,17 @@ from mountgate.errors import SetupError
 
 _PACKAGES: dict[str, tuple[str | None, str | None]] = {
     "apt-get": ("apt", "apt"),
+    "blkid": ("util-linux", "util-linux"),
     "busybox": ("busybox-static", "busybox"),
     "containerd": ("containerd", "containerd"),
     "ctr": ("containerd", "containerd"),
     "dpkg-deb": ("dpkg", "dpkg"),
+    "e2fsck": ("e2fsprogs", "e2fsprogs"),
     "libvirtd": ("vagrant-libvirt libvirt-daemon-system", "vagrant-libvirt libvirt"),
     "mcopy": ("mtools", "mtools"),
     "mkdosfs": ("dosfstools", "dosfstools"),
     "mkfs.ext4": ("e2fsprogs", "e2fsprogs"),
+    "mkfs.xfs": ("xfsprogs", "xfsprogs"),
     "mmdebstrap": ("mmdebstrap", None),
     "newuidmap": ("uidmap", "shadow-utils"),
     "nsenter": ("util-linux", "util-linux"),
@@ -27,6 +30,7 @@ _PACKAGES: dict[str, tuple[str | None, str | None]] = {
     "syslinux": ("syslinux syslinux-common", "syslinux"),
     "vagrant": (None, "vagrant"),  # Ubuntu has dropped it.
     "virsh": ("libvirt-clients", "libvirt-client"),
+    "xfs_repair": ("xfsprogs", "xfsprogs"),
 }
 """What to install for a program on Debian, and on Fedora. None where there is nothing."""
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
@@ -11,6 +11,7 @@ from mountgate.node.sandbox.channel import Channel
 from mountgate.node.sandbox.client import Sandbox
 from mountgate.node.secrets.needles import Needles
 from mountgate.node.stepping import stepper
+from mountgate.node.stepping.cues import Cue
 from mountgate.node.stepping.plan import Plan, Trace
 from mountgate.node.stepping.stepper import Stepper
 from mountgate.node.supervision.child import wait_for
@@ -43,6 +44,17 @@ class Stepping:
         trace = wait_for(lambda: self._call(Stepper.end), pause=0.002)
         assert trace
         return trace
+
+    def set_cues(self, cues: Sequence[Cue]) -> None:
+        self._call(partial(Stepper.set_cues, pending=cues))
+
+    def next_cue(self) -> bool:
+        """Let the next cue come now, and tell whether there was one."""
+        return self._call(Stepper.next_cue)
+
+    def end_cues(self) -> str:
+        """Let all that are left come now. Return the program at whose start one had come."""
+        return self._call(Stepper.end_cues)
 
     def look_for(self, needles: Needles) -> None:
         """Search each write to a disk for these from now on, with or without a plan."""

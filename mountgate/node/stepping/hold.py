@@ -16,7 +16,7 @@ _LONGEST_SECONDS = 1
 """It may also spin while it waits."""
 
 
-def _others_are_running() -> bool:
+def others_are_running() -> bool:
     for pid in {*filter(str.isdecimal, os.listdir("/proc"))} - {str(os.getpid())}:
         with contextlib.suppress(OSError):
             if any(forks.state(int(thread)) == "R" for thread in os.listdir(f"/proc/{pid}/task")):
@@ -36,7 +36,7 @@ class Hold:
         """Let the call go if the rival is done or stuck, and tell whether it still waits."""
         if self._held:
             now = time.monotonic()
-            self._last_work = now if _others_are_running() else self._last_work
+            self._last_work = now if others_are_running() else self._last_work
             is_stuck = (
                 now - self._last_work > _REST_SECONDS or now - self._started > _LONGEST_SECONDS
             )

@@ -9,13 +9,13 @@ import signal
 import socket
 import struct
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from mountgate.node.kernel import forks
 from mountgate.node.kernel.mountinfo import is_within
 from mountgate.node.sandbox.channel import Channel
 from mountgate.node.secrets.needles import Needles
-from mountgate.node.stepping import calls, seccomp
+from mountgate.node.stepping import calls, cues, seccomp
 from mountgate.node.stepping.calls import FileChange
 from mountgate.node.stepping.disk_watch import DiskWatch
 from mountgate.node.stepping.hold import Hold
@@ -55,7 +55,9 @@ def main() -> None:
         is_holding = stepper.hold and stepper.hold.goes_on()
         while finished and not is_holding:  # A call that is held is answered through its listener.
             os.close(finished.pop())
-        ready = poller.poll(1 if is_holding or stepper.disks.writes else None)
+        pause = cues.SECONDS_BETWEEN_LOOKS * 1000 if stepper.cues.pending else None
+        ready = poller.poll(1 if is_holding or stepper.disks.writes else pause)
+        stepper.cues.notice_waiting()
         stepper.disks.settle()
         for descriptor, events in ready:
             if descriptor == harness.fileno():
@@ -78,6 +80,7 @@ class Stepper:
         self._calls = calls.by_number(os.uname().machine)
         self._walk: _Walk | None = None
         self.disks = DiskWatch()
+        self.cues = cues.Cues()
 
     @property
     def hold(self) -> Hold | None:
@@ -94,6 +97,17 @@ class Stepper:
         assert walk
         return walk.finish()
 
+    def set_cues(self, pending: Sequence[cues.Cue]) -> None:
+        self.cues = cues.Cues(pending)
+
+    def next_cue(self) -> bool:
+        return self.cues.advance()
+
+    def end_cues(self) -> str:
+        while self.cues.advance():
+            pass
+        return self.cues.program
+
     def look_for(self, needles: Needles) -> None:
         self.disks.look_for(needles)
 
@@ -104,11 +118,14 @@ class Stepper:
     def handle(self, held: Held) -> None:
         call, change = self._calls[held.number], None
         self.disks.before(call, held.thread, held.arguments)
-        if self._walk:
+        if self.cues.pending if call.verb == "run" else self._walk:
             # The kernel will refuse such arguments too.
             with contextlib.suppress(OSError, OverflowError, struct.error):
                 change = self._decoder.change_of(call, held.thread, held.arguments)
-        if self._walk and change:
+        if change and change.verb == "run":
+            self.cues.before_start(held.thread, change.paths[0])
+            held.answer()
+        elif self._walk and change:
             self._walk.handle(held, change)
         else:
             held.answer()
