@@ -24,12 +24,14 @@ _PACKAGES: dict[str, tuple[str | None, str | None]] = {
     "nsenter": ("util-linux", "util-linux"),
     "qemu-img": ("qemu-utils", "qemu-img"),
     "qemu-system-x86_64": ("qemu-system-x86", "qemu-system-x86-core"),
+    "resize2fs": ("e2fsprogs", "e2fsprogs"),
     "runc": ("runc", "runc"),
     "sfdisk": ("fdisk", "util-linux"),
     "ssh-keygen": ("openssh-client", "openssh"),
     "syslinux": ("syslinux syslinux-common", "syslinux"),
     "vagrant": (None, "vagrant"),  # Ubuntu has dropped it.
     "virsh": ("libvirt-clients", "libvirt-client"),
+    "xfs_growfs": ("xfsprogs", "xfsprogs"),
     "xfs_repair": ("xfsprogs", "xfsprogs"),
 }
 """What to install for a program on Debian, and on Fedora. None where there is nothing."""

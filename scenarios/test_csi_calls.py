@@ -156,6 +156,47 @@ def test_refused_publish_leaves_nothing(csi, lifecycle):
     csi.require(refusals, "a request that the plugin refuses")
 
 
+@scenario(
+    **CORE,
+    report="GoogleCloudPlatform/gcs-fuse-csi-driver#1576",
+    catches=["validates-after-staging"],
+)
+@variants(lifecycle=["persistent"])
+def test_refused_stage_leaves_nothing(csi, lifecycle):
+    """A refused stage leaves no mount, since the kubelet will not unstage it."""
+    csi.require(csi.example.is_staged, "staging")
+    volume = csi.volume()
+    csi.use(volume).set_up().write_data().tear_down()
+    refusals = 0
+
+    for source in _spoiled(volume.source):
+        use = csi.use(volume)
+        if source.handle == volume.source.handle:
+            use.requests = replace(use.requests, source=source)
+            refusals += not use.stage().ok
+            use.tear_down()
+
+    csi.require(refusals, "a stage request that the plugin refuses")
+
+
+@scenario(**CORE, report="ceph/ceph-csi#4762", catches=["binds-empty-staging"])
+@variants(lifecycle=["persistent"])
+def test_publish_needs_the_staging_mount(csi, lifecycle):
+    """With the staging mount gone, a publish is refused or still gives the pod its volume."""
+    csi.require(csi.example.is_staged, "staging")
+    csi.require(csi.example.is_writable or csi.example.files, "a volume that is not empty")
+    first = csi.use(csi.volume()).set_up().write_data()
+    second = csi.use(first.volume)
+
+    csi.unmount(first.real_staging)
+    csi.circumstance = "With the staging mount gone: "
+
+    if second.publish().ok:
+        second.assert_published()
+    second.tear_down()
+    first.tear_down()
+
+
 @scenario(**CORE, catches=["stacks-mounts"])
 @variants(
     lifecycle=LIFECYCLES,

@@ -74,6 +74,17 @@ def test_readonly_recovers(csi, lifecycle):
 
 
 @scenario(**STEPPED, catches=["records-after-mounting"])
+@variants(lifecycle=["persistent"], fault=FAULTS)
+def test_abandoned_stage_leaves_nothing(csi, lifecycle, fault):
+    """If a pod is deleted after its stage was interrupted at any point, no mount is left."""
+    csi.require(csi.example.is_staged, "staging")
+    volume, _ = _used_once(csi)
+
+    for use in csi.interrupted(volume, "stage", fault):
+        use.tear_down()
+
+
+@scenario(**STEPPED, catches=["records-after-mounting"])
 @variants(lifecycle=LIFECYCLES, fault=FAULTS)
 def test_abandoned_publish_leaves_nothing(csi, lifecycle, fault):
     """If a pod is deleted after its publish was interrupted at any point, nothing is left."""

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from mountgate.csi.disks.hazards import ODD, DiskHazards
 from mountgate.teardown.hazards import VOLUME_DIMENSIONS, Hazards
 from mountgate.trial.combinations import Combination
 from mountgate.writer.hazards import Update
@@ -72,6 +73,23 @@ _UPDATE_TIERS = [
 ]
 """Core hazards meet in core rows, and in a secret, of which more is asked. Last come the
 interruptions, which take an update for every step."""
+
+
+def _can_be_harmed(disk: DiskHazards) -> bool:
+    return disk.isdisjoint({"read-only", "raw"})
+
+
+_DISK_TIERS = [
+    Tier(lambda disk: not disk.why_strict and disk.isdisjoint({*ODD, "raw", "blank"})),
+    Tier(lambda disk: not disk.why_strict and _can_be_harmed(disk)),
+    Tier(lambda disk: not disk.why_strict and "read-only" not in disk),
+    Tier(lambda disk: not disk.why_strict),
+    Tier(lambda disk: _can_be_harmed(disk) and disk.isdisjoint(ODD)),
+    Tier(lambda disk: _can_be_harmed(disk)),
+    Tier(lambda disk: not {"raw", "read-only"} <= disk),
+]
+"""A pair is first put on a disk that has data to lose and that a plugin must accept. A disk that
+may be refused, is read-only or is raw hides most of what the other hazards would show."""
 
 
 def _with_witnesses(row: Hazards) -> Hazards:
@@ -205,7 +223,9 @@ NODES = TableFile(
 UPDATES = TableFile(
     "payloads.tsv", Update, _UPDATE_TIERS, pairs_plain=True, completed=Update.with_witnesses
 )
+DISKS = TableFile("disks.tsv", DiskHazards, _DISK_TIERS)
 
 if __name__ == "__main__":
     NODES.extend()
     UPDATES.extend()
+    DISKS.extend()

@@ -1,6 +1,6 @@
-"""Serve the reference CSI plugin.
+"""Serve a reference CSI plugin: the one for directories, or the one for disks.
 
-python -m mountgate.builtin.csi_plugin [FLAW...]
+python -m mountgate.builtin.csi_plugin [--disks] [FLAW...]
 """
 
 import re
@@ -8,16 +8,17 @@ import sys
 from collections.abc import Sequence
 from functools import partial
 
+from mountgate.builtin.csi.disks import DiskPlugin
 from mountgate.builtin.csi.reference import CsiPlugin
 from mountgate.builtin.flaws import with_flaws
 from mountgate.csi.messages import Request
 from mountgate.node.sandbox.layout import CSI_SOCKET
 
 
-def main(flaws: Sequence[str]) -> None:
+def main(flaws: Sequence[str], disks: bool = False) -> None:
     from mountgate.csi import wire  # It needs the csi extra.
 
-    plugin = with_flaws(CsiPlugin, flaws)()
+    plugin = with_flaws(DiskPlugin if disks else CsiPlugin, flaws)()
     plugin.start()
     handlers = {}
     for kind in Request.__subclasses__():
@@ -28,4 +29,4 @@ def main(flaws: Sequence[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main([name for name in sys.argv[1:] if name != "--disks"], "--disks" in sys.argv)

@@ -18,10 +18,11 @@ class CleanPublish:
     is_in_memory: bool = False
     is_staged: bool = False
     is_attached: bool = False
+    fstype: str = ""
     data_disk: str | None = None
     """Where the node has mounted the filesystem that the volume is a part of."""
     fault: Violation | None = None
-    """The plugin said OK, and had mounted nothing."""
+    """The plugin said OK, and had mounted nothing, or not the volume's disk."""
 
     @cached_property
     def further_publishes(self) -> list[Contents]:

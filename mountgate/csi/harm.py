@@ -23,7 +23,8 @@ def plant_neighbour(csi: NodeWithVolumes) -> None:
 
 def checkers(csi: NodeWithVolumes) -> Iterator[Checker]:
     """The plugin is called again for the volumes' data, so the rest is looked at afterwards."""
-    for volume in (volume for volume in csi.volumes if volume.data):
+    yield from (disk.assert_intact for disk in csi.disks)
+    for volume in (volume for volume in csi.volumes if volume.data and not volume.disk):
         yield partial(_assert_data_stays, csi, volume)
     for use in csi.publications:
         if use.data and use.data is not use.volume.data and use.is_wanted and use.mounts():

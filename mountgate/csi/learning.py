@@ -13,22 +13,37 @@ from mountgate.csi.plugin import running
 from mountgate.csi.publication import Publication
 from mountgate.csi.publications import Contents
 from mountgate.csi.retries import CallRefused
-from mountgate.csi.volume_file import LIFECYCLES, CsiSource, Lifecycle
-from mountgate.errors import SetupError, SubjectFailure, Unsupported, Violation
+from mountgate.csi.subject import PluginSubject
+from mountgate.csi.volume_file import LIFECYCLES, CsiSource, VolumeKind
+from mountgate.errors import SetupError, SubjectFailure, Unavailable, Unsupported, Violation
+from mountgate.node.disks import filesystems
 from mountgate.node.planting.roots import RootPlan
 from mountgate.node.sandbox.layout import DISKS
 from mountgate.trial.trial import Trial
+
+_VOLUMES = {
+    "inline": "an inline volume",
+    "persistent": "a persistent volume",
+    "disk": "--csi-disk, and a PersistentVolume with a filesystem",
+    "raw": "--csi-disk, and a PersistentVolume with `volumeMode: Block`",
+}
 
 
 class LearnedPublish(CleanPublish):
     """A clean publish that is made here, and made again when more must be known."""
 
-    def __init__(self, lifecycle: Lifecycle, trial: Trial) -> None:
-        super().__init__(CsiSource(lifecycle))
-        self._pool, self._subject = trial.pool, trial.subject
+    def __init__(self, kind: VolumeKind, trial: Trial) -> None:
+        assert isinstance(trial.subject, PluginSubject)
+        self._pool, self._subject = trial.pool, trial.subject.serving(kind)
+        sources = self._subject.plugin.volumes.sources
+        if kind not in sources and (sources or kind not in LIFECYCLES):
+            raise _lack_of(kind)
+        super().__init__(sources.get(kind) or CsiSource("inline"))
         with self._node(self) as csi:
             try:
-                self.source = _source(lifecycle, csi)
+                self.source = self.source if sources else _only_source(kind, csi)
+                if self.source.disks:
+                    csi.sandbox.call(filesystems.require_means, self.source.fs_type or "ext4")
                 self._learn(_first_publish(csi))
             except (SetupError, SubjectFailure) as error:
                 error.add_note(csi.output())
@@ -49,12 +64,16 @@ class LearnedPublish(CleanPublish):
         self.source = replace(self.source, read_only=use.read_only)
         self.is_staged, self.is_attached = bool(use.staging), use.volume.is_attached
         try:
+            if self.source.is_raw:
+                self.is_writable = use.takes_data()
+                return
             mount = use.assert_mounted()
         except Violation as error:
             self.fault = error
             return
         call = use.csi.sandbox.call
         self.files = call(publications.contents, use.real_target)
+        self.fstype = mount.fstype
         self.is_in_memory = call(publications.is_memory, mount)
         self.data_disk = call(publications.filesystem_of, use.real_target, use.csi.root.real)
         self.is_writable = not use.read_only and use.takes_data()
@@ -90,37 +109,40 @@ class LearnedPublish(CleanPublish):
 
 
 class LearnedPublishes:
-    """One for each lifecycle. Each is learned once, and so is a failure to learn it."""
+    """One for each kind of volume. Each is learned once, and so is a failure to learn it."""
 
     def __init__(self) -> None:
-        self._known: dict[Lifecycle, LearnedPublish | Exception] = {}
+        self._known: dict[VolumeKind, LearnedPublish | Exception] = {}
 
-    def of(self, lifecycle: Lifecycle | None, trial: Trial) -> LearnedPublish:
-        """With no lifecycle, return the first that the plugin has."""
-        if lifecycle is None:
-            with contextlib.suppress(Unsupported):
-                return self.of(LIFECYCLES[0], trial)
-            lifecycle = LIFECYCLES[1]
-        if lifecycle not in self._known:
+    def of(self, kind: VolumeKind | None, trial: Trial) -> LearnedPublish:
+        """With no kind, return the first that the plugin has."""
+        if kind is None:
+            for lifecycle in LIFECYCLES:
+                with contextlib.suppress(Unsupported):
+                    return self.of(lifecycle, trial)
+            kind = "raw"
+        if kind not in self._known:
             try:
-                self._known[lifecycle] = LearnedPublish(lifecycle, trial)
-            except (SetupError, SubjectFailure, Unsupported) as error:
-                self._known[lifecycle] = error
-        if isinstance(known := self._known[lifecycle], Exception):
+                self._known[kind] = LearnedPublish(kind, trial)
+            except (SetupError, SubjectFailure, Unavailable, Unsupported) as error:
+                self._known[kind] = error
+        if isinstance(known := self._known[kind], Exception):
             raise copy.deepcopy(known)
         return known
 
 
-def _source(lifecycle: Lifecycle, csi: CsiNode) -> CsiSource:
-    sources = csi.plugin.volumes.sources
-    if not sources:
-        creates = messages.CREATES_VOLUMES in csi.plugin.controller_capabilities
-        only = CsiSource("persistent" if creates else "inline", csi.plugin.name)
-        sources = {only.lifecycle: only}
-    if lifecycle not in sources:
-        lack = f"{'an' if lifecycle == 'inline' else 'a'} {lifecycle} volume in --csi-volume"
-        raise Unsupported(f"This scenario needs {lack}.", lack)
-    return sources[lifecycle]
+def _lack_of(kind: VolumeKind) -> Unsupported:
+    lack = f"{_VOLUMES[kind]} in --csi-volume"
+    return Unsupported(f"This scenario needs {lack}.", lack)
+
+
+def _only_source(kind: VolumeKind, csi: CsiNode) -> CsiSource:
+    """Without --csi-volume, the plugin's capabilities decide."""
+    creates = messages.CREATES_VOLUMES in csi.plugin.controller_capabilities
+    only = CsiSource("persistent" if creates else "inline", csi.plugin.name)
+    if kind != only.lifecycle:
+        raise _lack_of(kind)
+    return only
 
 
 def _first_publish(csi: CsiNode) -> Publication:

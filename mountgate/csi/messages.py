@@ -10,8 +10,11 @@ CONTROLLER_SERVICE = 1
 """A capability of the plugin."""
 CREATES_VOLUMES, ATTACHES_VOLUMES = 1, 2
 """Capabilities of the controller."""
-STAGES, TELLS_WRITERS_APART, APPLIES_MOUNT_GROUP = 1, 5, 6
+STAGES, GIVES_STATISTICS, EXPANDS, TELLS_CONDITION = 1, 2, 3, 4
+TELLS_WRITERS_APART, APPLIES_MOUNT_GROUP = 5, 6
 """Capabilities of the node."""
+BYTES, INODES = 1, 2
+"""The units of a volume's usage."""
 
 UNCERTAIN = ("CANCELLED", "DEADLINE_EXCEEDED", "UNAVAILABLE", "RESOURCE_EXHAUSTED", "ABORTED")
 """After these the kubelet reckons that the work may have been done. Other errors are final."""
@@ -134,6 +137,7 @@ class AccessMode(Message, frozen=True):
 class VolumeCapability(Message, frozen=True):
     mount: Annotated[MountVolume | None, 2] = None
     access_mode: Annotated[AccessMode, 3] = AccessMode()
+    block: Annotated[Message | None, 1] = None
 
 
 class NodeStageVolume(Request, frozen=True):
@@ -166,13 +170,46 @@ class NodeUnpublishVolume(Request, frozen=True):
     target_path: Annotated[str, 2] = ""
 
 
+class CapacityRange(Message, frozen=True):
+    required_bytes: Annotated[int, 1] = 0
+
+
+class NodeExpandVolume(Request, frozen=True):
+    volume_id: Annotated[str, 1] = ""
+    volume_path: Annotated[str, 2] = ""
+    capacity_range: Annotated[CapacityRange, 3] = CapacityRange()
+    staging_target_path: Annotated[str, 4] = ""
+    volume_capability: Annotated[VolumeCapability, 5] = VolumeCapability()
+    secrets: Annotated[Map, 6] = {}
+
+
+class Usage(Message, frozen=True):
+    available: Annotated[int, 1] = 0
+    total: Annotated[int, 2] = 0
+    used: Annotated[int, 3] = 0
+    unit: Annotated[int, 4] = 0
+
+
+class Condition(Message, frozen=True):
+    abnormal: Annotated[bool, 1] = False
+    message: Annotated[str, 2] = ""
+
+
+class Statistics(Message, frozen=True):
+    usage: Annotated[list[Usage], 1] = []
+    volume_condition: Annotated[Condition, 2] = Condition()
+
+
+class NodeGetVolumeStats(Request, frozen=True):
+    reply = Statistics
+
+    volume_id: Annotated[str, 1] = ""
+    volume_path: Annotated[str, 2] = ""
+
+
 class ControllerGetCapabilities(Request, frozen=True):
     service = "csi.v1.Controller"
     reply = Capabilities
-
-
-class CapacityRange(Message, frozen=True):
-    required_bytes: Annotated[int, 1] = 0
 
 
 class CreatedVolume(Message, frozen=True):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from mountgate.csi import harm, pod_directories
 from mountgate.csi.clean_publish import CleanPublish
+from mountgate.csi.cloud.disk import Disk
 from mountgate.csi.plugin import Plugin
 from mountgate.csi.pods import Caller, CsiPod, RealKubelet
 from mountgate.csi.publication import Publication
@@ -14,6 +15,7 @@ from mountgate.csi.retries import CallRefused
 from mountgate.csi.steps import NodeWithSteps
 from mountgate.csi.volume import CsiVolume
 from mountgate.errors import BystanderTouched, Unsupported
+from mountgate.node.disks import filesystems
 from mountgate.node.kernel import forks, mountinfo, mounts
 from mountgate.node.kernel.mountinfo import MountTable
 from mountgate.node.planting import users
@@ -41,6 +43,10 @@ class CsiNode(NodeWithSteps):
         """End the scenario as unsupported unless pods can write to the plugin's volumes."""
         self.require(self.example.is_writable, "a writable volume")
 
+    def require_growth_of(self, fs_type: str) -> None:
+        """End the scenario as skipped unless root can grow a mounted filesystem of this type."""
+        self.sandbox.call(filesystems.require_growth, fs_type)
+
     @contextlib.contextmanager
     def unless_refused(self, what: str) -> Iterator[None]:
         """End the scenario as unsupported if the plugin keeps refusing a call in the block."""
@@ -51,7 +57,7 @@ class CsiNode(NodeWithSteps):
 
     def distinct_volumes(self, count: int) -> list[CsiVolume]:
         """Return new volumes. With only a static one, the scenario is unsupported."""
-        self.require(not self.example.source.handle, "a second volume")
+        self.require(not self.example.source.is_static, "a second volume")
         return self.some_volumes(count)
 
     def some_volumes(self, count: int) -> list[CsiVolume]:
@@ -109,15 +115,33 @@ class CsiNode(NodeWithSteps):
     def reboot(self) -> None:
         """Lose the plugin, its mounts and its files in memory, and start it again. Disks stay."""
         self.plugin.stop()
+        attached = [disk for disk in self.disks if disk.slot]
+        self.cut_off(*attached)
         for use in self.publications:
-            for path in filter(None, (use.real_target, use.real_staging)):
-                self.unmount(path)
+            use.lose_mounts()
             if self.example.is_in_memory or not use.volume.source.handle:
                 use.data.clear()  # A plugin may start such a volume afresh.
             if use.published != "no":
                 use.published = use.volume.staged = "uncertain"
+            elif use.volume.staged == "yes":
+                use.volume.staged = "uncertain"
         self.sandbox.call(pod_directories.forget, self._started)
+        for disk in attached:
+            disk.assert_free("The node has rebooted")
+            disk.detach()
+        for disk in reversed(attached):  # The kernel finds disks in any order.
+            disk.attach()
+            if any(use.volume.disk is disk for use in self.publications):
+                disk.hand_over(raw=self.example.source.is_raw)
         self.plugin.start_again()
+
+    def cut_off(self, *disks: Disk) -> None:
+        """Take disks away by force, once pods have called fsync on what they have written."""
+        for use in self.publications:
+            if use.volume.disk in disks and use.published == "yes":
+                use.make_data_durable()
+        for disk in disks:
+            disk.cut_off()
 
     @contextlib.contextmanager
     def busy(self, path: str) -> Iterator[None]:
@@ -128,6 +152,13 @@ class CsiNode(NodeWithSteps):
             raise BystanderTouched(
                 "The plugin has killed a process whose working directory was in the volume."
             )
+        self.sandbox.call(users.end, [pid])
+
+    @contextlib.contextmanager
+    def mounts_copied(self) -> Iterator[None]:
+        """Have a container keep a private copy of the node's mounts, inside the block."""
+        pid = self.sandbox.call(users.copy_mounts)
+        yield
         self.sandbox.call(users.end, [pid])
 
     def mount_again(self, path: str) -> None:
@@ -152,8 +183,7 @@ class CsiNode(NodeWithSteps):
 
     def options(self, use: Publication) -> set[str]:
         """Return the options, such as `ro`, that a target has for the node or for the plugin."""
-        views = [use.assert_mounted(), *self.own_mounts().stack(use.target)[-1:]]
-        return {option for view in views for option in (*view.options, *view.super_options)}
+        return use.options()
 
     def copies_of(self, *values: bytes) -> list[str]:
         """Return the files that hold one of these, on the node or in the plugin's own mounts."""

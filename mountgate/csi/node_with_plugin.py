@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 
 from mountgate.csi.clean_publish import CleanPublish
+from mountgate.csi.cloud.disk import Disk
 from mountgate.csi.plugin import Plugin
 from mountgate.csi.secrets import CsiSecrets
 from mountgate.errors import Unsupported
@@ -29,6 +30,7 @@ class NodeWithPlugin(NodeOnTrial):
         """What a clean publish has shown: `files`, `is_writable`, `is_staged`, `is_in_memory`."""
         self.is_on_kubelet = on_kubelet
         self.is_republished = False
+        self.disks: list[Disk] = []
         self.secrets = CsiSecrets(plugin)
         has_stubs = plugin.machine.surroundings.setup_cmd is not None
         self.stubs_are_up = time.monotonic() + (_STUB_SECONDS if has_stubs else 0)

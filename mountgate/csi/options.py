@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from mountgate.csi import deployment, extra, volume_file
 from mountgate.csi.deployment import Deployment
 from mountgate.csi.subject import OWN_ROOT, PluginSubject
+from mountgate.csi.volume_file import VolumeFile
 from mountgate.errors import SetupError, UsageError
-from mountgate.options import option
+from mountgate.options import option, repeatable
 from mountgate.trial.subject import GuestNeeds, Reference, Subject, SubjectOptions
 from mountgate.trial.surroundings import Surroundings
 
@@ -20,11 +21,24 @@ class CsiOptions(SubjectOptions):
     csi_volume: str | None = option(
         "FILE", "Kubernetes YAML that describes the volumes to ask that plugin for"
     )
+    csi_disk: tuple[str, ...] = repeatable(
+        "PATH",
+        "give each of those volumes a disk, with a link at PATH, such as "
+        "'/dev/disk/by-id/virtio-{handle}'",
+    )
+
+    def _volumes(self) -> VolumeFile:
+        if self.csi_volume:
+            return volume_file.read(self.csi_volume, self.csi_disk)
+        if self.csi_disk:
+            raise UsageError("--csi-disk needs --csi-volume, with a PersistentVolume as a pattern.")
+        return VolumeFile()
 
     def subjects(self, surroundings: Surroundings, reference: Reference) -> list[Subject]:
         if not (line := self.csi_cmd):
-            raise UsageError("--csi-volume needs --csi-cmd, to say which plugin to test.")
-        file = volume_file.read(self.csi_volume) if self.csi_volume else volume_file.VolumeFile()
+            given = "--csi-volume" if self.csi_volume else "--csi-disk"
+            raise UsageError(f"{given} needs --csi-cmd, to say which plugin to test.")
+        file = self._volumes()
         if not extra.is_installed():
             raise SetupError(f"--csi-cmd needs mountgate's `csi` extra: {extra.REMEDY}")
         variables = (*surroundings.env, f"CSI_ENDPOINT={deployment.ENDPOINT}")
@@ -33,7 +47,7 @@ class CsiOptions(SubjectOptions):
         return [PluginSubject("--csi-cmd", line, driver, surroundings, plugin=plugin)]
 
     def secrets(self) -> Sequence[tuple[str, bytes]]:
-        return volume_file.read(self.csi_volume).secrets if self.csi_volume else ()
+        return self._volumes().secrets if self.csi_volume else ()
 
     def combined(self, named: list[Subject]) -> list[Subject]:
         """Beside a plugin, real Kubernetes is not judged: it makes the calls."""

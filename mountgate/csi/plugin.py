@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shlex
 import signal
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -13,6 +14,7 @@ from mountgate.csi.deployment import Deployment
 from mountgate.csi.messages import Answer, Message, Request
 from mountgate.csi.subject import PluginSubject
 from mountgate.errors import Crash, SetupError, SubjectFailure, Timeout, Unavailable, Violation
+from mountgate.node.disks import filesystems
 from mountgate.node.planting.roots import RootPlan
 from mountgate.node.sandbox.process import Command
 from mountgate.node.secrets.needles import Sieve
@@ -187,7 +189,22 @@ def running(
 
 
 def try_out(pool: Pool, subject: Subject) -> None:
-    """Fail if a user's plugin does not start, or is not the one that --csi-volume names."""
+    """Fail if a user's plugin does not start, is not the one in --csi-volume, or lacks disks."""
     if not subject.is_builtin:
         with running(pool, subject, RootPlan()) as plugin:
             plugin.volumes.check_driver(plugin.name)
+            for source in plugin.volumes.sources.values():
+                if source.disks:
+                    _require_disks(plugin, source.fs_type or "ext4")
+
+
+def _require_disks(plugin: Plugin, fstype: str) -> None:
+    """Without any disk there is nothing to judge, even where only the kernel is to blame."""
+    try:
+        plugin.machine.sandbox.call(filesystems.require_means, fstype)
+    except Unavailable as lack:
+        remedy = lack.remedy or (
+            "Use Linux 5.8 or later, and load its modules: "
+            f"sudo modprobe -a loop fuse {shlex.quote(fstype)}"
+        )
+        raise SetupError(f"--csi-disk needs {lack.facility}. {remedy}") from None

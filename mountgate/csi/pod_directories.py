@@ -5,6 +5,7 @@ import os
 
 from mountgate.node.kernel import mountinfo
 from mountgate.node.observe import files
+from mountgate.node.planting import faults
 from mountgate.node.planting import operations as op
 from mountgate.node.planting.interpreter import apply
 from mountgate.node.sandbox.layout import PRIVATE
@@ -21,10 +22,25 @@ def prepare(path: str, volume_data: bytes, *, with_path: bool = False) -> None:
     apply(op.WriteFile(f"{parent}/{VOLUME_DATA}", volume_data))
 
 
-def remove(path: str) -> None:
-    """Undo `prepare`, once nothing is mounted there."""
+def prepare_raw(directory: str, record: str, volume_data: bytes) -> None:
+    apply(op.MakeDirectory(directory, 0o750), op.WriteFile(record, volume_data))
+
+
+def map_raw(target: str, bind: str, link: str) -> None:
+    """Give a pod the device that a plugin has published."""
+    unmap_raw(bind, link)
+    apply(op.BindMount(target, bind), op.MakeLink(link, target))
+
+
+def unmap_raw(bind: str, link: str) -> None:
+    faults.unmount_all(bind)
+    apply(*(op.Remove(path) for path in (bind, link) if os.path.lexists(path)))
+
+
+def remove_tree(directory: str) -> None:
+    """Call this once nothing is mounted there."""
     with contextlib.suppress(FileNotFoundError):
-        apply(op.Remove(os.path.dirname(path), recursive=True))
+        apply(op.Remove(directory, recursive=True))
 
 
 def mount_inside(target: str, disk: str) -> str | None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import posixpath
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Literal, Self
@@ -41,21 +42,33 @@ class Publication(Target):
 
     def request_for(self, call: Call) -> Request:
         """Do what the kubelet does before a call, and return the call's request."""
+        if self.volume.disk and call in ("stage", "publish"):
+            slot = self.volume.disk.hand_over(raw=self.requests.source.is_raw)
+            self.requests = replace(self.requests, slot=slot)
         request: Request = getattr(self.requests, call)()
-        if call in ("stage", "publish"):
-            path = self.staging if call == "stage" else self.target
-            data = self.requests.volume_data(path)
-            self._call(pod_directories.prepare, path, data, with_path=call == "stage")
+        self._prepare(call)
         if call == "unpublish":
             self.is_wanted = False  # An inline volume's data may go with it.
         else:
             self.csi.plugin.node_capabilities()
         return request
 
+    def _prepare(self, call: Call) -> None:
+        if call in ("stage", "publish"):
+            path = self.staging if call == "stage" else self.target
+            data = self.requests.volume_data(path)
+            self._call(pod_directories.prepare, path, data, with_path=call == "stage")
+
+    def _remove(self, path: str) -> None:
+        self._call(pod_directories.remove_tree, posixpath.dirname(path))
+
     def note(self, call: Call, answer: Answer) -> Answer:
         """Take an answer as the kubelet does. After a final error it removes an empty target."""
         if call == "stage":
             self.volume.staged = _believed(answer, self.volume.staged)
+            self._last_word_on_staging = (
+                f"NodeStageVolume said {answer.code}, so the kubelet will not unstage"
+            )
         elif call == "publish":
             self.published, self._was_mounted = _believed(answer, self.published), False
             self._last_word = (
@@ -68,7 +81,7 @@ class Publication(Target):
             self.published = "no" if answer.ok else self.published
             self._last_word = f"NodeUnpublishVolume said {answer.code}"
         elif answer.ok:
-            self.volume.staged = "no"
+            self.volume.staged, self._last_word_on_staging = "no", "NodeUnstageVolume said OK"
         return answer
 
     def _once(self, call: Call) -> Answer:
@@ -96,9 +109,17 @@ class Publication(Target):
         """Call NodeUnstageVolume once."""
         return self._once("unstage")
 
-    def until_ok(self, call: Callable[[], Answer]) -> None:
+    def expand(self, size: int) -> Answer:
+        """Call NodeExpandVolume once, for a size in bytes."""
+        return self.csi.plugin.call(self.requests.expand(size))[0]
+
+    def statistics(self) -> Answer:
+        """Call NodeGetVolumeStats once. The answer's `reply` has a list, `usage`."""
+        return self.csi.plugin.call(self.requests.statistics())[0]
+
+    def until_ok(self, call: Callable[[], Answer]) -> Answer:
         """Repeat one of those calls as the kubelet does, and fail if it never says OK."""
-        retried(call)
+        return retried(call)
 
     def doubt(self) -> Self:
         """Act as a kubelet that has lost track, and so will unpublish and unstage to be sure."""
@@ -170,16 +191,21 @@ class Publication(Target):
         if self.published != "no":
             retried(self._unpublish_or_find_gone)
         self.assert_unpublished()
-        self._call(pod_directories.remove, self.target)
+        self._remove(self.target)
 
     def tear_down(self) -> None:
-        """Do as `withdraw` does. If no other pod uses the volume, unstage it too."""
+        """Do as `withdraw` does. If no other pod uses the volume, unstage and detach it."""
         self.withdraw()
-        if self.staging and not users(self.volume, self._on_node):
+        if users(self.volume, self._on_node):
+            return
+        if self.staging:
             if self.volume.staged != "no":
                 retried(self.unstage)
             self.assert_unstaged()
-            self._call(pod_directories.remove, self.staging)
+            self._remove(self.staging)
+        if self.volume.disk:
+            self.volume.disk.assert_free(self._last_word)
+            self.volume.disk.detach()
 
 
 def users(volume: CsiVolume, publications: list[Publication]) -> list[Publication]:

@@ -45,7 +45,11 @@ def _paths(volume: str) -> Iterator[str]:
 
     if os.path.isdir(volume):
         found = tree.walk(
-            volume, enters=os.path.isdir, leaves_out=is_foreign, shallowest_first=True
+            volume,
+            enters=os.path.isdir,
+            leaves_out=is_foreign,
+            ignored=(*tree.GONE, PermissionError),  # Only root may list a disk's lost+found.
+            shallowest_first=True,
         )
         yield from (each.path for each in islice(found, _MOST_ENTRIES) if not os.path.isdir(each))
 

@@ -4,7 +4,10 @@ import hashlib
 import json
 from dataclasses import dataclass
 
+import msgspec
+
 from mountgate.csi import messages
+from mountgate.csi.cloud.pattern import Slot
 from mountgate.csi.messages import Map
 from mountgate.csi.volume_file import RESERVED, CsiSource, PodSettings
 
@@ -26,14 +29,15 @@ def _digest(text: str) -> str:
 def capability(
     source: CsiSource, offered: frozenset[int], fs_group: int | None = None
 ) -> messages.VolumeCapability:
+    mode = messages.AccessMode(
+        _ACCESS_MODES[source.access_mode][messages.TELLS_WRITERS_APART in offered]
+    )
+    if source.is_raw:
+        return messages.VolumeCapability(access_mode=mode, block=messages.Message())
     has_group = fs_group is not None and messages.APPLIES_MOUNT_GROUP in offered
     group = str(fs_group) if has_group else ""
-    return messages.VolumeCapability(
-        messages.MountVolume(source.fs_type, [*source.mount_flags], group),
-        messages.AccessMode(
-            _ACCESS_MODES[source.access_mode][messages.TELLS_WRITERS_APART in offered]
-        ),
-    )
+    mount = messages.MountVolume(source.fs_type, [*source.mount_flags], group)
+    return messages.VolumeCapability(mount, mode)
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,11 @@ class Requests:
     pod: PodSettings
     uid: str
     publish_context: Map
+    slot: Slot | None = None
+    """Where the volume's disk is attached, which its contexts may mention."""
+
+    def _filled(self, context: Map) -> Map:
+        return self.slot.fill_each(context) if self.slot else context
 
     @property
     def volume_id(self) -> str:
@@ -90,7 +99,7 @@ class Requests:
                 "serviceAccount.name": self.pod.service_account,
                 "ephemeral": json.dumps(self.source.lifecycle == "inline"),
             }
-        if audiences := self.pod.token_audiences:
+        if (audiences := self.pod.token_audiences) and not self.source.is_raw:
             token = {"token": TOKEN, "expirationTimestamp": "2100-01-01T00:00:00Z"}
             context["serviceAccount.tokens"] = json.dumps(dict.fromkeys(audiences, token))
         return {RESERVED + key: value for key, value in context.items()}
@@ -98,23 +107,23 @@ class Requests:
     def stage(self) -> messages.NodeStageVolume:
         return messages.NodeStageVolume(
             self.volume_id,
-            self.publish_context,
+            self._filled(self.publish_context),
             self.staging,
             capability(self.source, self.offered, self.pod.fs_group),
             self.source.secrets.get("node-stage", {}),
-            self.source.attributes,
+            self._filled(self.source.attributes),
         )
 
     def publish(self) -> messages.NodePublishVolume:
         return messages.NodePublishVolume(
             self.volume_id,
-            self.publish_context,
+            self._filled(self.publish_context),
             self.staging,
             self.target,
             capability(self.source, self.offered, self.pod.fs_group),
             self.source.read_only,
             self.source.secrets.get("node-publish", {}),
-            self.source.attributes | self._pod_context(),
+            self._filled(self.source.attributes) | self._pod_context(),
         )
 
     def unpublish(self) -> messages.NodeUnpublishVolume:
@@ -122,3 +131,57 @@ class Requests:
 
     def unstage(self) -> messages.NodeUnstageVolume:
         return messages.NodeUnstageVolume(self.volume_id, self.staging)
+
+    def expand(self, size: int) -> messages.NodeExpandVolume:
+        return messages.NodeExpandVolume(
+            self.volume_id,
+            self.target,
+            messages.CapacityRange(size),
+            self.staging,
+            capability(self.source, self.offered),
+            self.source.secrets.get("node-expand", {}),
+        )
+
+    def statistics(self) -> messages.NodeGetVolumeStats:
+        return messages.NodeGetVolumeStats(self.volume_id, self.target)
+
+
+class RawRequests(Requests):
+    """For a raw block volume, the kubelet has other paths."""
+
+    @property
+    def _devices(self) -> str:
+        return f"{self.root}/plugins/kubernetes.io/csi/volumeDevices"
+
+    @property
+    def target(self) -> str:
+        return f"{self._devices}/publish/{self.name}/{self.uid}"
+
+    @property
+    def _staging(self) -> str:
+        return f"{self._devices}/staging/{self.name}"
+
+    @property
+    def staging(self) -> str:
+        return self._staging if messages.STAGES in self.offered else ""
+
+    @property
+    def map(self) -> str:
+        """Where the kubelet binds the target."""
+        return f"{self._devices}/{self.name}/dev/{self.uid}"
+
+    @property
+    def link(self) -> str:
+        """Where the kubelet links to the target, for the container runtime."""
+        return f"{self.pod_directory}/volumeDevices/kubernetes.io~csi/{self.name}"
+
+    @property
+    def record(self) -> str:
+        return f"{self._devices}/{self.name}/data/vol_data.json"
+
+    def publish(self) -> messages.NodePublishVolume:
+        """It has a staging path even for a plugin that does not stage."""
+        return msgspec.structs.replace(super().publish(), staging_target_path=self._staging)
+
+    def statistics(self) -> messages.NodeGetVolumeStats:
+        return messages.NodeGetVolumeStats(self.volume_id, self.map)

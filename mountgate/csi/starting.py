@@ -7,7 +7,7 @@ from mountgate.csi.learning import LearnedPublish, LearnedPublishes
 from mountgate.csi.node import CsiNode
 from mountgate.csi.plugin import running
 from mountgate.csi.subject import PluginSubject
-from mountgate.csi.volume_file import Lifecycle
+from mountgate.csi.volume_file import VolumeKind
 from mountgate.errors import Unsupported
 from mountgate.node.planting.roots import ODD_NAMES, Layout, RootPlan
 from mountgate.node.sandbox.layout import DISKS
@@ -31,13 +31,14 @@ def _root_plan(root: Layout, example: LearnedPublish) -> RootPlan:
     return RootPlan(root, path=f"{deployment.LINKS}/lib/kubelet")
 
 
-def on_trial(trial: Trial, lifecycle: Lifecycle | None, root: Layout) -> CsiNode:
-    example = trial.memory.own(LearnedPublishes).of(lifecycle, trial)
+def on_trial(trial: Trial, kind: VolumeKind | None, root: Layout) -> CsiNode:
+    example = trial.memory.own(LearnedPublishes).of(kind, trial)
     subject, plan = trial.subject, _root_plan(root, example)
     assert isinstance(subject, PluginSubject)
     # There is no attacher beside the real kubelet.
     real = bool(subject.kubelet) and "any-kubelet" in trial.needs and not example.is_attached
+    real = real and not example.source.disks
     starting = running(
-        trial.pool, subject, plan, stepped="stepping" in trial.needs, on_kubelet=real
+        trial.pool, subject.serving(kind), plan, stepped="stepping" in trial.needs, on_kubelet=real
     )
     return trial.add(CsiNode(trial.resources.enter_context(starting), example, on_kubelet=real))

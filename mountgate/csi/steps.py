@@ -18,18 +18,26 @@ Stepped = Call | Literal["republish"]
 Pair = tuple[Publication, Publication]
 
 _MOST_STEPS = 48
-"""Of a longer call, the first and the last third of this many are taken, and some between."""
 _ALWAYS_CHANGING = ("publish", "unpublish")
 """These make and remove the target."""
 _PLAN = Plan(["/"], None, ignored=(PRIVATE, "/proc", "/dev/null", "/dev/tty"))
 
 
-def _chosen(steps: int) -> list[int]:
-    if steps <= _MOST_STEPS:
-        return list(range(1, steps + 1))
-    third = _MOST_STEPS // 3
-    between = (third + (steps - 2 * third) * n // third for n in range(1, third + 1))
-    return [*range(1, third + 1), *between, *range(steps - third + 1, steps + 1)]
+def chosen(steps: list[str], most: int = _MOST_STEPS) -> list[int]:
+    """Return the numbers of the steps to try, from 1.
+
+    If there are too many, the middle of each run of equal steps goes first, as among mkfs's writes.
+    Of the rest, the first and the last third of `most` are taken, and some between.
+    """
+    numbers = [*range(1, len(steps) + 1)]
+    if len(numbers) > most:
+        numbers = [n for n in numbers if n < 3 or steps[n - 3 : n + 1] != [steps[n - 1]] * 4]
+    if len(numbers) <= most:
+        return numbers
+    third = most // 3
+    rest = numbers[third:-third]
+    between = (rest[len(rest) * (2 * n + 1) // (2 * third)] for n in range(third))
+    return [*numbers[:third], *between, *numbers[-third:]]
 
 
 def _brought_to(call: Stepped, use: Publication) -> Callable[[], Answer]:
@@ -98,19 +106,25 @@ class NodeWithSteps(NodeWithVolumes):
         self._note_steps(undisturbed, call in _ALWAYS_CHANGING or self.node.mounts() != mounts)
         clean.tear_down()
         self.require_every_state()
-        for step in _chosen(len(undisturbed.steps)):
+        for step in chosen(undisturbed.steps):
             use = self.use(volume, read_only=read_only)
-            self.plugin.errors.clear()
-            plan = _PLAN._replace(interruption=Interruption(fault, step))
-            trace = self._traced(_brought_to(call, use), plan)
-            if what := _shortened(trace.describe_interruption(), use):
-                self.circumstance = f"After {what} of {call}: "
-            if not self.plugin.is_running:
-                self.plugin.start_again()
+            self.through_steps(_brought_to(call, use), use, call, Interruption(fault, step))
             yield use
             self.assert_keeps_data(volume)
             self.assert_secrets_are_kept()
             self.circumstance = ""
+
+    def through_steps(
+        self, work: Callable[[], object], use: Publication, name: str, fault: Interruption | None
+    ) -> Trace:
+        # Do work with a fault at one of its steps, and restart a plugin that has died of it.
+        self.plugin.errors.clear()
+        trace = self._traced(work, _PLAN._replace(interruption=fault))
+        if what := _shortened(trace.describe_interruption(), use):
+            self.circumstance = f"After {what} of {name}: "
+        if not self.plugin.is_running:
+            self.plugin.start_again()
+        return trace
 
     def assert_readable_throughout(self, use: Publication, work: Callable[[], object]) -> None:
         """Fail if at any of the plugin's steps in this work a file is missing or empty."""

@@ -1,9 +1,11 @@
 """A CSI plugin as the subject of a run."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from mountgate.csi.deployment import Deployment
+from mountgate.csi.volume_file import VolumeKind
 from mountgate.node.sandbox.layout import PRIVATE
 from mountgate.trial.subject import Subject
 
@@ -16,7 +18,14 @@ class PluginSubject(Subject):
     """Its `driver` is the reference, which only runs containers."""
 
     plugin: Deployment
+    disk_plugin: Deployment | None = None
+    """The reference has a second plugin, for volumes on disks."""
     kubelet: Subject | None = None
     """The real kubelet, if that is to call the plugin."""
     profiles: Sequence[str] | None = ("csi",)
     has_threads: bool = True
+
+    def serving(self, kind: VolumeKind | None) -> Self:
+        if self.disk_plugin and kind in ("disk", "raw"):
+            return replace(self, plugin=self.disk_plugin)
+        return self

@@ -2,16 +2,17 @@
 
 import os
 import posixpath
-from dataclasses import replace
 from typing import Self
 
 from mountgate.csi import pod_directories, publications
+from mountgate.csi.cloud import udev
 from mountgate.csi.data import VolumeData
 from mountgate.csi.node_with_plugin import NodeWithPlugin
 from mountgate.csi.publications import Contents, content_of
 from mountgate.csi.requests import Requests
 from mountgate.csi.volume import CsiVolume
 from mountgate.errors import DataLoss, Violation
+from mountgate.node.disks import filesystems
 from mountgate.node.kernel import mountinfo
 from mountgate.node.kernel.mountinfo import Mount, is_within
 from mountgate.node.observe import files
@@ -29,6 +30,7 @@ class Target:
         self.data = volume.data if requests.source.handle else VolumeData()
         self.is_wanted = True
         self._last_word = "The kubelet has deleted the pod"
+        self._last_word_on_staging = "The kubelet has not staged the volume"
         self._was_mounted = False
         self._call = csi.sandbox.call
 
@@ -45,12 +47,15 @@ class Target:
     @property
     def real_target(self) -> str:
         """The target without links, as the node's mount table has it."""
-        return replace(self.requests, root=self.csi.root.real).target
+        return self._real(self.target)
 
     @property
     def real_staging(self) -> str:
         """The staging path without links."""
-        return replace(self.requests, root=self.csi.root.real).staging
+        return self.staging and self._real(self.staging)
+
+    def _real(self, path: str) -> str:
+        return self.csi.root.real + path.removeprefix(self.requests.root)
 
     @property
     def read_only(self) -> bool:
@@ -76,7 +81,24 @@ class Target:
                 mounts=[f"- {self.real_target}"],
             )
         self._was_mounted = True
+        if self.volume.disk:
+            # btrfs shows a device number of its own.
+            top, is_anonymous = stack[-1], stack[-1].device.startswith("0:")
+            device = self._call(udev.device_at, top.source) if is_anonymous else top.device
+            self._assert_is_own_disk(device, top)
         return stack[-1]
+
+    def _assert_is_own_disk(self, device: str | None, *mounts: Mount) -> None:
+        assert self.volume.disk
+        if self.volume.disk.is_device(device):
+            return
+        other = next((disk for disk in self.csi.disks if disk.is_device(device)), None)
+        what = "an old device of a disk" if device else "a directory of the node"
+        raise Violation(
+            "NodePublishVolume said OK, but the target is not this volume's disk. It is "
+            f"{f'the disk of another volume, {other.handle}' if other else what}.",
+            mounts=[f"! {mount}" for mount in mounts],
+        )
 
     def assert_published(self) -> None:
         """Fail unless the target is mounted, with the pods' data and a clean publish's files."""
@@ -149,8 +171,10 @@ class Target:
         self._assert_removable(self.real_target, self._last_word, "target")
 
     def assert_unstaged(self) -> None:
-        """Fail if anything keeps the kubelet from removing the staging directory."""
-        self._assert_removable(self.real_staging, "NodeUnstageVolume said OK", "staging path")
+        """Fail if the kubelet could not remove the staging directory, or if the disk is in use."""
+        self._assert_removable(self.real_staging, self._last_word_on_staging, "staging path")
+        if self.volume.disk:
+            self.volume.disk.assert_free(self._last_word_on_staging)
 
     def _assert_removable(self, path: str, said: str, what: str) -> None:
         parent = posixpath.dirname(path)
@@ -164,6 +188,22 @@ class Target:
             raise Violation(
                 f"{said}, but files are left at the {what}, so the kubelet cannot remove it.",
                 files=[f"+ {entry}" for entry in entries],
+            )
+
+    def options(self) -> set[str]:
+        """Return the options, such as `ro`, that it has for the node or for the plugin."""
+        own = self._call(mountinfo.read, self.csi.plugin.pid)
+        views = [self.assert_mounted(), *own.stack(self.target)[-1:]]
+        return {option for view in views for option in (*view.options, *view.super_options)}
+
+    def assert_has_size(self, size: int) -> None:
+        """Fail unless its filesystem has so many bytes, less a quarter for its own bookkeeping."""
+        self.assert_mounted()
+        found = self._call(os.statvfs, self.real_target)
+        if (total := found.f_blocks * found.f_frsize) < 0.75 * size:
+            raise Violation(
+                f"NodeExpandVolume said OK to {size >> 20} MiB, but the pod's filesystem has "
+                f"{total >> 20} MiB."
             )
 
     def is_same_directory(self, other: "Target") -> bool:
@@ -191,8 +231,22 @@ class Target:
             self.csi.node.write(f"{self.real_target}/{name}", data)
         except OSError:
             return False
-        self.data.add(self.csi.node, name, data, mount)
+        if self.volume.disk:
+            self.volume.disk.note_file(name, data, mount.fstype)
+            self.data[name] = data
+        else:
+            self.data.add(self.csi.node, name, data, mount)
         return True
+
+    def make_data_durable(self) -> None:
+        """Call fsync on the files that pods have written, as a database does."""
+        if self.mounts() and not self.read_only:
+            self._call(filesystems.fsync, self.real_target, [*self.data])
+
+    def lose_mounts(self) -> None:
+        """Unmount its paths behind the plugin's back, as a reboot does."""
+        for path in filter(None, (self.real_target, self.real_staging)):
+            self.csi.unmount(path)
 
     def write_data(self) -> Self:
         """Write a file to it that must then stay, if the plugin's volumes take one."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from mountgate.csi import messages, requests
+from mountgate.csi.cloud.disk import Disk
 from mountgate.csi.data import VolumeData
 from mountgate.csi.messages import Answer, Map, Message, Request
 from mountgate.csi.plugin import Plugin
@@ -34,6 +35,8 @@ class CsiVolume:
     """What pods have written to it, if it is persistent."""
     staged: State = "no"
     """Whether the kubelet believes that it is staged."""
+    disk: Disk | None = None
+    """Its disk, if mountgate plays the cloud."""
 
     @property
     def written_on(self) -> tuple[str, str] | None:

@@ -7,6 +7,8 @@ from typing import Any, Literal, TypeVar
 
 import msgspec
 
+from mountgate.csi.cloud import pattern
+from mountgate.csi.cloud.pattern import DiskPattern
 from mountgate.csi.messages import Map
 from mountgate.errors import UsageError
 from mountgate.kube.manifest import load
@@ -20,12 +22,14 @@ T = TypeVar("T")
 Lifecycle = Literal["inline", "persistent"]
 LIFECYCLES: tuple[Lifecycle, ...] = ("inline", "persistent")
 """The two kinds of CSI volume. A scenario chooses with `@variants(lifecycle=...)`."""
+VolumeKind = Lifecycle | Literal["disk", "raw"]
+"""The last two are persistent volumes of --csi-disk: with a filesystem, and raw block."""
 AccessMode = Literal["ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany", "ReadWriteOncePod"]
 
 RESERVED = "csi.storage.k8s.io/"
 """The start of the keys that Kubernetes itself reads or adds."""
 
-_SECRET_USES = ("provisioner", "controller-publish", "node-stage", "node-publish")
+_SECRET_USES = ("provisioner", "controller-publish", "node-stage", "node-publish", "node-expand")
 _QUANTITY = re.compile(r"(\d{1,19}(?:\.\d+)?)(?:([kKMGTPE])(i?))?")
 
 
@@ -48,6 +52,14 @@ class CsiSource:
     access_mode: AccessMode = "ReadWriteOnce"
     capacity: int = 64 << 20
     read_only: bool = False
+    disks: DiskPattern | None = None
+    """With this it is a pattern: each volume gets a handle like this one's, and its own disk."""
+    is_raw: bool = False
+
+    @property
+    def is_static(self) -> bool:
+        """Whether it is one volume, and no other can be had."""
+        return bool(self.handle) and not self.disks
 
 
 @dataclass(frozen=True)
@@ -65,7 +77,7 @@ class PodSettings:
 
 @dataclass(frozen=True)
 class VolumeFile:
-    sources: Mapping[Lifecycle, CsiSource] = field(default_factory=dict)
+    sources: Mapping[VolumeKind, CsiSource] = field(default_factory=dict)
     """With none, the plugin's capabilities decide."""
     settings: PodSettings = PodSettings()
     secrets: tuple[tuple[str, bytes], ...] = ()
@@ -105,14 +117,17 @@ def _bytes(owner: Fields, key: str) -> int:
 
 
 def _access_mode(spec: Fields) -> AccessMode:
-    if spec.get("volumeMode") == "Block":
-        raise spec.at("volumeMode").refusal("mountgate cannot test block volumes. Use Filesystem.")
     modes: list[AccessMode] = _field(spec, "accessModes", list[AccessMode], [])
     return modes[0] if modes else "ReadWriteOnce"
 
 
+def _is_raw(spec: Fields) -> bool:
+    return _field(spec, "volumeMode", Literal["Filesystem", "Block"], "") == "Block"
+
+
 class _Reader:
-    def __init__(self, documents: Iterable[Fields]) -> None:
+    def __init__(self, documents: Iterable[Fields], disk_paths: tuple[str, ...]) -> None:
+        self._disk_paths = disk_paths
         self._documents = list(documents)
         self._secrets = [(_name(each), values_of(each)) for each in self._all("Secret")]
 
@@ -154,6 +169,60 @@ class _Reader:
             read_only=source.read_only or access_mode == "ReadOnlyMany",
         )
 
+    def _publish_context(self, volume: Fields) -> Map:
+        """Return it from the VolumeAttachment that names a volume, or else from the first."""
+
+        def names_another(attachment: Fields) -> bool:
+            source = attachment.section("spec", "source")
+            return source.get("persistentVolumeName") != _name(volume)
+
+        attachment = min(self._all("VolumeAttachment"), key=names_another, default=None)
+        status = attachment.section("status") if attachment else Fields(volume.place)
+        context: Map = _field(status, "attachmentMetadata", Map, {})
+        for key, text in context.items():
+            if problem := pattern.unknown_placeholder(text):
+                raise status.section("attachmentMetadata").at(key).refusal(problem)
+        return context
+
+    def _on_disks(self, volume: Fields) -> CsiSource:
+        spec = volume.section("spec")
+        source, capacity = self._static(spec), spec.section("capacity")
+        if (size := _bytes(capacity, "storage")) not in pattern.SIZES:
+            raise capacity.at("storage").refusal("A disk's capacity must be from 16Mi to 16Ti.")
+        if source.read_only:
+            raise spec.place.refusal(
+                "A pattern for disks must be writable, since each disk is blank at first. Remove "
+                "`readOnly` and ReadOnlyMany: mountgate tries read-only disks by itself."
+            )
+        if len(slots := pattern.first_slots(source.handle)) < pattern.MOST_DISKS:
+            place = spec.section("csi").at("volumeHandle")
+            raise place.refusal(
+                f"mountgate must make {pattern.MOST_DISKS} handles like this one. End it in more "
+                "letters or digits, as in vol-001."
+            )
+        disks = DiskPattern(self._disk_paths, self._publish_context(volume))
+        pattern.check_paths(disks, slots)
+        return replace(source, capacity=size, disks=disks, is_raw=_is_raw(spec))
+
+    def _persistent(self) -> dict[VolumeKind, CsiSource]:
+        volumes = [each for each in self._all("PersistentVolume") if "csi" in each.section("spec")]
+        found: dict[VolumeKind, CsiSource] = {}
+        if self._disk_paths:
+            for source in map(self._on_disks, volumes):
+                found.setdefault("raw" if source.is_raw else "disk", source)
+            if "disk" in found:
+                found["persistent"] = found["disk"]
+            return found
+        for each in (*volumes, *self._all("PersistentVolumeClaim")[:1]):
+            if _is_raw(spec := each.section("spec")):
+                raise spec.at("volumeMode").refusal(
+                    "A raw block volume needs a disk. Give it as a PersistentVolume, and pass "
+                    "--csi-disk."
+                )
+        sources = [self._static(volume.section("spec")) for volume in volumes]
+        sources += map(self._provisioned, self._all("StorageClass"))
+        return {"persistent": sources[0]} if sources else {}
+
     def _provisioned(self, storage_class: Fields) -> CsiSource:
         claim = next(iter(self._all("PersistentVolumeClaim")), Fields(storage_class.place))
         access_mode = _access_mode(claim.section("spec"))
@@ -177,7 +246,7 @@ class _Reader:
         )
 
     def _settings(
-        self, sources: Mapping[Lifecycle, CsiSource], workload: Fields | None
+        self, sources: Mapping[VolumeKind, CsiSource], workload: Fields | None
     ) -> PodSettings:
         settings, drivers = PodSettings(), {source.driver for source in sources.values()}
         for driver in self._all("CSIDriver"):
@@ -216,24 +285,26 @@ class _Reader:
             for volume in workload.section(*POD_SPECS[workload["kind"]]).entries("volumes")
             if "csi" in volume
         ]
-        specs = (volume.section("spec") for volume in self._all("PersistentVolume"))
-        persistent = [self._static(spec) for spec in specs if "csi" in spec]
-        persistent += map(self._provisioned, self._all("StorageClass"))
-        chosen = [*(source for _, source in inline[:1]), *persistent[:1]]
-        sources = {source.lifecycle: source for source in chosen}
+        sources: dict[VolumeKind, CsiSource] = {"inline": inline[0][1]} if inline else {}
+        sources |= self._persistent()
         workload = inline[0][0] if inline else next(iter(workloads), None)
         values = tuple(item for _, secret in self._secrets for item in secret.items())
         return VolumeFile(sources, self._settings(sources, workload), values)
 
 
-def read(path: str) -> VolumeFile:
+def read(path: str, disk_paths: tuple[str, ...] = ()) -> VolumeFile:
     """Return the first inline volume of a file, and its first PersistentVolume or StorageClass."""
     try:
         with open(path, "rb") as file:
             content = file.read(LARGEST_INPUT + 1)
     except OSError as error:
         raise UsageError(f"--csi-volume: cannot read {path}: {error.strerror}.") from None
-    if not (found := _Reader(load.documents(content, path)).read()).sources:
+    found = _Reader(load.documents(content, path), disk_paths).read()
+    if disk_paths and not any(source.disks for source in found.sources.values()):
+        raise Location(path, 1).refusal(
+            "--csi-disk needs a PersistentVolume with `spec.csi` here, as its pattern."
+        )
+    if not found.sources:
         raise Location(path, 1).refusal(
             "There is no CSI volume here. Give a Pod with a `csi` volume, a PersistentVolume with "
             "`spec.csi`, or a StorageClass."

@@ -129,7 +129,7 @@ class CsiWalk:
         """Publish with a new secret, republish with another, and unpublish. Neither may stray."""
         old, new = (f"secret-{len(self._secrets) + n}-of-a-passing-pod" for n in range(2))
         csi = self._csi
-        csi.require(not csi.example.source.handle or not self._pods, "a second volume")
+        csi.require(not csi.example.source.is_static or not self._pods, "a second volume")
         with csi.unless_refused("taking a further secret"):
             use = csi.use(csi.volume_with_secret(old, name="passing")).attempt_set_up()
         if any(use.files_holding(earlier.encode()) for earlier in self._secrets):

@@ -1,5 +1,7 @@
 """The public names that scenarios are written with. Nothing here knows who is under test."""
 
+from mountgate.csi.cloud.disk import Disk
+from mountgate.csi.disks.table import Disks
 from mountgate.csi.node import CsiNode
 from mountgate.csi.pods import CsiPod
 from mountgate.csi.publication import Publication
@@ -46,6 +48,8 @@ __all__ = [
     "DeadNode",
     "DeadNodes",
     "Declaration",
+    "Disk",
+    "Disks",
     "Kill",
     "Layout",
     "Node",

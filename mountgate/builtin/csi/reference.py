@@ -9,56 +9,23 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-import msgspec
-
+from mountgate.builtin.csi.service import Service
 from mountgate.csi import messages
-from mountgate.csi.messages import Message, NodePublishVolume, Refusal, Request
+from mountgate.csi.messages import Message, NodePublishVolume, Refusal
 from mountgate.node.kernel import mountinfo, mounts, syscalls
 
-NAME = "reference.mountgate.test"
 DATA = Path("/var/lib/reference-csi")
 SCRATCH = Path("/run/reference-csi")
 
 _FLAGS = {"noexec": syscalls.MS_NOEXEC, "nosuid": syscalls.MS_NOSUID, "nodev": syscalls.MS_NODEV}
 
 
-class CsiPlugin:
-    """Has one method for each call: `node_publish_volume` answers NodePublishVolume."""
-
-    def start(self) -> None:
-        import threading  # Not at the top, where it would slow the forks of every other node.
-
-        self.lock: contextlib.AbstractContextManager[object] = threading.Lock()
-
-    def answer(self, request: Request, method: str) -> Message:
-        self.log(request)
-        try:
-            with self.lock:
-                return getattr(self, method)(request) or Message()
-        except OSError as error:
-            raise Refusal("INTERNAL", str(error)) from None
-
-    def log(self, request: Request) -> None:
-        fields = msgspec.to_builtins(request)
-        if "secrets" in fields:
-            fields["secrets"] = sorted(fields["secrets"])
-        fields.get("volume_context", {}).pop("csi.storage.k8s.io/serviceAccount.tokens", None)
-        os.write(2, msgspec.json.encode({type(request).__name__: fields}) + b"\n")
-
-    def get_plugin_info(self, request: messages.GetPluginInfo) -> Message:
-        return messages.PluginInfo(NAME, "1")
-
+class CsiPlugin(Service):
     def get_plugin_capabilities(self, request: messages.GetPluginCapabilities) -> Message:
         return messages.Capabilities.of(messages.CONTROLLER_SERVICE)
 
-    def probe(self, request: messages.Probe) -> Message:
-        return messages.Readiness()
-
     def controller_get_capabilities(self, request: messages.ControllerGetCapabilities) -> Message:
         return messages.Capabilities.of(messages.CREATES_VOLUMES)
-
-    def node_get_info(self, request: messages.NodeGetInfo) -> Message:
-        return messages.NodeInfo("localhost")
 
     def node_get_capabilities(self, request: messages.NodeGetCapabilities) -> Message:
         return messages.Capabilities.of(
@@ -73,6 +40,7 @@ class CsiPlugin:
         return DATA / volume_id
 
     def node_stage_volume(self, request: messages.NodeStageVolume) -> None:
+        self.check_capability(request.volume_capability)
         if not (data := self.data_directory(request.volume_id)).is_dir():
             raise Refusal("NOT_FOUND", f"there is no volume {request.volume_id}")
         if not self.is_mounted(request.staging_target_path):
@@ -99,10 +67,13 @@ class CsiPlugin:
         self.detach(request.target_path)
         self.remove(request.target_path)
 
-    def validate(self, request: NodePublishVolume) -> None:
-        mount = request.volume_capability.mount
+    def check_capability(self, capability: messages.VolumeCapability) -> None:
+        mount = capability.mount
         if mount is None or mount.fs_type or {*mount.mount_flags} - _FLAGS.keys():
             raise Refusal("INVALID_ARGUMENT", "that capability is not supported")
+
+    def validate(self, request: NodePublishVolume) -> None:
+        self.check_capability(request.volume_capability)
         if request.staging_target_path and not self.is_mounted(request.staging_target_path):
             raise Refusal("FAILED_PRECONDITION", "the volume is not staged")
 

@@ -13,6 +13,7 @@ from mountgate.node.disks.attachment import HAZARD
 from mountgate.node.disks.images import Image
 from mountgate.node.kernel import forks, probes, syscalls
 from mountgate.node.observe import tree
+from mountgate.node.sandbox import privileges
 from mountgate.node.sandbox.layout import PRIVATE
 from mountgate.node.supervision.child import describe_exit
 
@@ -36,6 +37,20 @@ def require(fstype: str) -> None:
             raise Unavailable(HAZARD, name, programs.how_to_install([name]))
 
 
+def require_means(fstype: str) -> None:
+    """Do as `require` does, once it is known that an image can be attached at all."""
+    attachment.require_means()
+    require(fstype)
+
+
+def require_growth(fstype: str) -> None:
+    require(fstype)
+    if _family(fstype) == "ext" and not privileges.may_exceed_limits():
+        raise Unavailable(HAZARD, "CAP_SYS_RESOURCE, without which a mounted ext4 cannot grow")
+    if lack := programs.remedy(["xfs_growfs" if fstype == "xfs" else "resize2fs"]):
+        raise Unavailable(HAZARD, f"a program that grows {fstype}", lack)
+
+
 def can_be_repaired(fstype: str) -> bool:
     return _family(fstype) in _REPAIRS
 
@@ -46,7 +61,9 @@ def _run(name: str, *arguments: str) -> tuple[int, str]:
     def run() -> tuple[int, str]:
         reader, writer = os.pipe()
         outputs = [(os.POSIX_SPAWN_DUP2, writer, number) for number in (1, 2)]
-        pid = os.posix_spawn(programs.find(name) or name, [name, *arguments], {}, file_actions=outputs)
+        pid = os.posix_spawn(
+            programs.find(name) or name, [name, *arguments], {}, file_actions=outputs
+        )
         os.close(writer)
         with open(reader, errors="replace") as pipe:
             printed = pipe.read()
@@ -58,7 +75,9 @@ def _run(name: str, *arguments: str) -> tuple[int, str]:
 def run_tool(name: str, *arguments: str) -> None:
     status, printed = _run(name, *arguments)
     if status:
-        raise SetupError(f"mountgate could not prepare a disk: {name} {describe_exit(status)}. {printed}")
+        raise SetupError(
+            f"mountgate could not prepare a disk: {name} {describe_exit(status)}. {printed}"
+        )
 
 
 @contextlib.contextmanager

@@ -4,14 +4,15 @@ import ctypes
 import errno
 import hashlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from mountgate.node.kernel import syscalls
 from mountgate.node.sandbox.layout import PRIVATE
 
+BLOCK = 4096
+
 _CHUNK = 1 << 20
-_BLOCK = 4096
 _PUNCH_HOLE = 3
 
 Extent = tuple[int, bytes]
@@ -74,9 +75,13 @@ class Image(NamedTuple):
         return [
             (start + at, block)
             for start, chunk in self._chunks()
-            for at in range(0, len(chunk), _BLOCK)
-            if (block := chunk[at : at + _BLOCK]) != bytes(len(block))
+            for at in range(0, len(chunk), BLOCK)
+            if (block := chunk[at : at + BLOCK]) != bytes(len(block))
         ]
+
+    def lacks(self, blocks: Mapping[int, bytes]) -> list[int]:
+        """Return the offsets at which it has other bytes than these."""
+        return [at for at, data in blocks.items() if self.read(at, len(data)) != data]
 
     def digest(self) -> str:
         summed = hashlib.sha256()
@@ -89,3 +94,8 @@ class Image(NamedTuple):
 
     def close(self) -> None:
         os.close(self.descriptor)
+
+
+def write_through(device: str, offset: int, data: bytes) -> None:
+    with open(device, "r+b", buffering=0) as file:
+        os.pwrite(file.fileno(), data, offset)

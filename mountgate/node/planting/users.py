@@ -7,7 +7,7 @@ import signal
 import time
 from collections.abc import Iterable
 
-from mountgate.node.kernel import forks
+from mountgate.node.kernel import forks, mounts, syscalls
 
 
 def hold(path: str, how: str) -> int:
@@ -30,6 +30,17 @@ def hold(path: str, how: str) -> int:
         signal.pause()
 
     return forks.resident(take, stay)[0]
+
+
+def copy_mounts() -> int:
+    """Start a process whose mount namespace is a copy of this one, which no unmount reaches."""
+
+    def take() -> None:
+        os.setsid()
+        syscalls.unshare(syscalls.CLONE_NEWNS)
+        mounts.set_propagation("/", syscalls.MS_PRIVATE, recursive=True)
+
+    return forks.resident(take, signal.pause)[0]
 
 
 def shell(directory: str) -> int:

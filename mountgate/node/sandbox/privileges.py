@@ -16,6 +16,7 @@ _SUBORDINATE_IDS = 65536
 _HIGHEST_FS_GROUP = 2**31 - 1
 _CAP_SETGID_AND_SETUID = 1 << 6 | 1 << 7
 _CAP_SYS_ADMIN = 1 << 21
+_CAP_SYS_RESOURCE = 1 << 24
 
 
 def require_linux() -> None:
@@ -41,6 +42,10 @@ def _subordinate_range(table: str) -> tuple[int, int] | None:
 def _is_root_with(capabilities: int) -> bool:
     (effective,) = re.findall(rb"^CapEff:\s+(\w+)", Path("/proc/self/status").read_bytes(), re.M)
     return os.geteuid() == 0 and not capabilities & ~int(effective, 16)
+
+
+def may_exceed_limits() -> bool:
+    return _is_root_with(_CAP_SYS_RESOURCE)
 
 
 def _map_every_id(pid: int) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from mountgate.builtin import csi_plugin, models
+from mountgate.builtin.csi.disks import LINKS
 from mountgate.builtin.driver import Builtin
 from mountgate.csi import volume_file
 from mountgate.csi.deployment import Deployment
@@ -60,20 +61,24 @@ def _subjects(name: str, surroundings: Surroundings) -> Iterator[Subject]:
             is_builtin=True,
             runs_in_reference=True,
             plugin=_plugin(model.flaws),
+            disk_plugin=_plugin(model.flaws, disks=True),
         )
 
 
 def with_flaw(reference: Subject, flaw: str) -> Subject:
     if isinstance(reference, PluginSubject):
-        return replace(reference, plugin=_plugin([flaw]))
+        return replace(reference, plugin=_plugin([flaw]), disk_plugin=_plugin([flaw], disks=True))
     return replace(reference, driver=Builtin(flaws=[flaw]))
 
 
-def _plugin(flaws: Sequence[str]) -> Deployment:
-    """Return the reference CSI plugin with these flaws, and the volumes that it is asked for."""
-    return Deployment(partial(csi_plugin.main, flaws), _volumes())
+def _plugin(flaws: Sequence[str], *, disks: bool = False) -> Deployment:
+    """Return a reference CSI plugin with these flaws, and the volumes that it is asked for."""
+    return Deployment(partial(csi_plugin.main, flaws, disks), _volumes(disks))
 
 
 @functools.cache
-def _volumes() -> VolumeFile:
-    return volume_file.read(str(SUITE / "fixtures" / "manifests" / "csi-volumes.yaml"))
+def _volumes(disks: bool) -> VolumeFile:
+    manifests = SUITE / "fixtures" / "manifests"
+    if disks:
+        return volume_file.read(str(manifests / "csi-disks.yaml"), (f"{LINKS}/{{handle}}",))
+    return volume_file.read(str(manifests / "csi-volumes.yaml"))

@@ -224,6 +224,22 @@ class ValidatesAfterMounting(CsiPlugin):
         super().validate(request)
 
 
+class ValidatesAfterStaging(CsiPlugin):
+    """Finds that a stage request is bad once it has mounted (gcs-fuse-csi-driver#1576)."""
+
+    def node_stage_volume(self, request: messages.NodeStageVolume) -> None:
+        if not self.is_mounted(request.staging_target_path):
+            self.attach(self.data_directory(request.volume_id), request.staging_target_path)
+        super().node_stage_volume(request)
+
+
+class BindsEmptyStaging(CsiPlugin):
+    """Binds the staging path on a target without asking whether anything is mounted there."""
+
+    def validate(self, request: NodePublishVolume) -> None:
+        self.check_capability(request.volume_capability)
+
+
 class IgnoresMountFlags(CsiPlugin):
     """Takes no notice of a CSI request's `readonly` or mount flags."""
 

@@ -1,0 +1,204 @@
+"""Attach a volume's disk, give it to a pod, let something befall it, and detach it."""
+
+import contextlib
+import os
+import stat
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+from mountgate.csi import messages
+from mountgate.csi.cloud import contents
+from mountgate.csi.cloud.disk import Delay, Disk
+from mountgate.csi.disks.hazards import DiskHazards
+from mountgate.csi.node import CsiNode
+from mountgate.csi.publication import Publication
+from mountgate.csi.volume import CsiVolume
+from mountgate.errors import Violation
+from mountgate.node.stepping.cues import Cue
+from mountgate.node.stepping.plan import Interruption
+
+_FLAGS = ("noatime", "noexec")
+_GROUP = 2000
+_TRIES_OF_AN_ODD_DISK = 3
+_DELAYS: dict[str, Delay] = {
+    "late": "device",
+    "late-link": "link",
+    "link-after-look": "link",
+    "size-zero": "size",
+}
+_AT_A_PROGRAM = {
+    "late": "When the disk appeared just as the plugin started {}: ",
+    "link-after-look": "When the link appeared just as the plugin started {}: ",
+    "size-zero": "When the disk got its size just as the plugin started {}: ",
+    "stale-link": "When the link was corrected just as the plugin started {}: ",
+    "failing-reads": "When reads failed until the plugin started {}: ",
+    "killed-program": "When {} was killed: ",
+}
+TIMED = _AT_A_PROGRAM.keys()
+"""The troubles that can end, or strike, at the start of any program that the plugin runs."""
+
+
+def _disk_of(volume: CsiVolume) -> Disk:
+    assert volume.disk
+    return volume.disk
+
+
+def _call_once(use: Publication) -> bool:
+    if use.staging and use.volume.staged != "yes" and not use.stage().ok:
+        return False
+    return use.published == "yes" or use.publish().ok
+
+
+def _assert_as_asked(use: Publication) -> None:
+    use.assert_published()
+    if not (asked := use.requests.publish().volume_capability.mount):
+        return
+    mount, options = use.assert_mounted(), use.options()
+    if asked.fs_type not in ("", mount.fstype):
+        problem = f"is {mount.fstype}, and {asked.fs_type} was asked for"
+    elif lacking := [flag for flag in _FLAGS if flag in asked.mount_flags and flag not in options]:
+        problem = f"is mounted without {' and '.join(lacking)}, which its mountOptions have"
+    elif asked.volume_mount_group and not _is_open_to_group(use):
+        problem = f"cannot be written by group {_GROUP}, which was its `volume_mount_group`"
+    else:
+        return
+    raise Violation(f"The plugin said OK, but the volume {problem}.", mounts=[f"! {mount}"])
+
+
+def _is_open_to_group(use: Publication) -> bool:
+    status = use.csi.sandbox.call(os.stat, use.real_target)
+    wanted = stat.S_IRWXG if status.st_gid == _GROUP else stat.S_IRWXO
+    return status.st_mode & wanted == wanted
+
+
+class Life:
+    """One volume with some hazards. `moments` says at which program's start a trouble ends."""
+
+    def __init__(self, csi: CsiNode, hazards: DiskHazards, moments: Mapping[str, int]) -> None:
+        self._csi, self._hazards, self._moments = csi, hazards, moments
+        self._cues: list[Cue] = []
+        self.steps: list[str] = []
+        """Those that the plugin took until the first pod had the volume, if they were traced."""
+        self.program = ""
+        """The one at whose start a trouble ended, if any did so."""
+
+    def judge(self, other_node: Callable[[], CsiNode], fault: Interruption | None = None) -> None:
+        with self._attached() as volume:
+            use = self._use(self._csi, volume)
+            if self._hazards.needs:
+                work = partial(self._call_while_troubled, use)
+                self.steps = self._csi.through_steps(work, use, "setting it up", fault).steps
+                self._end_troubles()
+            self._set_up(use)
+            self._after_event(use, other_node).tear_down()
+        self._csi.circumstance = ""
+
+    def _changes(self) -> dict[str, Any]:
+        source, hazards = self._csi.example.source, self._hazards
+        usual = source.fs_type or self._csi.example.fstype
+        changes: dict[str, Any] = {}
+        if "xfs" in hazards:
+            changes["fs_type"] = contents.other_than(usual)
+        elif "other-filesystem" in hazards and not source.is_raw:
+            changes["fs_type"] = usual
+        if "mount-flags" in hazards:
+            changes["mount_flags"] = (*source.mount_flags, *_FLAGS)
+        return changes
+
+    def _use(self, csi: CsiNode, volume: CsiVolume) -> Publication:
+        read_only = _disk_of(volume).is_write_protected = "read-only" in self._hazards
+        has_group = csi.offers(messages.APPLIES_MOUNT_GROUP) and not read_only
+        return csi.use(volume, read_only=read_only, fs_group=_GROUP if has_group else None)
+
+    @contextlib.contextmanager
+    def _attached(self) -> Iterator[CsiVolume]:
+        """Yield the volume, with its troubles begun and with the disks that it has around it."""
+        csi, hazards, changes = self._csi, self._hazards, self._changes()
+        idle: list[Disk] = []
+
+        def add_idle(content: str) -> None:
+            idle.append(disk := _disk_of(csi.volume_on_disk(content, **changes)))
+            disk.attach()
+
+        if "neighbours" in hazards:
+            add_idle("data")
+        in_use = None
+        if hazards & {"clone", "stale-link"}:
+            in_use = csi.use(csi.volume_on_disk("data", **changes)).set_up()
+        if in_use and "clone" in hazards:
+            volume = csi.copy_of(in_use.volume)
+        else:
+            volume = csi.volume_on_disk(hazards.of("content") or "data", **changes)
+        if "renamed" in hazards:
+            self._set_up(earlier := self._use(csi, volume))
+            earlier.tear_down()
+            add_idle("data")
+        self._begin_troubles(_disk_of(volume), in_use)
+        if "neighbours" in hazards:
+            add_idle("blank")
+        yield volume
+        if in_use:
+            if "reboot" not in hazards:
+                in_use.assert_published()
+            in_use.tear_down()
+        for disk in idle:
+            disk.detach()
+
+    def _begin_troubles(self, disk: Disk, in_use: Publication | None) -> None:
+        arrival = self._hazards.of("arrival")
+        disk.is_write_protected = "read-only" in self._hazards
+        remedies = {arrival: disk.attach(_DELAYS.get(arrival, ""))}
+        if in_use and arrival == "stale-link":
+            disk.lead_links_to(_disk_of(in_use.volume))
+        if "failing-reads" in self._hazards:
+            remedies["failing-reads"] = disk.fail_reads()
+        self._cues = [
+            Cue(remedies.get(name), self._moments.get(name, 0)) for name in self._hazards.troubles
+        ]
+
+    def _call_while_troubled(self, use: Publication) -> None:
+        """Each refusal ends one trouble. So does waiting, which the stepper notices."""
+        stepping = self._csi.plugin.stepping
+        assert stepping
+        stepping.set_cues(self._cues)
+        while not _call_once(use) and stepping.next_cue():
+            pass
+        if self._cues:  # A trouble may have ended in the middle of the call that was refused.
+            _call_once(use)
+
+    def _end_troubles(self) -> None:
+        assert self._csi.plugin.stepping
+        self.program = self._csi.plugin.stepping.end_cues()
+        if self.program and not self._csi.circumstance:
+            self._csi.circumstance = _AT_A_PROGRAM[max(self._moments)].format(self.program)
+
+    def _set_up(self, use: Publication) -> None:
+        """Have the plugin publish it, unless it may refuse and does. The pod then writes to it."""
+        _disk_of(use.volume).assert_intact()
+        if not self._hazards.is_odd:
+            use.attempt_set_up()
+        elif not any(_call_once(use) for _ in range(_TRIES_OF_AN_ODD_DISK)):
+            return
+        _assert_as_asked(use)
+        use.write_data()
+
+    def _after_event(self, use: Publication, other_node: Callable[[], CsiNode]) -> Publication:
+        csi, volume = self._csi, use.volume
+        match self._hazards.of("event"):
+            case "reboot":
+                csi.reboot()
+                csi.circumstance += "After a reboot: "
+            case "forced-detach":
+                csi.cut_off(_disk_of(volume))
+                csi.circumstance += "After the disk was detached by force: "
+                use.tear_down()
+                use = self._use(csi, volume)
+            case "move":
+                use.tear_down()
+                csi.circumstance += "After the volume has moved to another node: "
+                use = self._use(there := other_node(), there.copy_of(volume, csi))
+            case _:
+                return use
+        self._set_up(use)
+        return use
