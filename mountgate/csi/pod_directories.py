@@ -28,8 +28,10 @@ def prepare_raw(directory: str, record: str, volume_data: bytes) -> None:
 
 def map_raw(target: str, bind: str, link: str) -> None:
     """Give a pod the device that a plugin has published."""
-    unmap_raw(bind, link)
-    apply(op.BindMount(target, bind), op.MakeLink(link, target))
+    if not mountinfo.read().stack(bind):
+        apply(op.BindMount(target, bind))
+    if not os.path.lexists(link):
+        apply(op.MakeLink(link, target))
 
 
 def unmap_raw(bind: str, link: str) -> None:

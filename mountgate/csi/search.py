@@ -6,6 +6,7 @@ from typing import Any, ClassVar, get_args
 
 from mountgate.csi import starting
 from mountgate.csi.steps import Stepped
+from mountgate.csi.subject import PluginSubject
 from mountgate.csi.volume_file import LIFECYCLES
 from mountgate.csi.walk import CsiWalk, Mishap, Sequel
 from mountgate.errors import Unsupported
@@ -131,6 +132,11 @@ class CallSearch(Search):
     def __init__(self, profile: str, subject: Subject) -> None:
         super().__init__(profile, subject)
         self._lifecycles: list[str] = []
+
+    @classmethod
+    def suits(cls, subject: Subject) -> bool:
+        assert isinstance(subject, PluginSubject)
+        return [*subject.plugin.volumes.sources] != ["raw"]
 
     def prepare(self) -> None:
         for lifecycle in LIFECYCLES:

@@ -25,6 +25,9 @@ class PluginSubject(Subject):
     profiles: Sequence[str] | None = ("csi",)
     has_threads: bool = True
 
+    def has_volumes(self, kind: VolumeKind) -> bool:
+        return kind in self.serving(kind).plugin.volumes.sources
+
     def serving(self, kind: VolumeKind | None) -> Self:
         if self.disk_plugin and kind in ("disk", "raw"):
             return replace(self, plugin=self.disk_plugin)

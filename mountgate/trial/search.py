@@ -54,6 +54,11 @@ class Search:
         self.lacked: list[str] = []
         """The optional features that no case will need, since the subject lacks them."""
 
+    @classmethod
+    def suits(cls, subject: Subject) -> bool:
+        """Tell whether the user has given the subject what these cases need."""
+        return True
+
     def prepare(self) -> None:
         """Learn from the subject what it may be sent."""
 

@@ -59,7 +59,8 @@ def searches(subjects: dict[str, Subject], only: Sequence[str] = ()) -> list[Sea
     chosen: dict[tuple[type[Search], int], str] = {}
     for kind in (kind for profile in PROFILES.values() for kind in profile.searches):
         for name in (name for name in kind.profiles if name in (only or subjects)):
-            chosen.setdefault((kind, id(subjects[name])), name)
+            if kind.suits(subjects[name]):
+                chosen.setdefault((kind, id(subjects[name])), name)
     return [kind(name, subjects[name]) for (kind, _), name in chosen.items()]
 
 

@@ -27,16 +27,15 @@ _DELAYS: dict[str, Delay] = {
     "link-after-look": "link",
     "size-zero": "size",
 }
-_AT_A_PROGRAM = {
-    "late": "When the disk appeared just as the plugin started {}: ",
-    "link-after-look": "When the link appeared just as the plugin started {}: ",
-    "size-zero": "When the disk got its size just as the plugin started {}: ",
-    "stale-link": "When the link was corrected just as the plugin started {}: ",
-    "failing-reads": "When reads failed until the plugin started {}: ",
-    "killed-program": "When {} was killed: ",
+TIMED = {
+    "late": "When the disk appeared just as {program} {verb}ed: ",
+    "link-after-look": "When the link appeared just as {program} {verb}ed: ",
+    "size-zero": "When the disk got its size just as {program} {verb}ed: ",
+    "stale-link": "When the link led to another disk until {program} {verb}ed: ",
+    "failing-reads": "When reads of the disk failed until {program} {verb}ed: ",
+    "killed-program": "When {program} was killed: ",
 }
-TIMED = _AT_A_PROGRAM.keys()
-"""The troubles that can end, or strike, at the start of any program that the plugin runs."""
+"""The troubles that can end, or strike, as any program of the plugin's starts or ends."""
 
 
 def _disk_of(volume: CsiVolume) -> Disk:
@@ -73,22 +72,21 @@ def _is_open_to_group(use: Publication) -> bool:
 
 
 class Life:
-    """One volume with some hazards. `moments` says at which program's start a trouble ends."""
+    """One volume with some hazards. `moments` has the `Cue.moment` of at most one trouble."""
 
     def __init__(self, csi: CsiNode, hazards: DiskHazards, moments: Mapping[str, int]) -> None:
         self._csi, self._hazards, self._moments = csi, hazards, moments
         self._cues: list[Cue] = []
         self.steps: list[str] = []
         """Those that the plugin took until the first pod had the volume, if they were traced."""
-        self.program = ""
-        """The one at whose start a trouble ended, if any did so."""
+        self.has_met_moment = False
 
     def judge(self, other_node: Callable[[], CsiNode], fault: Interruption | None = None) -> None:
         with self._attached() as volume:
             use = self._use(self._csi, volume)
             if self._hazards.needs:
                 work = partial(self._call_while_troubled, use)
-                self.steps = self._csi.through_steps(work, use, "setting it up", fault).steps
+                self.steps = self._csi.through_steps(work, use, "stage and publish", fault).steps
                 self._end_troubles()
             self._set_up(use)
             self._after_event(use, other_node).tear_down()
@@ -169,9 +167,11 @@ class Life:
 
     def _end_troubles(self) -> None:
         assert self._csi.plugin.stepping
-        self.program = self._csi.plugin.stepping.end_cues()
-        if self.program and not self._csi.circumstance:
-            self._csi.circumstance = _AT_A_PROGRAM[max(self._moments)].format(self.program)
+        if met := self._csi.plugin.stepping.end_cues():
+            (trouble,), self.has_met_moment = self._moments, True
+            self._csi.circumstance = self._csi.circumstance or TIMED[trouble].format(
+                **met._asdict()
+            )
 
     def _set_up(self, use: Publication) -> None:
         """Have the plugin publish it, unless it may refuse and does. The pod then writes to it."""

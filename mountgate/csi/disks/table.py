@@ -13,7 +13,7 @@ from mountgate.node.stepping.plan import Fault, Interruption
 from mountgate.trial.table import Lack, Table
 from mountgate.trial.trial import Trial
 
-_MOST_PROGRAMS = 6
+_MOST_MOMENTS = 10
 _MOST_STEPS = 12
 _MOST_TROUBLED_STEPS = 3
 """A plugin may poll for a late disk once a second, and each step needs a disk of its own."""
@@ -71,8 +71,8 @@ def _live_through(hazards: DiskHazards, trial: Trial) -> None:
             live(moments, Interruption(fault, step))
     elif timed:
         for name in timed:
-            for program in range(1, _MOST_PROGRAMS + 1):
-                if not live({name: program}).program:
+            for moment in range(1, _MOST_MOMENTS + 1):
+                if not live({name: moment}).has_met_moment:
                     break
     else:
         live({})

@@ -1,4 +1,4 @@
-"""The system calls that change a file or a mount or run a program, and what one is about to do."""
+"""The system calls that change a file or a mount, or start or end a program, and what one does."""
 
 import os
 import socket
@@ -125,7 +125,8 @@ CALLS = [
     Call("fspick", 433, 433, "remount", [_at(0, 1)]),
     Call("fsconfig", 431, 431, "remount", [], When(1, values=[_FSCONFIG_CMD_RECONFIGURE])),
     Call("pivot_root", 155, 41, "pivot_root", [_path(0), _path(1)]),
-    Call("execve", 59, 221, "run", [_path(0)]),
+    Call("execve", 59, 221, "start", [_path(0)]),
+    Call("exit_group", 231, 94, "end", []),
 ]
 
 
@@ -156,6 +157,9 @@ class Decoder:
                     return None
             case "execve" if not os.path.exists(f"/proc/{thread}/root{paths[0]}"):
                 return None  # Its caller is going through $PATH.
+            case "exit_group":
+                with open(f"/proc/{thread}/comm", errors="replace") as name:
+                    paths = [name.read().strip()]
             case "open_tree_attr" if arguments[2] & _OPEN_TREE_CLONE or not arguments[3]:
                 return None
             case "unlinkat" if arguments[2] & _AT_REMOVEDIR:

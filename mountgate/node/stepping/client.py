@@ -11,7 +11,7 @@ from mountgate.node.sandbox.channel import Channel
 from mountgate.node.sandbox.client import Sandbox
 from mountgate.node.secrets.needles import Needles
 from mountgate.node.stepping import stepper
-from mountgate.node.stepping.cues import Cue
+from mountgate.node.stepping.cues import Cue, Moment
 from mountgate.node.stepping.plan import Plan, Trace
 from mountgate.node.stepping.stepper import Stepper
 from mountgate.node.supervision.child import wait_for
@@ -52,8 +52,8 @@ class Stepping:
         """Let the next cue come now, and tell whether there was one."""
         return self._call(Stepper.next_cue)
 
-    def end_cues(self) -> str:
-        """Let all that are left come now. Return the program at whose start one had come."""
+    def end_cues(self) -> Moment | None:
+        """Let all that are left come now. Return the moment at which one had come, if any."""
         return self._call(Stepper.end_cues)
 
     def look_for(self, needles: Needles) -> None:

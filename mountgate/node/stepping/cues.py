@@ -1,4 +1,4 @@
-"""Change something in the node just as the subject starts a program, or when it waits."""
+"""Change something in the node just as a program starts or ends, or when the subject waits."""
 
 import contextlib
 import os
@@ -9,16 +9,23 @@ from typing import NamedTuple
 
 from mountgate.node.stepping.hold import others_are_running
 
+VERBS = ("start", "end")
+"""Those of the held calls that change no file, and only give a cue its moment."""
 SECONDS_BETWEEN_LOOKS = 0.02
 _LOOKS_AT_REST = 15
-"""After so many looks in which nothing else in the node ran, the subject is taken to be waiting."""
+"""After so many looks in which nothing else in the node ran, the subject counts as waiting."""
 
 
 class Cue(NamedTuple):
     action: Callable[[], object] | None
-    """Runs in the node. With none, the program is killed instead, as by the OOM killer."""
-    program: int = 0
-    """Which of the programs that start from now on it comes before, from 1. 0 is none of them."""
+    """Runs in the node. With none, a program is killed as it starts, as by the OOM killer."""
+    moment: int = 0
+    """At which start or end of a program it comes, from 1. For a kill only starts count."""
+
+
+class Moment(NamedTuple):
+    program: str
+    verb: str
 
 
 class Cues:
@@ -26,9 +33,9 @@ class Cues:
 
     def __init__(self, cues: Sequence[Cue] = ()) -> None:
         self.pending = list(cues)
-        self.program = ""
-        """The one at whose start a cue came."""
-        self._starts = self._looks_at_rest = 0
+        self.met: Moment | None = None
+        """When a cue came, if it came at its moment."""
+        self._moments = self._looks_at_rest = 0
         self._last_look = time.monotonic()
 
     def advance(self) -> bool:
@@ -36,15 +43,16 @@ class Cues:
         if not self.pending:
             return False
         action = self.pending.pop(0).action
-        self._starts = self._looks_at_rest = 0
+        self._moments = self._looks_at_rest = 0
         if action:
             action()
         return True
 
-    def before_start(self, thread: int, program: str) -> None:
-        self._starts += 1
-        if self.pending and (cue := self.pending[0]).program == self._starts:
-            self.program = os.path.basename(program)
+    def before(self, moment: Moment, thread: int) -> None:
+        cue = self.pending[0]
+        self._moments += bool(cue.action) or moment.verb == "start"
+        if 0 < cue.moment == self._moments:
+            self.met = moment
             self.advance()
             if not cue.action:
                 with contextlib.suppress(ProcessLookupError):

@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import fcntl
 import os
+import signal
 import struct
 from typing import NamedTuple
 
@@ -100,13 +101,14 @@ def is_available() -> bool:
     """Tell whether calls can be held and let go here. Distributions backport, so this tries."""
 
     def try_answering() -> None:
-        """Say how it went by exiting, since a write would be held."""
+        """Say how it went by the signal that it dies of, since a write or an exit would be held."""
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
         with contextlib.suppress(OSError):
             # The kernel checks the flags of an answer before it finds that nobody waits for one.
             Held(install(), 0, 0, 0, []).answer()
-            os._exit(0)
-        os._exit(1)
+            signal.raise_signal(signal.SIGTERM)
+        signal.raise_signal(signal.SIGKILL)
 
     if os.uname().machine not in _SECCOMP_CALLS:
         return False
-    return forks.in_child(lambda: os.waitpid(forks.fork(try_answering), 0)[1] == 0)
+    return forks.in_child(lambda: os.waitpid(forks.fork(try_answering), 0)[1] == signal.SIGTERM)

@@ -103,10 +103,10 @@ class Stepper:
     def next_cue(self) -> bool:
         return self.cues.advance()
 
-    def end_cues(self) -> str:
+    def end_cues(self) -> cues.Moment | None:
         while self.cues.advance():
             pass
-        return self.cues.program
+        return self.cues.met
 
     def look_for(self, needles: Needles) -> None:
         self.disks.look_for(needles)
@@ -118,12 +118,13 @@ class Stepper:
     def handle(self, held: Held) -> None:
         call, change = self._calls[held.number], None
         self.disks.before(call, held.thread, held.arguments)
-        if self.cues.pending if call.verb == "run" else self._walk:
+        if self.cues.pending if call.verb in cues.VERBS else self._walk:
             # The kernel will refuse such arguments too.
             with contextlib.suppress(OSError, OverflowError, struct.error):
                 change = self._decoder.change_of(call, held.thread, held.arguments)
-        if change and change.verb == "run":
-            self.cues.before_start(held.thread, change.paths[0])
+        if change and change.verb in cues.VERBS:
+            program = posixpath.basename(change.paths[0])
+            self.cues.before(cues.Moment(program, change.verb), held.thread)
             held.answer()
         elif self._walk and change:
             self._walk.handle(held, change)
