@@ -130,11 +130,10 @@ def test_released_disk_cannot_be_opened_through_its_old_file(sandbox):
 def test_partition_comes_and_goes_with_its_disk(sandbox, neighbour):
     loop = sandbox.call(inside.attach_disk, "sdb", partitions=True)
     sandbox.call(os.dup, loop.descriptor)
-    assert not sandbox.call(inside.shell, "addpart /dev/sdb 1 64 64")
+    sandbox.call(loop.add_partition, 32768, 32768)
     listed = (loop.in_sysfs / f"loop{loop.number}p1/dev").read_text()
     partition = os.makedev(*map(int, listed.split(":")))
 
-    sandbox.call(loop.allow_partitions)
     assert can_open(sandbox, partition)
     assert not can_open(neighbour, partition)
 

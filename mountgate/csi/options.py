@@ -9,7 +9,7 @@ from mountgate.csi.subject import OWN_ROOT, PluginSubject
 from mountgate.csi.volume_file import VolumeFile
 from mountgate.errors import SetupError, UsageError
 from mountgate.options import option, repeatable
-from mountgate.trial.subject import GuestNeeds, Reference, Subject, SubjectOptions
+from mountgate.trial.subject import Appetite, GuestNeeds, Reference, Subject, SubjectOptions
 from mountgate.trial.surroundings import Surroundings
 
 
@@ -44,7 +44,11 @@ class CsiOptions(SubjectOptions):
         variables = (*surroundings.env, f"CSI_ENDPOINT={deployment.ENDPOINT}")
         plugin = Deployment(replace(surroundings, env=variables).command(line), file)
         driver = reference(own_root=OWN_ROOT)
-        return [PluginSubject("--csi-cmd", line, driver, surroundings, plugin=plugin)]
+        # With disks, much of the time goes into waiting for the kernel and for late devices.
+        appetite = Appetite(workers_per_core=2 if self.csi_disk else 1)
+        return [
+            PluginSubject("--csi-cmd", line, driver, surroundings, appetite=appetite, plugin=plugin)
+        ]
 
     def secrets(self) -> Sequence[tuple[str, bytes]]:
         return self._volumes().secrets if self.csi_volume else ()

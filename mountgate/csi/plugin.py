@@ -14,7 +14,7 @@ from mountgate.csi.deployment import Deployment
 from mountgate.csi.messages import Answer, Message, Request
 from mountgate.csi.subject import PluginSubject
 from mountgate.errors import Crash, SetupError, SubjectFailure, Timeout, Unavailable, Violation
-from mountgate.node.disks import filesystems
+from mountgate.node.disks import filesystems, loops
 from mountgate.node.planting.roots import RootPlan
 from mountgate.node.sandbox.process import Command
 from mountgate.node.secrets.needles import Sieve
@@ -165,6 +165,9 @@ class Plugin:
         return self.printed.text()
 
     def close(self) -> None:
+        if any(source.disks for source in self.volumes.sources.values()):
+            with contextlib.suppress(SubjectFailure, SetupError, OSError):
+                self._sandbox.call(loops.make_all_writable)
         self.printed.close()
         if self.stepping:
             self.stepping.close()

@@ -32,7 +32,7 @@ def _with_files(
     filesystems.require(fstype)
     files = {f"table-{n}.db": f"Row {n} of volume {handle}.\n".encode() * 300 for n in (1, 2)}
     image = filesystems.make(size, fstype, files, offset=offset, dirty=dirty)
-    return image, Holdings(files, fstype, offset)
+    return image, Holdings(files, fstype, (offset, size - offset) if offset else None)
 
 
 def _partitioned(size: int, fstype: str, handle: str) -> tuple[Image, Holdings]:
@@ -104,7 +104,7 @@ def make(
     content = "raw-data" if raw and content == "data" else content
     image, held = _planted(content, size_for(fstype, capacity), fstype, handle)
     if raw:
-        held = Holdings(blocks=dict(image.extents()))
+        held = Holdings(partition=held.partition, blocks=dict(image.extents()))
     if held.files or held.blocks:
         held.signature = filesystems.signature(image)
     return image, held

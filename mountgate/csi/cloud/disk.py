@@ -30,8 +30,8 @@ class Holdings:
 
     files: dict[str, bytes] = field(default_factory=dict)
     fstype: str = ""
-    offset: int = 0
-    """Where their filesystem starts."""
+    partition: tuple[int, int] | None = None
+    """The start and the size of the one that has their filesystem, if they are in one."""
     blocks: dict[int, bytes] = field(default_factory=dict)
     """Bytes that are in no file, by their offset."""
     signature: str = ""
@@ -96,6 +96,8 @@ class Disk:
         )
         slot = self.slot = self._free_slot()
         loop = self._attached.loop
+        if self.holdings.partition:
+            self._call(loop.add_partition, *self.holdings.partition)
         if delay == "device":
             return partial(udev.announce, loop, slot, self._links)
         self._call(udev.announce, loop, slot, [] if delay == "link" else self._links)
@@ -200,7 +202,8 @@ class Disk:
         held, call = self.holdings, self._call
         gone = [f"the bytes at offset {at}" for at in call(self.image.lacks, held.blocks)[:3]]
         if held.files:
-            gone += call(filesystems.lost, self.image, held.fstype, held.files, held.offset)
+            offset = held.partition[0] if held.partition else 0
+            gone += call(filesystems.lost, self.image, held.fstype, held.files, offset)
         if gone:
             assert self.slot
             now = call(filesystems.signature, self.image)

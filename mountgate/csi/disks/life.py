@@ -169,9 +169,8 @@ class Life:
         assert self._csi.plugin.stepping
         if met := self._csi.plugin.stepping.end_cues():
             (trouble,), self.has_met_moment = self._moments, True
-            self._csi.circumstance = self._csi.circumstance or TIMED[trouble].format(
-                **met._asdict()
-            )
+            when = TIMED[trouble].format(**met._asdict())
+            self._csi.circumstance = self._csi.circumstance or when
 
     def _set_up(self, use: Publication) -> None:
         """Have the plugin publish it, unless it may refuse and does. The pod then writes to it."""

@@ -1,6 +1,7 @@
 """Loop devices. Each belongs to the whole host, so none may outlast its node."""
 
 import contextlib
+import ctypes
 import errno
 import fcntl
 import os
@@ -17,6 +18,7 @@ from mountgate.node.sandbox.layout import PRIVATE
 _CONTROL = os.makedev(10, 237)
 _SET_STATUS, _GET_STATUS, _CONFIGURE, _GET_FREE = 0x4C04, 0x4C05, 0x4C0A, 0x4C82
 _SET_READ_ONLY, _DROP_BUFFERS = 0x125D, 0x1261
+_CHANGE_PARTITIONS, _ADD = 0x1269, 1
 _READ_ONLY, _AUTOCLEAR, _SCAN_PARTITIONS = 1, 4, 8
 _CONFIG = struct.Struct("I4x24xQQ12xI240x")
 """The file, the offset, the size and the flags."""
@@ -25,6 +27,7 @@ _NOT_IN_KERNEL = (errno.ENODEV, errno.ENXIO, errno.EINVAL, errno.ENOTTY)
 """There is no loop driver, or it lacks LOOP_CONFIGURE, which came with Linux 5.8."""
 _ATTEMPTS, _PAUSE_SECONDS = 1000, 0.002
 
+_held: set["Loop"] = set()
 _partitions: dict[int, set[int]] = {}
 """Those that the node may open, by the number of their loop device."""
 
@@ -64,11 +67,15 @@ class Loop(NamedTuple):
             return error.errno == errno.EBUSY
         return False
 
-    def allow_partitions(self) -> None:
-        """Let the node open the partitions that it has now, and no former ones.
+    def add_partition(self, start: int, size: int) -> None:
+        """Some kernels cannot read a partition table, so they are told. Call this in the init."""
+        if not _partitions[self.number]:
+            first = ctypes.create_string_buffer(struct.pack("qqi132x", start, size, 1))
+            order = struct.pack("iiiP", _ADD, 0, len(first), ctypes.addressof(first))
+            fcntl.ioctl(self.descriptor, _CHANGE_PARTITIONS, order)
+            self._allow_partitions()
 
-        Call this in the init, if they have changed since `attach`.
-        """
+    def _allow_partitions(self) -> None:
         self._set_partitions({*map(device_of, self.in_sysfs.glob(f"loop{self.number}p*"))})
 
     def _set_partitions(self, devices: set[int]) -> None:
@@ -81,6 +88,7 @@ class Loop(NamedTuple):
     def release(self) -> None:
         """Let the kernel take it back, once nothing else has it open. Call this in the init."""
         _make_writable(self.descriptor)
+        _held.discard(self)
         self._set_partitions(set())
         device_guard.forbid(self.device)
         os.close(self.descriptor)
@@ -115,9 +123,16 @@ def _configure(number: int, config: bytes) -> Loop:
         on_failure.callback(os.close, descriptor := _open(stat.S_IFBLK, device))
         fcntl.ioctl(descriptor, _CONFIGURE, config)
         _make_writable(descriptor)
-        (loop := Loop(number, device, descriptor)).allow_partitions()
+        (loop := Loop(number, device, descriptor))._allow_partitions()
         on_failure.pop_all()
+    _held.add(loop)
     return loop
+
+
+def make_all_writable() -> None:
+    """Call this in the init before the node ends, for the devices that it has not released."""
+    for loop in _held:
+        _make_writable(loop.descriptor)
 
 
 def _configure_free_one(config: bytes, hazard: str) -> Loop:
