@@ -16,6 +16,7 @@ from mountgate.commands.explore.report import ExploreReport
 from mountgate.commands.replay.acceptance import ReplayBaseline
 from mountgate.commands.replay.findings import ReplayReport
 from mountgate.csi import volume_file
+from mountgate.csi.disks.hazards import ODD, DiskHazards
 from mountgate.plugin import launch
 from mountgate.pods import manifests
 from mountgate.run.profiles import PROFILES
@@ -33,6 +34,7 @@ REFERENCE = TOP / "docs" / "reference"
 DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 _TABLES = {
     "teardown": "A teardown copes with each pair of [hazards](hazards.md#dead-nodes).",
+    "csi": "No data is lost and each OK is true, with each pair of [hazards](hazards.md#disks).",
     "writer": "Every state of an update is sound, with each pair of [hazards](hazards.md#updates).",
 }
 
@@ -58,7 +60,8 @@ def _row(name: str, variants: list[Declaration]) -> str:
     is_table = len({variant.claim for variant in variants}) > 1
     claim = _TABLES[first.profile] if is_table else first.claim
     claim += f" Needs `{first.feature}`." if first.feature else ""
-    claim += f" *1.34.3: {first.evidence}*" if first.evidence and not is_table else ""
+    if first.evidence and not is_table:
+        claim += f" *{'' if first.profile == 'csi' else '1.34.3: '}{first.evidence}*"
     cells = [
         f"`{name}`",
         f"the {len(variants)} rows of a table"
@@ -154,6 +157,13 @@ def _hazards() -> str:
         "With none, it changes the middle one of a secret's three keys, which are all at the top "
         "of the volume and have mode 0644.",
         *_dimensions(Update),
+        "",
+        "## Disks",
+        "",
+        f"A [disk](csi-disks.md#the-table-of-disks) has {len(DiskHazards.hazards)} possible "
+        "hazards. With none, it has a filesystem of the volume's type with two files, and is "
+        f"there when the plugin is first called. A plugin may refuse a disk with {_names(ODD)}.",
+        *_dimensions(DiskHazards),
     ]
     return "\n".join(lines) + "\n"
 

@@ -14,6 +14,7 @@ from mountgate.commands.matrix import qemu, vagrant
 from mountgate.csi import extra
 from mountgate.errors import SetupError, Unavailable
 from mountgate.kube.kubelet import host
+from mountgate.node.disks import filesystems
 from mountgate.node.kernel import probes
 from mountgate.node.planting import devices, fuse
 from mountgate.node.sandbox import device_guard, privileges
@@ -42,6 +43,11 @@ def _volumes(sandbox: Sandbox, what: str, mount: Callable[[str], object]) -> Abi
     return Ability(what, True)
 
 
+def _try_disks(_: str) -> None:
+    for fstype in ("ext4", "xfs"):
+        filesystems.require_means(fstype)
+
+
 def _sandbox() -> list[Ability]:
     blueprint = Blueprint(modules=(devices.__name__, fuse.__name__))
     try:
@@ -54,6 +60,7 @@ def _sandbox() -> list[Ability]:
             volumes = [
                 _volumes(sandbox, "volumes on FUSE", partial(fuse.mount_dead, "probe")),
                 _volumes(sandbox, "volumes on a block device", devices.mount_ext4),
+                _volumes(sandbox, "disks for --csi-disk", _try_disks),
             ]
     except SetupError as error:
         return [Ability("check, reproduce", False, remedy=str(error))]

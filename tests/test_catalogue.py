@@ -1,0 +1,33 @@
+"""What a whole `selfcheck` would notice, but each of its two halves in tox.ini cannot."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from mountgate.builtin.flaws import FLAWS
+from mountgate.run.profiles import TABLES
+
+LIST_CATCHES = """
+import json
+from mountgate.plugin import launch
+print(json.dumps({scenario.id: scenario.catches for scenario in launch.catalogue()}))
+"""
+
+
+@pytest.fixture(scope="module")
+def catches():
+    """The catalogue is collected by pytest, so that is done in a process of its own."""
+    return json.loads(subprocess.check_output([sys.executable, "-c", LIST_CATCHES]))
+
+
+def test_each_flaw_is_named_by_a_scenario(catches):
+    assert {flaw for flaws in catches.values() for flaw in flaws} == FLAWS.keys()
+
+
+@pytest.mark.parametrize("prefix", TABLES)
+def test_each_hazards_own_flaw_is_named_by_a_row_of_its_table(catches, prefix):
+    named = {flaw for id, flaws in catches.items() if id.startswith(prefix) for flaw in flaws}
+
+    assert {hazard.flaw for hazard in TABLES[prefix].hazards.values()} <= named
