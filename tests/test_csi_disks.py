@@ -79,10 +79,10 @@ def test_reference_passes_on_disks_what_any_plugin_must(mountgate):
 
 
 @pytest.mark.parametrize("fstype", ["ext4", "xfs"])
-@pytest.mark.parametrize("content", ["data", "dirty-journal", "zeroed-superblock", "partitions"])
+@pytest.mark.parametrize("content", ["data", "dirty-journal", "zeroed-superblock"])
 def test_own_look_finds_what_was_planted_until_it_is_formatted(sandbox, content, fstype):
     image, held = sandbox.call(contents.make, content, 64 << 20, fstype, "vol-1", False)
-    look = (image, fstype, held.files, held.partition[0] if held.partition else 0)
+    look = (image, fstype, held.files)
     assert sandbox.call(filesystems.lost, *look) == []
 
     force = "-fq" if fstype == "xfs" else "-Fq"

@@ -29,7 +29,6 @@ def block_of(text: str) -> bytes:
 def _with_files(
     size: int, fstype: str, handle: str, *, offset: int = 0, dirty: bool = False
 ) -> tuple[Image, Holdings]:
-    filesystems.require(fstype)
     files = {f"table-{n}.db": f"Row {n} of volume {handle}.\n".encode() * 300 for n in (1, 2)}
     image = filesystems.make(size, fstype, files, offset=offset, dirty=dirty)
     return image, Holdings(files, fstype, (offset, size - offset) if offset else None)
@@ -63,7 +62,6 @@ def _without_superblock(size: int, fstype: str, handle: str) -> tuple[Image, Hol
 
 def _half_made(size: int, fstype: str) -> Image:
     """mkfs.xfs writes its superblock first, and marks it as unfinished. Others write it last."""
-    filesystems.require(fstype)
     image = filesystems.make(size, fstype, {})
     if fstype == "xfs":
         filesystems.run_tool("xfs_db", "-x", "-csb 0", "-cwrite -d inprogress 1", image.path)
@@ -80,7 +78,7 @@ def _planted(content: str, size: int, fstype: str, handle: str) -> tuple[Image, 
             blocks = {at: block_of(f"Block {at} of {handle}. ") for at in (0, size - BLOCK)}
             return Image.new(size, blocks.items()), Holdings(blocks=blocks)
         case "other-filesystem":
-            other = other_than(fstype)
+            filesystems.require(other := other_than(fstype))
             return _with_files(size_for(other, size), other, handle)
         case "partitions":
             return _partitioned(size, fstype, handle)
@@ -102,6 +100,7 @@ def make(
 ) -> tuple[Image, Holdings]:
     """To a raw volume a filesystem means nothing, so there every byte must stay as it is."""
     content = "raw-data" if raw and content == "data" else content
+    filesystems.require(fstype)  # For a blank disk, it is the plugin that needs mkfs.
     image, held = _planted(content, size_for(fstype, capacity), fstype, handle)
     if raw:
         held = Holdings(partition=held.partition, blocks=dict(image.extents()))

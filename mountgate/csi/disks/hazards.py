@@ -49,7 +49,7 @@ _EVENTS = {
     ),
 }
 _VOLUMES = {
-    "xfs": Hazard("XFS, or ext4 if XFS is the plugin's usual type", flaw="knows-only-ext4"),
+    "xfs": Hazard("XFS in place of ext4 (or the reverse)", flaw="knows-only-ext4"),
     "raw": Hazard("a raw block volume", flaw="formats-raw-volumes"),
 }
 _CIRCUMSTANCES = {
