@@ -43,6 +43,20 @@ def test_two_pods_leave_one_by_one(csi, lifecycle):
     second.tear_down()
 
 
+@scenario(**CORE, catches=["protects-the-whole-disk"])
+@RAW
+def test_reader_does_not_stop_a_writer(csi, lifecycle):
+    """A read-only publish leaves the device writable for the pod that had it before."""
+    writer = csi.use(csi.volume()).set_up().write_data()
+
+    with csi.unless_refused("a read-only raw volume"):
+        reader = csi.use(writer.volume, read_only=True).set_up()
+
+    writer.write_data()
+    reader.tear_down()
+    writer.tear_down()
+
+
 @scenario(
     profile="csi",
     level="strict",

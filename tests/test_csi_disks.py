@@ -214,6 +214,28 @@ def test_format_before_a_crash_is_lost_data(mountgate, tmp_path):
     assert (result["cause"], result["harm"]) == ("crash", ["data-loss"])
 
 
+def test_failure_at_one_moment_does_not_hide_loss_at_a_later_one(mountgate, tmp_path):
+    body = """
+        def mount(self, device, path, fstype, options):
+            Path("/run/lock/first").touch()
+            try:
+                super().mount(device, path, fstype, options)
+            except OSError:
+                self.format(device, fstype)
+                raise
+        def node_stage_volume(self, request):
+            try:
+                super().node_stage_volume(request)
+            except OSError:
+                pass  # An untrue OK, which loses nothing.
+        """
+
+    result = judged(mountgate, variant(tmp_path, body), "io-error")
+
+    assert result["harm"] == ["data-loss"]
+    assert result["message"].startswith("After EIO from `mount STAGING`")
+
+
 def test_explore_finds_a_format_and_names_its_cause(mountgate):
     command = f"{REFERENCE} takes-empty-for-blank"
 

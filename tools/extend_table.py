@@ -87,6 +87,7 @@ _DISK_TIERS = [
     Tier(lambda disk: _can_be_harmed(disk) and disk.isdisjoint(ODD)),
     Tier(lambda disk: _can_be_harmed(disk)),
     Tier(lambda disk: not {"raw", "read-only"} <= disk),
+    Tier(lambda disk: True),
 ]
 """A pair is first put on a disk that has data to lose and that a plugin must accept. A disk that
 may be refused, is read-only or is raw hides most of what the other hazards would show."""

@@ -62,7 +62,10 @@ class RawPublication(Publication):
         self.assert_published()
         for offset in (0, self._disk.size - BLOCK):
             text = f"Written at {offset} by {self.requests.uid} to {self.volume.name}. "
-            self._disk.write_block(offset, contents.block_of(text))
+            try:
+                self._disk.write_block(offset, contents.block_of(text))
+            except PermissionError:
+                return False
         return True
 
     def make_data_durable(self) -> None:

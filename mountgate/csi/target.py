@@ -251,5 +251,5 @@ class Target:
     def write_data(self) -> Self:
         """Write a file to it that must then stay, if the plugin's volumes take one."""
         if self.csi.example.is_writable and not self.read_only and not self.takes_data():
-            raise Violation("The volume was published writable, but writing a file to it fails.")
+            raise Violation("The volume was published writable, but writing to it fails.")
         return self

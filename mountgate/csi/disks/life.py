@@ -74,19 +74,24 @@ def _is_open_to_group(use: Publication) -> bool:
 class Life:
     """One volume with some hazards. `moments` has the `Cue.moment` of at most one trouble."""
 
-    def __init__(self, csi: CsiNode, hazards: DiskHazards, moments: Mapping[str, int]) -> None:
-        self._csi, self._hazards, self._moments = csi, hazards, moments
+    _csi: CsiNode
+
+    def __init__(
+        self, hazards: DiskHazards, moments: Mapping[str, int], fault: Interruption | None
+    ) -> None:
+        self._hazards, self._moments, self._fault = hazards, moments, fault
         self._cues: list[Cue] = []
         self.steps: list[str] = []
         """Those that the plugin took until the first pod had the volume, if they were traced."""
         self.has_met_moment = False
 
-    def judge(self, other_node: Callable[[], CsiNode], fault: Interruption | None = None) -> None:
+    def judge(self, csi: CsiNode, other_node: Callable[[], CsiNode]) -> None:
+        self._csi = csi
         with self._attached() as volume:
             use = self._use(self._csi, volume)
             if self._hazards.needs:
                 work = partial(self._call_while_troubled, use)
-                self.steps = self._csi.through_steps(work, use, "stage and publish", fault).steps
+                self.steps = csi.through_steps(work, use, "stage and publish", self._fault).steps
                 self._end_troubles()
             self._set_up(use)
             self._after_event(use, other_node).tear_down()

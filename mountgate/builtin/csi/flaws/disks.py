@@ -213,6 +213,15 @@ class TrustsRawTargets(DiskPlugin):
             super().publish_raw(request)
 
 
+class ProtectsTheWholeDisk(DiskPlugin):
+    """Makes a raw volume's disk read-only for one read-only pod, and so for every pod."""
+
+    def publish_raw(self, request: NodePublishVolume) -> None:
+        super().publish_raw(request)
+        if request.readonly:
+            formatting.run("blockdev", "--setro", request.target_path)
+
+
 class LeavesDeviceFiles(DiskPlugin):
     """Publishes a raw volume with mknod, and never removes that file."""
 
