@@ -17,7 +17,6 @@ class CleanPublish:
     is_writable: bool = False
     is_in_memory: bool = False
     is_staged: bool = False
-    is_attached: bool = False
     fstype: str = ""
     data_disk: str | None = None
     """Where the node has mounted the filesystem that the volume is a part of."""

@@ -62,7 +62,7 @@ class LearnedPublish(CleanPublish):
 
     def _learn(self, use: Publication) -> None:
         self.source = replace(self.source, read_only=use.read_only)
-        self.is_staged, self.is_attached = bool(use.staging), use.volume.is_attached
+        self.is_staged = bool(use.staging)
         try:
             if self.source.is_raw:
                 self.is_writable = use.takes_data()

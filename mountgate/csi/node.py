@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Iterator
 
-from mountgate.csi import harm, pod_directories
+from mountgate.csi import harm, messages, pod_directories
 from mountgate.csi.clean_publish import CleanPublish
 from mountgate.csi.cloud.disk import Disk
 from mountgate.csi.plugin import Plugin
@@ -105,6 +105,15 @@ class CsiNode(NodeWithSteps):
         self._kubelet.sync(self._pods())
         for pod in self._pods():
             pod.assert_sees_volume()
+
+    def grow(self, pod: CsiPod, size: int) -> None:
+        """Give a pod's disk so many bytes, and have NodeExpandVolume called until it says OK."""
+        self.require(self.offers(messages.EXPANDS), "EXPAND_VOLUME")
+        self.require(disk := pod.publication.volume.disk, "a volume on a disk")
+        assert disk
+        disk.grow(size)
+        self._kubelet.expand(pod.publication, size)
+        pod.assert_sees_volume()
 
     def delete(self, pod: CsiPod) -> None:
         """Delete a pod. Its volume must be gone, and those of the other pods must stay."""

@@ -160,6 +160,12 @@ class Plugin:
                 return self.ask(messages.ControllerGetCapabilities(), messages.Capabilities).types
         return frozenset()
 
+    @property
+    def attaches(self) -> bool:
+        """Whether its persistent volumes need ControllerPublishVolume."""
+        offered = self.controller_capabilities
+        return self.volumes.settings.attach and messages.ATTACHES_VOLUMES in offered
+
     def log(self) -> str:
         """Return the end of what it has printed."""
         return self.printed.text()

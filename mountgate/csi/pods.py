@@ -1,10 +1,12 @@
 """Run containers on a plugin's volumes, with our own calls or with the real kubelet's."""
 
 import os
+import time
 from dataclasses import replace
 from functools import partial
 
 from mountgate.csi import messages, objects, publications
+from mountgate.csi.cloud import udev
 from mountgate.csi.messages import Answer
 from mountgate.csi.node_with_volumes import NodeWithVolumes
 from mountgate.csi.publication import Publication
@@ -17,8 +19,8 @@ from mountgate.pods.manifests import Volume, VolumeMount
 from mountgate.pods.pod import Pod
 from mountgate.trial.driver import protocol
 
-_RETRIES = 4
-"""Of the real kubelet, which pauses for 0.5, 1, 2 and 4 seconds."""
+_PAUSES = (0.5, 1, 2, 4, 0)
+"""The real kubelet's seconds of rest after each attempt, until we give up."""
 
 
 class CsiPod(Pod):
@@ -46,6 +48,21 @@ class CsiPod(Pod):
             )
 
 
+class RawPod(CsiPod):
+    """Its container has a raw block volume as the device /data."""
+
+    def assert_sees_volume(self) -> None:
+        """Fail unless its device is the volume's disk."""
+        self.publication.assert_published()
+        device = self.look(udev.device_at, self.path)
+        if device != self.node.sandbox.call(udev.device_at, self.publication.target):
+            raise Violation("The container has another device than the one that is on the target.")
+
+
+def _pod(use: Publication, document: Document) -> CsiPod:
+    return (RawPod if use.requests.source.is_raw else CsiPod)(use, document)
+
+
 class Caller:
     """Plays the kubelet's part, and has the reference run each container on its target."""
 
@@ -57,6 +74,8 @@ class Caller:
         self, use: Publication, sub_paths: dict[str, str], nested: str | None, user: int | None
     ) -> Document:
         volume = Volume("hostPath", name=use.volume.name, host_path=use.real_target)
+        if use.requests.source.is_raw:
+            volume.fields["type"] = "BlockDevice"
         read_only, pod = use.read_only or None, use.requests.pod
         uses: list[VolumeMount] = [volume.at(CsiPod.path, read_only=read_only)]
         uses += [volume.at(path, sub_path, read_only) for path, sub_path in sub_paths.items()]
@@ -69,11 +88,14 @@ class Caller:
         document = self._document(use.set_up(), sub_paths, nested, user)
         self.node.apply(document)
         self.node.sync()
-        return self.node.track(CsiPod(use, document)).running()
+        return self.node.track(_pod(use, document)).running()
 
     def sync(self, pods: list[CsiPod]) -> None:
         for pod in pods:
             pod.publication.republish()
+
+    def expand(self, use: Publication, size: int) -> None:
+        use.until_ok(partial(use.expand, size))
 
     def delete(self, pod: CsiPod) -> None:
         pod.delete()
@@ -89,11 +111,29 @@ class RealKubelet(Caller):
 
         super().__init__(csi)
         self.node.namespace = csi.plugin.volumes.settings.namespace
-        self._claimed: set[str] = set()
+        self._has_driver = False
+        self._objects: dict[str, list[Document]] = {}
+        """Those of each volume that is in use, by its name."""
         entry = partial(registrar.main, self.node.root.path, csi.plugin.name)
         objection = self.node.sandbox.spawn(entry).exchange(b"", self.node.machine.seconds)
         if objection != b"":
             raise SetupError(f"The kubelet did not register the plugin: {objection!r}")
+
+    def _provide(self, use: Publication) -> None:
+        """Attach the volume, and make the objects that the kubelet will read."""
+        is_attached = bool(self.csi.example.source.disks) or self.csi.plugin.attaches
+        if not self._has_driver:
+            republishes = self.csi.is_republished
+            self.node.apply(
+                *objects.of_driver(use, is_attached=is_attached, is_republished=republishes)
+            )
+            self._has_driver = True
+        use.hand_over_disk()
+        if use.volume.name not in self._objects:
+            made = self._objects[use.volume.name] = objects.of_volume(use, self.node.namespace)
+            if is_attached and use.requests.source.handle:
+                made.append(objects.attachment(use))
+            self.node.apply(*made)
 
     def start(
         self, use: Publication, sub_paths: dict[str, str], nested: str | None, user: int | None
@@ -101,14 +141,14 @@ class RealKubelet(Caller):
         document = self._document(use, sub_paths, nested, user)
         document["spec"]["volumes"][0] = objects.pod_volume(use)
         document["spec"]["serviceAccountName"] = use.requests.pod.service_account
-        if not self._claimed:
-            self.node.apply(*objects.of_driver(use, self.csi.is_republished))
-        if use.volume.name not in self._claimed:
-            self.node.apply(*objects.of_volume(use, self.node.namespace))
-            self._claimed.add(use.volume.name)
+        if use.requests.source.is_raw:
+            (container,) = document["spec"]["containers"]
+            del container["volumeMounts"][0]
+            container["volumeDevices"] = [{"name": use.volume.name, "devicePath": RawPod.path}]
+        self._provide(use)
         self.node.apply(document)
-        pod = self.node.track(CsiPod(use, document))
-        for _ in range(1 + _RETRIES):
+        pod = self.node.track(_pod(use, document))
+        for _ in _PAUSES:
             self.node.sync()
             if pod.is_running():
                 break
@@ -128,6 +168,14 @@ class RealKubelet(Caller):
         for pod, mounts in zip(pods, before, strict=True):
             pod.publication.assert_same_mounts(mounts)
 
+    def expand(self, use: Publication, size: int) -> None:
+        self.node.apply(*objects.of_volume(use, self.node.namespace))
+        for pause in _PAUSES:
+            if (reply := self.node.request(protocol.Sync())).ok:
+                return
+            time.sleep(pause)
+        raise CallRefused(Answer(messages.NodeExpandVolume.__name__, "an error", reply.error))
+
     def delete(self, pod: CsiPod) -> None:
         use = pod.publication
         use.is_wanted = False
@@ -135,7 +183,17 @@ class RealKubelet(Caller):
         self.node.sync()
         use.published = "no"
         use.assert_unpublished()
-        if use.staging and not self.csi.users_of(use.volume):
-            call, seconds = self.node.sandbox.call, self.node.machine.seconds
-            wait_for(lambda: not call(os.path.lexists, use.staging), seconds, pause=0.02)
-            use.assert_unstaged()
+        if self.csi.users_of(use.volume):
+            return
+        if use.staging:
+            self._await_unstage(use)
+        use.take_back_disk()
+        # The disk may come back under another name, and a volume's attributes cannot be changed.
+        self.node.delete(*reversed(self._objects.pop(use.volume.name, [])))
+
+    def _await_unstage(self, use: Publication) -> None:
+        """The kubelet removes the staging directory once the plugin has said OK."""
+        call, seconds = self.node.sandbox.call, self.node.machine.seconds
+        if wait_for(lambda: not call(os.path.lexists, use.staging), seconds, pause=0.02):
+            use.note("unstage", Answer(messages.NodeUnstageVolume.__name__, "OK"))
+        use.assert_unstaged()

@@ -40,11 +40,21 @@ class Publication(Target):
         """Whether the kubelet believes that it is published."""
         self._on_node = on_node
 
-    def request_for(self, call: Call) -> Request:
-        """Do what the kubelet does before a call, and return the call's request."""
-        if self.volume.disk and call in ("stage", "publish"):
+    def hand_over_disk(self) -> None:
+        # The plugin is about to be told of the volume, so its disk must be attached.
+        if self.volume.disk:
             slot = self.volume.disk.hand_over(raw=self.requests.source.is_raw)
             self.requests = replace(self.requests, slot=slot)
+
+    def take_back_disk(self) -> None:
+        if self.volume.disk:
+            self.volume.disk.assert_free(self._last_word)
+            self.volume.disk.detach()
+
+    def request_for(self, call: Call) -> Request:
+        """Do what the kubelet does before a call, and return the call's request."""
+        if call in ("stage", "publish"):
+            self.hand_over_disk()
         request: Request = getattr(self.requests, call)()
         self._prepare(call)
         if call == "unpublish":
@@ -203,9 +213,7 @@ class Publication(Target):
                 retried(self.unstage)
             self.assert_unstaged()
             self._remove(self.staging)
-        if self.volume.disk:
-            self.volume.disk.assert_free(self._last_word)
-            self.volume.disk.detach()
+        self.take_back_disk()
 
 
 def users(volume: CsiVolume, publications: list[Publication]) -> list[Publication]:

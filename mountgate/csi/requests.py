@@ -10,6 +10,7 @@ from mountgate.csi import messages
 from mountgate.csi.cloud.pattern import Slot
 from mountgate.csi.messages import Map
 from mountgate.csi.volume_file import RESERVED, CsiSource, PodSettings
+from mountgate.kube.kubelet.settings import NODE
 
 TOKEN = "stand-in-4-a-service-account-token"
 
@@ -62,6 +63,11 @@ class Requests:
         return self.source.handle or f"csi-{_digest(self.uid + self.name)}"
 
     @property
+    def attachment_id(self) -> str:
+        """The name of its VolumeAttachment."""
+        return f"csi-{_digest(self.volume_id + self.source.driver + NODE)}"
+
+    @property
     def pod_directory(self) -> str:
         return f"{self.root}/pods/{self.uid}"
 
@@ -83,8 +89,8 @@ class Requests:
         if path == self.target:
             data |= {
                 "specVolID": self.name,
-                "nodeName": "localhost",
-                "attachmentID": f"csi-{_digest(self.volume_id + self.source.driver + 'localhost')}",
+                "nodeName": NODE,
+                "attachmentID": self.attachment_id,
                 "volumeLifecycleMode": "Persistent" if self.source.handle else "Ephemeral",
             }
         return json.dumps(data).encode()

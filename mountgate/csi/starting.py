@@ -35,9 +35,7 @@ def on_trial(trial: Trial, kind: VolumeKind | None, root: Layout) -> CsiNode:
     example = trial.memory.own(LearnedPublishes).of(kind, trial)
     subject, plan = trial.subject, _root_plan(root, example)
     assert isinstance(subject, PluginSubject)
-    # There is no attacher beside the real kubelet.
-    real = bool(subject.kubelet) and "any-kubelet" in trial.needs and not example.is_attached
-    real = real and not example.source.disks
+    real = bool(subject.kubelet) and "any-kubelet" in trial.needs
     starting = running(
         trial.pool, subject.serving(kind), plan, stepped="stepping" in trial.needs, on_kubelet=real
     )

@@ -59,8 +59,7 @@ class CsiVolume:
                 raise CallRefused(Answer("CreateVolume", "OK", "but with no volume id"))
             handle, attributes = created.volume.volume_id, created.volume.volume_context
             self.source = replace(self.source, handle=handle, attributes=attributes)
-        attaches = messages.ATTACHES_VOLUMES in plugin.controller_capabilities
-        if attaches and plugin.volumes.settings.attach:
+        if plugin.attaches:
             attach = messages.ControllerPublishVolume(
                 self.source.handle,
                 plugin.node_id,

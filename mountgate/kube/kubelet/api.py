@@ -11,7 +11,10 @@ from mountgate.kube.manifest.objects import Document
 
 _IDLE_SECONDS = 30
 """The server hangs up after 90, which a node can spend waiting for its next scenario."""
-_OF_THE_CLUSTER = {"CSIDriver": "/apis/storage.k8s.io/v1", "PersistentVolume": "/api/v1"}
+_OF_THE_CLUSTER = {
+    **dict.fromkeys(("Node", "PersistentVolume"), "/api/v1"),
+    **dict.fromkeys(("CSIDriver", "VolumeAttachment"), "/apis/storage.k8s.io/v1"),
+}
 
 
 class Refused(Exception):
@@ -78,16 +81,7 @@ class Api:
         else:
             self.create(document)
 
-    def bind(self, claim: Document) -> None:
-        """Bind a claim to the volume that it names, as the controller manager would."""
-        stored = self.call("GET", path_of(claim))
-        status = {"phase": "Bound", "capacity": claim["spec"]["resources"]["requests"]}
-        self.call("PUT", f"{path_of(claim)}/status", stored | {"status": status})
-        reference = {key: stored["metadata"][key] for key in ("namespace", "name", "uid")}
-        volume = {"kind": "PersistentVolume", "metadata": {"name": claim["spec"]["volumeName"]}}
-        self.patch(volume, {"/spec/claimRef": reference})
-
-    def patch(self, document: Document, fields: dict[str, object]) -> None:
+    def patch(self, document: Document, fields: dict[str, object], subresource: str = "") -> Any:
         """Set whole fields, named by JSON pointer."""
         steps = [{"op": "add", "path": path, "value": value} for path, value in fields.items()]
-        self.call("PATCH", path_of(document), steps)
+        return self.call("PATCH", path_of(document) + subresource, steps)

@@ -19,12 +19,12 @@ from pathlib import Path
 
 _FAILING = (
     "FindPluginBySpec|NodeAffinity check|NewMounter initialization|MountOptionSupport check"
-    "|MountDevice|SetUp"
+    "|MountDevice|SetUp|SetUpDevice|MapPodDevice|MapBlockVolume"
 )
 """The steps whose failure ends a refresh. The wait for an attachment is retried until it works."""
 _VOLUME = re.compile(
-    rf"(Starting operationExecutor\.MountVolume|SetUp succeeded|(?:{_FAILING}) failed)"
-    r" for volume (\S+) \(UniqueName"
+    rf"(Starting operationExecutor\.MountVolume|(?:SetUp|MapPodDevice) succeeded"
+    rf"|(?:{_FAILING}) failed) for volume (\S+) \(UniqueName"
 )
 _STATUS_SECONDS = 1
 """How long a status may go unseen, if the log does not mention it."""

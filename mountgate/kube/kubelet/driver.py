@@ -7,7 +7,15 @@ from pathlib import Path
 
 from mountgate import programs
 from mountgate.errors import Crash
-from mountgate.kube.kubelet import containerd, daemons, host, releases, settings
+from mountgate.kube.kubelet import (
+    containerd,
+    controllers,
+    daemons,
+    host,
+    losetup,
+    releases,
+    settings,
+)
 from mountgate.kube.kubelet.api import Api, Refused, path_of
 from mountgate.kube.kubelet.barrier import Log
 from mountgate.kube.kubelet.daemons import Daemons
@@ -46,8 +54,9 @@ class Kubelet(Driver):
         settings.STATE.mkdir()
         self._build = releases.identify(self._directory)
         self._root = Path(request.kubelet_root)
-        self._daemons = Daemons(programs.search_path())
+        self._daemons = Daemons(f"{losetup.DIRECTORY}:{programs.search_path()}")
         self._api = Api(request.timeout)
+        self._controllers = controllers.Controllers(self._api)
         self._log = Log(daemons.log_of("kubelet"))
         self._pods: dict[tuple[str, str], TrackedPod] = {}
         self._deleted: list[str] = []
@@ -101,6 +110,7 @@ class Kubelet(Driver):
     def _start_cluster(self) -> None:
         """Start all that a kubelet needs around it: etcd, the API server and containerd."""
         settings.fake_sysctls()
+        losetup.install_stand_in()
         self._daemons.start(settings.etcd(self._build))
         self._daemons.start(settings.containerd(self._oci_runtime))
         self._daemons.start(settings.api_server(self._build))
@@ -130,11 +140,11 @@ class Kubelet(Driver):
         for document in request.objects:
             if document["kind"] == "Pod":
                 self._pods.setdefault(_key(document), TrackedPod(document)).document = document
+            elif document["kind"] in controllers.KINDS:
+                self._controllers.apply(document)
             else:
                 self._api.put(document)
-            if document["kind"] == "PersistentVolumeClaim":
-                self._api.bind(document)
-            elif document["kind"] == "CSIDriver":
+            if document["kind"] == "CSIDriver":
                 self._republishes = document["spec"].get("requiresRepublish", False)
         return OK
 
@@ -145,6 +155,8 @@ class Kubelet(Driver):
                 # With no kubelet to confirm it, only a forced deletion makes an orphan.
                 pod = self._pods.pop(_key(document))
                 self._delete_pod(pod, force="kubelet" not in self._daemons)
+            elif document["kind"] in controllers.KINDS:
+                self._controllers.delete(document)
             else:
                 self._api.call("DELETE", path_of(document))
         return OK
@@ -168,7 +180,9 @@ class Kubelet(Driver):
         self._refresh([pod for pod in blocked if not pod.is_blocked])
         self._await_deletions(request.timeout)
         self._deleted.clear()
+        self._follow("volumes to grow", self._controllers.has_growth_settled)
         errors = [error for pod in self._pods.values() for error in pod.progress.failures.values()]
+        errors += self._controllers.errors
         return Reply(ok=not errors, error="; ".join(errors))
 
     def _refresh(self, pods: Collection[TrackedPod]) -> None:
@@ -221,7 +235,8 @@ class Kubelet(Driver):
 
     def volume(self, request: protocol.FindVolume) -> Reply:
         pod = self._pods[request.namespace, request.pod]
-        found = next(self._root.glob(f"pods/{pod.uid}/volumes/*/{request.volume}"), None)
+        # A raw block volume is under volumeDevices.
+        found = next(self._root.glob(f"pods/{pod.uid}/volume*s/*/{request.volume}"), None)
         return Reply(ok=True, path=str(found)) if found else Reply(ok=False, error="it is gone")
 
     def restart_container(self, request: protocol.RestartContainer) -> Reply:

@@ -54,8 +54,9 @@ class TrackedPod:
             if republishes and {"csi", "persistentVolumeClaim"} & volume.keys()
         ]
         self.uid = metadata["uid"]
+        mounts_any = bool(used) or any("volumeDevices" in c for c in document["spec"]["containers"])
         self.progress = Progress(
-            metadata["namespace"], metadata["name"], self.uid, refreshed, mounts_any=bool(used)
+            metadata["namespace"], metadata["name"], self.uid, refreshed, mounts_any=mounts_any
         )
 
     def touch(self, api: Api, serial: int) -> None:

@@ -37,6 +37,12 @@ _UNUSED_APIS = (
     *("policy/v1", "rbac.authorization.k8s.io/v1"),
 )
 """Setting these up is a third of the API server's start."""
+_UNUSED_ADMISSION = (
+    "ServiceAccount",
+    "StorageObjectInUseProtection",
+    "PersistentVolumeClaimResize",
+)
+"""No controller makes service accounts or removes finalizers, and a claim has no StorageClass."""
 
 
 def _file(name: str, content: object) -> Path:
@@ -117,10 +123,10 @@ def api_server(build: Build, unserved: Sequence[str] = _UNUSED_APIS) -> list[str
         *(lean if build.minor >= 21 else []),  # The first that knows each of those APIs.
         "--allow-privileged",  # For Bidirectional mounts. Such a container only sleeps.
         "--service-cluster-ip-range=10.0.0.0/24",
-        # There is no default route, and no controller that would make service accounts.
+        # There is no default route.
         "--advertise-address=127.0.0.1",
         "--endpoint-reconciler-type=none",
-        "--disable-admission-plugins=ServiceAccount",
+        f"--disable-admission-plugins={','.join(_UNUSED_ADMISSION)}",
     ]
 
 

@@ -1,0 +1,138 @@
+"""Our own caller and the real kubelet take the reference disk plugin through the same history."""
+
+import pytest
+
+from mountgate.kube.kubelet import releases
+from tests.commandline import TOP
+from tests.csi_calls import PLUGIN, names, record
+
+pytestmark = pytest.mark.kubernetes
+
+DISKS = ("--csi-disk", "/dev/disk/by-volume/{handle}")
+VOLUMES = """
+apiVersion: v1
+kind: PersistentVolume
+metadata: {name: pattern}
+spec:
+  capacity: {storage: 1Gi}
+  accessModes: [ReadWriteOnce]
+  volumeMode: MODE
+  mountOptions: [noatime]
+  csi:
+    driver: reference.mountgate.test
+    volumeHandle: vol-0a51c3e7
+    fsType: xfs
+    volumeAttributes: {serial: "{handle}"}
+    nodeStageSecretRef: {name: stage}
+    nodePublishSecretRef: {name: publish}
+    nodeExpandSecretRef: {name: expand}
+---
+apiVersion: storage.k8s.io/v1
+kind: VolumeAttachment
+metadata: {name: pattern}
+status:
+  attachmentMetadata: {device: "{device}", lun: "{index}"}
+"""
+SECRET = """---
+apiVersion: v1
+kind: Secret
+metadata: {name: USE}
+stringData: {key-to-USE: the password that is needed to USE}
+"""
+SCENARIO = """
+import json
+import os
+import subprocess
+from pathlib import Path
+
+from mountgate.harness import scenario, variants
+from mountgate.node.supervision.child import wait_for
+
+
+def csi_files(csi):
+    '''Each path with its mode, where it leads or what it holds, and whether it is mounted.'''
+    find = ["find", csi.root.real, "-xdev", "-printf", r"%p %M %l\\n"]
+    listing = csi.sandbox.call(subprocess.check_output, find, text=True).splitlines()
+    found = {
+        path: what
+        for path, _, what in (line.partition(" ") for line in listing)
+        if ("/plugins/" in path or "~csi" in path) and "/pods/0ther" not in path
+    }
+    for path, data in csi.node.files(*(p for p in found if p.endswith(".json"))).items():
+        found[path] += data.decode()
+    return {path: [what, len(csi.node.mounts().stack(path))] for path, what in found.items()}
+
+
+@scenario(profile="csi", level="core", needs=["any-kubelet"])
+@variants(lifecycle=["KIND"])
+def test_history_is_recorded(csi, lifecycle):
+    '''A writer and a reader share a volume, which grows. Then a third pod has it.'''
+    looks = []
+
+    def look(when):
+        looks.append({"when": when, "files": csi_files(csi), "is_attached": bool(volume.disk.slot)})
+
+    csi.volume_on_disk("data").disk.attach()
+    volume = csi.volume()
+    writer = csi.run(csi.use(volume, fs_group=2000))
+    writer.publication.write_data()
+    look("with one pod")
+    if csi.is_on_kubelet:
+        assert wait_for(lambda: "NodeGetVolumeStats" in csi.plugin.log(), 60)
+    else:
+        writer.publication.statistics()
+    csi.grow(writer, 2 << 30)
+    reader = csi.run(csi.use(volume, read_only=True))
+    look("with two pods")
+    csi.delete(writer)
+    look("after the first pod")
+    csi.delete(reader)
+    look("after the last pod")
+    csi.delete(csi.run(csi.use(volume)))
+    lines = [csi.plugin.log(), *(f"{json.dumps(each)}\\n" for each in looks)]
+    Path(os.environ["RECORD"]).write_text("".join(lines))
+"""
+
+
+@pytest.fixture(scope="module")
+def hasty_kubelet(tmp_path_factory):
+    """1.34.3, which asks for statistics and reports its volumes each second."""
+    directory, release = tmp_path_factory.mktemp("kubelet"), releases.install("1.34.3")
+    for name in ("etcd", "kube-apiserver"):
+        (directory / name).symlink_to(release / name)
+    flags = "--volume-stats-agg-period=1s --node-status-update-frequency=1s"
+    (directory / "kubelet").write_text(f'#!/bin/sh\nexec {release}/kubelet "$@" {flags}\n')
+    (directory / "kubelet").chmod(0o755)
+    return directory
+
+
+def history(directory, kind, *options):
+    """Return the calls that change something, the first for statistics, and the node's files."""
+    volumes = VOLUMES.replace("MODE", "Block" if kind == "raw" else "Filesystem")
+    volumes += "".join(SECRET.replace("USE", use) for use in ("stage", "publish", "expand"))
+    lines = record(
+        *(directory, SCENARIO.replace("KIND", kind), volumes),
+        *("--csi-cmd", f"{PLUGIN} --disks", *DISKS, "-k", "history-is-recorded", *options),
+    )
+    return (
+        [line for line in lines if names([line])],
+        next(line for line in lines if "NodeGetVolumeStats" in line),
+        [line for line in lines if "files" in line],
+    )
+
+
+@pytest.mark.parametrize("kind", ["disk", "raw"])
+def test_our_calls_and_files_are_the_kubelets(tmp_path, hasty_kubelet, kind):
+    real_calls, real_statistics, real_looks = history(tmp_path, kind, "--kubelet", hasty_kubelet)
+    calls, statistics, looks = history(tmp_path, kind)
+
+    assert calls == real_calls
+    assert statistics == real_statistics
+    assert looks == real_looks
+    assert names(calls) == [
+        *("Stage", "Publish", "Expand", "Publish", "Unpublish", "Unpublish", "Unstage"),
+        *("Stage", "Publish", "Unpublish", "Unstage"),
+    ]
+    assert calls[0]["NodeStageVolume"]["publish_context"] == {"device": "/dev/sdc", "lun": "1"}
+    assert calls[2]["NodeExpandVolume"]["secrets"] == ["key-to-expand"]
+    assert [look["is_attached"] for look in looks] == [True, True, True, False]
