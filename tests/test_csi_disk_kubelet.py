@@ -3,7 +3,7 @@
 import pytest
 
 from mountgate.kube.kubelet import releases
-from tests.commandline import TOP
+from tests.commandline import PYTHON, TOP
 from tests.csi_calls import PLUGIN, names, record
 
 pytestmark = pytest.mark.kubernetes
@@ -39,6 +39,30 @@ kind: Secret
 metadata: {name: USE}
 stringData: {key-to-USE: the password that is needed to USE}
 """
+WITHOUT_STAGING = """
+import os
+
+from mountgate.builtin import csi_plugin
+from mountgate.csi import messages
+
+
+class WithoutStaging(csi_plugin.DiskPlugin):
+    def node_get_capabilities(self, request):
+        return messages.Capabilities.of(messages.GIVES_STATISTICS, messages.EXPANDS)
+
+    def node_publish_volume(self, request):
+        if not (mount := request.volume_capability.mount):
+            return self.publish_raw(request)
+        os.makedirs(target := request.target_path, exist_ok=True)
+        self.stage_filesystem(messages.NodeStageVolume(request.volume_id, {}, target), mount)
+
+    def node_expand_volume(self, request):
+        pass
+
+
+csi_plugin.DiskPlugin = WithoutStaging
+csi_plugin.main([], disks=True)
+"""
 SCENARIO = """
 import json
 import os
@@ -56,7 +80,7 @@ def csi_files(csi):
     found = {
         path: what
         for path, _, what in (line.partition(" ") for line in listing)
-        if ("/plugins/" in path or "~csi" in path) and "/pods/0ther" not in path
+        if ("/plugins/" in path or "~csi/" in path) and "/pods/0ther" not in path
     }
     for path, data in csi.node.files(*(p for p in found if p.endswith(".json"))).items():
         found[path] += data.decode()
@@ -106,13 +130,15 @@ def hasty_kubelet(tmp_path_factory):
     return directory
 
 
-def history(directory, kind, *options):
+def history(directory, kind, stages, *options):
     """Return the calls that change something, the first for statistics, and the node's files."""
     volumes = VOLUMES.replace("MODE", "Block" if kind == "raw" else "Filesystem")
     volumes += "".join(SECRET.replace("USE", use) for use in ("stage", "publish", "expand"))
+    (directory / "unstaged.py").write_text(WITHOUT_STAGING)
+    plugin = f"{PLUGIN} --disks" if stages else f"{PYTHON} {directory}/unstaged.py"
     lines = record(
         *(directory, SCENARIO.replace("KIND", kind), volumes),
-        *("--csi-cmd", f"{PLUGIN} --disks", *DISKS, "-k", "history-is-recorded", *options),
+        *("--csi-cmd", plugin, *DISKS, "-k", "history-is-recorded", *options),
     )
     return (
         [line for line in lines if names([line])],

@@ -15,19 +15,29 @@ VOLUME_DATA = "vol_data.json"
 _MEMORY = ("/run", "/dev/shm")
 
 
+def _make_directories(path: str) -> None:
+    """The kubelet gives its mode to each directory that it makes, and not only to the last."""
+    if not os.path.lexists(path):
+        _make_directories(os.path.dirname(path))
+        apply(op.MakeDirectory(path, 0o750))
+
+
 def prepare(path: str, volume_data: bytes, *, with_path: bool = False) -> None:
     """Make the parent of a target or a staging path, with the kubelet's record in it."""
     parent = os.path.dirname(path)
-    apply(op.MakeDirectory(path if with_path else parent, 0o750))
+    _make_directories(path if with_path else parent)
     apply(op.WriteFile(f"{parent}/{VOLUME_DATA}", volume_data))
 
 
 def prepare_raw(directory: str, record: str, volume_data: bytes) -> None:
-    apply(op.MakeDirectory(directory, 0o750), op.WriteFile(record, volume_data))
+    _make_directories(directory)
+    prepare(record, volume_data)
 
 
 def map_raw(target: str, bind: str, link: str) -> None:
     """Give a pod the device that a plugin has published."""
+    for path in (bind, link):
+        _make_directories(os.path.dirname(path))
     if not mountinfo.read().stack(bind):
         apply(op.BindMount(target, bind))
     if not os.path.lexists(link):
@@ -37,6 +47,13 @@ def map_raw(target: str, bind: str, link: str) -> None:
 def unmap_raw(bind: str, link: str) -> None:
     faults.unmount_all(bind)
     apply(*(op.Remove(path) for path in (bind, link) if os.path.lexists(path)))
+
+
+def remove_if_empty(*paths: str) -> None:
+    """Remove these files and directories in turn, but none that has anything in it or on it."""
+    for path in paths:
+        with contextlib.suppress(OSError):
+            (os.rmdir if os.path.isdir(path) else os.unlink)(path)
 
 
 def remove_tree(directory: str) -> None:

@@ -64,10 +64,18 @@ class Publication(Target):
         return request
 
     def _prepare(self, call: Call) -> None:
-        if call in ("stage", "publish"):
-            path = self.staging if call == "stage" else self.target
-            data = self.requests.volume_data(path)
-            self._call(pod_directories.prepare, path, data, with_path=call == "stage")
+        requests = self.requests
+        if call == "stage" or (call == "publish" and requests.source.handle and not self.staging):
+            path = requests.place_to_stage
+            self._call(pod_directories.prepare, path, requests.volume_data(path), with_path=True)
+        if call == "publish":
+            self._call(pod_directories.prepare, self.target, requests.volume_data(self.target))
+
+    def _forget_volume(self) -> None:
+        """Remove what the kubelet has made for a volume, whether or not the plugin stages."""
+        parent = posixpath.dirname(path := self.requests.place_to_stage)
+        record = f"{parent}/{pod_directories.VOLUME_DATA}"
+        self._call(pod_directories.remove_if_empty, path, record, parent)
 
     def _remove(self, path: str) -> None:
         self._call(pod_directories.remove_tree, posixpath.dirname(path))
@@ -121,10 +129,12 @@ class Publication(Target):
 
     def expand(self, size: int) -> Answer:
         """Call NodeExpandVolume once, for a size in bytes."""
+        self.csi.plugin.node_capabilities()
         return self.csi.plugin.call(self.requests.expand(size))[0]
 
     def statistics(self) -> Answer:
         """Call NodeGetVolumeStats once. The answer's `reply` has a list, `usage`."""
+        self.csi.plugin.node_capabilities()
         return self.csi.plugin.call(self.requests.statistics())[0]
 
     def until_ok(self, call: Callable[[], Answer]) -> Answer:
@@ -213,6 +223,7 @@ class Publication(Target):
                 retried(self.unstage)
             self.assert_unstaged()
             self._remove(self.staging)
+        self._forget_volume()
         self.take_back_disk()
 
 

@@ -25,7 +25,7 @@ class RawPublication(Publication):
         return self.volume.disk
 
     def _prepare(self, call: Call) -> None:
-        record = self.requests.volume_data(self.staging)
+        record = self.requests.volume_data(self.target)
         directory = self.staging if call == "stage" else posixpath.dirname(self.target)
         if call in ("stage", "publish"):
             self._call(pod_directories.prepare_raw, directory, self.requests.record, record)
@@ -41,6 +41,11 @@ class RawPublication(Publication):
     def _remove(self, path: str) -> None:
         if path == self.staging:
             self._call(pod_directories.remove_tree, path)
+
+    def _forget_volume(self) -> None:
+        record, paths = self.requests.record, (self.target, self.requests.map, self.requests.record)
+        volume = posixpath.dirname(posixpath.dirname(record))
+        self._call(pod_directories.remove_if_empty, record, *map(posixpath.dirname, paths), volume)
 
     def lose_mounts(self) -> None:
         super().lose_mounts()

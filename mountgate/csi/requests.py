@@ -76,24 +76,25 @@ class Requests:
         return f"{self.pod_directory}/volumes/kubernetes.io~csi/{self.name}/mount"
 
     @property
-    def staging(self) -> str:
-        """Empty if there is no staging. An inline volume is never staged."""
-        if self.source.lifecycle == "inline" or messages.STAGES not in self.offered:
-            return ""
+    def place_to_stage(self) -> str:
+        """The kubelet has this path for each persistent volume, even if the plugin never stages."""
         driver = f"{self.root}/plugins/kubernetes.io/csi/{self.source.driver}"
         return f"{driver}/{_digest(self.volume_id)}/globalmount"
 
+    @property
+    def staging(self) -> str:
+        """Empty if there is no staging. An inline volume is never staged."""
+        is_staged = self.source.lifecycle != "inline" and messages.STAGES in self.offered
+        return self.place_to_stage if is_staged else ""
+
     def volume_data(self, path: str) -> bytes:
-        """Return the vol_data.json that the kubelet keeps beside the target or the staging path."""
+        """Return the vol_data.json that the kubelet keeps for the target or the staging path."""
         data = {"driverName": self.source.driver, "volumeHandle": self.volume_id}
         if path == self.target:
-            data |= {
-                "specVolID": self.name,
-                "nodeName": NODE,
-                "attachmentID": self.attachment_id,
-                "volumeLifecycleMode": "Persistent" if self.source.handle else "Ephemeral",
-            }
-        return json.dumps(data).encode()
+            data |= {"specVolID": self.name, "nodeName": NODE, "attachmentID": self.attachment_id}
+            if not self.source.is_raw:
+                data["volumeLifecycleMode"] = "Persistent" if self.source.handle else "Ephemeral"
+        return f"{json.dumps(data, sort_keys=True, separators=(',', ':'))}\n".encode()
 
     def _pod_context(self) -> Map:
         context = {}
@@ -143,7 +144,7 @@ class Requests:
             self.volume_id,
             self.target,
             messages.CapacityRange(size),
-            self.staging,
+            self.place_to_stage,
             capability(self.source, self.offered),
             self.source.secrets.get("node-expand", {}),
         )
@@ -164,12 +165,8 @@ class RawRequests(Requests):
         return f"{self._devices}/publish/{self.name}/{self.uid}"
 
     @property
-    def _staging(self) -> str:
+    def place_to_stage(self) -> str:
         return f"{self._devices}/staging/{self.name}"
-
-    @property
-    def staging(self) -> str:
-        return self._staging if messages.STAGES in self.offered else ""
 
     @property
     def map(self) -> str:
@@ -187,7 +184,7 @@ class RawRequests(Requests):
 
     def publish(self) -> messages.NodePublishVolume:
         """It has a staging path even for a plugin that does not stage."""
-        return msgspec.structs.replace(super().publish(), staging_target_path=self._staging)
+        return msgspec.structs.replace(super().publish(), staging_target_path=self.place_to_stage)
 
     def statistics(self) -> messages.NodeGetVolumeStats:
         return messages.NodeGetVolumeStats(self.volume_id, self.map)
