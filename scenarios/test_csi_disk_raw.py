@@ -6,14 +6,16 @@ CORE = {"profile": "csi", "level": "core"}
 RAW = variants(lifecycle=["raw"])
 
 
-@scenario(**CORE, catches=["clears-raw-targets", "leaves-device-files"])
+@scenario(**CORE, needs=["any-kubelet"], catches=["clears-raw-targets", "leaves-device-files"])
 @RAW
 def test_device_comes_and_goes_with_its_pod(csi, lifecycle):
     """A pod gets its volume's disk as a block device, and the next pod finds the same bytes."""
     volume = csi.volume()
 
     for _ in range(2):
-        csi.use(volume).set_up().write_data().tear_down()
+        pod = csi.run(csi.use(volume))
+        pod.publication.write_data()
+        csi.delete(pod)
 
 
 @scenario(**CORE, catches=["stacks-raw-binds"])

@@ -35,18 +35,17 @@ def test_filesystem_grows(csi, lifecycle, fs_type):
     use.tear_down()
 
 
-@scenario(**CORE, catches=["grows-raw-volumes"])
+@scenario(**CORE, needs=["any-kubelet"], catches=["grows-raw-volumes"])
 @variants(lifecycle=["raw"])
 def test_raw_volume_grows(csi, lifecycle):
     """NodeExpandVolume answers OK for a raw block volume, and writes nothing to it."""
     csi.require(csi.offers(messages.EXPANDS), "EXPAND_VOLUME")
-    use = csi.use(csi.volume_on_disk("smaller-filesystem")).set_up().write_data()
-    use.volume.disk.grow(size := 2 * use.volume.disk.size)
+    pod = csi.run(csi.use(volume := csi.volume_on_disk("smaller-filesystem")))
+    pod.publication.write_data()
 
-    use.until_ok(lambda: use.expand(size))
+    csi.grow(pod, 2 * volume.disk.size)
 
-    use.assert_published()
-    use.tear_down()
+    csi.delete(pod)
 
 
 @scenario(

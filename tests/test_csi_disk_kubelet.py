@@ -48,7 +48,9 @@ from mountgate.csi import messages
 
 class WithoutStaging(csi_plugin.DiskPlugin):
     def node_get_capabilities(self, request):
-        return messages.Capabilities.of(messages.GIVES_STATISTICS, messages.EXPANDS)
+        return messages.Capabilities.of(
+            messages.GIVES_STATISTICS, messages.EXPANDS, messages.APPLIES_MOUNT_GROUP
+        )
 
     def node_publish_volume(self, request):
         if not (mount := request.volume_capability.mount):
@@ -61,6 +63,22 @@ class WithoutStaging(csi_plugin.DiskPlugin):
 
 
 csi_plugin.DiskPlugin = WithoutStaging
+csi_plugin.main([], disks=True)
+"""
+HOLDING_THE_DISK = """
+import os
+
+from mountgate.builtin import csi_plugin
+from mountgate.node.kernel import syscalls
+
+
+class HoldingTheDisk(csi_plugin.DiskPlugin):
+    def node_unstage_volume(self, request):
+        os.open(request.staging_target_path, os.O_RDONLY)
+        syscalls.umount(request.staging_target_path, syscalls.MNT_DETACH)
+
+
+csi_plugin.DiskPlugin = HoldingTheDisk
 csi_plugin.main([], disks=True)
 """
 SCENARIO = """
@@ -147,18 +165,34 @@ def history(directory, kind, stages, *options):
     )
 
 
+@pytest.mark.parametrize("stages", [True, False], ids=["staged", "unstaged"])
 @pytest.mark.parametrize("kind", ["disk", "raw"])
-def test_our_calls_and_files_are_the_kubelets(tmp_path, hasty_kubelet, kind):
-    real_calls, real_statistics, real_looks = history(tmp_path, kind, "--kubelet", hasty_kubelet)
-    calls, statistics, looks = history(tmp_path, kind)
+def test_our_calls_and_files_are_the_kubelets(tmp_path, hasty_kubelet, kind, stages):
+    real = history(tmp_path, kind, stages, "--kubelet", hasty_kubelet)
+    calls, statistics, looks = history(tmp_path, kind, stages)
 
-    assert calls == real_calls
-    assert statistics == real_statistics
-    assert looks == real_looks
-    assert names(calls) == [
-        *("Stage", "Publish", "Expand", "Publish", "Unpublish", "Unpublish", "Unstage"),
-        *("Stage", "Publish", "Unpublish", "Unstage"),
-    ]
-    assert calls[0]["NodeStageVolume"]["publish_context"] == {"device": "/dev/sdc", "lun": "1"}
-    assert calls[2]["NodeExpandVolume"]["secrets"] == ["key-to-expand"]
+    assert calls == real[0]
+    assert statistics == real[1]
+    assert looks == real[2]
+    expected = ["Stage", "Publish", "Expand", "Publish", "Unpublish", "Unpublish", "Unstage"]
+    expected += ["Stage", "Publish", "Unpublish", "Unstage"]
+    assert names(calls) == [name for name in expected if stages or "stage" not in name.lower()]
+    last = {name: fields for call in calls for name, fields in call.items()}
+    assert last["NodePublishVolume"]["publish_context"] == {"device": "/dev/sdc", "lun": "1"}
+    assert last["NodeExpandVolume"]["secrets"] == ["key-to-expand"]
     assert [look["is_attached"] for look in looks] == [True, True, True, False]
+
+
+def test_disk_must_be_free_after_the_kubelets_unstage(mountgate, tmp_path):
+    (tmp_path / "holding.py").write_text(HOLDING_THE_DISK)
+
+    run = mountgate.check(
+        *("--csi-cmd", f"{PYTHON} {tmp_path}/holding.py", *DISKS, "--kubernetes", "1.34.3"),
+        *("--csi-volume", TOP / "fixtures/manifests/csi-disks.yaml", "--timeout", 90),
+        *("-k", "volume-comes-and-goes-with-its-pod/persistent"),
+    )
+
+    (result,) = run.results.values()
+    assert run.status == 1, run.text
+    assert "NodeUnstageVolume said OK, but the filesystem on /dev/sdb is" in result["message"]
+    assert "--- kubelet.log" in result["output"]

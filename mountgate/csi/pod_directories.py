@@ -15,29 +15,29 @@ VOLUME_DATA = "vol_data.json"
 _MEMORY = ("/run", "/dev/shm")
 
 
-def _make_directories(path: str) -> None:
+def make_directories(path: str) -> None:
     """The kubelet gives its mode to each directory that it makes, and not only to the last."""
     if not os.path.lexists(path):
-        _make_directories(os.path.dirname(path))
+        make_directories(os.path.dirname(path))
         apply(op.MakeDirectory(path, 0o750))
 
 
 def prepare(path: str, volume_data: bytes, *, with_path: bool = False) -> None:
     """Make the parent of a target or a staging path, with the kubelet's record in it."""
     parent = os.path.dirname(path)
-    _make_directories(path if with_path else parent)
+    make_directories(path if with_path else parent)
     apply(op.WriteFile(f"{parent}/{VOLUME_DATA}", volume_data))
 
 
 def prepare_raw(directory: str, record: str, volume_data: bytes) -> None:
-    _make_directories(directory)
+    make_directories(directory)
     prepare(record, volume_data)
 
 
 def map_raw(target: str, bind: str, link: str) -> None:
     """Give a pod the device that a plugin has published."""
     for path in (bind, link):
-        _make_directories(os.path.dirname(path))
+        make_directories(os.path.dirname(path))
     if not mountinfo.read().stack(bind):
         apply(op.BindMount(target, bind))
     if not os.path.lexists(link):

@@ -64,18 +64,15 @@ class Publication(Target):
         return request
 
     def _prepare(self, call: Call) -> None:
-        requests = self.requests
-        if call == "stage" or (call == "publish" and requests.source.handle and not self.staging):
-            path = requests.place_to_stage
-            self._call(pod_directories.prepare, path, requests.volume_data(path), with_path=True)
-        if call == "publish":
-            self._call(pod_directories.prepare, self.target, requests.volume_data(self.target))
+        if call in ("stage", "publish"):
+            path = self.staging if call == "stage" else self.target
+            data = self.requests.volume_data(path)
+            self._call(pod_directories.prepare, path, data, with_path=call == "stage")
+        if call == "publish" and self.requests.source.handle and not self.staging:
+            self._call(pod_directories.make_directories, self.requests.place_to_stage)
 
     def _forget_volume(self) -> None:
-        """Remove what the kubelet has made for a volume, whether or not the plugin stages."""
-        parent = posixpath.dirname(path := self.requests.place_to_stage)
-        record = f"{parent}/{pod_directories.VOLUME_DATA}"
-        self._call(pod_directories.remove_if_empty, path, record, parent)
+        """Remove what else the kubelet has made for a volume, once no pod has it."""
 
     def _remove(self, path: str) -> None:
         self._call(pod_directories.remove_tree, posixpath.dirname(path))

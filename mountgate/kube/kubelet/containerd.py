@@ -7,13 +7,14 @@ import io
 import json
 import os
 import platform
+import socket
 import subprocess
 import tarfile
 from collections.abc import Mapping
 from pathlib import Path
 
 from mountgate.errors import SetupError
-from mountgate.kube.kubelet.settings import STATE
+from mountgate.kube.kubelet.settings import SOCKET, STATE
 from mountgate.node.sandbox import image
 
 IDLE = ["/.mountgate/sleep", "86400"]
@@ -21,6 +22,12 @@ IDLE = ["/.mountgate/sleep", "86400"]
 
 _TASKS = Path("/run/containerd/io.containerd.runtime.v2.task/k8s.io")
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
+
+
+def is_listening() -> bool:
+    """Its socket is there a moment earlier, and `ctr` does not try again."""
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(SOCKET) == 0
 
 
 def ctr(environment: Mapping[str, str], *arguments: str) -> None:

@@ -115,7 +115,7 @@ class Kubelet(Driver):
         self._daemons.start(settings.containerd(self._oci_runtime))
         self._daemons.start(settings.api_server(self._build))
         archive = containerd.image_archive(programs.static_busybox())
-        self._daemons.wait_for("containerd", Path(settings.SOCKET).exists)
+        self._daemons.wait_for("containerd", containerd.is_listening)
         containerd.ctr(self._daemons.environment, "images", "import", str(archive))
         self._daemons.wait_for("the API server", lambda: self._api.has("/healthz"), nap=0.2)
 
