@@ -4,11 +4,31 @@ import itertools
 
 import pytest
 
-from tests.commandline import TOP
+from tests.commandline import PYTHON, TOP
 from tests.csi_calls import PLUGIN, names, record
 
 pytestmark = pytest.mark.kubernetes
 
+ATTACHING = """
+from mountgate.builtin import csi_plugin, flaws
+from mountgate.csi import messages
+
+
+class Attaching(csi_plugin.CsiPlugin):
+    def controller_get_capabilities(self, request):
+        return messages.Capabilities.of(messages.CREATES_VOLUMES, messages.ATTACHES_VOLUMES)
+
+    def controller_publish_volume(self, request):
+        return messages.Attached({"lun": "7"})
+
+    def node_stage_volume(self, request):
+        assert request.publish_context == {"lun": "7"}
+        super().node_stage_volume(request)
+
+
+flaws.FLAWS["attaching"] = Attaching
+csi_plugin.main(["attaching", "stacks-mounts"])
+"""
 SCENARIO = """
 import os
 from pathlib import Path
@@ -53,9 +73,12 @@ def test_our_calls_are_the_kubelets(tmp_path):
     ]
 
 
-def test_real_kubelet_republishes(mountgate):
+def test_real_kubelet_republishes_an_attached_volume(mountgate, tmp_path):
+    (tmp_path / "attaching.py").write_text(ATTACHING)
+    plugin = f"{PYTHON} {tmp_path}/attaching.py"
+
     run = mountgate.check(
-        *("--csi-cmd", f"{PLUGIN} stacks-mounts", "--kubernetes", "1.34.3", "--timeout", 90),
+        *("--csi-cmd", plugin, "--kubernetes", "1.34.3", "--timeout", 90),
         *("-k", "republish-keeps-the-containers-view/persistent"),
     )
 
