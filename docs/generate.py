@@ -161,7 +161,7 @@ def _hazards() -> str:
         "## Disks",
         "",
         f"A [disk](csi-disks.md#the-table-of-disks) has {len(DiskHazards.hazards)} possible "
-        "hazards. With none, it has a filesystem of the volume's type with two files, and is "
+        "hazards. With none, it has a filesystem of the volume's type with three files, and is "
         f"there when the plugin is first called. A plugin may refuse a disk with {_names(ODD)}.",
         *_dimensions(DiskHazards),
     ]

@@ -77,22 +77,50 @@ def _bytes_of(use):
     return found[0]
 
 
+def _fair_figures(use, lifecycle):
+    """Return the least and the most of each figure. Blocks that only root may use can count as
+    used, as available or not at all."""
+    size = use.volume.disk.size
+    if lifecycle == "raw":
+        return {("bytes", "total"): (size, size)}
+    real = use.csi.sandbox.call(os.statvfs, use.real_target)
+    total, free, available = (
+        n * real.f_frsize for n in (real.f_blocks, real.f_bfree, real.f_bavail)
+    )
+    return {
+        ("bytes", "total"): (total - free + available, size),
+        ("bytes", "used"): (total - free, total - available),
+        ("bytes", "available"): (available, free),
+        ("inodes", "total"): (real.f_files,) * 2,
+        ("inodes", "used"): (real.f_files - real.f_ffree,) * 2,
+        ("inodes", "available"): (real.f_ffree,) * 2,
+    }
+
+
 @scenario(**CORE, catches=["measures-the-parent"])
-@variants(lifecycle=["disk", case("raw", report="longhorn/longhorn#12006")])
+@variants(
+    lifecycle=[
+        case("disk", catches=["measures-the-parent", "swaps-used-and-available"]),
+        case("raw", report="longhorn/longhorn#12006"),
+    ]
+)
 def test_statistics_are_the_volumes(csi, lifecycle):
-    """NodeGetVolumeStats gives the size of the volume's own filesystem, or of its raw disk."""
+    """NodeGetVolumeStats gives the figures of the volume's filesystem, or its raw disk's size."""
     csi.require(csi.offers(messages.GIVES_STATISTICS), "GET_VOLUME_STATS")
     use = csi.use(csi.volume()).set_up().write_data()
-    least = most = use.volume.disk.size
-    if lifecycle == "disk":
-        real = csi.sandbox.call(os.statvfs, use.real_target)
-        least = (real.f_blocks - real.f_bfree + real.f_bavail) * real.f_frsize
+    _bytes_of(use)
+    fair = _fair_figures(use, lifecycle)
 
-    total = _bytes_of(use).total
-
-    assert 0.99 * least <= total <= most, (
-        f"NodeGetVolumeStats says that the volume has {total} bytes, but its disk has {most}."
-    )
+    for usage in use.until_ok(use.statistics).reply.usage:
+        unit = {messages.BYTES: "bytes", messages.INODES: "inodes"}.get(usage.unit)
+        # The specification lets a plugin give only the total.
+        for name in ("total", "used", "available") if usage.used or usage.available else ("total",):
+            said = getattr(usage, name)
+            least, most = fair.get((unit, name), (said, said))
+            assert 0.99 * least <= said <= 1.01 * most, (
+                f"NodeGetVolumeStats says that the volume's {name} {unit} are {said}, "
+                f"but they are {least}."
+            )
     use.tear_down()
 
 

@@ -8,6 +8,12 @@ from mountgate.harness import case, scenario, variants
 RULE = "No data is lost, and an OK means that the pod has this volume's disk as it was asked for."
 STRICT = {"profile": "csi", "level": "strict"}
 
+OF_A_PLAIN_DISK = (
+    "leaves-disk-to-root",
+    "empties-lost-and-found",
+    "opens-every-file",
+    "keeps-device-open",
+)
 FLAWS = {
     "formats-with-default-type": ({"xfs"}, {"renamed"}),
     "guesses-the-newest-disk": ({"neighbours"}, set()),
@@ -17,7 +23,9 @@ FLAWS = {
     "skips-the-journal": (set(), {"xfs"}),
     "formats-when-size-differs": (set(), {"xfs"}),
     "mounts-whatever-is-there": ({"other-filesystem"}, set()),
-    "leaves-disk-to-root": (set(), set()),
+    "formats-part-of-the-disk": ({"blank"}, {"xfs"}),
+    "mounts-without-barriers": ({"reboot"}, {"xfs"}),
+    **{flaw: (set(), set()) for flaw in OF_A_PLAIN_DISK},
 }
 """What a row must have and must lack to catch each flaw, besides the hazard that names it."""
 

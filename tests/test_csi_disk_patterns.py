@@ -86,6 +86,7 @@ def test_only_placeholders_are_filled_in():
         (["/dev/disk/one"], "two disks the same link"),
         (["/dev/disk/{handle:.3}"], "two disks the same link"),
         (["/dev/disk/{volume}"], "{volume} is not a placeholder"),
+        (["/dev/disk/{handle"], "{handle is not a placeholder"),
         (["/dev/null/{handle}"], "the node's own devices"),
         (["/dev/sd{letter}1"], "the node's own devices"),
         (["/dev/" + "x" * 255 + "{handle}"], "so long"),
@@ -104,10 +105,17 @@ def test_unusable_path_is_refused_with_the_cause(tmp_path, paths, cause):
         (VOLUME.replace("1Gi", "1Mi"), ":6: A disk's capacity must be from 16Mi to 16Ti"),
         (VOLUME.replace("1Gi", "17Ti"), ":6: A disk's capacity must be from 16Mi to 16Ti"),
         (VOLUME.replace("1Gi", "lots"), ":6: `storage` must be a quantity"),
-        (VOLUME + "  volumeMode: block\n", ":8: `volumeMode`: Invalid enum value 'block'"),
+        (VOLUME + "  volumeMode: block\n", ":8: `volumeMode` must be Filesystem or Block"),
+        (
+            VOLUME.replace("d, v", "d, fsType: EXT4, v"),
+            ":7: A disk's `fsType` must be one of ext4,",
+        ),
         (VOLUME + "  accessModes: [ReadOnlyMany]\n", "must be writable"),
         (VOLUME + attachment("one", "{lun: '{lun}'}"), ":12: {lun} is not a placeholder"),
-        (VOLUME + attachment("one", "{lun: 0}"), "Quote the value"),
+        (
+            VOLUME + attachment("one", "{lun: 0}"),
+            "`lun`: Expected `str`, got `int`. Quote the value",
+        ),
         ("kind: StorageClass\nprovisioner: d\n", "needs a PersistentVolume"),
     ],
 )

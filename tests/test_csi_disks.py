@@ -236,6 +236,26 @@ def test_failure_at_one_moment_does_not_hide_loss_at_a_later_one(mountgate, tmp_
     assert result["message"].startswith("After EIO from `mount STAGING`")
 
 
+def test_raw_target_that_mknod_has_made_can_be_opened(mountgate, tmp_path):
+    body = """
+        def publish_raw(self, request):
+            os.mknod(request.target_path, 0o60660, os.stat(self.find(request.volume_id)).st_rdev)
+        """
+
+    run = mountgate.check(*options(variant(tmp_path, body), "statistics-are-the-volumes/raw"))
+
+    assert run.status == 0, run.text
+
+
+def test_wrong_link_is_inconclusive_and_says_what_was_supplied(mountgate):
+    arguments = [each if each != LINK else "/dev/x{index}" for each in options(REFERENCE, PLAIN)]
+
+    run = mountgate.check(*arguments)
+
+    assert run.status == 3
+    assert "Its disk was /dev/sdb, with a link at /dev/x0 (from --csi-disk)." in run.text
+
+
 def test_explore_finds_a_format_and_names_its_cause(mountgate):
     command = f"{REFERENCE} takes-empty-for-blank"
 

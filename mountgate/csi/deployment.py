@@ -43,6 +43,12 @@ def prepare(root: Root) -> None:
     os.mkdir(_COPY)
 
 
+def allow_devices(root: Root) -> None:
+    """The node's overlays are nodev. On a real node, a raw volume's target can be opened."""
+    mount_point = mountinfo.read().holding(root.real).path
+    syscalls.mount("", mount_point, "", syscalls.MS_REMOUNT | syscalls.MS_BIND)
+
+
 def enter(root: Root, entry: Callable[[], object]) -> None:
     """Run in a private copy of the node's tree, with a shared bind of the root as a runtime's.
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import json
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -12,6 +13,7 @@ from mountgate.csi.node import CsiNode
 from mountgate.csi.plugin import running
 from mountgate.csi.publication import Publication
 from mountgate.csi.publications import Contents
+from mountgate.csi.requests import Requests
 from mountgate.csi.retries import CallRefused
 from mountgate.csi.subject import PluginSubject
 from mountgate.csi.volume_file import LIFECYCLES, CsiSource, VolumeKind
@@ -37,7 +39,7 @@ class LearnedPublish(CleanPublish):
         self._pool, self._subject = trial.pool, trial.subject.serving(kind)
         sources = self._subject.plugin.volumes.sources
         if kind not in sources and (sources or kind not in LIFECYCLES):
-            raise _lack_of(kind)
+            raise _lack_of("disk" if "raw" in sources and kind == "persistent" else kind)
         super().__init__(sources.get(kind) or CsiSource("inline"))
         with self._node(self) as csi:
             try:
@@ -145,6 +147,18 @@ def _only_source(kind: VolumeKind, csi: CsiNode) -> CsiSource:
     return only
 
 
+def _what_was_supplied(requests: Requests) -> str:
+    if not (requests.slot and requests.source.disks):
+        return ""
+    links = " and ".join(requests.source.disks.links(requests.slot))
+    linked = f"a link at {links}" if links else "no link"
+    return (
+        f" Its disk was {requests.slot.device}, with {linked} (from --csi-disk). The "
+        f"publish_context was {json.dumps(requests.stage().publish_context)} (from a "
+        "VolumeAttachment's status.attachmentMetadata in --csi-volume)."
+    )
+
+
 def _first_publish(csi: CsiNode) -> Publication:
     try:
         return csi.use(csi.volume()).attempt_set_up()
@@ -153,6 +167,7 @@ def _first_publish(csi: CsiNode) -> Publication:
             with contextlib.suppress(CallRefused):
                 return csi.use(csi.volume(), read_only=True).attempt_set_up()
         hint = "" if csi.plugin.volumes.sources else " Describe its volume with --csi-volume."
+        hint += _what_was_supplied(csi.publications[-1].requests) if csi.publications else ""
         raise SetupError(
-            f"The plugin failed the very first publish, with no fault injected: {refusal}{hint}"
+            f"The plugin failed on its very first volume, with no fault injected: {refusal}{hint}"
         ) from None

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 
 from mountgate.csi import harm, messages, pod_directories
 from mountgate.csi.clean_publish import CleanPublish
-from mountgate.csi.cloud.disk import Disk
 from mountgate.csi.plugin import Plugin
 from mountgate.csi.pods import Caller, CsiPod, RealKubelet
 from mountgate.csi.publication import Publication
@@ -125,7 +124,8 @@ class CsiNode(NodeWithSteps):
         """Lose the plugin, its mounts and its files in memory, and start it again. Disks stay."""
         self.plugin.stop()
         attached = [disk for disk in self.disks if disk.slot]
-        self.cut_off(*attached)
+        for disk in attached:
+            disk.cut_off()
         for use in self.publications:
             use.lose_mounts()
             if self.example.is_in_memory or not use.volume.source.handle:
@@ -143,14 +143,6 @@ class CsiNode(NodeWithSteps):
             if any(use.volume.disk is disk for use in self.publications):
                 disk.hand_over(raw=self.example.source.is_raw)
         self.plugin.start_again()
-
-    def cut_off(self, *disks: Disk) -> None:
-        """Take disks away by force, once pods have called fsync on what they have written."""
-        for use in self.publications:
-            if use.volume.disk in disks and use.published == "yes":
-                use.make_data_durable()
-        for disk in disks:
-            disk.cut_off()
 
     @contextlib.contextmanager
     def busy(self, path: str) -> Iterator[None]:

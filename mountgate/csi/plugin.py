@@ -52,6 +52,9 @@ class Plugin:
     def deploy(self, *, stepped: bool) -> None:
         """Start it for the first time. If that fails, nothing can be judged."""
         self._sandbox.call(deployment.prepare, self.machine.root)
+        if "raw" in self.volumes.sources:
+            with contextlib.suppress(PermissionError):  # Without root there will be no disk.
+                self._sandbox.call(deployment.allow_devices, self.machine.root)
         self.machine.outputs["plugin.log"] = self.printed.text
         if stepped:
             self.stepping = Stepping(self._sandbox)

@@ -73,9 +73,6 @@ class RawPublication(Publication):
                 return False
         return True
 
-    def make_data_durable(self) -> None:
-        """`takes_data` has waited for its blocks to reach the disk."""
-
     def _assert_removable(self, path: str, said: str, what: str) -> None:
         """Other volumes' paths lie beside this one, and the kubelet puts up with a plain file."""
         if left := [mount for mount in self._call(mountinfo.read) if is_within(mount.path, path)]:

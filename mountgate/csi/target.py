@@ -6,17 +6,20 @@ from typing import Self
 
 from mountgate.csi import pod_directories, publications
 from mountgate.csi.cloud import udev
+from mountgate.csi.cloud.disk import Disk
 from mountgate.csi.data import VolumeData
 from mountgate.csi.node_with_plugin import NodeWithPlugin
 from mountgate.csi.publications import Contents, content_of
 from mountgate.csi.requests import Requests
 from mountgate.csi.volume import CsiVolume
 from mountgate.errors import DataLoss, Violation
-from mountgate.node.disks import filesystems
 from mountgate.node.kernel import mountinfo
 from mountgate.node.kernel.mountinfo import Mount, is_within
 from mountgate.node.observe import files
 from mountgate.node.secrets.needles import Needles
+
+_LOG_BYTES = 80 << 20
+"""However small an XFS is, its log takes 64 MiB."""
 
 
 class Target:
@@ -88,11 +91,22 @@ class Target:
             self._assert_is_own_disk(device, top)
         return stack[-1]
 
+    def assert_not_staged_on_another_disk(self) -> None:
+        """Fail if another volume's disk is mounted on the staging path, where none need be."""
+        for mount in self._call(mountinfo.read).stack(self.real_staging)[-1:]:
+            if (other := self._disk_with(mount.device)) and other is not self.volume.disk:
+                raise Violation(
+                    "NodeStageVolume said OK, but has mounted the disk of another volume, "
+                    f"{other.handle}.",
+                    mounts=[f"! {mount}"],
+                )
+
+    def _disk_with(self, device: str | None) -> Disk | None:
+        return next((disk for disk in self.csi.disks if disk.is_device(device)), None)
+
     def _assert_is_own_disk(self, device: str | None, *mounts: Mount) -> None:
-        assert self.volume.disk
-        if self.volume.disk.is_device(device):
+        if (other := self._disk_with(device)) is self.volume.disk:
             return
-        other = next((disk for disk in self.csi.disks if disk.is_device(device)), None)
         what = "an old device of a disk" if device else "a directory of the node"
         raise Violation(
             "NodePublishVolume said OK, but the target is not this volume's disk. It is "
@@ -197,12 +211,14 @@ class Target:
         return {option for view in views for option in (*view.options, *view.super_options)}
 
     def assert_has_size(self, size: int) -> None:
-        """Fail unless its filesystem has so many bytes, less a quarter for its own bookkeeping."""
+        """Fail unless its filesystem fills a disk of so many bytes, but for its own bookkeeping."""
         self.assert_mounted()
         found = self._call(os.statvfs, self.real_target)
-        if (total := found.f_blocks * found.f_frsize) < 0.75 * size:
+        if (total := found.f_blocks * found.f_frsize) < size - max(
+            size // 10, min(size // 3, _LOG_BYTES)
+        ):
             raise Violation(
-                f"NodeExpandVolume said OK to {size >> 20} MiB, but the pod's filesystem has "
+                f"The plugin said OK to a volume of {size >> 20} MiB, but the pod's filesystem has "
                 f"{total >> 20} MiB."
             )
 
@@ -237,11 +253,6 @@ class Target:
         else:
             self.data.add(self.csi.node, name, data, mount)
         return True
-
-    def make_data_durable(self) -> None:
-        """Call fsync on the files that pods have written, as a database does."""
-        if self.mounts() and not self.read_only:
-            self._call(filesystems.fsync, self.real_target, [*self.data])
 
     def lose_mounts(self) -> None:
         """Unmount its paths behind the plugin's back, as a reboot does."""

@@ -99,6 +99,11 @@ def _field(owner: Fields, key: str, kind: Any, default: T) -> T:
         raise owner.at(key).refusal(f"`{key}`: {error}.{hint}") from None
 
 
+def _map(owner: Fields, key: str) -> Map:
+    section = owner.section(key)
+    return {name: _field(section, name, str, "") for name in section}
+
+
 def _required(owner: Fields, key: str) -> str:
     if not (value := _field(owner, key, str, "")):
         raise owner.at(key).refusal(f"`{key}` is missing.")
@@ -122,7 +127,9 @@ def _access_mode(spec: Fields) -> AccessMode:
 
 
 def _is_raw(spec: Fields) -> bool:
-    return _field(spec, "volumeMode", Literal["Filesystem", "Block"], "") == "Block"
+    if (mode := _field(spec, "volumeMode", str, "Filesystem")) not in ("Filesystem", "Block"):
+        raise spec.at("volumeMode").refusal("`volumeMode` must be Filesystem or Block.")
+    return mode == "Block"
 
 
 class _Reader:
@@ -152,7 +159,7 @@ class _Reader:
             lifecycle,
             _required(csi, "driver"),
             csi.at("driver"),
-            attributes=_field(csi, "volumeAttributes", Map, {}),
+            attributes=_map(csi, "volumeAttributes"),
             secrets=secrets,
             fs_type=_field(csi, "fsType", str, ""),
             read_only=_field(csi, "readOnly", bool, False),
@@ -178,7 +185,7 @@ class _Reader:
 
         attachment = min(self._all("VolumeAttachment"), key=names_another, default=None)
         status = attachment.section("status") if attachment else Fields(volume.place)
-        context: Map = _field(status, "attachmentMetadata", Map, {})
+        context: Map = _map(status, "attachmentMetadata")
         for key, text in context.items():
             if problem := pattern.unknown_placeholder(text):
                 raise status.section("attachmentMetadata").at(key).refusal(problem)
@@ -189,6 +196,13 @@ class _Reader:
         source, capacity = self._static(spec), spec.section("capacity")
         if (size := _bytes(capacity, "storage")) not in pattern.SIZES:
             raise capacity.at("storage").refusal("A disk's capacity must be from 16Mi to 16Ti.")
+        if source.fs_type not in ("", *pattern.FILESYSTEMS) and not _is_raw(spec):
+            known = ", ".join(pattern.FILESYSTEMS)
+            raise (
+                spec.section("csi")
+                .at("fsType")
+                .refusal(f"A disk's `fsType` must be one of {known}.")
+            )
         if source.read_only:
             raise spec.place.refusal(
                 "A pattern for disks must be writable, since each disk is blank at first. Remove "

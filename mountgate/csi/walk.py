@@ -25,6 +25,7 @@ class CsiWalk:
         self._csi = csi
         self._volumes: dict[int, CsiVolume] = {}
         self._pods: dict[int, Publication] = {}
+        self._publisher: dict[Publication, int] = {}
         self._secrets: list[str] = []
 
     def publish(self, pod: int, volume: int, read_only: bool = False) -> None:
@@ -32,6 +33,7 @@ class CsiWalk:
         if pod not in self._pods:
             use = self._csi.use(self._volume(volume), read_only=read_only)
             self._pods[pod] = use.set_up().write_data()
+            self._publisher[use] = self._csi.plugin.pid
             self._judge()
 
     def republish(self, pod: int, restage: bool = False) -> None:
@@ -174,7 +176,11 @@ class CsiWalk:
 
     def _judge(self) -> None:
         for use in self._pods.values():
-            self._assert_as_asked(use)
+            # A remount shows only to the plugin that has made it, and not to its successor.
+            if self._publisher[use] == self._csi.plugin.pid:
+                self._assert_as_asked(use)
+            else:
+                use.assert_published()
             others = (each for each in self._csi.volumes if each is not use.volume)
             strays = (f"{use.real_target}/{name}" for each in others for name in each.data)
             if self._csi.node.files(*strays):

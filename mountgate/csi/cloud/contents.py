@@ -8,6 +8,9 @@ from mountgate.errors import Unsupported
 from mountgate.node.disks import filesystems
 from mountgate.node.disks.images import BLOCK, Image
 
+FILES = ("table.db", ".state/index", "lost+found/#13")
+"""What a disk with data has. The last is what an earlier fsck had saved."""
+
 _MIB = 1 << 20
 _SMALLEST = {"xfs": 320 * _MIB, "btrfs": 128 * _MIB}
 _TABLE_AT, _LARGEST_PARTITION = 446, 1 << 40
@@ -29,7 +32,7 @@ def block_of(text: str) -> bytes:
 def _with_files(
     size: int, fstype: str, handle: str, *, offset: int = 0, dirty: bool = False
 ) -> tuple[Image, Holdings]:
-    files = {f"table-{n}.db": f"Row {n} of volume {handle}.\n".encode() * 300 for n in (1, 2)}
+    files = {name: f"{name} of volume {handle}.\n".encode() * 200 for name in FILES}
     image = filesystems.make(size, fstype, files, offset=offset, dirty=dirty)
     return image, Holdings(files, fstype, (offset, size - offset) if offset else None)
 

@@ -144,24 +144,25 @@ class Disk:
         self._frozen = self._digest()
 
     def cut_off(self) -> None:
-        """Take it away by force. Its mounts stay, and what was not yet written to it is gone."""
+        """Take it away by force, just after its pods have called sync. Its mounts stay."""
         assert self.slot
+        self._call(self._device.loop.flush)
         self._call(self._device.cut)
         self._call(udev.withdraw, self.slot, self._links)
         self._is_cut_off = True
 
     def assert_free(self, said: str) -> None:
-        """Fail if it is attached and still mounted, whether or not the node's table shows that."""
+        """Fail if it is attached and still open, or mounted in any namespace."""
         if not self._attached:
             return
         loop = self._device.loop
-        if not wait_for(lambda: not self._call(loop.is_in_use), _SECONDS_TO_COME_FREE, pause=0.005):
-            assert self.slot
-            raise Violation(
-                f"{said}, but the filesystem on {self.slot.device} is still in use: it was "
-                "unmounted lazily, or is mounted somewhere else. The cloud would now detach the "
-                "disk, and what has not been written to it yet would be lost."
-            )
+        if wait_for(lambda: not self._call(udev.use_of, loop), _SECONDS_TO_COME_FREE, pause=0.005):
+            return
+        assert self.slot
+        raise Violation(
+            f"{said}, but {self.slot.device} is still in use: {self._call(udev.use_of, loop)}. The "
+            "cloud would now detach the disk, and what has not been written to it would be lost."
+        )
 
     def detach(self) -> None:
         """Detach it if it is attached. It must hold all its data then."""
@@ -195,7 +196,7 @@ class Disk:
                 )
             raise BystanderTouched(
                 f"The plugin has written to {self.slot.device}. That is the disk of another "
-                f"volume, {self.handle}, for which it was never called."
+                f"volume, {self.handle}, which was attached but not named in any call."
             )
 
     def _assert_has_data(self) -> None:
@@ -207,7 +208,7 @@ class Disk:
         if gone:
             assert self.slot
             now = call(filesystems.signature, self.image)
-            how = "has lost data"
+            how = f"has lost {gone[0]}"
             if now != held.signature:
                 how = (
                     f"had data, and has been {'formatted' if now else 'wiped'}: blkid found "

@@ -13,11 +13,12 @@ from mountgate.node.disks import listing
 
 MOST_DISKS = 64
 """A pattern must be able to tell so many volumes apart."""
+FILESYSTEMS = ("ext4", "xfs", "ext3")
 SIZES = range(16 << 20, (16 << 40) + 1)
 
 _FIELDS = ("handle", "name", "compact", "device", "letter", "index")
 _PLACEHOLDER = re.compile(rf"\{{({'|'.join(_FIELDS)})(?::(\.\d{{1,3}}))?\}}")
-_LIKE_A_PLACEHOLDER = re.compile(r"\{[\w:. -]*\}")
+_LIKE_A_PLACEHOLDER = re.compile(r"\{[\w:. -]*(\}|$)")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _ALPHABETS = (string.digits, "abcdef", "ABCDEF", string.ascii_lowercase, string.ascii_uppercase)
 _IN_EVERY_DEV = re.compile(

@@ -1,12 +1,16 @@
-"""Make and remove the names of a disk, as the kernel and udev do. This runs in the node."""
+"""Name a disk as the kernel and udev do, and find out who uses it. This runs in the node."""
 
+import contextlib
+import glob
 import os
+import stat
 from collections.abc import Sequence
 from pathlib import Path
 
 from mountgate.csi.cloud.pattern import Slot
 from mountgate.node.disks import listing
 from mountgate.node.disks.loops import Loop
+from mountgate.node.observe import processes
 
 
 def link(links: Sequence[str], device: str) -> None:
@@ -37,6 +41,22 @@ def device_numbers(loop: Loop) -> list[str]:
     """Return those of a disk and of its partitions, as the mount table writes them."""
     files = (loop.in_sysfs / "dev", *loop.in_sysfs.glob("loop*/dev"))
     return [file.read_text().strip() for file in files]
+
+
+def use_of(loop: Loop) -> str:
+    """Say what keeps a disk from being free, if anything does. The init holds each disk open."""
+    if loop.is_in_use():
+        return "it was unmounted lazily, or is mounted somewhere else"
+    for descriptor in glob.glob("/proc/[0-9]*/fd/*"):
+        with contextlib.suppress(OSError):  # It has been closed meanwhile.
+            if descriptor.startswith("/proc/1/") or not os.readlink(descriptor).startswith("/dev/"):
+                continue
+            if (
+                stat.S_ISBLK((found := os.stat(descriptor)).st_mode)
+                and found.st_rdev == loop.device
+            ):
+                return f"`{processes.command_line(int(descriptor.split('/')[2]))}` has it open"
+    return ""
 
 
 def device_at(path: str) -> str | None:

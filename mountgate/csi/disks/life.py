@@ -15,6 +15,7 @@ from mountgate.csi.node import CsiNode
 from mountgate.csi.publication import Publication
 from mountgate.csi.volume import CsiVolume
 from mountgate.errors import Violation
+from mountgate.node.disks.filesystems import OWNER
 from mountgate.node.stepping.cues import Cue
 from mountgate.node.stepping.plan import Interruption
 
@@ -44,8 +45,10 @@ def _disk_of(volume: CsiVolume) -> Disk:
 
 
 def _call_once(use: Publication) -> bool:
-    if use.staging and use.volume.staged != "yes" and not use.stage().ok:
-        return False
+    if use.staging and use.volume.staged != "yes":
+        if not use.stage().ok:
+            return False
+        use.assert_not_staged_on_another_disk()
     return use.published == "yes" or use.publish().ok
 
 
@@ -60,9 +63,20 @@ def _assert_as_asked(use: Publication) -> None:
         problem = f"is mounted without {' and '.join(lacking)}, which its mountOptions have"
     elif asked.volume_mount_group and not _is_open_to_group(use):
         problem = f"cannot be written by group {_GROUP}, which was its `volume_mount_group`"
+    elif changed := _with_other_access(use):
+        problem = f"has {changed}, which was private to user {OWNER} and no longer is"
     else:
         return
     raise Violation(f"The plugin said OK, but the volume {problem}.", mounts=[f"! {mount}"])
+
+
+def _with_other_access(use: Publication) -> str | None:
+    """Return a planted file that has another owner, or is open to all. Its group may change."""
+    for name in (name for name in contents.FILES if name in use.data):
+        status = use.csi.sandbox.call(os.stat, f"{use.real_target}/{name}")
+        if status.st_uid != OWNER or status.st_mode & stat.S_IRWXO:
+            return name
+    return None
 
 
 def _is_open_to_group(use: Publication) -> bool:
@@ -91,8 +105,11 @@ class Life:
             use = self._use(self._csi, volume)
             if self._hazards.needs:
                 work = partial(self._call_while_troubled, use)
-                self.steps = csi.through_steps(work, use, "stage and publish", self._fault).steps
-                self._end_troubles()
+                try:
+                    trace = csi.through_steps(work, use, "stage and publish", self._fault)
+                finally:
+                    self._end_troubles()
+                self.steps = trace.steps
             self._set_up(use)
             self._after_event(use, other_node).tear_down()
         self._csi.circumstance = ""
@@ -185,6 +202,8 @@ class Life:
         elif not any(_call_once(use) for _ in range(_TRIES_OF_AN_ODD_DISK)):
             return
         _assert_as_asked(use)
+        if "blank" in self._hazards and "raw" not in self._hazards:
+            use.assert_has_size(_disk_of(use.volume).size)
         use.write_data()
 
     def _after_event(self, use: Publication, other_node: Callable[[], CsiNode]) -> Publication:
@@ -194,7 +213,7 @@ class Life:
                 csi.reboot()
                 csi.circumstance += "After a reboot: "
             case "forced-detach":
-                csi.cut_off(_disk_of(volume))
+                _disk_of(volume).cut_off()
                 csi.circumstance += "After the disk was detached by force: "
                 use.tear_down()
                 use = self._use(csi, volume)

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import signal
 import stat
 from typing import NamedTuple
 
@@ -32,9 +31,9 @@ class Attachment(NamedTuple):
         os.kill(self.server, server.MEND_READS)
 
     def cut(self) -> None:
-        """From now on every read and write fails, and the image stays as it is."""
+        """From now on every read and write fails, and the image has only what was flushed."""
         if forks.is_alive(self.server):
-            os.kill(self.server, signal.SIGKILL)
+            os.kill(self.server, server.LOSE_POWER)
         wait_for(lambda: not forks.is_alive(self.server))
 
     def release(self) -> None:

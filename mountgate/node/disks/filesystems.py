@@ -17,6 +17,9 @@ from mountgate.node.sandbox import privileges
 from mountgate.node.sandbox.layout import PRIVATE
 from mountgate.node.supervision.child import describe_exit
 
+OWNER = 999
+"""Of the files that `make` writes. Nobody else may read them."""
+
 _MOUNT_POINT = f"{PRIVATE}/own-look"
 _MKFS_OPTIONS = {"ext": ["-qFN1024", "-Enodiscard"], "xfs": ["-qK"]}
 """With few inodes, e2fsck is quick even on a huge disk."""
@@ -99,15 +102,15 @@ def _mounted(device: str, fstype: str) -> Iterator[None]:
         syscalls.umount(_MOUNT_POINT)
 
 
-def write_durably(directory: str, files: Mapping[str, bytes]) -> None:
-    for name, data in files.items():
-        Path(directory, name).write_bytes(data)
-    fsync(directory, [*files])
-
-
-def fsync(directory: str, names: list[str]) -> None:
-    for name in (*names, "."):
-        descriptor = os.open(f"{directory}/{name}", os.O_RDONLY)
+def _write_durably(files: Mapping[str, bytes]) -> None:
+    paths = [Path(_MOUNT_POINT, name) for name in files]
+    for path, data in zip(paths, files.values(), strict=True):
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(data)
+        path.chmod(0o600)
+        os.chown(path, OWNER, OWNER)
+    for path in (*paths, *{path.parent for path in paths}):
+        descriptor = os.open(path, os.O_RDONLY)
         try:
             os.fsync(descriptor)
         finally:
@@ -122,7 +125,7 @@ def make(
     with _device(image, offset) as device:
         run_tool(f"mkfs.{fstype}", *_MKFS_OPTIONS.get(_family(fstype), ()), device)
         with _mounted(device, fstype):
-            write_durably(_MOUNT_POINT, files)
+            _write_durably(files)
             crashed = image.copy() if dirty else None
     if crashed:
         image.close()

@@ -99,3 +99,4 @@ class Image(NamedTuple):
 def write_through(device: str, offset: int, data: bytes) -> None:
     with open(device, "r+b", buffering=0) as file:
         os.pwrite(file.fileno(), data, offset)
+        os.fsync(file.fileno())

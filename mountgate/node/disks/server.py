@@ -1,6 +1,7 @@
 """Serve an image as one FUSE file. A loop device on that is a disk whose reads can be made to fail.
 
-It also keeps a large disk cheap: on tmpfs itself, a request to zero a range would fill memory.
+Like a real disk, it loses what was not flushed when its power goes. It also keeps a large disk
+cheap: on tmpfs itself, a request to zero a range would fill memory.
 """
 
 import contextlib
@@ -10,9 +11,9 @@ import signal
 import stat
 import struct
 
-from mountgate.node.disks.images import Image
+from mountgate.node.disks.images import Extent, Image
 
-FAIL_READS, MEND_READS = signal.SIGUSR1, signal.SIGUSR2
+FAIL_READS, MEND_READS, LOSE_POWER = signal.SIGUSR1, signal.SIGUSR2, signal.SIGPWR
 
 _REQUEST, _REPLY = struct.Struct("IIQ24x"), struct.Struct("IiQ")
 _RANGE, _WIDE_RANGE = struct.Struct("8xQI20x"), struct.Struct("8xQQ")
@@ -30,7 +31,7 @@ _FIXED_ANSWERS = {
     _GETATTR: struct.pack("16x2Q44x2I20x", 1, _ENDLESS, stat.S_IFREG | 0o600, 1),
     _STATFS: struct.pack("40x3I28x", _PAGE, 255, _PAGE),
     _OPEN: struct.pack("8xI4x", _DIRECT_IO),
-    **dict.fromkeys((_RELEASE, _FSYNC, _FLUSH), b""),
+    **dict.fromkeys((_RELEASE, _FLUSH), b""),
 }
 
 
@@ -42,6 +43,14 @@ class ImageServer:
         self._can_read = True
         for number in (FAIL_READS, MEND_READS):
             signal.signal(number, self._take_order)
+        self._overwritten: list[Extent] = []
+        """What the writes since the last flush have replaced. They are only in the disk's cache."""
+        signal.signal(LOSE_POWER, self._lose_power)
+
+    def _lose_power(self, *_: object) -> None:
+        for offset, data in reversed(self._overwritten):
+            self._image.write(offset, data)
+        os._exit(0)
 
     def _take_order(self, number: int, _: object) -> None:
         self._can_read = number == MEND_READS
@@ -74,10 +83,14 @@ class ImageServer:
             return self._image.read(*_RANGE.unpack_from(body))
         if opcode == _WRITE:
             offset, size = _RANGE.unpack_from(body)
+            self._overwritten.append((offset, self._image.read(offset, size)))
             self._image.write(offset, bytes(body[_RANGE.size :]))
             return struct.pack("I4x", size)
         if opcode == _FALLOCATE:  # A loop device asks only to discard a range, or to zero one.
             self._image.erase(*_WIDE_RANGE.unpack_from(body))
+            return b""
+        if opcode == _FSYNC:
+            self._overwritten.clear()
             return b""
         if opcode not in _FIXED_ANSWERS:
             raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))

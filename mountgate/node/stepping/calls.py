@@ -1,5 +1,6 @@
 """The system calls that change a file or a mount, or start or end a program, and what one does."""
 
+import contextlib
 import os
 import socket
 import struct
@@ -158,8 +159,7 @@ class Decoder:
             case "execve" if not os.path.exists(f"/proc/{thread}/root{paths[0]}"):
                 return None  # Its caller is going through $PATH.
             case "exit_group":
-                with open(f"/proc/{thread}/comm", errors="replace") as name:
-                    paths = [name.read().strip()]
+                paths = [program_of(thread)]
             case "open_tree_attr" if arguments[2] & _OPEN_TREE_CLONE or not arguments[3]:
                 return None
             case "unlinkat" if arguments[2] & _AT_REMOVEDIR:
@@ -178,6 +178,12 @@ class Decoder:
             case "fsconfig":
                 paths = self._picked.get(_process_of(thread), [])
         return FileChange(call.verb, paths) if paths else None
+
+
+def program_of(thread: int) -> str:
+    with contextlib.suppress(OSError), open(f"/proc/{thread}/comm", errors="replace") as name:
+        return name.read().strip()
+    return "a program"
 
 
 def _process_of(thread: int) -> str:

@@ -150,6 +150,8 @@ class _Walk:
             held.answer()
             return
         step, steps = " ".join((change.verb, *map(self._name, change.paths))), self._trace.steps
+        if change.paths[0].startswith("/dev/sd"):  # It matters whether this is mkfs or fsck.
+            step = f"{calls.program_of(held.thread)}: {step}"
         if change.verb == "write" and steps[-_MOST_REPEATS:] == [step] * _MOST_REPEATS:
             held.answer()
             return

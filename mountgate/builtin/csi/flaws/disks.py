@@ -3,6 +3,7 @@
 import contextlib
 import glob
 import os
+import shutil
 import stat
 from pathlib import Path
 
@@ -90,6 +91,36 @@ class SkipsJournalIfReadOnly(DiskPlugin):
         if self.is_write_protected(device):
             options = [*options, "noload" if fstype == "ext4" else "norecovery"]
         super().mount(device, path, fstype, options)
+
+
+class MountsWithoutBarriers(DiskPlugin):
+    """Mounts ext4 with `nobarrier`, so that a crash loses what pods have synced."""
+
+    def own_options(self, fstype: str) -> list[str]:
+        return ["nobarrier"] if fstype == "ext4" else super().own_options(fstype)
+
+
+class EmptiesLostAndFound(DiskPlugin):
+    """Deletes lost+found at each stage, with whatever fsck had saved there."""
+
+    def mount(self, device: str, path: str, fstype: str, options: list[str]) -> None:
+        super().mount(device, path, fstype, options)
+        shutil.rmtree(f"{path}/lost+found", ignore_errors=True)
+
+
+class OpensEveryFile(DiskPlugin):
+    """Applies a mount group by making every file on the disk writable by all."""
+
+    def grant(self, directory: str, group: int) -> None:
+        formatting.run("chmod", "-R", "a+rwX", directory)
+
+
+class KeepsDeviceOpen(DiskPlugin):
+    """Never closes a disk that it has opened to look at."""
+
+    def is_blank(self, device: str) -> bool:
+        os.open(device, os.O_RDONLY)
+        return super().is_blank(device)
 
 
 class DropsMountOptions(DiskPlugin):

@@ -120,6 +120,14 @@ class FormatsWithDefaultType(DiskPlugin):
         super().format(device, "ext4")
 
 
+class FormatsPartOfTheDisk(DiskPlugin):
+    """Makes a filesystem that fills only four fifths of a blank disk."""
+
+    def format(self, device: str, fstype: str) -> None:
+        kibibytes = formatting.size_of(device) * 4 // 5 >> 10
+        formatting.run("mkfs.ext4", "-qF", device, f"{kibibytes}k")
+
+
 class FormatsEveryBlankDisk(DiskPlugin):
     """Formats every blank disk that it finds, whichever volume it is asked for."""
 

@@ -34,6 +34,14 @@ class MeasuresTheParent(DiskPlugin):
         return self.filesystem_usage(os.path.dirname(path))
 
 
+class SwapsUsedAndAvailable(DiskPlugin):
+    """Gives a volume's used bytes and inodes as available, and the reverse."""
+
+    def usage(self, path: str) -> list[messages.Usage]:
+        right = super().usage(path)
+        return [messages.Usage(each.used, each.total, each.available, each.unit) for each in right]
+
+
 class MeasuresAnyPath(DiskPlugin):
     """Gives the node's own disk's statistics for a volume that is no longer mounted."""
 
