@@ -76,8 +76,9 @@ class Plugin:
             context.abort(grpc.StatusCode.INVALID_ARGUMENT, "only ext4 is supported")
         if not mounts_on(staging):
             format_if_blank(device := device_of(request.volume_id))
-            options = ",".join(["rw", *asked.mount_flags])
-            run("mount", "--no-mtab", "--types", "ext4", "--options", options, device, staging)
+            options = f"--options={','.join(['defaults', *asked.mount_flags])}"
+            # Without --rw, a write-protected disk would silently be mounted read-only.
+            run("mount", "--no-mtab", "--rw", "--types=ext4", options, device, staging)
         return csi.Empty()
 
     def NodeUnstageVolume(self, request, context):
