@@ -15,7 +15,7 @@ from mountgate.builtin.flaws import FLAWS
 from mountgate.commands.explore.report import ExploreReport
 from mountgate.commands.replay.acceptance import ReplayBaseline
 from mountgate.commands.replay.findings import ReplayReport
-from mountgate.csi import volume_file
+from mountgate.csi import source
 from mountgate.csi.disks.hazards import ODD, DiskHazards
 from mountgate.plugin import launch
 from mountgate.pods import manifests
@@ -221,7 +221,7 @@ def _harness() -> str:
     functions = {name: classes.pop(name) for name in public if inspect.isfunction(public[name])}
     constants = dict(
         pair
-        for module in (harness, manifests, volume_file)
+        for module in (harness, manifests, source)
         for pair in _attribute_docs(ast.parse(inspect.getsource(module)).body)
     )
     lines = [

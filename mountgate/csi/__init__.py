@@ -1,12 +1,15 @@
 """The csi profile: a CSI node plugin, called as the kubelet calls it.
 
 messages, wire           the calls and their fields; gRPC and protobuf
-volume_file, requests    the volumes that a user describes; what the kubelet asks for them
+source, volume_file      the volumes that a user describes, and the file that does so
+requests                 what the kubelet asks for them
 deployment, plugin       the plugin's own mount namespace; starting, calling and stopping it
 volume, target           a volume; one volume in one pod, and what must hold there after an OK
 publication, retries     the kubelet's calls for a target, repeated as it repeats them
 learning, clean_publish  what a volume should hold, as an undisturbed publish shows it
 steps                    calls that are interrupted at each step, or are overtaken there
 harm, secrets, data      lost data, leaked secrets, and damage to other pods
+raw                      a publication of a raw block volume
+cloud/, disks/           the disks of --csi-disk; the table of what can go wrong with one
 node                     all of that as the `csi` fixture, on steps and the two node_with_ layers
 """

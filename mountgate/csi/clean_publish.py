@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from mountgate.csi.publications import Content, Contents
-from mountgate.csi.volume_file import CsiSource
+from mountgate.csi.source import CsiSource
 from mountgate.errors import Violation
 
 

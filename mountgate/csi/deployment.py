@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from mountgate.csi.messages import Answer, Request
-from mountgate.csi.volume_file import VolumeFile
+from mountgate.csi.source import VolumeFile
 from mountgate.node.kernel import forks, mountinfo, mounts, syscalls
 from mountgate.node.kernel.mountinfo import is_within
 from mountgate.node.planting.roots import Root

@@ -15,8 +15,8 @@ from mountgate.csi.publication import Publication
 from mountgate.csi.publications import Contents
 from mountgate.csi.requests import Requests
 from mountgate.csi.retries import CallRefused
+from mountgate.csi.source import LIFECYCLES, CsiSource, VolumeKind
 from mountgate.csi.subject import PluginSubject
-from mountgate.csi.volume_file import LIFECYCLES, CsiSource, VolumeKind
 from mountgate.errors import SetupError, SubjectFailure, Unavailable, Unsupported, Violation
 from mountgate.node.disks import filesystems
 from mountgate.node.planting.roots import RootPlan

@@ -14,8 +14,8 @@ from mountgate.csi.plugin import Plugin
 from mountgate.csi.publication import Publication, users
 from mountgate.csi.raw import RawPublication
 from mountgate.csi.requests import RawRequests, Requests
+from mountgate.csi.source import CsiSource
 from mountgate.csi.volume import CsiVolume
-from mountgate.csi.volume_file import CsiSource
 from mountgate.node.disks.images import Image
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from mountgate.csi import deployment, extra, volume_file
 from mountgate.csi.deployment import Deployment
+from mountgate.csi.source import VolumeFile
 from mountgate.csi.subject import OWN_ROOT, PluginSubject
-from mountgate.csi.volume_file import VolumeFile
 from mountgate.errors import SetupError, UsageError
 from mountgate.options import option, repeatable
 from mountgate.trial.subject import Appetite, GuestNeeds, Reference, Subject, SubjectOptions

@@ -9,7 +9,7 @@ import msgspec
 from mountgate.csi import messages
 from mountgate.csi.cloud.pattern import Slot
 from mountgate.csi.messages import Map
-from mountgate.csi.volume_file import RESERVED, CsiSource, PodSettings
+from mountgate.csi.source import RESERVED, CsiSource, PodSettings
 from mountgate.kube.kubelet.settings import NODE
 
 TOKEN = "stand-in-4-a-service-account-token"

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar, get_args
 
 from mountgate.csi import starting
+from mountgate.csi.source import LIFECYCLES
 from mountgate.csi.steps import Stepped
 from mountgate.csi.subject import PluginSubject
-from mountgate.csi.volume_file import LIFECYCLES
 from mountgate.csi.walk import CsiWalk, Mishap, Sequel
 from mountgate.errors import Unsupported
 from mountgate.node.planting.roots import Layout

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from mountgate.csi import publications
 from mountgate.csi.plugin import Plugin
 from mountgate.csi.requests import TOKEN
-from mountgate.csi.volume_file import CsiSource
+from mountgate.csi.source import CsiSource
 from mountgate.errors import SecretLeak, Unavailable
 from mountgate.node.observe import written
 from mountgate.node.secrets.needles import SHORTEST, Needles, could_be_chance, parts_of, telltale

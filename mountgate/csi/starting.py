@@ -6,8 +6,8 @@ from mountgate.csi import deployment
 from mountgate.csi.learning import LearnedPublish, LearnedPublishes
 from mountgate.csi.node import CsiNode
 from mountgate.csi.plugin import running
+from mountgate.csi.source import VolumeKind
 from mountgate.csi.subject import PluginSubject
-from mountgate.csi.volume_file import VolumeKind
 from mountgate.errors import Unsupported
 from mountgate.node.planting.roots import ODD_NAMES, Layout, RootPlan
 from mountgate.node.sandbox.layout import DISKS

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from mountgate.csi.deployment import Deployment
-from mountgate.csi.volume_file import VolumeKind
+from mountgate.csi.source import VolumeKind
 from mountgate.node.sandbox.layout import PRIVATE
 from mountgate.trial.subject import Subject
 

@@ -9,7 +9,7 @@ from mountgate.csi.data import VolumeData
 from mountgate.csi.messages import Answer, Map, Message, Request
 from mountgate.csi.plugin import Plugin
 from mountgate.csi.retries import CallRefused, retried
-from mountgate.csi.volume_file import CsiSource
+from mountgate.csi.source import CsiSource
 
 State = Literal["no", "uncertain", "yes"]
 """What the kubelet believes. It undoes a call after an uncertain error, not after a final one."""

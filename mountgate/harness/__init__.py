@@ -5,9 +5,9 @@ from mountgate.csi.disks.table import Disks
 from mountgate.csi.node import CsiNode
 from mountgate.csi.pods import CsiPod
 from mountgate.csi.publication import Publication
+from mountgate.csi.source import LIFECYCLES
 from mountgate.csi.target import Target
 from mountgate.csi.volume import CsiVolume
-from mountgate.csi.volume_file import LIFECYCLES
 from mountgate.csi.walk import CsiWalk
 from mountgate.errors import BystanderTouched, DataLoss, SecretLeak, Violation
 from mountgate.mounts.orphan_nodes import OrphanNodes

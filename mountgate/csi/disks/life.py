@@ -1,8 +1,6 @@
 """Attach a volume's disk, give it to a pod, let something befall it, and detach it."""
 
 import contextlib
-import os
-import stat
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
@@ -10,17 +8,14 @@ from typing import Any
 from mountgate.csi import messages
 from mountgate.csi.cloud import contents
 from mountgate.csi.cloud.disk import Delay, Disk
+from mountgate.csi.disks import rules
 from mountgate.csi.disks.hazards import DiskHazards
 from mountgate.csi.node import CsiNode
 from mountgate.csi.publication import Publication
 from mountgate.csi.volume import CsiVolume
-from mountgate.errors import Violation
-from mountgate.node.disks.filesystems import OWNER
 from mountgate.node.stepping.cues import Cue
 from mountgate.node.stepping.plan import Interruption
 
-_FLAGS = ("noatime", "noexec")
-_GROUP = 2000
 _TRIES_OF_AN_ODD_DISK = 3
 _DELAYS: dict[str, Delay] = {
     "late": "device",
@@ -50,39 +45,6 @@ def _call_once(use: Publication) -> bool:
             return False
         use.assert_not_staged_on_another_disk()
     return use.published == "yes" or use.publish().ok
-
-
-def _assert_as_asked(use: Publication) -> None:
-    use.assert_published()
-    if not (asked := use.requests.publish().volume_capability.mount):
-        return
-    mount, options = use.assert_mounted(), use.options()
-    if asked.fs_type not in ("", mount.fstype):
-        problem = f"is {mount.fstype}, and {asked.fs_type} was asked for"
-    elif lacking := [flag for flag in _FLAGS if flag in asked.mount_flags and flag not in options]:
-        problem = f"is mounted without {' and '.join(lacking)}, which its mountOptions have"
-    elif asked.volume_mount_group and not _is_open_to_group(use):
-        problem = f"cannot be written by group {_GROUP}, which was its `volume_mount_group`"
-    elif changed := _with_other_access(use):
-        problem = f"has {changed}, which was private to user {OWNER} and no longer is"
-    else:
-        return
-    raise Violation(f"The plugin said OK, but the volume {problem}.", mounts=[f"! {mount}"])
-
-
-def _with_other_access(use: Publication) -> str | None:
-    """Return a planted file that has another owner, or is open to all. Its group may change."""
-    for name in (name for name in contents.FILES if name in use.data):
-        status = use.csi.sandbox.call(os.stat, f"{use.real_target}/{name}")
-        if status.st_uid != OWNER or status.st_mode & stat.S_IRWXO:
-            return name
-    return None
-
-
-def _is_open_to_group(use: Publication) -> bool:
-    status = use.csi.sandbox.call(os.stat, use.real_target)
-    wanted = stat.S_IRWXG if status.st_gid == _GROUP else stat.S_IRWXO
-    return status.st_mode & wanted == wanted
 
 
 class Life:
@@ -123,13 +85,13 @@ class Life:
         elif "other-filesystem" in hazards and not source.is_raw:
             changes["fs_type"] = usual
         if "mount-flags" in hazards:
-            changes["mount_flags"] = (*source.mount_flags, *_FLAGS)
+            changes["mount_flags"] = (*source.mount_flags, *rules.FLAGS)
         return changes
 
     def _use(self, csi: CsiNode, volume: CsiVolume) -> Publication:
         read_only = _disk_of(volume).is_write_protected = "read-only" in self._hazards
         has_group = csi.offers(messages.APPLIES_MOUNT_GROUP) and not read_only
-        return csi.use(volume, read_only=read_only, fs_group=_GROUP if has_group else None)
+        return csi.use(volume, read_only=read_only, fs_group=rules.GROUP if has_group else None)
 
     @contextlib.contextmanager
     def _attached(self) -> Iterator[CsiVolume]:
@@ -201,7 +163,7 @@ class Life:
             use.attempt_set_up()
         elif not any(_call_once(use) for _ in range(_TRIES_OF_AN_ODD_DISK)):
             return
-        _assert_as_asked(use)
+        rules.assert_as_asked(use)
         if "blank" in self._hazards and "raw" not in self._hazards:
             use.assert_has_size(_disk_of(use.volume).size)
         use.write_data()

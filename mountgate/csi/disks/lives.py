@@ -7,7 +7,7 @@ from mountgate.csi import starting, steps
 from mountgate.csi.disks.hazards import STEP_FAULTS, DiskHazards
 from mountgate.csi.disks.life import TIMED, Life
 from mountgate.csi.node import CsiNode
-from mountgate.csi.volume_file import VolumeKind
+from mountgate.csi.source import VolumeKind
 from mountgate.errors import Crash, SubjectFailure, Violation
 from mountgate.node.planting.roots import Layout
 from mountgate.node.stepping.plan import Fault, Interruption

@@ -2,8 +2,8 @@
 
 from mountgate.csi.disks.hazards import DiskHazards
 from mountgate.csi.disks.table import Disks
+from mountgate.csi.source import VolumeKind
 from mountgate.csi.subject import PluginSubject
-from mountgate.csi.volume_file import VolumeKind
 from mountgate.locations import SUITE
 from mountgate.trial.dice import Dice
 from mountgate.trial.examples import Example
