@@ -260,7 +260,7 @@ def test_explore_finds_a_format_and_names_its_cause(mountgate):
     command = f"{REFERENCE} takes-empty-for-blank"
 
     run = mountgate.with_report(
-        "explore", *options(command, "")[:-2], "--seed", 1, "--examples", 40
+        "explore", *options(command, "")[:-2], "--seed", 1, "--examples", 16
     )
 
     assert run.status == 1

@@ -28,10 +28,12 @@ def judged(run):
 
 
 def test_nothing_is_found_in_the_reference(mountgate, tmp_path):
-    run = explore(mountgate, "--seed", 1, "--examples", 56)
+    run = explore(mountgate, "--seed", 1, "--examples", 66, "--allow-skips")
 
     assert (run.status, run.report["findings"]) == (0, []), run.text
-    assert len(judged(run)) == 4
+    # Only disks need xfsprogs, which these tests do without.
+    assert {each["examples"] for each in run.report["efforts"] if each["skipped"]} <= {"disk"}
+    assert len(judged(run)) == 5
     assert all(judged(run).values())
     assert f"{judged(run)['walk']} walks" in run.stdout
     assert [path.name for path in tmp_path.iterdir()] == ["report.json"]

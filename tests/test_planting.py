@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from mountgate.csi.disks.hazards import DiskHazards
 from mountgate.run.profiles import TABLES
 from mountgate.teardown.hazards import Hazards
 from mountgate.verdict import selfcheck
@@ -92,7 +93,8 @@ def test_whole_selfcheck_names_each_hazard_that_no_row_has_tried():
     check = selfcheck.judge([pair], TABLES, every_flaw=[pair.flaw])
 
     assert check.verdict == "rejected"
-    assert {*check.unproven_hazards} == {*Hazards.hazards, *Update.hazards} - {"dead-fuse"}
+    every = {*Hazards.hazards, *Update.hazards, *DiskHazards.hazards}
+    assert {*check.unproven_hazards} == every - {"dead-fuse"}
 
 
 def test_volume_from_the_disk_of_a_mounted_root_defeats_one_file_system(mountgate):

@@ -131,6 +131,7 @@ UNMODELLED = [
     ([{"kind": "Deployment"}], "0 objects of kind Pod"),
 ]
 FILES = sorted([*TOP.glob("fixtures/manifests/*.yaml"), *TOP.glob("examples/manifests/*.yaml")])
+FILES.remove(TOP / "fixtures/manifests/csi-disks.yaml")  # It has no pod to walk with.
 UNMODELLED_FILES = {
     "colliding-sources": "two sources claim one path",
     "csi-volumes": "`csi`",

@@ -41,13 +41,14 @@ Driver()()
 """
 # A process that has a listener keeps all its children from having one, as an old kernel does.
 WITHOUT_STEPPING = """
-import os, sys, threading
+import ctypes, os, sys, threading
 from mountgate.node.stepping import seccomp
 
 listener = seccomp.install()
 if not (child := os.fork()):
     os.execv(sys.argv[1], sys.argv[1:])
-threading.Thread(target=lambda: os._exit(os.waitstatus_to_exitcode(os.wait()[1]))).start()
+end = ctypes.CDLL(None)._exit  # Its call is held too, and os._exit would keep the GIL meanwhile.
+threading.Thread(target=lambda: end(os.waitstatus_to_exitcode(os.wait()[1]))).start()
 while True:
     if held := seccomp.receive(listener):
         held.answer()

@@ -53,7 +53,7 @@ def remove_if_empty(*paths: str) -> None:
     """Remove these files and directories in turn, but none that has anything in it or on it."""
     for path in paths:
         with contextlib.suppress(OSError):
-            (os.rmdir if os.path.isdir(path) else os.unlink)(path)
+            apply(op.Remove(path))
 
 
 def remove_tree(directory: str) -> None:

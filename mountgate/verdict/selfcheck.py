@@ -42,7 +42,9 @@ def _is_fair_trial(pair: Result) -> bool:
 def judge(pairs: Sequence[Result], tables: Tables, every_flaw: Collection[str] = ()) -> Selfcheck:
     """Judge what has run. With `every_flaw` that was all, so no flaw or hazard may be untried."""
     tried = {pair.flaw for pair in pairs}
-    doubts = dict(_doubts(pairs, tables, is_whole=bool(every_flaw)))
+    doubts: dict[str, str] = {}
+    for name, doubt in _doubts(pairs, tables, is_whole=bool(every_flaw)):
+        doubts[name] = doubts.get(name) or doubt  # Two tables may each have a hazard of this name.
     return Selfcheck(
         [pair for pair in pairs if _is_fair_trial(pair)],
         [flaw for flaw in every_flaw if flaw not in tried],

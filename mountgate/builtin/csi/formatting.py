@@ -3,7 +3,6 @@
 import contextlib
 import errno
 import os
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -18,6 +17,8 @@ _MIB = 1 << 20
 
 def run(name: str, *arguments: str, also_fine: int = 0) -> str:
     """Return a program's output. Only 0 and one other exit status are no error."""
+    import subprocess  # Not at the top, where it would slow the forks of every other node.
+
     command = [programs.find(name) or name, *arguments]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if done.returncode not in (0, also_fine):
