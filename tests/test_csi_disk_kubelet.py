@@ -194,5 +194,5 @@ def test_disk_must_be_free_after_the_kubelets_unstage(mountgate, tmp_path):
 
     (result,) = run.results.values()
     assert run.status == 1, run.text
-    assert "NodeUnstageVolume said OK, but the filesystem on /dev/sdb is" in result["message"]
+    assert "NodeUnstageVolume said OK, but /dev/sdb is still in use" in result["message"]
     assert "--- kubelet.log" in result["output"]

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.pythons
 ONE_POD = "inner-volume-survives-syncs"
 SPAN = (
     f"{ONE_POD} or fs-group-grants or retry-finishes or node/00 or update/001"
-    " or values-are-never-partial/secret or comes-and-goes-with-its-pod"
+    " or values-are-never-partial/secret or comes-and-goes-with-its-pod or disk/003"
 )
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from mountgate import programs
 from mountgate.csi.messages import Refusal
+from mountgate.node.kernel import syscalls
 
 SCRATCH = Path("/run/reference-csi")
 BLOCK = 4096
@@ -50,12 +51,12 @@ def _pieces(image: int) -> Iterator[tuple[int, bytes]]:
     end = BLOCK
     while True:
         try:
-            start = os.lseek(image, end, os.SEEK_DATA)
+            start = os.lseek(image, end, syscalls.SEEK_DATA)
         except OSError as error:
             if error.errno != errno.ENXIO:
                 raise
             return
-        end = min(os.lseek(image, start, os.SEEK_HOLE), start + _MIB)
+        end = min(os.lseek(image, start, syscalls.SEEK_HOLE), start + _MIB)
         if not is_zeros(piece := os.pread(image, end - start, start)):
             yield start, piece
 

@@ -62,12 +62,12 @@ class Image(NamedTuple):
         end = 0
         while True:
             try:
-                start = os.lseek(self.descriptor, end, os.SEEK_DATA)
+                start = os.lseek(self.descriptor, end, syscalls.SEEK_DATA)
             except OSError as error:
                 if error.errno == errno.ENXIO:  # Only a hole is left.
                     return
                 raise
-            end = min(os.lseek(self.descriptor, start, os.SEEK_HOLE), start + _CHUNK)
+            end = min(os.lseek(self.descriptor, start, syscalls.SEEK_HOLE), start + _CHUNK)
             yield start, self.read(start, end - start)
 
     def extents(self) -> list[Extent]:

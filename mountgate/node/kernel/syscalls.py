@@ -38,6 +38,7 @@ UMOUNT_NOFOLLOW = 8
 # Builds of Python for an old C library lack these in `os`.
 O_PATH = 0o10000000
 O_TMPFILE = 0o20000000 | os.O_DIRECTORY
+SEEK_DATA, SEEK_HOLE = 3, 4
 
 _AT_FDCWD = -100
 _OPEN_TREE_CLONE = 1
