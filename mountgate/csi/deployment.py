@@ -8,10 +8,8 @@ import os
 import signal
 import socket
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
 
 from mountgate.csi.messages import Answer, Request
-from mountgate.csi.source import VolumeFile
 from mountgate.node.kernel import forks, mountinfo, mounts, syscalls
 from mountgate.node.kernel.mountinfo import is_within
 from mountgate.node.planting.roots import Root
@@ -27,12 +25,6 @@ _COPY = f"{PRIVATE}/csi-view/root"
 _GRACE_SECONDS = 2
 _LAST_THREAD_SECONDS = 2
 """A process is dead when its first thread is, but its socket listens until the last one is."""
-
-
-class Deployment(NamedTuple):
-    entry: Callable[[], object]
-    """Becomes the plugin, which listens on `CSI_SOCKET`."""
-    volumes: VolumeFile
 
 
 def prepare(root: Root) -> None:

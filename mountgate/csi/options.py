@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from mountgate.csi import deployment, extra, volume_file
-from mountgate.csi.deployment import Deployment
+from mountgate.csi import deployment, extra, sidecar, volume_file
+from mountgate.csi.shares import server
 from mountgate.csi.source import VolumeFile
-from mountgate.csi.subject import OWN_ROOT, PluginSubject
+from mountgate.csi.subject import OWN_ROOT, Deployment, PluginSubject
 from mountgate.errors import SetupError, UsageError
-from mountgate.options import option, repeatable
+from mountgate.options import choice, option, repeatable
 from mountgate.trial.subject import Appetite, GuestNeeds, Reference, Subject, SubjectOptions
 from mountgate.trial.surroundings import Surroundings
 
@@ -26,6 +26,12 @@ class CsiOptions(SubjectOptions):
         "give each of those volumes a disk, with a link at PATH, such as "
         "'/dev/disk/by-id/virtio-{handle}'",
     )
+    csi_file_server: str | None = choice(
+        server.PROTOCOLS, "play the file server that the plugin mounts its volumes from"
+    )
+    csi_sidecar_cmd: str | None = option(
+        "CMD", "run CMD in each pod before its containers, as the daemon of a FUSE volume"
+    )
 
     def _volumes(self) -> VolumeFile:
         if self.csi_volume:
@@ -36,13 +42,17 @@ class CsiOptions(SubjectOptions):
 
     def subjects(self, surroundings: Surroundings, reference: Reference) -> list[Subject]:
         if not (line := self.csi_cmd):
-            given = "--csi-volume" if self.csi_volume else "--csi-disk"
+            given = self.as_arguments()[0].partition("=")[0]
             raise UsageError(f"{given} needs --csi-cmd, to say which plugin to test.")
         file = self._volumes()
         if not extra.is_installed():
             raise SetupError(f"--csi-cmd needs mountgate's `csi` extra: {extra.REMEDY}")
         variables = (*surroundings.env, f"CSI_ENDPOINT={deployment.ENDPOINT}")
         plugin = Deployment(replace(surroundings, env=variables).command(line), file)
+        if self.csi_file_server:
+            plugin = server.added_to(plugin, self.csi_file_server)
+        if self.csi_sidecar_cmd:
+            plugin = sidecar.added_to(plugin, surroundings.command(self.csi_sidecar_cmd))
         driver = reference(own_root=OWN_ROOT)
         # With disks, much of the time goes into waiting for the kernel and for late devices.
         appetite = Appetite(workers_per_core=2 if self.csi_disk else 1)

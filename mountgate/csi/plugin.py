@@ -10,9 +10,9 @@ from functools import cached_property, partial
 from typing import TypeVar
 
 from mountgate.csi import deployment, extra, messages
-from mountgate.csi.deployment import Deployment
 from mountgate.csi.messages import Answer, Message, Request
-from mountgate.csi.subject import PluginSubject
+from mountgate.csi.subject import Deployment, PluginSubject
+from mountgate.csi.supply import Supply
 from mountgate.errors import Crash, SetupError, SubjectFailure, Timeout, Unavailable, Violation
 from mountgate.node.disks import filesystems, loops
 from mountgate.node.planting.roots import RootPlan
@@ -26,6 +26,7 @@ from mountgate.trial.pool import Pool
 from mountgate.trial.subject import Subject
 
 M = TypeVar("M", bound=Message)
+S = TypeVar("S", bound=Supply)
 
 _EXIT_SECONDS = 0.25
 """How long after it has dropped a connection a plugin may turn out to have died."""
@@ -43,11 +44,15 @@ class Plugin:
         self.printed = FollowedOutput()
         self.said = Sieve()
         """The whole text of each error passes through this."""
+        self.supplies: list[Supply] = []
         self.is_running = False
         self._has_hung = False
         self._sandbox = machine.sandbox
         entry = plugin.entry
         self._entry = entry.in_root(machine.root.path) if isinstance(entry, Command) else entry
+
+    def supply(self, kind: type[S]) -> S | None:
+        return next((each for each in self.supplies if isinstance(each, kind)), None)
 
     def deploy(self, *, stepped: bool) -> None:
         """Start it for the first time. If that fails, nothing can be judged."""
@@ -56,6 +61,9 @@ class Plugin:
             with contextlib.suppress(PermissionError):  # Without root there will be no disk.
                 self._sandbox.call(deployment.allow_devices, self.machine.root)
         self.machine.outputs["plugin.log"] = self.printed.text
+        if isinstance(entry := self._entry, Command):
+            variables = {k: v for each in self.supplies for k, v in each.variables().items()}
+            self._entry = replace(entry, environment={**variables, **entry.environment})
         if stepped:
             self.stepping = Stepping(self._sandbox)
             self._entry = self.stepping.filtered(self._entry)
@@ -177,6 +185,8 @@ class Plugin:
         if any(source.disks for source in self.volumes.sources.values()):
             with contextlib.suppress(SubjectFailure, SetupError, OSError):
                 self._sandbox.call(loops.make_all_writable)
+        for supply in reversed(self.supplies):
+            supply.close()
         self.printed.close()
         if self.stepping:
             self.stepping.close()
@@ -196,6 +206,8 @@ def running(
         pool.live_machine(node, root, shared=False) as machine,
         contextlib.closing(Plugin(machine, subject.plugin)) as plugin,
     ):
+        for supplier in subject.plugin.suppliers:
+            plugin.supplies.append(supplier(pool, machine))
         plugin.deploy(stepped=stepped and pool.may_step(node))
         yield plugin
 

@@ -57,6 +57,8 @@ class Publication(Target):
             self.hand_over_disk()
         request: Request = getattr(self.requests, call)()
         self._prepare(call)
+        for supply in self.csi.plugin.supplies:
+            supply.before(call, self.requests)
         if call == "unpublish":
             self.is_wanted = False  # An inline volume's data may go with it.
         else:
@@ -97,6 +99,8 @@ class Publication(Target):
             self._last_word = f"NodeUnpublishVolume said {answer.code}"
         elif answer.ok:
             self.volume.staged, self._last_word_on_staging = "no", "NodeUnstageVolume said OK"
+        for supply in self.csi.plugin.supplies:
+            supply.after(call, self.requests, answer)
         return answer
 
     def _once(self, call: Call) -> Answer:

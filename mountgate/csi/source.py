@@ -11,8 +11,9 @@ from mountgate.kube.manifest.located import Location
 Lifecycle = Literal["inline", "persistent"]
 LIFECYCLES: tuple[Lifecycle, ...] = ("inline", "persistent")
 """The two kinds of CSI volume. A scenario chooses with `@variants(lifecycle=...)`."""
-VolumeKind = Lifecycle | Literal["disk", "raw"]
-"""The last two are persistent volumes of --csi-disk: with a filesystem, and raw block."""
+VolumeKind = Lifecycle | Literal["disk", "raw", "share"]
+"""`disk` and `raw` are persistent volumes of --csi-disk: with a filesystem, and raw block.
+A `share` is a volume that a file server or a FUSE daemon serves."""
 AccessMode = Literal["ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany", "ReadWriteOncePod"]
 
 RESERVED = "csi.storage.k8s.io/"

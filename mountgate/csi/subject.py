@@ -1,16 +1,23 @@
 """A CSI plugin as the subject of a run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
-from mountgate.csi.deployment import Deployment
-from mountgate.csi.source import VolumeKind
+from mountgate.csi.source import VolumeFile, VolumeKind
+from mountgate.csi.supply import Supplier
 from mountgate.node.sandbox.layout import PRIVATE
 from mountgate.trial.subject import Subject
 
 OWN_ROOT = f"{PRIVATE}/pods"
 """Where the reference keeps its pods, since the kubelet root is the plugin's and ours."""
+
+
+class Deployment(NamedTuple):
+    entry: Callable[[], object]
+    """Becomes the plugin, which listens on `CSI_SOCKET`."""
+    volumes: VolumeFile
+    suppliers: tuple[Supplier, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,9 +9,8 @@ from mountgate.builtin import csi_plugin, models
 from mountgate.builtin.csi.disks import LINKS
 from mountgate.builtin.driver import Builtin
 from mountgate.csi import volume_file
-from mountgate.csi.deployment import Deployment
 from mountgate.csi.source import VolumeFile
-from mountgate.csi.subject import OWN_ROOT, PluginSubject
+from mountgate.csi.subject import OWN_ROOT, Deployment, PluginSubject
 from mountgate.locations import SUITE
 from mountgate.options import repeatable
 from mountgate.teardown.options import TeardownSettings

@@ -1,0 +1,1 @@
+"""--csi-file-server: mountgate plays an NFS or SMB server."""

@@ -1,0 +1,28 @@
+"""What a plugin needs beside it in the node, such as an API server or a file server."""
+
+from collections.abc import Callable, Mapping
+
+from mountgate.csi.messages import Answer
+from mountgate.csi.requests import Requests
+from mountgate.trial.machine import Machine
+from mountgate.trial.pool import Pool
+
+
+class Supply:
+    """One such thing in one node. It is made before the plugin starts, and outlives a restart."""
+
+    def variables(self) -> Mapping[str, str]:
+        """Return what is added to the plugin's environment."""
+        return {}
+
+    def before(self, call: str, requests: Requests) -> None:
+        """Get ready for a `stage`, `publish`, `unpublish` or `unstage`."""
+
+    def after(self, call: str, requests: Requests, answer: Answer) -> None:
+        """Do what follows the plugin's answer to that call."""
+
+    def close(self) -> None:
+        """Let go of whatever does not end with the node."""
+
+
+Supplier = Callable[[Pool, Machine], Supply]
