@@ -22,7 +22,7 @@ _LIKE_A_PLACEHOLDER = re.compile(r"\{[\w:. -]*(\}|$)")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _ALPHABETS = (string.digits, "abcdef", "ABCDEF", string.ascii_lowercase, string.ascii_uppercase)
 _IN_EVERY_DEV = re.compile(
-    r"/dev/(fd|full|kmsg|null|ptmx|pts|random|shm|std(in|out|err)|tty|urandom|zero|sd[a-z]+\d*)(/|$)"
+    r"/dev/(fd|full|fuse|kmsg|null|ptmx|pts|random|shm|std(in|out|err)|tty|urandom|zero|sd[a-z]+\d*)(/|$)"
 )
 _LONGEST_NAME, _LONGEST_PATH = 255, 1024
 

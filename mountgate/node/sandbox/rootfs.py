@@ -117,6 +117,7 @@ def _make_dev(dev: str) -> None:
             os.chmod(f"{dev}/{name}", 0o666)
         except PermissionError:
             mounts.bind(f"/dev/{name}", f"{dev}/{name}")
+    _make_fuse_device(f"{dev}/fuse")
     for name, target in _DEVICE_LINKS.items():
         os.symlink(target, f"{dev}/{name}")
     os.mkdir(f"{dev}/shm")
@@ -130,11 +131,17 @@ def _make_run(root: str) -> None:
     os.mkdir(f"{root}/run/lock")
     mounts.bind(f"{STAGE}/image", root + IMAGE)
     mounts.make_read_only(root + IMAGE)
+    _make_fuse_device(root + FUSE_DEVICE)  # Ours stays, whatever a subject does to /dev.
+
+
+def _make_fuse_device(path: str) -> None:
+    """Everyone may open it, as udev has it on a real node."""
     try:
-        os.mknod(root + FUSE_DEVICE, stat.S_IFCHR | 0o600, _FUSE)
+        os.mknod(path, stat.S_IFCHR, _FUSE)
+        os.chmod(path, 0o666)
     except PermissionError:
         if os.access("/dev/fuse", os.R_OK | os.W_OK):
-            mounts.bind("/dev/fuse", root + FUSE_DEVICE)
+            mounts.bind("/dev/fuse", path)
 
 
 def _make_proc(proc: str) -> None:
