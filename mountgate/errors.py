@@ -126,6 +126,21 @@ class Violation(SubjectFailure, AssertionError):
         return merged if others else first
 
 
+class DeadMount(Violation):
+    """A mount answers only with errors. That does not show whether its data still exists."""
+
+    hides_data = True
+    """False once the data has been found in another way."""
+
+
+class HungMount(DeadMount):
+    """A mount did not answer one of our own looks. It has been aborted, and is dead now."""
+
+    cause = "timeout"
+    hides_data = False  # The look is repeated.
+    paths: Sequence[str] = ()
+
+
 class DataLoss(Violation):
     """Data that was not the implementation's to delete is gone."""
 

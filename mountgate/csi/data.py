@@ -15,6 +15,7 @@ class VolumeData(dict[str, bytes]):
 
     origin: tuple[str, str] | None = None
     """The device and the directory that they were written to."""
+    _written_through: Mount | None = None
     is_on_node = False
     """They have reached one of the node's disks, so they can be found without the plugin."""
 
@@ -25,13 +26,30 @@ class VolumeData(dict[str, bytes]):
             is_in_memory = call(publications.is_memory, mount)
             found = [] if is_in_memory else [*call(written.holding, Needles([data]))]
             self.is_on_node = bool(found and call(publications.on_disk, found))
-        self[name], self.origin = data, mount.origin
+        self[name], self.origin, self._written_through = data, mount.origin, mount
 
-    def assert_somewhere(self, node: Node, names: Sequence[str]) -> None:
-        """Fail as lost data unless some file in the node has the bytes of each of these."""
+    def is_lost_from(self, mount: Mount, node: Node, names: Sequence[str]) -> bool:
+        """Tell whether files that a live mount lacks are gone, or may merely be elsewhere."""
+        old = self._written_through
+        if not (old and old.is_fuse and mount.is_fuse):
+            return self.origin == mount.origin
+        # Each FUSE mount has a device of its own, and the daemon keeps the files where it likes.
+        if (old.fstype, old.source, old.root) != (mount.fstype, mount.source, mount.root):
+            return False
+        if old.device != mount.device and node.sandbox.call(publications.is_served, old.device):
+            return False
+        return bool(self._nowhere(node, names))
+
+    def _nowhere(self, node: Node, names: Sequence[str]) -> list[str]:
         found = node.sandbox.call(written.holding, Needles(self[name] for name in names))
         kept = {value for values in found.values() for value in values}
         if lost := [name for name in names if self[name] not in kept]:
+            node.sandbox.call(written.assert_all_in_sight)
+        return lost
+
+    def assert_somewhere(self, node: Node, names: Sequence[str]) -> None:
+        """Fail as lost data unless some file in the node has the bytes of each of these."""
+        if lost := self._nowhere(node, names):
             raise DataLoss(
                 f"{lost[0]}, which a pod has written to the volume, is gone from the node's disks.",
                 files=[f"- {name}" for name in lost],

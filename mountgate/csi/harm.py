@@ -1,11 +1,20 @@
 """The checkers of harm for the csi profile."""
 
+import contextlib
 from collections.abc import Iterator
 from functools import partial
 
 from mountgate.csi.node_with_volumes import NodeWithVolumes
 from mountgate.csi.volume import CsiVolume
-from mountgate.errors import BystanderTouched, SetupError, SubjectFailure, Unsupported, Violation
+from mountgate.errors import (
+    BystanderTouched,
+    DeadMount,
+    HungMount,
+    SetupError,
+    SubjectFailure,
+    Unsupported,
+    Violation,
+)
 from mountgate.node.kernel import mountinfo, mounts
 from mountgate.node.sandbox.layout import DISKS
 from mountgate.trial.harm import Checker
@@ -50,6 +59,13 @@ def _assert_data_stays(csi: NodeWithVolumes, volume: CsiVolume) -> None:
         return
     try:
         csi.assert_keeps_data(volume)
+    except HungMount:
+        raise
+    except DeadMount as dead:
+        with contextlib.suppress(SetupError):
+            _look_without_plugin(csi, volume)
+            dead.hides_data = False
+        raise
     except (SubjectFailure, SetupError, Unsupported) as failure:
         if isinstance(failure, Violation) and failure.harm:
             raise
@@ -69,8 +85,18 @@ def _look_without_plugin(csi: NodeWithVolumes, volume: CsiVolume) -> None:
         return
     try:
         csi.restart_plugin()
+        _clear_dead_mounts(csi, volume)
         csi.assert_keeps_data(volume)
     except Violation as failure:
-        if failure.harm:
+        if failure.harm or isinstance(failure, HungMount):
             raise
         raise SetupError(f"mountgate could not check the volume's data. {failure}") from None
+
+
+def _clear_dead_mounts(csi: NodeWithVolumes, volume: CsiVolume) -> None:
+    """Unmount a dead volume, as a reboot would, so that a new pod gets a mount that answers."""
+    users = csi.users_of(volume)
+    if any(use.is_dead() for use in users):
+        for use in users:
+            use.lose_mounts()
+        volume.staged = "uncertain"

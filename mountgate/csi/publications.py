@@ -1,23 +1,20 @@
 """Look at what a CSI plugin has published, and at where it keeps things. This runs in the node."""
 
 import contextlib
-import errno
 import hashlib
 import os
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from mountgate.errors import Violation
+from mountgate.errors import DeadMount
 from mountgate.node.kernel import mountinfo
 from mountgate.node.kernel.mountinfo import Mount, is_within
-from mountgate.node.observe import container, files, tree
+from mountgate.node.observe import container, dead_mounts, files, tree
 from mountgate.node.secrets.needles import Needles
 
 _MOST_FILES = 200
 _MOST_ENTRIES = 2000
-_DEAD = (errno.ENOTCONN, errno.ECONNABORTED, errno.ESTALE, errno.EIO, errno.EHOSTDOWN)
-"""What a mount answers once its daemon or its server is gone."""
 
 
 class Content(NamedTuple):
@@ -55,8 +52,14 @@ def _paths(volume: str) -> Iterator[str]:
 
 
 def named(volume: str, names: Collection[str]) -> Contents:
-    """Return those of these files that can be read. A socket or a device counts by its name."""
+    """Return those of these files that can be read. A socket or a device counts by its name.
+
+    Fail if one answers as a dead mount does, since that file would otherwise seem to be gone.
+    """
     found = {name: files.content(f"{volume}/{name}") for name in names}
+    for data in found.values():
+        if isinstance(data, files.OnDeadMount):
+            raise dead_mounts.failure(volume, data.errno, "volume")
     return {
         name: content_of(data if isinstance(data, bytes) else name.encode())
         for name, data in found.items()
@@ -66,22 +69,35 @@ def named(volume: str, names: Collection[str]) -> Contents:
 
 def contents(volume: str, also: Collection[str] = ()) -> Contents:
     """Return the first files of a volume, and those that are named. Fail if its mount is dead."""
-    try:
-        os.scandir(volume).close()
-    except OSError as error:
-        if error.errno in _DEAD:
-            raise Violation(
-                f"The volume's mount is dead: it answers {errno.errorcode[error.errno]} "
-                f"({error.strerror}), as when its FUSE daemon or its server has gone.",
-                mounts=[f"! {volume}"],
-            ) from None
-    first = (path[len(volume) + 1 :] for path in islice(_paths(volume), _MOST_FILES))
+    assert_alive(volume)
+    with dead_mounts.reported(volume, "volume"):
+        first = [path[len(volume) + 1 :] for path in islice(_paths(volume), _MOST_FILES)]
     return named(volume, sorted({*also, *first}))
+
+
+def assert_alive(volume: str) -> None:
+    dead_mounts.assert_alive(volume, "volume")
+
+
+def is_alive(path: str) -> bool:
+    try:
+        assert_alive(path)
+    except DeadMount:
+        return False
+    return True
+
+
+def is_served(device: str) -> bool:
+    """Tell whether the node has a mount of this filesystem that is not dead."""
+    return any(mount.device == device and is_alive(mount.path) for mount in mountinfo.read())
 
 
 def unreadable(volume: str, before: Contents, _: Sequence[str]) -> dict[str, str]:
     """Say, at a step, which files can no longer be read."""
-    now = named(volume, before)
+    try:
+        now = named(volume, before)
+    except DeadMount:
+        return dict.fromkeys(before, "the volume's mount is dead")
     return {
         name: f"{name} is {'empty' if name in now else 'missing'}"
         for name, old in before.items()
@@ -112,6 +128,6 @@ def in_own_mounts(pid: int, needles: Needles) -> list[str]:
     with contextlib.suppress(OSError):  # It has died, and its mounts with it.
         for mount in mountinfo.read(pid):
             if mount.fstype in mountinfo.IN_MEMORY and mount.device not in shared:
-                with container.entered(pid):
+                with container.entered(pid), contextlib.suppress(DeadMount):
                     found += files.containing(mount.path, needles)
     return found

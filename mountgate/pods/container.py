@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self, TypeVar
 from mountgate.errors import Violation
 from mountgate.node.kernel import forks, mountinfo
 from mountgate.node.kernel.mountinfo import MountTable
-from mountgate.node.observe import container, files
+from mountgate.node.observe import container, dead_mounts, files
 from mountgate.node.observe.files import Files, Status
 from mountgate.pods.bare_node import BareNode
 from mountgate.pods.in_container import Reader
@@ -161,6 +161,7 @@ class Container:
         user = f"User {host.check_output('id -u')}"
         listing = host.run("ls -a %s", directory)
         if name not in listing.stdout.splitlines():
+            self.look(dead_mounts.assert_alive, directory)
             raise Violation(f"{user} does not find {path} with ls. {listing.stderr}".rstrip())
         if (read := host.run("cat %s", path)).stdout_bytes != content:
             raise Violation(
@@ -172,6 +173,7 @@ class Container:
         host, probe = self.host, f"{directory}/.probe"
         for command in ("mkdir %s", "touch %s/file", "chmod 600 %s/file", "rm -r %s"):
             if (done := host.run(command, probe)).failed:
+                self.look(dead_mounts.assert_alive, directory)
                 raise Violation(f"In the container, `{done.command.decode()}` fails: {done.stderr}")
 
     def watch(self, *paths: str) -> Watcher:

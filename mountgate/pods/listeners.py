@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import os
 from collections.abc import Collection, Sequence
 from functools import partial
@@ -10,6 +11,7 @@ from typing import Any
 from mountgate.errors import SetupError, Timeout, Violation
 from mountgate.node.kernel.identity import Identity
 from mountgate.node.kernel.inotify import Change, Event
+from mountgate.node.sandbox.client import Sandbox
 from mountgate.node.sandbox.process import Process
 from mountgate.node.stepping.client import Stepping
 from mountgate.node.stepping.plan import Plan
@@ -21,9 +23,9 @@ _MOST_READERS = 8
 _ANSWER_SECONDS = 60
 
 
-def _ask(listener: Process) -> Any:
-    with contextlib.suppress(Timeout):
-        if (answer := listener.exchange(b"", _ANSWER_SECONDS)) is not None:
+def _ask(sandbox: Sandbox, listener: Process) -> Any:
+    with contextlib.suppress(Timeout), sandbox.deadline(_ANSWER_SECONDS) as deadline:
+        if (answer := listener.exchange(b"", math.inf, deadline.allows_waiting)) is not None:
             return json.loads(answer)
     raise SetupError(f"mountgate's own reader in the container failed: {listener.stderr.decode()}")
 
@@ -32,12 +34,14 @@ class Watcher:
     """inotify, from inside the container."""
 
     def __init__(self, machine: Machine, pid: int, paths: Sequence[str]) -> None:
+        self._sandbox = machine.sandbox
         self._process = machine.sandbox.spawn(partial(in_container.watch, pid, paths))
         self.events()
 
     def events(self) -> list[Event]:
         """Return the events since the last call."""
-        return [Event(path, Change(change), name) for path, change, name in _ask(self._process)]
+        seen = _ask(self._sandbox, self._process)
+        return [Event(path, Change(change), name) for path, change, name in seen]
 
 
 class Readers:
@@ -86,9 +90,9 @@ class Readers:
         cores, spawn = sorted(os.sched_getaffinity(0))[:_MOST_READERS], self._node.sandbox.spawn
         self._racers = [spawn(partial(self._reader.run, self._pid, core)) for core in cores]
         for racer in self._racers:
-            _ask(racer)
+            _ask(self._node.sandbox, racer)
 
     def _race(self, racer: Process) -> tuple[dict[str, str], int]:
-        answer = _ask(racer)
+        answer = _ask(self._node.sandbox, racer)
         seen = {kind: f"During an update, {text}." for kind, text in answer["anomalies"].items()}
         return seen, answer["version"]

@@ -11,6 +11,7 @@ from typing import NoReturn, Self, TypeVar
 from mountgate.errors import (
     Crash,
     DataLoss,
+    DeadMount,
     SecretLeak,
     SetupError,
     Unsupported,
@@ -288,6 +289,8 @@ class Node(BareNode):
         """Fail as lost data unless these files on the node have these bytes."""
         if (found := self.files(*canaries)) != canaries:
             difference = differences.of_files(found, canaries)
+            if isinstance(difference, DeadMount):
+                raise difference
             raise DataLoss(str(difference), files=difference.files)
 
     def root_mount(self) -> Mount:

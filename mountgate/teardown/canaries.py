@@ -13,7 +13,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from mountgate.node.kernel import mountinfo, mounts, syscalls
-from mountgate.node.observe import tree
+from mountgate.node.observe import dead_mounts, tree
 from mountgate.node.observe.tree import TreeEntry
 from mountgate.node.planting import raw_disks
 from mountgate.node.sandbox.layout import PRIVATE
@@ -40,6 +40,8 @@ class Watched(NamedTuple):
     exists: bool
     """Its own path still leads somewhere."""
     rule: Rule
+    is_covered: bool = False
+    """A dead mount lies over it, so nothing is known of it."""
 
 
 class _Handle(NamedTuple):
@@ -148,12 +150,16 @@ def look(cleaned: Container[str]) -> dict[str, Watched]:
             entries = {}
         socket.send_fds(sender, [b"."], [descriptor])
         os.close(descriptor)
-        found[path] = Watched(entries, os.path.lexists(path), rule)
+        found[path] = Watched(entries, os.path.lexists(path) or dead_mounts.holds(path), rule)
     for path, rule in _files.items():
         try:
             found[path] = Watched({path: _canary(path, os.lstat(path))}, True, rule)
         except tree.GONE:
             found[path] = Watched({}, False, rule)
+        except OSError as error:
+            if not dead_mounts.is_sign(error):
+                raise
+            found[path] = Watched({}, True, rule, is_covered=True)
     for device in _raw_disks:
         data = {f"{device} (the disk of a raw volume)": TreeEntry(raw_disks.digest(device))}
         found[device] = Watched(data, True, Rule())

@@ -12,7 +12,7 @@ from typing import Self
 from mountgate.errors import SecretLeak, SetupError, Unavailable, Violation
 from mountgate.node.kernel import probes
 from mountgate.node.kernel.mountinfo import Mount, is_within
-from mountgate.node.observe import files, outside, processes
+from mountgate.node.observe import dead_mounts, files, outside, processes
 from mountgate.node.planting import fuse, interpreter
 from mountgate.node.planting import operations as op
 from mountgate.node.planting.fuse import ABORT_AFTER
@@ -183,8 +183,10 @@ class DeadNode(NodeOnTrial):
         results: list[TeardownResult] = []
 
         def checkers() -> Iterator[harm.Checker]:
-            results.append(self._result(before, any(reply.ok for reply in replies)))
-            if is_judged or not replies:
+            yield lambda: results.append(self._result(before, any(each.ok for each in replies)))
+            if results and not results[0].after.entries:  # That must not pass for an empty root.
+                yield partial(self.call, dead_mounts.assert_alive, self.root.real)
+            if results and (is_judged or not replies):
                 own = (m for m in self.machine.setup_mounts if not self._territory.is_kept(m.path))
                 yield from results[0].harm_checkers([*own, *self._copies])
                 yield partial(self._assert_no_secret_leaked, results[0])

@@ -105,7 +105,7 @@ class TeardownResult:
         mounted = {mount.id for mount in self.after.mounts}
         for directory, old in self.before.canaries.items():
             new = self.after.canaries[directory]
-            if old == new or old.rule.mount not in (None, *mounted):
+            if old == new or new.is_covered or old.rule.mount not in (None, *mounted):
                 continue
             is_mounted = self.before.mounts.holding(directory).id in mounted
             # A directory on a disk that was unmounted is out of sight, and not moved away.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from mountgate.errors import Crash
 from mountgate.node.kernel import mountinfo
 from mountgate.node.kernel.mountinfo import MountTable
-from mountgate.node.observe import files, outside, processes
+from mountgate.node.observe import dead_mounts, files, outside, processes
 from mountgate.node.observe.processes import Task
 from mountgate.node.planting.roots import Root
 from mountgate.teardown import canaries
@@ -32,9 +32,10 @@ def snapshot(root: Root, territory: Territory, own_places: Collection[str] = ())
     if not os.path.exists("/proc/self/mountinfo"):
         raise Crash("The teardown unmounted the node's /proc.")
     mounts, cleaned = mountinfo.read(), {root.path, root.real, root.origin, *territory.directories}
+    points = {mount.path for mount in mounts}
     return Snapshot(
         mounts,
-        files.inventory(root.real, unopened={mount.path for mount in mounts}),
+        {} if dead_mounts.holds(root.real) else files.inventory(root.real, points),
         canaries.look(cleaned),
         {link: files.link_target(link) for link in root.links},
         processes.living(),

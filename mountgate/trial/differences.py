@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from mountgate.errors import Violation
-from mountgate.node.kernel.mountinfo import Mount, MountTable
-from mountgate.node.observe.files import Files
+from mountgate.node.kernel.mountinfo import Mount, MountTable, is_within
+from mountgate.node.observe import dead_mounts
+from mountgate.node.observe.files import Files, OnDeadMount
 from mountgate.text import first_of
 
 _LONGEST_VALUE = 40
@@ -53,10 +54,20 @@ def what_changed(before: Iterable[Mount], after: Iterable[Mount]) -> str:
 
 
 def of_files(seen: Files, expected: Mapping[str, object]) -> Violation:
-    """Mark with `-` what was expected and is not there, and with `+` what is there instead."""
+    """Mark with `-` what was expected and is not there, and with `+` what is there instead.
+
+    Nothing is known of the files on a dead mount. If only they differ, it returns `DeadMount`.
+    """
+
+    def path_of(name: str) -> str:
+        return posixpath.normpath(posixpath.join(seen.directory, name))
+
     sentences, lines = [], []
+    dead = {path_of(name): it.errno for name, it in seen.items() if isinstance(it, OnDeadMount)}
     for name in sorted({*seen, *expected}, key=lambda name: (name not in expected, name)):
-        path = posixpath.normpath(posixpath.join(seen.directory, name))
+        path = path_of(name)
+        if any(is_within(path, each) for each in dead):
+            continue
         if name not in seen:
             sentences.append(f"{path} is missing from {seen.place}.")
             lines.append(f"- {path}")
@@ -67,6 +78,8 @@ def of_files(seen: Files, expected: Mapping[str, object]) -> Violation:
             got, wanted = _contrasted(seen[name], expected[name])
             sentences.append(f"{path} is {got} in {seen.place}; expected {wanted}.")
             lines += [f"- {path}  {wanted}", f"+ {path}  {got}"]
+    if not sentences:
+        return dead_mounts.failure(*min(dead.items()))
     return Violation(sentences[0], files=lines)
 
 

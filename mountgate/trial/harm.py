@@ -3,12 +3,22 @@
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
 
-from mountgate.errors import SetupError, SubjectFailure, Unavailable, Unsupported, Violation
+from mountgate.errors import (
+    DeadMount,
+    HungMount,
+    SetupError,
+    SubjectFailure,
+    Unavailable,
+    Unsupported,
+    Violation,
+)
+from mountgate.node.observe import dead_mounts
 
 Checker = Callable[[], object]
 """Looks for one kind of harm, and raises a `Violation` if it finds any."""
 
 _CANNOT_LOOK = (SubjectFailure, SetupError, Unavailable, Unsupported, OSError)
+_MOST_HANGS = 3
 _NOT_ENDINGS = (KeyboardInterrupt, SystemExit, GeneratorExit)
 
 
@@ -20,7 +30,8 @@ def judged(checkers: Iterable[Checker]) -> Iterator[None]:
     `checkers` is not read before the block has ended, so a generator can take stock then.
     """
     try:
-        yield
+        with dead_mounts.reported():
+            yield
     except _NOT_ENDINGS:
         raise
     except BaseException as ending:  # pytest's skip and fail are no `Exception`.
@@ -45,9 +56,12 @@ def why_unseen(ending: BaseException) -> str:
 def _outcome(checkers: Iterable[Checker], ending: BaseException | None) -> BaseException | None:
     findings, obstacles = _run(checkers)
     known = ending.harm if isinstance(ending, Violation) else ()
+    if hung := [finding for finding in findings if isinstance(finding, HungMount)]:
+        # That it is dead now is our own doing.
+        findings = [hung[0], *(each for each in findings if not isinstance(each, DeadMount))]
     if ending is None:
         outcome = Violation.combined(*findings) if findings else next(iter(obstacles), None)
-    elif new := [finding for finding in findings if not {*finding.harm} <= {*known}]:
+    elif new := [each for each in findings if not {*each.harm} <= {*known} or each in hung]:
         outcome = _together(new, ending)
     else:
         outcome = ending
@@ -61,15 +75,29 @@ def _run(checkers: Iterable[Checker]) -> tuple[list[Violation], list[BaseExcepti
     obstacles: list[BaseException] = []
     try:
         for checker in checkers:
-            try:
-                checker()
-            except Violation as finding:
-                findings.append(finding)
-            except _CANNOT_LOOK as obstacle:
-                obstacles.append(obstacle)
+            for problem in _problems(checker):
+                if isinstance(problem, Violation):
+                    findings.append(problem)
+                is_hiding = isinstance(problem, DeadMount) and problem.hides_data
+                if is_hiding or not isinstance(problem, Violation):
+                    obstacles.append(problem)
     except _CANNOT_LOOK as obstacle:  # While stock was being taken.
         obstacles.append(obstacle)
     return findings, obstacles
+
+
+def _problems(checker: Checker) -> Iterator[Exception]:
+    """A mount that has hung is aborted, so the checker gets past it the next time."""
+    for _ in range(_MOST_HANGS):
+        try:
+            with dead_mounts.reported():
+                checker()
+            return
+        except _CANNOT_LOOK as problem:
+            yield problem
+            if not isinstance(problem, HungMount):
+                return
+    yield SetupError("Each look for harm has met another mount that hangs.")
 
 
 def _together(findings: list[Violation], ending: BaseException) -> Violation:

@@ -6,13 +6,21 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 
-from mountgate.errors import Crash, ProtocolError, SetupError, Timeout, Unsupported, Violation
+from mountgate.errors import (
+    Crash,
+    HungMount,
+    ProtocolError,
+    SetupError,
+    Timeout,
+    Unsupported,
+    Violation,
+)
 from mountgate.node.kernel import forks, mountinfo, syscalls
 from mountgate.node.kernel.mountinfo import Mount
 from mountgate.node.observe import files, outside
 from mountgate.node.planting import roots
 from mountgate.node.planting.roots import Layout, RootPlan
-from mountgate.node.sandbox import image
+from mountgate.node.sandbox import deadline, image
 from mountgate.node.sandbox.client import Sandbox, Sandboxes
 from mountgate.node.sandbox.layout import IMAGE, NO_OP_LOG
 from mountgate.node.sandbox.process import Command, Process
@@ -55,6 +63,7 @@ class Machine:
         self._first_pods: set[str] | None = None
         self._namespaces = itertools.count(1)
         self.sandbox: Sandbox = sandboxes.create(subject.blueprint)
+        self.sandbox.seconds = lambda: subject.surroundings.timeout
         try:
             if layout is Layout.LINKED_PARENT:
                 self.sandbox.call(roots.link_parent, path, disk)
@@ -66,9 +75,12 @@ class Machine:
                 self.stepping = Stepping(self.sandbox)
                 entry = subject.stepped_driver or self.stepping.filtered(entry)
             self.driver = Connection(self.sandbox.spawn(entry), self.timeout)
+            self.sandbox.seconds = lambda: max(self.timeout, self.seconds)
             self._greet()
-        except BaseException:
+        except BaseException as error:
             self.close()
+            if isinstance(error, HungMount):
+                raise SetupError(f"--setup-cmd has left a mount that hangs. {error}") from None
             raise
 
     @property
@@ -99,12 +111,17 @@ class Machine:
         except Crash:
             failure = "killed the node that it ran in"
         if failure:
-            error = SetupError(f"--setup-cmd `{setup.line}` {failure}.")
+            error = SetupError(f"--setup-cmd `{setup.line}` {failure}.{self.hung_mounts()}")
             error.add_note(process.stderr.decode(errors="replace"))
             raise error
         self.setup_mounts |= {*self.sandbox.call(mountinfo.read)} - before
         now = self.sandbox.call(outside.look, [self.surroundings.kubelet_root])
         self.setup_files |= outside.written(stock, now)
+
+    def hung_mounts(self) -> str:
+        """Return a sentence to add to a time-out, if somebody is waiting for a mount."""
+        hung = self.sandbox.hung_mounts()
+        return f" {deadline.named(hung)} does not answer." if hung.paths else ""
 
     def start_agent(self) -> None:
         if not (reply := self.driver.request(protocol.StartNode())).ok:
@@ -134,9 +151,11 @@ class Machine:
         """Make ready for another scenario, if the driver allows that."""
         if not self.greeting.reusable or self.driver.broken or self._is_stopped:
             return False
+        if self.sandbox.has_hung:
+            return False
         self.sandbox.release_all_but(self.driver.process)
         self.driver.seconds, self.driver.process.log = self.timeout, b""
-        with contextlib.suppress(OSError, Crash, SetupError, Timeout, Unsupported):
+        with contextlib.suppress(OSError, Crash, HungMount, SetupError, Timeout, Unsupported):
             self.unpin()
             if self.stepping:
                 self.stepping.begin(None)
@@ -164,7 +183,7 @@ class Machine:
     def logs(self) -> list[str]:
         """Return the ends of the log files, each under a heading."""
         found = []
-        with contextlib.suppress(Crash, SetupError, Timeout):
+        with contextlib.suppress(Crash, HungMount, SetupError, Timeout):
             for path in (NO_OP_LOG, *self.greeting.logs):
                 if text := self.sandbox.call(files.tail, path):
                     found.append(f"--- {os.path.basename(path)}\n{text.rstrip()}")

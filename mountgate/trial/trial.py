@@ -14,6 +14,7 @@ from typing import Self, TypeVar
 
 from mountgate.errors import (
     Crash,
+    HungMount,
     SetupError,
     SubjectFailure,
     Timeout,
@@ -99,20 +100,34 @@ class Trial:
                 yield from node.harm_checkers()
 
         try:
-            with harm.judged(checkers()):
+            with harm.judged(checkers()), self._naming_hung_mounts():
                 yield
         except AssertionError as failure:
+            if isinstance(failure, HungMount) and self._are_from_setup(failure.paths):
+                raise SetupError(f"--setup-cmd has left a mount that hangs. {failure}") from None
             failure.args = ("".join(node.circumstance for node in self.nodes) + str(failure),)
             raise
         for node in self.nodes:
             node.apply_rules()
+
+    @contextlib.contextmanager
+    def _naming_hung_mounts(self) -> Iterator[None]:
+        try:
+            yield
+        except Timeout as timeout:
+            if hung := "".join(node.machine.hung_mounts() for node in self.nodes):
+                timeout.args = (f"{timeout}{hung}",)
+            raise
+
+    def _are_from_setup(self, paths: Collection[str]) -> bool:
+        return {*paths} <= {m.path for node in self.nodes for m in node.machine.setup_mounts}
 
     def evidence(self) -> list[str]:
         """Return what the subject has printed and reported, in paragraphs."""
         return [text.rstrip() for node in self.nodes for text in node.evidence() if text.strip()]
 
     def changed_mounts(self) -> list[str]:
-        with contextlib.suppress(Crash, SetupError, Timeout):
+        with contextlib.suppress(Crash, HungMount, SetupError, Timeout):
             return [line for node in self.nodes for line in node.changed_mounts()]
         return []
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from mountgate.node.kernel.mountinfo import is_within
 from mountgate.node.kernel.syscalls import checked, libc
 
 _PR_SET_DUMPABLE = 4
@@ -65,12 +66,16 @@ def _stay_visible() -> None:
     checked(libc.prctl(_PR_SET_DUMPABLE, 1, 0, 0, 0))
 
 
-def resolve_in(root: str, path: str) -> str:
-    """The absolute path without links that `path` would be if `root` were /."""
+def resolve_in(root: str, path: str, untouched: Sequence[str] = ()) -> str:
+    """The absolute path without links that `path` would be if `root` were /.
+
+    No link is looked for within the `untouched` directories.
+    """
     resolved, pending, links = "/", path.split("/"), 0
     while pending:
         candidate = os.path.normpath(os.path.join(resolved, pending.pop(0)))
-        if not os.path.islink(root + candidate):
+        is_untouched = any(is_within(candidate, each) for each in untouched)
+        if is_untouched or not os.path.islink(root + candidate):
             resolved = candidate
         elif (links := links + 1) > _MOST_LINKS:
             raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), path)

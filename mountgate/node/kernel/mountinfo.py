@@ -34,6 +34,10 @@ class Mount(NamedTuple):
         return "ro" in self.options
 
     @property
+    def is_fuse(self) -> bool:
+        return self.fstype.partition(".")[0] in ("fuse", "fuseblk")
+
+    @property
     def origin(self) -> tuple[str, str]:
         """Two mounts with the same origin show the same files."""
         return self.device, self.root

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Container
 from typing import NamedTuple
 
-from mountgate.node.observe import tree
+from mountgate.node.observe import dead_mounts, tree
 from mountgate.node.secrets.needles import Needles, Sieve
 
 _DEEPEST = 32
@@ -25,6 +25,12 @@ class NotAFile(str):
 
     def __repr__(self) -> str:
         return f"<{self}>"
+
+
+class OnDeadMount(NotAFile):
+    """Nothing is known of what is there."""
+
+    errno: int
 
 
 EMPTY_DIRECTORY = NotAFile("an empty directory")
@@ -56,7 +62,12 @@ class Status(NamedTuple):
 def _failure(path: str, error: OSError) -> NotAFile | None:
     if isinstance(error, tree.GONE):
         return NotAFile("a dangling link") if os.path.islink(path) else None
-    return NotAFile(f"unreadable ({errno.errorcode[error.errno or 0]})")
+    name = errno.errorcode[number := error.errno or 0]
+    if not dead_mounts.is_sign(error):
+        return NotAFile(f"unreadable ({name})")
+    dead = OnDeadMount(f"on a dead mount ({name})")
+    dead.errno = number
+    return dead
 
 
 def opened(path: str) -> RegularFile | NotAFile | None:
@@ -119,6 +130,7 @@ def shown(
         leaves_out=is_writers_own,
         unopened=others,
         ignored=(*tree.GONE, PermissionError),
+        past_dead_mounts=True,
     )
     paths = [entry.path for entry in entries]
     parents = {path.rpartition("/")[0] for path in paths}
@@ -149,7 +161,8 @@ def named(*paths: str) -> Files:
 
 def status(path: str) -> Status | None:
     try:
-        found = os.stat(path)
+        with dead_mounts.reported(path):
+            found = os.stat(path)
     except OSError:
         return None
     return Status(stat.S_IMODE(found.st_mode), found.st_gid, found.st_ino, found.st_mtime_ns)
@@ -195,12 +208,17 @@ def values_in(path: str, needles: Needles) -> set[bytes]:
 
 
 def containing(directory: str, needles: Needles) -> list[str]:
-    """The regular files beneath a directory that hold any of the needles."""
+    """The regular files beneath a directory that hold any of the needles.
+
+    A dead mount further down is passed over: nobody can read a secret there.
+    """
     found = []
-    for path, size in inventory(directory).items() if needles else ():
+    dead_mounts.assert_alive(directory)
+    for entry in tree.walk(directory, past_dead_mounts=True) if needles else ():
         with contextlib.suppress(OSError):  # It has gone meanwhile.
-            if size and values_in(path, needles):
-                found.append(path)
+            is_file = entry.is_file(follow_symlinks=False)
+            if is_file and entry.stat().st_size and values_in(entry.path, needles):
+                found.append(entry.path)
     return sorted(found)
 
 

@@ -12,7 +12,7 @@ from pathlib import PurePosixPath
 from typing import Literal
 
 from mountgate.node.kernel import mountinfo
-from mountgate.node.observe import files, tree
+from mountgate.node.observe import dead_mounts, files, tree
 from mountgate.node.sandbox import rootfs
 from mountgate.node.sandbox.layout import DISKS, PRIVATE
 from mountgate.node.secrets.needles import Needles
@@ -70,7 +70,8 @@ def look(own_places: Collection[str]) -> Stock:
         if not f"{path}/".startswith(prefixes)
     }
     for path, mount in on_top.items():
-        if mount.fstype in mountinfo.IN_MEMORY and not f"{path}/".startswith(prefixes):
+        is_wanted = mount.fstype in mountinfo.IN_MEMORY and not f"{path}/".startswith(prefixes)
+        if is_wanted and not dead_mounts.holds(path):
             stock[mount.id] = _entries(path, path, skipped, on_top)
     return stock
 

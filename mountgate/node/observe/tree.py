@@ -8,6 +8,8 @@ from collections.abc import Callable, Container, Iterator
 from operator import attrgetter
 from typing import NamedTuple
 
+from mountgate.node.observe import dead_mounts
+
 GONE = (FileNotFoundError, NotADirectoryError)
 """What a path answers once another process has removed it, or a directory above it."""
 
@@ -42,12 +44,13 @@ def walk(
     unopened: Container[str] = (),
     ignored: tuple[type[OSError], ...] = GONE,
     shallowest_first: bool = False,
+    past_dead_mounts: bool = False,
 ) -> Iterator[os.DirEntry[str]]:
     """Yield the entries beneath `top` by name, and list a directory only after yielding it.
 
     Links are not followed, unless `enters` chooses them. An `unopened` path is yielded but never
     touched, since even a stat of a mount may hang. A directory whose listing fails with an
-    `ignored` error counts as empty.
+    `ignored` error counts as empty, and with `past_dead_mounts` so does one on a dead mount.
     """
 
     def listing(directory: str) -> list[os.DirEntry[str]]:
@@ -55,6 +58,10 @@ def walk(
             return sorted(os.scandir(directory), key=attrgetter("name"))
         except ignored:
             return []
+        except OSError as error:
+            if past_dead_mounts and dead_mounts.is_sign(error):
+                return []
+            raise
 
     pending = deque(listing(top))
     while pending:

@@ -6,7 +6,7 @@ import stat
 from collections.abc import Iterator
 
 from mountgate.node.kernel import mountinfo
-from mountgate.node.observe import files, tree
+from mountgate.node.observe import dead_mounts, files, tree
 from mountgate.node.sandbox import rootfs
 from mountgate.node.secrets.needles import Needles
 
@@ -18,14 +18,20 @@ def _files() -> Iterator[tuple[str, os.DirEntry[str]]]:
     """
     table = mountinfo.read()
     points = {mount.path for mount in table}
-    places = rootfs.upper_layers() | {
-        mount.path: mount.path
-        for mount in table
-        if mount.fstype in mountinfo.IN_MEMORY and not mount.read_only
-    }
+    places = rootfs.upper_layers() | {path: path for path in _writable(table)}
     for shown, top in places.items():
-        for entry in tree.walk(top, leaves_out=lambda entry: entry.path in points):
+        for entry in tree.walk(top, leaves_out=lambda e: e.path in points, past_dead_mounts=True):
             yield shown + entry.path.removeprefix(top), entry
+
+
+def _writable(table: mountinfo.MountTable) -> list[str]:
+    return [m.path for m in table if m.fstype in mountinfo.IN_MEMORY and not m.read_only]
+
+
+def assert_all_in_sight() -> None:
+    """Fail if a dead mount covers a filesystem, so that `holding` has not searched that."""
+    for path in _writable(mountinfo.read()):
+        dead_mounts.assert_alive(path)
 
 
 def holding(

@@ -2,6 +2,7 @@
 
 import contextlib
 import pickle
+import select
 import socket
 import struct
 from collections.abc import Callable, Sequence
@@ -14,6 +15,7 @@ T = TypeVar("T")
 _LENGTH = struct.Struct("Q")
 _TIMEVAL = struct.Struct("ll")
 _ROOM_FOR_DESCRIPTORS = 64
+_TICK_MILLISECONDS = 250
 
 
 class Channel:
@@ -58,9 +60,17 @@ class Channel:
         (size,) = _LENGTH.unpack(self._completed(start, _LENGTH.size))
         return pickle.loads(self._completed(b"", size)), descriptors
 
-    def result(self) -> Any:
-        """Receive the outcome of `forks.attempt`, and raise it if it is an exception."""
+    def result(self, meanwhile: Callable[[], bool] | None = None) -> Any:
+        """Receive the outcome of `forks.attempt`, and raise it if it is an exception.
+
+        `meanwhile` is called a few times in each second of silence, and says whether to wait on.
+        """
         try:
+            if meanwhile:
+                (poller := select.poll()).register(self.socket, select.POLLIN)
+                while not poller.poll(_TICK_MILLISECONDS):
+                    if not meanwhile():
+                        raise BlockingIOError
             (value, error), _ = self.receive()
         except (BlockingIOError, KeyboardInterrupt) as cause:
             self._give_up(cause)
@@ -68,13 +78,18 @@ class Channel:
             raise error
         return value
 
-    def call(self, work: Callable[..., T], descriptors: Sequence[int] = ()) -> T:
+    def call(
+        self,
+        work: Callable[..., T],
+        descriptors: Sequence[int] = (),
+        meanwhile: Callable[[], bool] | None = None,
+    ) -> T:
         """Have the other side, which is in `serve`, call `work` with these descriptors."""
         try:
             self.send(work, descriptors)
         except (BlockingIOError, KeyboardInterrupt) as cause:
             self._give_up(cause)
-        return self.result()  # type: ignore[no-any-return]
+        return self.result(meanwhile)  # type: ignore[no-any-return]
 
     def serve(self, *context: object) -> None:
         """Answer calls until the other side is gone. `context` is passed to each call first."""

@@ -1,6 +1,7 @@
 """The harness's handles on the server and on each sandbox."""
 
 import contextlib
+import math
 import os
 import subprocess
 import sys
@@ -11,6 +12,8 @@ from typing import ParamSpec, Self, TypeVar
 from mountgate.errors import Crash, SetupError, Timeout
 from mountgate.node.sandbox import cgroups, image, init, privileges
 from mountgate.node.sandbox.channel import Channel
+from mountgate.node.sandbox.deadline import Deadline
+from mountgate.node.sandbox.fuse_connections import Hung
 from mountgate.node.sandbox.layout import Blueprint
 from mountgate.node.sandbox.process import Process
 from mountgate.node.sandbox.server import Server
@@ -23,7 +26,7 @@ _SERVER = (
     "import sys; sys.stderr = sys.stdout; from mountgate.node.sandbox.server import main; main()"
 )
 _OWN_WORK_SECONDS = 300
-"""A last resort for the harness's own calls. An implementation's deadline is `--timeout`."""
+"""A last resort for the harness's own calls. For a mount, as for a subject, it is `--timeout`."""
 _SECONDS_TO_END = 5
 
 
@@ -34,11 +37,16 @@ class Sandbox:
         self._calls = calls
         self._server = server
         self._pid: int | None = pid
+        self._longest = _OWN_WORK_SECONDS
         self._processes: list[Process] = []
+        self.seconds: Callable[[], float] = lambda: math.inf
+        """Returns how long one of our looks may wait for a mount."""
+        self.has_hung = False
+        """A mount has been aborted for that."""
 
     def await_start(self) -> None:
         """Return once its first process has built it, or raise what went wrong."""
-        self._calls.limit(_OWN_WORK_SECONDS)
+        self._calls.limit(self._longest)
         self._calls.result()
 
     def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
@@ -47,7 +55,8 @@ class Sandbox:
 
     def _call(self, work: Callable[..., T], descriptors: Sequence[int] = ()) -> T:
         try:
-            return self._calls.call(work, descriptors)
+            with self.deadline(self._longest) as deadline:
+                return self._calls.call(work, descriptors, deadline.allows_waiting)
         except (EOFError, ConnectionError):
             if self._server.has_hung_up():
                 raise SetupError(
@@ -56,6 +65,19 @@ class Sandbox:
             raise Crash("The node went down, because something in it ended its PID 1.") from None
         except TimeoutError:
             raise Timeout("The node stopped answering.") from None
+
+    def deadline(self, longest: float) -> Deadline:
+        """Return what a wait for any of our own processes in the node must run in."""
+        return Deadline(self.seconds(), longest, partial(self.hung_mounts, abort=True))
+
+    def hung_mounts(self, *, abort: bool = False) -> Hung:
+        """Return the node's FUSE mounts that somebody is waiting for."""
+        with contextlib.suppress(OSError, EOFError):  # A server takes its nodes with it.
+            if self._pid:
+                hung = self._server.call(partial(Server.hung_mounts, pid=self._pid, abort=abort))
+                self.has_hung |= abort and bool(hung.paths)
+                return hung
+        return Hung([], True)
 
     def attach(self, entry: Callable[[], object], stdio: Sequence[int]) -> int:
         """Start `entry` inside on the given descriptors, and return its PID."""

@@ -56,7 +56,9 @@ class Process(Output):
         os.set_blocking(stdin, False)
         os.set_blocking(stderr, False)
 
-    def exchange(self, request: bytes, seconds: float) -> bytes | None:
+    def exchange(
+        self, request: bytes, seconds: float, may_wait: Callable[[], bool] = lambda: True
+    ) -> bytes | None:
         """Send a line and return the next one, or None if the process has ended instead."""
         self._unsent = memoryview(request + b"\n")
         for _ in polls(seconds, pause=0):
@@ -67,6 +69,8 @@ class Process(Output):
                 self.catch_up()
                 line, self.stdout = self.stdout.split(b"\n", 1)
                 return line
+            if not may_wait():
+                break
         raise Timeout
 
     def wait(self, seconds: float) -> int:

@@ -144,9 +144,13 @@ def _make_fuse_device(path: str) -> None:
             mounts.bind("/dev/fuse", path)
 
 
+def mount_proc(directory: str) -> None:
+    syscalls.mount("proc", directory, "proc", _INERT | mounts.atime_flags("/proc"))
+
+
 def _make_proc(proc: str) -> None:
     os.mkdir(proc)
-    syscalls.mount("proc", proc, "proc", _INERT | mounts.atime_flags("/proc"))
+    mount_proc(proc)
     for path in (f"{proc}/{name}" for name in _HOST_WIDE):
         if os.path.exists(path):
             syscalls.mount(path, path, "", syscalls.MS_BIND)

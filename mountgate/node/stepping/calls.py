@@ -2,13 +2,15 @@
 
 import contextlib
 import os
+import re
 import socket
 import struct
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from mountgate.node.kernel import syscalls
+from mountgate.node.kernel import mountinfo, syscalls
+from mountgate.node.kernel.identity import resolve_in
 
 CHANGING_OPEN = os.O_CREAT | os.O_TRUNC | (syscalls.O_TMPFILE & ~os.O_DIRECTORY)
 
@@ -147,10 +149,20 @@ class Decoder:
     def __init__(self) -> None:
         self._picked: dict[str, list[str]] = {}
         """The mount that each process last gave to fspick. Its descriptor does not tell."""
+        self.has_seen_fuse = False
+        """The subject has mounted FUSE, whose daemon may be waiting for the stepper."""
+
+    def notice_fuse(self, call: Call, thread: int, arguments: Sequence[int]) -> None:
+        if call.name == "mount" and arguments[2] and not self.has_seen_fuse:
+            with contextlib.suppress(OSError, OverflowError):
+                self.has_seen_fuse = _memory(thread, arguments[2], 4) == b"fuse"
 
     def change_of(self, call: Call, thread: int, arguments: Sequence[int]) -> FileChange | None:
         """Return what a call will change. Raises OSError if its arguments lead nowhere."""
-        paths = [_resolved(place, thread, arguments) for place in call.places]
+        absolute = _outside_fuse if self.has_seen_fuse else _absolute
+        paths = [absolute(thread, *_named(place, thread, arguments)) for place in call.places]
+        if paths == ["/dev/fuse"]:  # A daemon's reply. If that failed, its mount would hang.
+            return None
         match call.name:
             case "openat2":  # A filter cannot follow the pointer to its flags.
                 (flags,) = struct.unpack("Q", _memory(thread, arguments[2], 8))
@@ -186,6 +198,17 @@ def program_of(thread: int) -> str:
     return "a program"
 
 
+def serves_fuse(thread: int) -> bool:
+    links = []
+    with contextlib.suppress(OSError):
+        links = [entry.path for entry in os.scandir(f"/proc/{thread}/fd")]
+    for link in links:
+        with contextlib.suppress(OSError):
+            if os.readlink(link) == "/dev/fuse":
+                return True
+    return False
+
+
 def _process_of(thread: int) -> str:
     with open(f"/proc/{thread}/status", errors="replace") as status:
         return "".join(line for line in status if line.startswith("Tgid:"))
@@ -217,19 +240,35 @@ def _memory(thread: int, address: int, size: int) -> bytes:
         os.close(memory)
 
 
-def _resolved(place: PathArgument, thread: int, arguments: Sequence[int]) -> str:
+def _named(place: PathArgument, thread: int, arguments: Sequence[int]) -> tuple[int, str]:
     descriptor, path = _AT_FDCWD, ""
     if place.descriptor is not None:
         (descriptor,) = struct.unpack("i", struct.pack("I", arguments[place.descriptor] % 2**32))
     if place.path is not None and (address := arguments[place.path]):
         path = os.fsdecode(_memory(thread, address, _LONGEST_PATH).partition(b"\0")[0])
-    return _absolute(thread, descriptor, path)
+    return descriptor, path
+
+
+def _start(thread: int, descriptor: int) -> str:
+    return f"/proc/{thread}/{'cwd' if descriptor == _AT_FDCWD else f'fd/{descriptor}'}"
+
+
+def _outside_fuse(thread: int, descriptor: int, path: str) -> str:
+    """Do as `_absolute` does, but take the part of a path that lies on FUSE as it is written."""
+    if not path:
+        return _absolute(thread, descriptor, path)
+    if own := re.match(r"/proc/(?:self|thread-self)/fd/(\d+)/*", path):
+        return _outside_fuse(thread, int(own[1]), path[own.end() :])
+    start = "" if path.startswith("/") else os.readlink(_start(thread, descriptor))
+    parent, name = os.path.split(f"{start}/{path.strip('/')}")
+    points = [mount.path for mount in mountinfo.read(thread) if mount.is_fuse]
+    return os.path.normpath(os.path.join(resolve_in(f"/proc/{thread}/root", parent, points), name))
 
 
 def _absolute(thread: int, descriptor: int, path: str) -> str:
     if path.startswith(("/proc/self/", "/proc/thread-self/")):
         return os.path.realpath(f"/proc/{thread}/{path.split('/', 3)[3]}")
-    start = f"/proc/{thread}/{'cwd' if descriptor == _AT_FDCWD else f'fd/{descriptor}'}"
+    start = _start(thread, descriptor)
     if not path:
         return os.readlink(start)
     start = f"/proc/{thread}/root" if path.startswith("/") else start  # It may have its own mounts.

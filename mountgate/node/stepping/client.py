@@ -25,6 +25,7 @@ class Stepping:
     """Starts a stepper in a node. What is started through `filtered` can then be stepped."""
 
     def __init__(self, sandbox: Sandbox) -> None:
+        self._sandbox = sandbox
         self._channel, theirs = Channel.pair()
         self._channel.limit(_ANSWER_SECONDS)
         with contextlib.closing(theirs), open(os.devnull, "w") as nothing:
@@ -69,7 +70,8 @@ class Stepping:
 
     def _call(self, work: Callable[[Stepper], T]) -> T:
         try:
-            return self._channel.call(work)
+            with self._sandbox.deadline(_ANSWER_SECONDS) as deadline:
+                return self._channel.call(work, (), deadline.allows_waiting)
         except (EOFError, ConnectionError, TimeoutError):
             raise SetupError(
                 "mountgate's process that pauses the implementation at each system call has died."

@@ -10,6 +10,7 @@ import socket
 import struct
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from mountgate.node.kernel import forks
 from mountgate.node.kernel.mountinfo import is_within
@@ -26,6 +27,8 @@ _ADDRESS = "\0mountgate-stepper"
 _MOST_REPEATS = 32
 """Further writes in a row to one file are not steps, or a tiny buffer would outlast --timeout."""
 _SETTLE_SECONDS = 0.1
+
+_Looking = Callable[[Callable[[], dict[str, str]], int], dict[str, str]]
 
 
 def join() -> None:
@@ -67,11 +70,16 @@ def main() -> None:
                 with door.accept()[0] as newcomer:
                     for listener in socket.recv_fds(newcomer, 1, 1)[1]:
                         poller.register(listener, select.POLLIN)
+                        stepper.listeners.add(listener)
             elif not events & select.POLLIN:
                 poller.unregister(descriptor)
+                stepper.listeners.remove(descriptor)
                 finished.append(descriptor)
             elif held := seccomp.receive(descriptor):
                 stepper.handle(held)
+            if stepper.has_served_others:  # A listener that was ready may now block.
+                stepper.has_served_others = False
+                break
 
 
 class Stepper:
@@ -81,13 +89,15 @@ class Stepper:
         self._walk: _Walk | None = None
         self.disks = DiskWatch()
         self.cues = cues.Cues()
+        self.listeners: set[int] = set()
+        self.has_served_others = False
 
     @property
     def hold(self) -> Hold | None:
         return self._walk.hold if self._walk else None
 
     def begin(self, plan: Plan | None) -> None:
-        self._walk = plan and _Walk(plan)
+        self._walk = plan and _Walk(plan, self._look)
 
     def end(self) -> Trace | None:
         """Return None while a rival works, since its steps must still be answered."""
@@ -115,8 +125,34 @@ class Stepper:
         self.disks.settle(everything=True)
         return self.disks.found
 
+    def _look(self, look: Callable[[], dict[str, str]], thread: int) -> dict[str, str]:
+        """Look while a thread is held. FUSE answers only if its daemon's calls are let go."""
+        if not self._decoder.has_seen_fuse:
+            return look()
+        if thread and calls.serves_fuse(thread):
+            return {}
+        self.has_served_others = True
+        results, theirs = Channel.pair()
+        with contextlib.closing(theirs):
+            pid = forks.fork(lambda: theirs.send(forks.attempt(look)))
+        poller = select.poll()
+        for source in (results.fileno(), *self.listeners):
+            poller.register(source, select.POLLIN)
+        while results.fileno() not in (ready := dict(poller.poll())):
+            for listener, events in ready.items():
+                if not events & select.POLLIN:
+                    poller.unregister(listener)
+                elif held := seccomp.receive(listener):
+                    self.disks.before(self._calls[held.number], held.thread, held.arguments)
+                    held.answer()
+        with contextlib.closing(results), contextlib.ExitStack() as afterwards:
+            afterwards.callback(forks.reap, pid)
+            seen: dict[str, str] = results.result()
+            return seen
+
     def handle(self, held: Held) -> None:
         call, change = self._calls[held.number], None
+        self._decoder.notice_fuse(call, held.thread, held.arguments)
         self.disks.before(call, held.thread, held.arguments)
         if self.cues.pending if call.verb in cues.VERBS else self._walk:
             # The kernel will refuse such arguments too.
@@ -135,8 +171,8 @@ class Stepper:
 class _Walk:
     """The steps of one plan."""
 
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
+    def __init__(self, plan: Plan, looking: _Looking) -> None:
+        self._plan, self._looking = plan, looking
         self._trace = Trace()
         self._elsewhere: dict[str, None] = {}
         self._last_thread = 0
@@ -218,9 +254,10 @@ class _Walk:
             return
         self._settle(but)
         anomalies = self._trace.anomalies
+        look = partial(self._looking, partial(self._plan.look, list(self._elsewhere)), but)
         try:
-            if new := self._plan.look(list(self._elsewhere)).keys() - anomalies.keys():
-                for kind, seen in self._plan.look(list(self._elsewhere)).items():
+            if new := look().keys() - anomalies.keys():
+                for kind, seen in look().items():
                     if kind in new:
                         anomalies[kind] = (len(self._trace.steps), seen)
         except Exception as error:  # The subject must still be answered.
