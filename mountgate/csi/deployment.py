@@ -19,6 +19,8 @@ from mountgate.node.supervision import child
 ENDPOINT = f"unix://{CSI_SOCKET}"
 LINKS = f"{DISKS}/links"
 """A root that is reached by a link lies in here, so that the plugin's view can cover the link."""
+SIDECAR_DIR = "/run/sidecar"
+"""Where a sidecar has its emptyDir. On the node, that path is too long for a socket's address."""
 
 _COPY = f"{PRIVATE}/csi-view/root"
 """On a mount that can be made private while the root's own mount stays shared."""
@@ -88,10 +90,34 @@ def _members(namespace: int) -> Iterator[int]:
 
 
 def end(leader: int, namespace: int, first_signal: int, *, keep_socket: bool) -> None:
-    """End every process of the plugin's container, and wait until they are gone."""
+    """End the plugin's container."""
     from mountgate.csi import wire
 
     wire.hang_up()
+    end_container(leader, namespace, first_signal)
+    child.wait_for(lambda: not is_listening(), _LAST_THREAD_SECONDS)
+    if not keep_socket:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(CSI_SOCKET)
+
+
+def enter_sidecar(empty_dir: str, entry: Callable[[], object]) -> None:
+    """Run in a mount namespace that only receives the node's mounts, as with HostToContainer.
+
+    It says so on its standard input, and goes on once that is closed.
+    """
+    syscalls.unshare(syscalls.CLONE_NEWNS)
+    mounts.set_propagation("/", syscalls.MS_SLAVE, recursive=True)
+    mounts.bind(empty_dir, SIDECAR_DIR)
+    os.write(0, b".")
+    os.read(0, 1)
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), 0)
+    entry()
+
+
+def end_container(leader: int, namespace: int, first_signal: int) -> None:
+    """End every process in a mount namespace, and wait until they are gone."""
     seen = {leader}
 
     def survivors() -> list[int]:
@@ -106,7 +132,3 @@ def end(leader: int, namespace: int, first_signal: int, *, keep_socket: bool) ->
 
     child.end(send, lambda: not survivors(), first_signal, _GRACE_SECONDS)
     os.close(namespace)
-    child.wait_for(lambda: not is_listening(), _LAST_THREAD_SECONDS)
-    if not keep_socket:
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(CSI_SOCKET)

@@ -29,6 +29,12 @@ def prepare(path: str, volume_data: bytes, *, with_path: bool = False) -> None:
     apply(op.WriteFile(f"{parent}/{VOLUME_DATA}", volume_data))
 
 
+def make_empty_dir(path: str) -> None:
+    if not os.path.lexists(path):
+        make_directories(os.path.dirname(path))
+        apply(op.MakeDirectory(path, 0o777))
+
+
 def prepare_raw(directory: str, record: str, volume_data: bytes) -> None:
     make_directories(directory)
     prepare(record, volume_data)

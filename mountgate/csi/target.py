@@ -1,7 +1,9 @@
 """What must hold at a volume's target on the node, once the plugin has said OK."""
 
+import contextlib
 import os
 import posixpath
+from collections.abc import Iterator
 from typing import Self
 
 from mountgate.csi import pod_directories, publications
@@ -11,8 +13,9 @@ from mountgate.csi.data import VolumeData
 from mountgate.csi.node_with_plugin import NodeWithPlugin
 from mountgate.csi.publications import Contents, content_of
 from mountgate.csi.requests import Requests
+from mountgate.csi.sidecar import Sidecars
 from mountgate.csi.volume import CsiVolume
-from mountgate.errors import DataLoss, Violation
+from mountgate.errors import DataLoss, DeadMount, HungMount, Violation
 from mountgate.node.kernel import mountinfo
 from mountgate.node.kernel.mountinfo import Mount, is_within
 from mountgate.node.observe import files
@@ -70,8 +73,14 @@ class Target:
         """For the names of our own files. A pod's name could also be a value of a Secret."""
         return f"pod-{self.requests.uid[-12:].lstrip('0')}"
 
+    def _await_sidecar(self) -> None:
+        """Until its sidecar has started, a target may have no mount, or one that cannot answer."""
+        if sidecars := self.csi.plugin.supply(Sidecars):
+            sidecars.start_if_due(self.requests, self.real_target)
+
     def mounts(self) -> list[Mount]:
         """Return the node's mounts on the target, bottom first."""
+        self._await_sidecar()
         return self._call(mountinfo.read).stack(self.real_target)
 
     def assert_mounted(self) -> Mount:
@@ -117,12 +126,35 @@ class Target:
     def assert_published(self) -> None:
         """Fail unless the target is mounted, with the pods' data and a clean publish's files."""
         mount = self.assert_mounted()
-        self.assert_holds(self._call(publications.contents, self.real_target, self.names), mount)
+        self.assert_holds(self._contents(self.names), mount)
         is_read_only = mount.read_only or "ro" in mount.super_options
         if is_read_only and self.csi.example.is_writable and not self.read_only:
             raise Violation(
                 "A volume that was published writable is read-only.", mounts=[f"! {mount}"]
             )
+
+    def _contents(self, names: list[str]) -> Contents:
+        self._await_sidecar()
+        with self._loss_before_death():
+            return self._call(publications.contents, self.real_target, names)
+
+    @contextlib.contextmanager
+    def _loss_before_death(self) -> Iterator[None]:
+        """A dead mount must not hide that the bytes behind it are gone."""
+        try:
+            yield
+        except HungMount:
+            raise
+        except DeadMount as dead:
+            if self.data and self.data.is_on_node:
+                self.data.assert_somewhere(self.csi.node, [*self.data])
+            dead.hides_data = bool(self.data) and not self.data.is_on_node
+            raise
+
+    def is_dead(self) -> bool:
+        """Tell whether the target answers ENOTCONN, ESTALE or the like."""
+        self._await_sidecar()
+        return not self._call(publications.is_alive, self.real_target)
 
     @property
     def names(self) -> list[str]:
@@ -143,18 +175,17 @@ class Target:
 
     def _assert_has_data(self, seen: Contents, mount: Mount, place: str) -> None:
         if gone := [name for name, data in self.data.items() if seen.get(name) != content_of(data)]:
-            is_same = self.data.origin == mount.origin
-            if self.data.is_on_node and not is_same:
+            is_lost = self.data.is_lost_from(mount, self.csi.node, gone)
+            if self.data.is_on_node and not is_lost:
                 self.data.assert_somewhere(self.csi.node, gone)
-            raise (DataLoss if is_same else Violation)(
+            raise (DataLoss if is_lost else Violation)(
                 f"{gone[0]}, which a pod has written to the volume, is gone from {place}.",
                 files=[f"- {name}" for name in gone],
             )
 
     def assert_data_stays(self) -> None:
         """Fail unless the target has all that pods have written to it."""
-        seen = self._call(publications.contents, self.real_target, [*self.data])
-        self._assert_has_data(seen, self.assert_mounted(), "the target")
+        self._assert_has_data(self._contents([*self.data]), self.assert_mounted(), "the target")
 
     def assert_at_most(self, height: int) -> None:
         """Fail if more than `height` mounts are stacked on the target."""
@@ -228,6 +259,7 @@ class Target:
 
     def files_holding(self, value: bytes) -> list[str]:
         """Return the files in the target that contain a value, or its base64."""
+        self._await_sidecar()
         return self._call(files.containing, self.real_target, Needles([value]))
 
     def link_to_canaries(self) -> None:
@@ -256,11 +288,15 @@ class Target:
 
     def lose_mounts(self) -> None:
         """Unmount its paths behind the plugin's back, as a reboot does."""
+        if sidecars := self.csi.plugin.supply(Sidecars):
+            sidecars.end(self.requests)
         for path in filter(None, (self.real_target, self.real_staging)):
             self.csi.unmount(path)
 
     def write_data(self) -> Self:
         """Write a file to it that must then stay, if the plugin's volumes take one."""
         if self.csi.example.is_writable and not self.read_only and not self.takes_data():
+            with self._loss_before_death():
+                self._call(publications.assert_alive, self.real_target)
             raise Violation("The volume was published writable, but writing to it fails.")
         return self
