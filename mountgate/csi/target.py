@@ -53,7 +53,11 @@ class Target:
     @property
     def real_target(self) -> str:
         """The target without links, as the node's mount table has it."""
-        return self._real(self.target)
+        path = self._real(self.target)
+        # Every look starts here. Before its sidecar, a target has no mount that could answer.
+        if sidecars := self.csi.plugin.supply(Sidecars):
+            sidecars.start_if_due(self.requests, path)
+        return path
 
     @property
     def real_staging(self) -> str:
@@ -73,15 +77,10 @@ class Target:
         """For the names of our own files. A pod's name could also be a value of a Secret."""
         return f"pod-{self.requests.uid[-12:].lstrip('0')}"
 
-    def _await_sidecar(self) -> None:
-        """Until its sidecar has started, a target may have no mount, or one that cannot answer."""
-        if sidecars := self.csi.plugin.supply(Sidecars):
-            sidecars.start_if_due(self.requests, self.real_target)
-
     def mounts(self) -> list[Mount]:
         """Return the node's mounts on the target, bottom first."""
-        self._await_sidecar()
-        return self._call(mountinfo.read).stack(self.real_target)
+        path = self.real_target  # A sidecar's start may bring the mount.
+        return self._call(mountinfo.read).stack(path)
 
     def assert_mounted(self) -> Mount:
         """Return the topmost mount on the target, and fail if there is none."""
@@ -134,7 +133,6 @@ class Target:
             )
 
     def _contents(self, names: list[str]) -> Contents:
-        self._await_sidecar()
         with self._loss_before_death():
             return self._call(publications.contents, self.real_target, names)
 
@@ -153,7 +151,6 @@ class Target:
 
     def is_dead(self) -> bool:
         """Tell whether the target answers ENOTCONN, ESTALE or the like."""
-        self._await_sidecar()
         return not self._call(publications.is_alive, self.real_target)
 
     @property
@@ -259,7 +256,6 @@ class Target:
 
     def files_holding(self, value: bytes) -> list[str]:
         """Return the files in the target that contain a value, or its base64."""
-        self._await_sidecar()
         return self._call(files.containing, self.real_target, Needles([value]))
 
     def link_to_canaries(self) -> None:
