@@ -1,4 +1,4 @@
-"""The libraries of the `csi` extra, which only `wire` and `registrar` import."""
+"""The libraries of the `csi` extra, which only `wire`, `encoding` and their users import."""
 
 import importlib.util
 

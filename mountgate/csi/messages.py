@@ -1,4 +1,7 @@
-"""The calls of CSI 1.x that mountgate makes. Each field is annotated with its protobuf number."""
+"""The calls of CSI 1.x that mountgate makes. Each field is annotated with its protobuf number.
+
+The specification's other calls are in `controller_messages`.
+"""
 
 from typing import Annotated, ClassVar, NamedTuple
 
@@ -6,9 +9,9 @@ import msgspec
 
 Map = dict[str, str]
 
-CONTROLLER_SERVICE = 1
-"""A capability of the plugin."""
-CREATES_VOLUMES, ATTACHES_VOLUMES = 1, 2
+CONTROLLER_SERVICE, HAS_TOPOLOGY = 1, 2
+"""Capabilities of the plugin."""
+CREATES_VOLUMES, ATTACHES_VOLUMES, ATTACHES_READ_ONLY = 1, 2, 8
 """Capabilities of the controller."""
 STAGES, GIVES_STATISTICS, EXPANDS, TELLS_CONDITION = 1, 2, 3, 4
 TELLS_WRITERS_APART, APPLIES_MOUNT_GROUP = 5, 6
@@ -31,6 +34,12 @@ class Request(Message, frozen=True):
 
     service: ClassVar[str] = "csi.v1.Node"
     reply: ClassVar[type[Message]] = Message
+    is_stream: ClassVar[bool] = False
+    """It is answered with any number of replies."""
+
+    @classmethod
+    def route(cls) -> str:
+        return f"/{cls.service}/{cls.__name__}"
 
 
 _LONGEST_TEXT = 600
@@ -44,6 +53,8 @@ class Answer(NamedTuple):
     reply: Message = Message()
     is_hang_up: bool = False
     """The connection was refused, or was closed with no answer."""
+    stream: tuple[Message, ...] = ()
+    """The replies to a call that is answered with a stream."""
 
     @property
     def ok(self) -> bool:
@@ -68,6 +79,7 @@ class Kind(Message, frozen=True):
 
 class Capability(Message, frozen=True):
     rpc: Annotated[Kind, 1] = Kind()
+    volume_expansion: Annotated[Kind, 2] = Kind()
 
 
 class Capabilities(Message, frozen=True):
@@ -87,6 +99,7 @@ class Capabilities(Message, frozen=True):
 class PluginInfo(Message, frozen=True):
     name: Annotated[str, 1] = ""
     vendor_version: Annotated[str, 2] = ""
+    manifest: Annotated[Map, 3] = {}
 
 
 class GetPluginInfo(Request, frozen=True):
@@ -112,8 +125,18 @@ class Probe(Request, frozen=True):
     reply = Readiness
 
 
+class Topology(Message, frozen=True):
+    segments: Annotated[Map, 1] = {}
+
+
 class NodeInfo(Message, frozen=True):
     node_id: Annotated[str, 1] = ""
+    max_volumes_per_node: Annotated[int, 2] = 0
+    accessible_topology: Annotated[Topology | None, 3] = None
+
+    @property
+    def segments(self) -> Map:
+        return self.accessible_topology.segments if self.accessible_topology else {}
 
 
 class NodeGetInfo(Request, frozen=True):
@@ -172,9 +195,16 @@ class NodeUnpublishVolume(Request, frozen=True):
 
 class CapacityRange(Message, frozen=True):
     required_bytes: Annotated[int, 1] = 0
+    limit_bytes: Annotated[int, 2] = 0
+
+
+class Expanded(Message, frozen=True):
+    capacity_bytes: Annotated[int, 1] = 0
 
 
 class NodeExpandVolume(Request, frozen=True):
+    reply = Expanded
+
     volume_id: Annotated[str, 1] = ""
     volume_path: Annotated[str, 2] = ""
     capacity_range: Annotated[CapacityRange, 3] = CapacityRange()
@@ -205,6 +235,7 @@ class NodeGetVolumeStats(Request, frozen=True):
 
     volume_id: Annotated[str, 1] = ""
     volume_path: Annotated[str, 2] = ""
+    staging_target_path: Annotated[str, 3] = ""
 
 
 class ControllerGetCapabilities(Request, frozen=True):
@@ -212,9 +243,30 @@ class ControllerGetCapabilities(Request, frozen=True):
     reply = Capabilities
 
 
+class SnapshotSource(Message, frozen=True):
+    snapshot_id: Annotated[str, 1] = ""
+
+
+class VolumeSource(Message, frozen=True):
+    volume_id: Annotated[str, 1] = ""
+
+
+class ContentSource(Message, frozen=True):
+    snapshot: Annotated[SnapshotSource | None, 1] = None
+    volume: Annotated[VolumeSource | None, 2] = None
+
+
+class TopologyRequirement(Message, frozen=True):
+    requisite: Annotated[list[Topology], 1] = []
+    preferred: Annotated[list[Topology], 2] = []
+
+
 class CreatedVolume(Message, frozen=True):
     volume_id: Annotated[str, 2] = ""
     volume_context: Annotated[Map, 3] = {}
+    capacity_bytes: Annotated[int, 1] = 0
+    content_source: Annotated[ContentSource | None, 4] = None
+    accessible_topology: Annotated[list[Topology], 5] = []
 
 
 class Created(Message, frozen=True):
@@ -230,6 +282,9 @@ class CreateVolume(Request, frozen=True):
     volume_capabilities: Annotated[list[VolumeCapability], 3] = []
     parameters: Annotated[Map, 4] = {}
     secrets: Annotated[Map, 5] = {}
+    volume_content_source: Annotated[ContentSource | None, 6] = None
+    accessibility_requirements: Annotated[TopologyRequirement | None, 7] = None
+    mutable_parameters: Annotated[Map, 8] = {}
 
 
 class Attached(Message, frozen=True):
@@ -245,6 +300,7 @@ class ControllerPublishVolume(Request, frozen=True):
     volume_capability: Annotated[VolumeCapability, 3] = VolumeCapability()
     secrets: Annotated[Map, 5] = {}
     volume_context: Annotated[Map, 6] = {}
+    readonly: Annotated[bool, 4] = False
 
 
 class Registration(Message, frozen=True):

@@ -117,4 +117,7 @@ class NodeWithVolumes(NodeWithPlugin):
         elif mounted := [use for use in self.users_of(volume) if use.mounts()]:
             mounted[0].assert_published()
         elif not self.is_on_kubelet:
+            if volume.source.access_mode == "ReadWriteOncePod":
+                for use in self.users_of(volume):
+                    use.tear_down()
             self.use(volume).set_up().tear_down()

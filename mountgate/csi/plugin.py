@@ -7,9 +7,9 @@ import signal
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from mountgate.csi import deployment, extra, messages
+from mountgate.csi import deployment, extra, hints, messages
 from mountgate.csi.messages import Answer, Message, Request
 from mountgate.csi.subject import Deployment, PluginSubject
 from mountgate.csi.supply import Supply
@@ -24,6 +24,9 @@ from mountgate.node.supervision.followed_output import FollowedOutput
 from mountgate.trial.machine import Machine
 from mountgate.trial.pool import Pool
 from mountgate.trial.subject import Subject
+
+if TYPE_CHECKING:
+    from mountgate.csi.wire import Outcome
 
 M = TypeVar("M", bound=Message)
 S = TypeVar("S", bound=Supply)
@@ -91,7 +94,9 @@ class Plugin:
         if not self.name:
             raise Violation("GetPluginInfo answered OK, but with no name.")
         self._wait_for(self._is_ready, "answer Probe with `ready`")
-        self.node_id = self.ask(messages.NodeGetInfo(), messages.NodeInfo).node_id
+        self.node_info = self.ask(messages.NodeGetInfo(), messages.NodeInfo)
+        for supply in self.supplies:
+            supply.register(self.name, self.node_info)
         self.is_running, self._has_hung = True, False
 
     def _is_ready(self) -> bool:
@@ -125,9 +130,11 @@ class Plugin:
         except SubjectFailure as error:
             raise Violation(f"The plugin does not start again. {error}") from None
 
-    def caller(self, *requests: Request) -> Callable[[], list[Answer]]:
+    def caller(self, *requests: Request) -> Callable[[], list["Outcome"]]:
         """Return what makes these calls at the same time, when it is run in the node."""
-        return partial(deployment.call, requests, self._seconds)
+        from mountgate.csi import calls  # It needs the csi extra.
+
+        return calls.caller(requests, self._seconds)
 
     @property
     def _seconds(self) -> float:
@@ -137,8 +144,11 @@ class Plugin:
         """Make these calls at the same time."""
         return self.checked(self._sandbox.call(self.caller(*requests)))
 
-    def checked(self, answers: list[Answer]) -> list[Answer]:
+    def checked(self, outcomes: list["Outcome"]) -> list[Answer]:
         """Return the answers. An error is one, but death and silence are raised."""
+        from mountgate.csi import calls
+
+        answers = [*map(calls.answer, outcomes)]
         if stubs := self.machine.setup_process:
             stubs.catch_up()  # Or a provider that logs would block on a full pipe.
         errors = [answer for answer in answers if not answer.ok]
@@ -163,11 +173,17 @@ class Plugin:
         return self.ask(messages.NodeGetCapabilities(), messages.Capabilities).types
 
     @cached_property
-    def controller_capabilities(self) -> frozenset[int]:
-        """Empty if it has no controller. The kubelet never asks, so an error is no failure."""
+    def services(self) -> frozenset[int]:
+        """The plugin's own capabilities. The kubelet never asks, so an error is no failure."""
         with contextlib.suppress(Violation):
-            services = self.ask(messages.GetPluginCapabilities(), messages.Capabilities)
-            if messages.CONTROLLER_SERVICE in services.types:
+            return self.ask(messages.GetPluginCapabilities(), messages.Capabilities).types
+        return frozenset()
+
+    @cached_property
+    def controller_capabilities(self) -> frozenset[int]:
+        """Empty if it has no controller."""
+        with contextlib.suppress(Violation):
+            if messages.CONTROLLER_SERVICE in self.services:
                 return self.ask(messages.ControllerGetCapabilities(), messages.Capabilities).types
         return frozenset()
 
@@ -180,6 +196,14 @@ class Plugin:
     def log(self) -> str:
         """Return the end of what it has printed."""
         return self.printed.text()
+
+    def advise(self, failure: Exception) -> None:
+        """Add to a failure's message the options that would supply what the plugin lacks."""
+        said = "\n".join([*self.errors, self.log()])
+        given = [each.option for each in self.supplies]
+        given += ["--csi-disk" for source in self.volumes.sources.values() if source.disks]
+        new = [each for each in hints.advice(said, given) if each not in str(failure)]
+        failure.args = (" ".join([str(failure), *new]),)
 
     def close(self) -> None:
         if any(source.disks for source in self.volumes.sources.values()):
@@ -208,8 +232,12 @@ def running(
     ):
         for supplier in subject.plugin.suppliers:
             plugin.supplies.append(supplier(pool, machine))
-        plugin.deploy(stepped=stepped and pool.may_step(node))
-        yield plugin
+        try:
+            plugin.deploy(stepped=stepped and pool.may_step(node))
+            yield plugin
+        except (SetupError, Crash, Timeout) as failure:
+            plugin.advise(failure)
+            raise
 
 
 def try_out(pool: Pool, subject: Subject) -> None:

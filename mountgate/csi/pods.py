@@ -88,7 +88,10 @@ class Caller:
         document = self._document(use.set_up(), sub_paths, nested, user)
         self.node.apply(document)
         self.node.sync()
-        return self.node.track(_pod(use, document)).running()
+        pod = self.node.track(_pod(use, document)).running()
+        if use.requests.pod.republishes:  # A container's start makes the kubelet sync its pod.
+            use.republish()
+        return pod
 
     def sync(self, pods: list[CsiPod]) -> None:
         for pod in pods:
@@ -119,27 +122,33 @@ class RealKubelet(Caller):
         if objection != b"":
             raise SetupError(f"The kubelet did not register the plugin: {objection!r}")
 
+    def _of_volume(self, use: Publication) -> list[Document]:
+        size = use.volume.disk.size if use.volume.disk else use.requests.source.capacity
+        return objects.of_volume(use.requests, self.node.namespace, size)
+
     def _provide(self, use: Publication) -> None:
         """Attach the volume, and make the objects that the kubelet will read."""
         is_attached = bool(self.csi.example.source.disks) or self.csi.plugin.attaches
         if not self._has_driver:
             republishes = self.csi.is_republished
             self.node.apply(
-                *objects.of_driver(use, is_attached=is_attached, is_republished=republishes)
+                *objects.of_driver(
+                    use.requests, is_attached=is_attached, is_republished=republishes
+                )
             )
             self._has_driver = True
         use.hand_over_disk()
         if use.volume.name not in self._objects:
-            made = self._objects[use.volume.name] = objects.of_volume(use, self.node.namespace)
+            made = self._objects[use.volume.name] = self._of_volume(use)
             if is_attached and use.requests.source.handle:
-                made.append(objects.attachment(use))
+                made.append(objects.attachment(use.requests))
             self.node.apply(*made)
 
     def start(
         self, use: Publication, sub_paths: dict[str, str], nested: str | None, user: int | None
     ) -> CsiPod:
         document = self._document(use, sub_paths, nested, user)
-        document["spec"]["volumes"][0] = objects.pod_volume(use)
+        document["spec"]["volumes"][0] = objects.pod_volume(use.requests)
         document["spec"]["serviceAccountName"] = use.requests.pod.service_account
         if use.requests.source.is_raw:
             (container,) = document["spec"]["containers"]
@@ -169,7 +178,7 @@ class RealKubelet(Caller):
             pod.publication.assert_same_mounts(mounts)
 
     def expand(self, use: Publication, size: int) -> None:
-        self.node.apply(*objects.of_volume(use, self.node.namespace))
+        self.node.apply(*self._of_volume(use))
         for pause in _PAUSES:
             if (reply := self.node.request(protocol.Sync())).ok:
                 return
@@ -196,4 +205,5 @@ class RealKubelet(Caller):
         call, seconds = self.node.sandbox.call, self.node.machine.seconds
         if wait_for(lambda: not call(os.path.lexists, use.staging), seconds, pause=0.02):
             use.note("unstage", Answer(messages.NodeUnstageVolume.__name__, "OK"))
+        use.assert_kubelet_would_unstage()
         use.assert_unstaged()

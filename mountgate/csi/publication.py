@@ -3,26 +3,24 @@
 import contextlib
 import os
 import posixpath
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Literal, Self
 
-from mountgate.csi import messages, pod_directories
+from mountgate.csi import beliefs, kubelet_chores, pod_directories
+from mountgate.csi.beliefs import State
 from mountgate.csi.messages import Answer, Request
 from mountgate.csi.node_with_plugin import NodeWithPlugin
 from mountgate.csi.requests import Requests
 from mountgate.csi.retries import CallRefused, retried
 from mountgate.csi.target import Target
-from mountgate.csi.volume import CsiVolume, State
-from mountgate.errors import Crash, Unsupported
+from mountgate.csi.volume import CsiVolume
+from mountgate.errors import Crash, Timeout, Unsupported, Violation
 
 Call = Literal["stage", "publish", "unpublish", "unstage"]
 
-
-def _believed(answer: Answer, before: State) -> State:
-    if answer.ok:
-        return "yes"
-    return "uncertain" if answer.code in messages.UNCERTAIN and before == "no" else before
+_SHARED = "a volume that two pods may share"
 
 
 class Publication(Target):
@@ -54,7 +52,10 @@ class Publication(Target):
     def request_for(self, call: Call) -> Request:
         """Do what the kubelet does before a call, and return the call's request."""
         if call in ("stage", "publish"):
+            self._require_room()
             self.hand_over_disk()
+        elif call == "unstage":
+            self.assert_kubelet_would_unstage()
         request: Request = getattr(self.requests, call)()
         self._prepare(call)
         for supply in self.csi.plugin.supplies:
@@ -64,6 +65,33 @@ class Publication(Target):
         else:
             self.csi.plugin.node_capabilities()
         return request
+
+    @property
+    def _others(self) -> list["Publication"]:
+        """Those of the same volume that the kubelet would still unpublish."""
+        return [
+            use
+            for use in self._on_node
+            if use.requests.volume_id == self.requests.volume_id
+            if use is not self and use.published != "no"
+        ]
+
+    def _require_room(self) -> None:
+        if self.requests.source.access_mode == "ReadWriteOncePod" and self._others:
+            raise Unsupported("The kubelet gives a ReadWriteOncePod volume to one pod.", _SHARED)
+
+    def assert_kubelet_would_unstage(self) -> None:
+        """Fail if what is staged has another mount on the node, for which the kubelet waits."""
+        if self.requests.source.is_raw or not self.staging:
+            return
+        in_use = tuple(use.requests.uid for use in (self, *self._others) if use.published != "no")
+        found = self._call(kubelet_chores.other_mounts_of, self.real_staging)
+        if left := [each for each in found if not any(uid in each.path for uid in in_use)]:
+            raise Violation(
+                "The kubelet will never call NodeUnstageVolume, so the volume can never leave this "
+                "node: what is on the staging path is also mounted elsewhere.",
+                mounts=[f"+ {mount}" for mount in left],
+            )
 
     def _prepare(self, call: Call) -> None:
         if call in ("stage", "publish"):
@@ -82,12 +110,13 @@ class Publication(Target):
     def note(self, call: Call, answer: Answer) -> Answer:
         """Take an answer as the kubelet does. After a final error it removes an empty target."""
         if call == "stage":
-            self.volume.staged = _believed(answer, self.volume.staged)
+            self.volume.staged = beliefs.after_setting_up(answer, self.volume.staged)
             self._last_word_on_staging = (
                 f"NodeStageVolume said {answer.code}, so the kubelet will not unstage"
             )
         elif call == "publish":
-            self.published, self._was_mounted = _believed(answer, self.published), False
+            self.published = beliefs.after_setting_up(answer, self.published)
+            self._was_mounted = False
             self._last_word = (
                 f"NodePublishVolume said {answer.code}, so the kubelet will not unpublish"
             )
@@ -95,20 +124,24 @@ class Publication(Target):
                 with contextlib.suppress(OSError):
                     self._call(os.rmdir, self.target)
         elif call == "unpublish":
-            self.published = "no" if answer.ok else self.published
+            self.published = beliefs.after_undoing(answer, self.published)
             self._last_word = f"NodeUnpublishVolume said {answer.code}"
-        elif answer.ok:
-            self.volume.staged, self._last_word_on_staging = "no", "NodeUnstageVolume said OK"
+        else:
+            self.volume.staged = beliefs.after_undoing(answer, self.volume.staged)
+            self._last_word_on_staging = f"NodeUnstageVolume said {answer.code}"
         for supply in self.csi.plugin.supplies:
             supply.after(call, self.requests, answer)
+        if call == "publish" and answer.ok and (group := self.requests.group_to_apply) is not None:
+            self._call(kubelet_chores.give_to_group, self.real_target, group)
         return answer
 
     def _once(self, call: Call) -> Answer:
         request = self.request_for(call)
         try:
             (answer,) = self.csi.plugin.call(request)
-        except Crash:
-            self.note(call, Answer(type(request).__name__, "UNAVAILABLE"))
+        except (Crash, Timeout) as failure:
+            code = "UNAVAILABLE" if isinstance(failure, Crash) else "DEADLINE_EXCEEDED"
+            self.note(call, Answer(type(request).__name__, code))
             raise
         return self.note(call, answer)
 
@@ -140,13 +173,18 @@ class Publication(Target):
 
     def until_ok(self, call: Callable[[], Answer]) -> Answer:
         """Repeat one of those calls as the kubelet does, and fail if it never says OK."""
-        return retried(call)
+        patience = max((each.patience for each in self.csi.plugin.supplies), default=0)
+        try:
+            return retried(call, max(self.csi.stubs_are_up, time.monotonic() + patience))
+        except CallRefused as refusal:
+            self.csi.plugin.advise(refusal)
+            raise
 
     def doubt(self) -> Self:
         """Act as a kubelet that has lost track, and so will unpublish and unstage to be sure."""
         self.request_for("publish")
         self.published = "uncertain"
-        self.volume.staged = "uncertain" if self.volume.staged == "no" else "yes"
+        self.volume.staged = "yes" if self.volume.staged == "yes" else "uncertain"
         return self
 
     def abandon(self) -> None:
@@ -158,23 +196,23 @@ class Publication(Target):
     def attempt_set_up(self) -> Self:
         """Stage and publish, until the plugin has said OK to each. Judge nothing."""
         if self.staging and self.volume.staged != "yes":
-            retried(self.stage, self.csi.stubs_are_up)
+            self.until_ok(self.stage)
         if self.published != "yes":
             with self.unless_second_pod_is_refused():
-                retried(self.publish, self.csi.stubs_are_up)
+                self.until_ok(self.publish)
         return self
 
     @contextlib.contextmanager
     def unless_second_pod_is_refused(self) -> Iterator[None]:
         """End as unsupported on such a refusal, which is allowed if the access mode is for one."""
-        others = [use for use in users(self.volume, self._on_node) if use is not self]
+        self._require_room()
+        others = self._others
         try:
             yield
         except CallRefused as refusal:
             is_for_one = self.requests.publish().volume_capability.access_mode.mode in (1, 6)
-            is_shared = self.volume.source.handle and others
-            if is_shared and is_for_one and refusal.answer.code == "FAILED_PRECONDITION":
-                raise Unsupported(str(refusal), "a volume that two pods may share") from None
+            if others and is_for_one and refusal.answer.code == "FAILED_PRECONDITION":
+                raise Unsupported(str(refusal), _SHARED) from None
             raise
 
     def set_up(self) -> Self:
@@ -185,7 +223,7 @@ class Publication(Target):
     def republish(self) -> None:
         """Publish again. The target must keep its mounts, and go on showing the same directory."""
         before = self.mounts()
-        retried(self.publish)
+        self.until_ok(self.publish)
         self.assert_same_mounts(before)
         self.assert_published()
 
@@ -196,7 +234,7 @@ class Publication(Target):
         secrets = {**source.secrets, "node-publish": values}
         self.requests = replace(self.requests, source=replace(source, secrets=secrets))
         self.csi.secrets.note(self.requests.source)
-        retried(self.publish)
+        self.until_ok(self.publish)
         self.assert_same_mounts(before)
 
     def _unpublish_or_find_gone(self) -> Answer:
@@ -210,7 +248,7 @@ class Publication(Target):
     def withdraw(self) -> None:
         """Unpublish if the kubelet would, and then `assert_unpublished`."""
         if self.published != "no":
-            retried(self._unpublish_or_find_gone)
+            self.until_ok(self._unpublish_or_find_gone)
         self.assert_unpublished()
         self._remove(self.target)
 
@@ -221,7 +259,7 @@ class Publication(Target):
             return
         if self.staging:
             if self.volume.staged != "no":
-                retried(self.unstage)
+                self.until_ok(self.unstage)
             self.assert_unstaged()
             self._remove(self.staging)
         self._forget_volume()

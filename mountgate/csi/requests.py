@@ -97,19 +97,30 @@ class Requests:
         return f"{json.dumps(data, sort_keys=True, separators=(',', ':'))}\n".encode()
 
     def _pod_context(self) -> Map:
-        context = {}
-        if self.pod.pod_info:
-            context = {
-                "pod.name": self.pod.pod_name,
-                "pod.namespace": self.pod.namespace,
-                "pod.uid": self.uid,
-                "serviceAccount.name": self.pod.service_account,
-                "ephemeral": json.dumps(self.source.lifecycle == "inline"),
-            }
-        if (audiences := self.pod.token_audiences) and not self.source.is_raw:
-            token = {"token": TOKEN, "expirationTimestamp": "2100-01-01T00:00:00Z"}
-            context["serviceAccount.tokens"] = json.dumps(dict.fromkeys(audiences, token))
-        return {RESERVED + key: value for key, value in context.items()}
+        context = {
+            "pod.name": self.pod.pod_name,
+            "pod.namespace": self.pod.namespace,
+            "pod.uid": self.uid,
+            "serviceAccount.name": self.pod.service_account,
+            "ephemeral": json.dumps(self.source.lifecycle == "inline"),
+        }
+        return {RESERVED + key: text for key, text in context.items() if self.pod.pod_info}
+
+    def _tokens(self) -> Map:
+        if not self.pod.token_audiences or self.source.is_raw:
+            return {}
+        token = {"token": TOKEN, "expirationTimestamp": "2100-01-01T00:00:00Z"}
+        tokens = dict.fromkeys(sorted(self.pod.token_audiences), token)
+        return {f"{RESERVED}serviceAccount.tokens": json.dumps(tokens, separators=(",", ":"))}
+
+    @property
+    def group_to_apply(self) -> int | None:
+        """The fsGroup that the kubelet itself gives the volume's files to, after a publish."""
+        source, policy = self.source, self.pod.fs_group_policy
+        is_for_one_node = source.access_mode in ("ReadWriteOnce", "ReadWriteOncePod")
+        applies = policy == "File" or (policy != "None" and source.fs_type and is_for_one_node)
+        is_left = messages.APPLIES_MOUNT_GROUP in self.offered or source.read_only or source.is_raw
+        return self.pod.fs_group if applies and not is_left else None
 
     def stage(self) -> messages.NodeStageVolume:
         return messages.NodeStageVolume(
@@ -122,6 +133,9 @@ class Requests:
         )
 
     def publish(self) -> messages.NodePublishVolume:
+        secrets = {**self.source.secrets.get("node-publish", {})}
+        context = self._filled(self.source.attributes) | self._pod_context()
+        (secrets if self.pod.tokens_in_secrets else context).update(self._tokens())
         return messages.NodePublishVolume(
             self.volume_id,
             self._filled(self.publish_context),
@@ -129,8 +143,8 @@ class Requests:
             self.target,
             capability(self.source, self.offered, self.pod.fs_group),
             self.source.read_only,
-            self.source.secrets.get("node-publish", {}),
-            self._filled(self.source.attributes) | self._pod_context(),
+            secrets,
+            context,
         )
 
     def unpublish(self) -> messages.NodeUnpublishVolume:

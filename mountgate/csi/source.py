@@ -6,7 +6,7 @@ from typing import Literal
 
 from mountgate.csi.cloud.pattern import DiskPattern
 from mountgate.csi.messages import Map
-from mountgate.kube.manifest.located import Location
+from mountgate.kube.manifest.located import Fields, Location
 
 Lifecycle = Literal["inline", "persistent"]
 LIFECYCLES: tuple[Lifecycle, ...] = ("inline", "persistent")
@@ -15,6 +15,7 @@ VolumeKind = Lifecycle | Literal["disk", "raw", "share"]
 """`disk` and `raw` are persistent volumes of --csi-disk: with a filesystem, and raw block.
 A `share` is a volume that a file server or a FUSE daemon serves."""
 AccessMode = Literal["ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany", "ReadWriteOncePod"]
+FsGroupPolicy = Literal["ReadWriteOnceWithFSType", "File", "None"]
 
 RESERVED = "csi.storage.k8s.io/"
 """The start of the keys that Kubernetes itself reads or adds."""
@@ -39,6 +40,9 @@ class CsiSource:
     access_mode: AccessMode = "ReadWriteOnce"
     capacity: int = 64 << 20
     read_only: bool = False
+    """The pod asks for that. Nothing else makes the kubelet send `readonly`."""
+    is_attached_read_only: bool = False
+    """A PersistentVolume's `csi.readOnly`, which only the attacher reads."""
     disks: DiskPattern | None = None
     """With this it is a pattern: each volume gets a handle like this one's, and its own disk."""
     is_raw: bool = False
@@ -60,6 +64,9 @@ class PodSettings:
     namespace: str = "default"
     service_account: str = "default"
     fs_group: int | None = None
+    fs_group_policy: FsGroupPolicy = "ReadWriteOnceWithFSType"
+    tokens_in_secrets: bool = False
+    republishes: bool = False
 
 
 @dataclass(frozen=True)
@@ -69,6 +76,10 @@ class VolumeFile:
     settings: PodSettings = PodSettings()
     secrets: tuple[tuple[str, bytes], ...] = ()
     """Each key with its value, of every Secret in the file, used or not."""
+    documents: tuple[Fields, ...] = ()
+    """Every object in the file, for an API server."""
+    workload: Fields | None = None
+    """The one that each pod is made like."""
 
     def check_driver(self, name: str) -> None:
         for source in self.sources.values():

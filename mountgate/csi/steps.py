@@ -8,7 +8,6 @@ from mountgate.csi import publications
 from mountgate.csi.messages import Answer
 from mountgate.csi.node_with_volumes import NodeWithVolumes
 from mountgate.csi.publication import Call, Publication
-from mountgate.csi.retries import retried
 from mountgate.csi.volume import CsiVolume
 from mountgate.errors import Crash, Violation
 from mountgate.node.sandbox.layout import PRIVATE
@@ -42,7 +41,7 @@ def chosen(steps: list[str], most: int = _MOST_STEPS) -> list[int]:
 
 def _brought_to(call: Stepped, use: Publication) -> Callable[[], Answer]:
     if call == "publish" and use.staging and use.volume.staged != "yes":
-        retried(use.stage)
+        use.until_ok(use.stage)
     if call in ("republish", "unpublish", "unstage"):
         use.set_up()
         if not use.data:
@@ -51,6 +50,11 @@ def _brought_to(call: Stepped, use: Publication) -> Callable[[], Answer]:
         use.withdraw()
     work: Callable[[], Answer] = getattr(use, call.removeprefix("re"))
     return work
+
+
+def _turn(call: Call, use: Publication) -> str:
+    """Return what the kubelet makes one call at a time for: a volume, or to unpublish a target."""
+    return use.target if call == "unpublish" else use.requests.volume_id
 
 
 def _shortened(text: str, use: Publication) -> str:
@@ -64,17 +68,27 @@ class NodeWithSteps(NodeWithVolumes):
         self.method = "stepping" if self.plugin.stepping else "before-and-after"
 
     def at_once(self, call: Call, uses: list[Publication]) -> None:
-        """Make a call for each at the same time."""
+        """Make a call for each at the same time, as far as the kubelet would."""
         for use in uses:
             _brought_to(call, use)
-        answers = self.plugin.call(*(use.request_for(call) for use in uses))
-        for use, answer in zip(uses, answers, strict=True):
-            use.note(call, answer)
+        while uses:
+            now = [*{_turn(call, use): use for use in reversed(uses)}.values()][::-1]
+            answers = self.plugin.call(*(use.request_for(call) for use in now))
+            for use, answer in zip(now, answers, strict=True):
+                use.note(call, answer)
+            uses = [use for use in uses if use not in now]
 
     def overtaken(self, call: Call, new_pair: Callable[[], Pair]) -> Iterator[Pair]:
-        """Yield a pair for each step of a call: the first was paused there while the second ran."""
+        """Yield a pair for each step of a call: the first was paused there while the second ran.
+
+        Where the kubelet would have the second wait for the first, they are called in turn, once.
+        """
         for step in range(1, _MOST_STEPS + 1):
             first, second = new_pair()
+            if first is not second and _turn(call, first) == _turn(call, second):
+                self.at_once(call, [first, second])
+                yield first, second
+                return
             work = _brought_to(call, first)
             _brought_to(call, second)
             rival = self.plugin.caller(second.request_for(call))
@@ -102,7 +116,7 @@ class NodeWithSteps(NodeWithVolumes):
         """Yield a new pod's publication for each step of a call, with the fault injected there."""
         clean = self.use(volume, read_only=read_only)
         work, mounts = _brought_to(call, clean), self.node.mounts()
-        undisturbed = self._traced(partial(retried, work), _PLAN)
+        undisturbed = self._traced(partial(clean.until_ok, work), _PLAN)
         self._note_steps(undisturbed, call in _ALWAYS_CHANGING or self.node.mounts() != mounts)
         clean.tear_down()
         self.require_every_state()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from mountgate.csi.messages import Answer
+from mountgate.csi.messages import Answer, NodeInfo
 from mountgate.csi.requests import Requests
 from mountgate.trial.machine import Machine
 from mountgate.trial.pool import Pool
@@ -11,9 +11,17 @@ from mountgate.trial.pool import Pool
 class Supply:
     """One such thing in one node. It is made before the plugin starts, and outlives a restart."""
 
+    option = ""
+    """What the user has passed to get it, such as `--csi-file-server nfs`."""
+    patience = 0.0
+    """For so many seconds, a refusal may only mean that the plugin has not heard from it yet."""
+
     def variables(self) -> Mapping[str, str]:
         """Return what is added to the plugin's environment."""
         return {}
+
+    def register(self, name: str, node: NodeInfo) -> None:
+        """Take note that the plugin has started, and has said who it is."""
 
     def before(self, call: str, requests: Requests) -> None:
         """Get ready for a `stage`, `publish`, `unpublish` or `unstage`."""

@@ -1,9 +1,9 @@
 """A volume of a CSI plugin, and what the provisioner and the attacher do for it."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 from mountgate.csi import messages, requests
+from mountgate.csi.beliefs import State
 from mountgate.csi.cloud.disk import Disk
 from mountgate.csi.data import VolumeData
 from mountgate.csi.messages import Answer, Map, Message, Request
@@ -11,12 +11,19 @@ from mountgate.csi.plugin import Plugin
 from mountgate.csi.retries import CallRefused, retried
 from mountgate.csi.source import CsiSource
 
-State = Literal["no", "uncertain", "yes"]
-"""What the kubelet believes. It undoes a call after an uncertain error, not after a final one."""
+_PROVISIONER = "storage.kubernetes.io/csiProvisionerIdentity"
+"""The provisioner adds this to the attributes of each volume that it has had created."""
 
 
 def _reply(plugin: Plugin, request: Request) -> Message:
     return retried(lambda: plugin.call(request)[0]).reply
+
+
+def _on_this_node(plugin: Plugin) -> messages.TopologyRequirement | None:
+    if messages.HAS_TOPOLOGY not in plugin.services or not plugin.node_info.segments:
+        return None
+    here = [messages.Topology(plugin.node_info.segments)]
+    return messages.TopologyRequirement(here, here)
 
 
 @dataclass(eq=False)
@@ -53,19 +60,24 @@ class CsiVolume:
                 [capability],
                 self.source.parameters,
                 self.source.secrets.get("provisioner", {}),
+                accessibility_requirements=_on_this_node(plugin),
             )
             created = _reply(plugin, create)
             if not isinstance(created, messages.Created) or not created.volume.volume_id:
                 raise CallRefused(Answer("CreateVolume", "OK", "but with no volume id"))
-            handle, attributes = created.volume.volume_id, created.volume.volume_context
-            self.source = replace(self.source, handle=handle, attributes=attributes)
+            attributes = created.volume.volume_context | {_PROVISIONER: f"1-1-{plugin.name}"}
+            self.source = replace(
+                self.source, handle=created.volume.volume_id, attributes=attributes
+            )
         if plugin.attaches:
             attach = messages.ControllerPublishVolume(
                 self.source.handle,
-                plugin.node_id,
+                plugin.node_info.node_id,
                 capability,
                 self.source.secrets.get("controller-publish", {}),
                 self.source.attributes,
+                self.source.is_attached_read_only
+                and messages.ATTACHES_READ_ONLY in plugin.controller_capabilities,
             )
             attached = _reply(plugin, attach)
             assert isinstance(attached, messages.Attached)

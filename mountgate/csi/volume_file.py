@@ -14,6 +14,7 @@ from mountgate.csi.source import (
     RESERVED,
     AccessMode,
     CsiSource,
+    FsGroupPolicy,
     Lifecycle,
     PodSettings,
     VolumeFile,
@@ -55,6 +56,24 @@ def _name(document: Fields) -> str:
     return _field(document.section("metadata"), "name", str, "")
 
 
+def _namespace(document: Fields) -> str:
+    return _field(document.section("metadata"), "namespace", str, "") or "default"
+
+
+def _pod_volumes(workload: Fields) -> list[Fields]:
+    return workload.section(*POD_SPECS[workload["kind"]]).entries("volumes")
+
+
+def _for_claim(template: str, claim: Fields) -> str:
+    """Fill in the name or the namespace of a Secret in a StorageClass, as the provisioner does."""
+    annotations = _map(claim.section("metadata"), "annotations")
+    known = {f"pvc.annotations['{key}']": value for key, value in annotations.items()}
+    known |= {"pvc.name": _name(claim), "pvc.namespace": _namespace(claim)}
+    if volume := _field(claim.section("spec"), "volumeName", str, ""):
+        known["pv.name"] = volume
+    return re.sub(r"\$\{([^}]*)\}", lambda match: known.get(match[1], match[0]), template)
+
+
 def _bytes(owner: Fields, key: str) -> int:
     if not (match := _QUANTITY.fullmatch(str(owner.get(key, CsiSource.capacity)))):
         raise owner.at(key).refusal(f"`{key}` must be a quantity, such as 1Gi.")
@@ -77,25 +96,35 @@ class _Reader:
     def __init__(self, documents: Iterable[Fields], disk_paths: tuple[str, ...]) -> None:
         self._disk_paths = disk_paths
         self._documents = list(documents)
-        self._secrets = [(_name(each), values_of(each)) for each in self._all("Secret")]
+        self._secrets = [(each, values_of(each)) for each in self._all("Secret")]
 
     def _all(self, *kinds: str) -> list[Fields]:
         return [each for each in self._documents if str(each.get("kind")) in kinds]
 
-    def _secret(self, name: str, place: Location) -> Map:
-        if (values := dict(self._secrets).get(name)) is None:
-            raise place.refusal(f"The Secret {name!r} is not in this file. Add it.")
+    def _secret(self, name: str, namespace: str, place: Location) -> Map:
+        """Return the Secret of that name: in that namespace, or else in any."""
+        if not (named := [pair for pair in self._secrets if _name(pair[0]) == name]):
+            remedy = (
+                "Add a PersistentVolumeClaim that has what the name refers to (`spec.volumeName` "
+                "for ${pv.name})."
+                if "${" in name
+                else "Add it."
+            )
+            raise place.refusal(f"The Secret {name!r} is not in this file. {remedy}")
+        _, values = min(reversed(named), key=lambda pair: _namespace(pair[0]) != namespace)
         try:
             return {key: value.decode() for key, value in values.items()}
         except UnicodeDecodeError:
             raise place.refusal(f"Secret {name!r} is not UTF-8 text, as CSI requires.") from None
 
-    def _from_csi(self, lifecycle: Lifecycle, csi: Fields) -> CsiSource:
+    def _from_csi(self, lifecycle: Lifecycle, csi: Fields, namespace: str = "") -> CsiSource:
         secrets = {}
         for use in _SECRET_USES:
             key = re.sub("-(.)", lambda match: match[1].upper(), use) + "SecretRef"
             if key in csi:
-                secrets[use] = self._secret(_required(csi.section(key), "name"), csi.at(key))
+                reference = csi.section(key)
+                where = _field(reference, "namespace", str, namespace)
+                secrets[use] = self._secret(_required(reference, "name"), where, csi.at(key))
         return CsiSource(
             lifecycle,
             _required(csi, "driver"),
@@ -114,8 +143,17 @@ class _Reader:
             handle=_required(csi, "volumeHandle"),
             mount_flags=_field(spec, "mountOptions", tuple[str, ...], ()),
             access_mode=access_mode,
-            read_only=source.read_only or access_mode == "ReadOnlyMany",
+            read_only=self._is_claimed_read_only(),
+            is_attached_read_only=source.read_only,
         )
+
+    def _is_claimed_read_only(self) -> bool:
+        """Tell whether the first pod that uses a claim does so read-only."""
+        for workload in self._all(*POD_SPECS):
+            for volume in _pod_volumes(workload):
+                if (key := "persistentVolumeClaim") in volume:
+                    return _field(volume.section(key), "readOnly", bool, False)
+        return False
 
     def _publish_context(self, volume: Fields) -> Map:
         """Return it from the VolumeAttachment that names a volume, or else from the first."""
@@ -144,7 +182,7 @@ class _Reader:
                 .at("fsType")
                 .refusal(f"A disk's `fsType` must be one of {known}.")
             )
-        if source.read_only:
+        if source.read_only or source.is_attached_read_only or source.access_mode == "ReadOnlyMany":
             raise spec.place.refusal(
                 "A pattern for disks must be writable, since each disk is blank at first. Remove "
                 "`readOnly` and ReadOnlyMany: mountgate tries read-only disks by itself."
@@ -184,9 +222,12 @@ class _Reader:
         parameters: Map = _field(storage_class, "parameters", Map, {})
         secrets = {}
         for use in _SECRET_USES:
-            if name := parameters.get(key := f"{RESERVED}{use}-secret-name"):
-                place = storage_class.section("parameters").at(key)
-                secrets[use] = self._secret(name.replace("${pvc.name}", _name(claim)), place)
+            own, for_all = f"{RESERVED}{use}-secret", f"{RESERVED}secret"
+            key = own if f"{own}-name" in parameters else for_all
+            if name := parameters.get(f"{key}-name"):
+                place = storage_class.section("parameters").at(f"{key}-name")
+                namespace = _for_claim(parameters.get(f"{key}-namespace", ""), claim)
+                secrets[use] = self._secret(_for_claim(name, claim), namespace, place)
         return CsiSource(
             "persistent",
             _required(storage_class, "provisioner"),
@@ -196,7 +237,7 @@ class _Reader:
             fs_type=parameters.get(f"{RESERVED}fstype", ""),
             mount_flags=_field(storage_class, "mountOptions", tuple[str, ...], ()),
             access_mode=access_mode,
-            read_only=access_mode == "ReadOnlyMany",
+            read_only=self._is_claimed_read_only(),
             capacity=_bytes(claim.section("spec", "resources", "requests"), "storage"),
         )
 
@@ -220,6 +261,11 @@ class _Reader:
                 _field(spec, "podInfoOnMount", bool, False),
                 _field(spec, "attachRequired", bool, True),
                 tuple(_field(token, "audience", str, "") for token in tokens),
+                fs_group_policy=_field(
+                    spec, "fsGroupPolicy", FsGroupPolicy, PodSettings.fs_group_policy
+                ),
+                tokens_in_secrets=_field(spec, "serviceAccountTokenInSecrets", bool, False),
+                republishes=_field(spec, "requiresRepublish", bool, False),
             )
         if workload is None:
             return settings
@@ -227,7 +273,7 @@ class _Reader:
         return replace(
             settings,
             pod_name=_name(workload) or settings.pod_name,
-            namespace=_field(workload.section("metadata"), "namespace", str, "") or "default",
+            namespace=_namespace(workload),
             service_account=_field(pod, "serviceAccountName", str, "") or "default",
             fs_group=_field(pod.section("securityContext"), "fsGroup", int, None),
         )
@@ -235,16 +281,17 @@ class _Reader:
     def read(self) -> VolumeFile:
         workloads = self._all(*POD_SPECS)
         inline = [
-            (workload, self._from_csi("inline", volume.section("csi")))
+            (workload, self._from_csi("inline", volume.section("csi"), _namespace(workload)))
             for workload in workloads
-            for volume in workload.section(*POD_SPECS[workload["kind"]]).entries("volumes")
+            for volume in _pod_volumes(workload)
             if "csi" in volume
         ]
         sources: dict[VolumeKind, CsiSource] = {"inline": inline[0][1]} if inline else {}
         sources |= self._persistent()
         workload = inline[0][0] if inline else next(iter(workloads), None)
         values = tuple(item for _, secret in self._secrets for item in secret.items())
-        return VolumeFile(sources, self._settings(sources, workload), values)
+        settings = self._settings(sources, workload)
+        return VolumeFile(sources, settings, values, tuple(self._documents), workload)
 
 
 def read(path: str, disk_paths: tuple[str, ...] = ()) -> VolumeFile:

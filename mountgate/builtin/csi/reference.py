@@ -101,9 +101,9 @@ class CsiPlugin(Service):
 
     def fill(self, request: NodePublishVolume, directory: Path) -> None:
         """Write a file for each attribute and each secret, and one with the pod's name."""
-        attributes = {key: text for key, text in request.volume_context.items() if "/" not in key}
-        attributes["pod"] = request.volume_context.get("csi.storage.k8s.io/pod.name", "unknown")
-        for name, text in (attributes | request.secrets).items():
+        pod = {"pod": request.volume_context.get("csi.storage.k8s.io/pod.name", "unknown")}
+        given = request.volume_context | pod | request.secrets
+        for name, text in ((name, text) for name, text in given.items() if "/" not in name):
             with open(os.open(directory / name, os.O_WRONLY | os.O_CREAT, 0o640), "w") as file:
                 file.write(text)
 
