@@ -3,13 +3,27 @@
 import posixpath
 from dataclasses import replace
 
+from mountgate.csi import registration
+from mountgate.csi import sources_of_rules as why
 from mountgate.harness import LIFECYCLES, Layout, Violation, case, scenario, variants
 
 CORE = {"profile": "csi", "level": "core"}
 STRICT = {"profile": "csi", "level": "strict"}
 
 
-@scenario(**CORE, catches=["stacks-mounts"])
+@scenario(
+    **CORE,
+    evidence=why.IDENTITY,
+    catches=["has-no-node-id", "has-invalid-name", "has-invalid-topology"],
+)
+def test_kubelet_would_register_it(csi):
+    """The plugin's name, node id and topology are ones that the kubelet accepts."""
+    found = [*registration.objections(csi.plugin.name, csi.plugin.node_info)]
+
+    assert not found, f"The kubelet would refuse to register the plugin. {' '.join(found)}"
+
+
+@scenario(**CORE, evidence=why.IDEMPOTENT, catches=["stacks-mounts"])
 @variants(lifecycle=["persistent"])
 def test_stage_is_repeatable(csi, lifecycle):
     """A restarted kubelet stages a volume that is in use again, and that changes nothing."""
@@ -24,7 +38,7 @@ def test_stage_is_repeatable(csi, lifecycle):
     use.tear_down()
 
 
-@scenario(**CORE, catches=["fails-when-not-mounted"])
+@scenario(**CORE, evidence=why.IDEMPOTENT, catches=["fails-when-not-mounted"])
 @variants(lifecycle=LIFECYCLES)
 def test_clean_up_is_repeatable(csi, lifecycle):
     """A repeated unpublish or unstage answers OK, or NOT_FOUND for an inline volume."""
@@ -50,7 +64,7 @@ def test_second_unpublish_says_ok(csi, lifecycle):
     assert (answer := use.unpublish()).ok, f"The second {answer}."
 
 
-@scenario(**CORE, catches=["fails-when-not-mounted"])
+@scenario(**CORE, evidence=why.IDEMPOTENT, catches=["fails-when-not-mounted"])
 @variants(lifecycle=LIFECYCLES)
 def test_unpublish_needs_no_publish(csi, lifecycle):
     """Unpublishing a target that was never published succeeds, and affects no other pod."""
@@ -62,7 +76,35 @@ def test_unpublish_needs_no_publish(csi, lifecycle):
     other.assert_published()
 
 
-@scenario(**CORE, catches=["keeps-scratch-mounted"])
+@scenario(**CORE, evidence=why.UNDONE, catches=["remembers-mounts-in-memory"])
+@variants(lifecycle=LIFECYCLES)
+def test_unpublish_survives_a_restart(csi, lifecycle):
+    """A new plugin process unpublishes and unstages what the one before it has set up."""
+    use = csi.use(csi.volume()).set_up().write_data()
+
+    csi.restart_plugin()
+
+    use.tear_down()
+
+
+@scenario(
+    **CORE,
+    evidence="The kubelet never unstages a volume that has another mount, so that the CSI "
+    "specification's NodeUnstageVolume could never undo the stage.",
+    catches=["mounts-staging-twice"],
+)
+@variants(lifecycle=["persistent"])
+def test_staged_volume_has_no_other_mount(csi, lifecycle):
+    """Once its pods are gone, a staged volume is mounted nowhere else on the node."""
+    csi.require(csi.example.is_staged, "staging")
+    use = csi.use(csi.volume()).set_up()
+
+    use.withdraw()
+
+    use.assert_kubelet_would_unstage()
+
+
+@scenario(**CORE, evidence=why.UNDONE, catches=["keeps-scratch-mounted"])
 @variants(lifecycle=LIFECYCLES)
 def test_pods_leave_no_mounts(csi, cycles, lifecycle):
     """The plugin does not gain a mount for each pod that has come and gone."""
@@ -80,7 +122,9 @@ def test_pods_leave_no_mounts(csi, cycles, lifecycle):
         )
 
 
-@scenario(**CORE, catches=["cleans-pod-directory", "unpublishes-every-target"])
+@scenario(
+    **CORE, evidence=why.OWN_TARGET, catches=["cleans-pod-directory", "unpublishes-every-target"]
+)
 @variants(lifecycle=LIFECYCLES)
 def test_volumes_of_one_pod_go_one_by_one(csi, lifecycle):
     """Unpublishing one of a pod's volumes leaves its other volumes alone, of whatever kind."""
@@ -95,7 +139,7 @@ def test_volumes_of_one_pod_go_one_by_one(csi, lifecycle):
     csi.use(other).set_up().tear_down()
 
 
-@scenario(**CORE, catches=["shares-one-directory"])
+@scenario(**CORE, evidence=why.LEAK, catches=["shares-one-directory"])
 @variants(lifecycle=["persistent"])
 def test_volumes_are_separate(csi, lifecycle):
     """What a pod writes to one persistent volume is not in another."""
@@ -107,7 +151,7 @@ def test_volumes_are_separate(csi, lifecycle):
     assert not strays, "A file that was written to one volume is in another."
 
 
-@scenario(**CORE, catches=["trusts-its-records"])
+@scenario(**CORE, evidence=why.PUBLISHED, catches=["trusts-its-records"])
 @variants(lifecycle=LIFECYCLES)
 def test_volume_returns_after_a_reboot(csi, lifecycle):
     """After a reboot, publish mounts and fills a volume again, and unpublish cleans it up."""
@@ -121,28 +165,38 @@ def test_volume_returns_after_a_reboot(csi, lifecycle):
     kept.tear_down()
 
 
-def _spoiled(source):
+def _unusable(source):
     """Yield requests that a plugin may refuse, each at another point of its work."""
     yield replace(source, fs_type="no-such-type")
-    yield replace(source, attributes={})
     yield replace(source, secrets={})
     yield replace(source, read_only=not source.read_only)
-    for key in sorted(source.attributes)[:8]:
-        yield replace(source, attributes=source.attributes | {key: "no-such-thing"})
     if source.handle:
         yield replace(source, mount_flags=("no-such-flag",))
-        yield replace(source, handle=f"{source.handle}0")
 
 
-@scenario(**CORE, catches=["validates-after-mounting"])
+def _misdescribed(source):
+    """Yield requests that the specification forbids, but that a mistyped volume causes."""
+    yield replace(source, attributes={})
+    for key in sorted(source.attributes)[:8]:
+        yield replace(source, attributes=source.attributes | {key: "no-such-thing"})
+
+
+@scenario(
+    **STRICT,
+    evidence="The kubelet does not unpublish after a final error, but the CSI specification does "
+    "not say what a failed publish may leave.",
+    catches=["validates-after-mounting"],
+)
 @variants(lifecycle=LIFECYCLES)
 def test_refused_publish_leaves_nothing(csi, lifecycle):
     """A refused publish leaves no mount and no file, since the kubelet will not unpublish it."""
     volume = csi.volume()
     csi.use(volume).set_up().write_data().withdraw()
-    refusals = 0
+    sources, refusals = [*_unusable(volume.source), *_misdescribed(volume.source)], 0
+    if handle := volume.source.handle:
+        sources.append(replace(volume.source, handle=f"{handle}0"))
 
-    for source in _spoiled(volume.source):
+    for source in sources:
         use = csi.use(volume)
         use.requests = replace(use.requests, source=source)
         if use.publish().ok:
@@ -156,30 +210,45 @@ def test_refused_publish_leaves_nothing(csi, lifecycle):
     csi.require(refusals, "a request that the plugin refuses")
 
 
+def _refuse_stages(csi, spoil):
+    csi.require(csi.example.is_staged, "staging")
+    volume = csi.volume()
+    csi.use(volume).set_up().write_data().tear_down()
+    refusals = 0
+
+    for source in spoil(volume.source):
+        use = csi.use(volume)
+        use.requests = replace(use.requests, source=source)
+        refusals += not use.stage().ok
+        use.tear_down()
+
+    csi.require(refusals, "a stage request that the plugin refuses")
+
+
 @scenario(
     **CORE,
+    evidence="Otherwise the volume is detached while it is mounted, and data is lost.",
     report="GoogleCloudPlatform/gcs-fuse-csi-driver#1576",
     catches=["validates-after-staging"],
 )
 @variants(lifecycle=["persistent"])
 def test_refused_stage_leaves_nothing(csi, lifecycle):
     """A refused stage leaves no mount, since the kubelet will not unstage it."""
-    csi.require(csi.example.is_staged, "staging")
-    volume = csi.volume()
-    csi.use(volume).set_up().write_data().tear_down()
-    refusals = 0
-
-    for source in _spoiled(volume.source):
-        use = csi.use(volume)
-        if source.handle == volume.source.handle:
-            use.requests = replace(use.requests, source=source)
-            refusals += not use.stage().ok
-            use.tear_down()
-
-    csi.require(refusals, "a stage request that the plugin refuses")
+    _refuse_stages(csi, _unusable)
 
 
-@scenario(**CORE, report="ceph/ceph-csi#4762", catches=["binds-empty-staging"])
+@scenario(
+    **STRICT,
+    evidence="The CSI specification forbids a context that is not the volume's own.",
+    catches=["validates-after-staging"],
+)
+@variants(lifecycle=["persistent"])
+def test_misdescribed_stage_leaves_nothing(csi, lifecycle):
+    """A stage that is refused for a wrong or missing attribute leaves no mount either."""
+    _refuse_stages(csi, _misdescribed)
+
+
+@scenario(**CORE, evidence=why.DISK, report="ceph/ceph-csi#4762", catches=["binds-empty-staging"])
 @variants(lifecycle=["persistent"])
 def test_publish_needs_the_staging_mount(csi, lifecycle):
     """With the staging mount gone, a publish is refused or still gives the pod its volume."""
@@ -197,7 +266,7 @@ def test_publish_needs_the_staging_mount(csi, lifecycle):
     first.tear_down()
 
 
-@scenario(**CORE, catches=["stacks-mounts"])
+@scenario(**CORE, evidence=why.IDEMPOTENT, catches=["stacks-mounts"])
 @variants(
     lifecycle=LIFECYCLES,
     root=[

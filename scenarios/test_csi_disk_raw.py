@@ -1,12 +1,18 @@
 """Raw block volumes. The rows of disks.tsv have more of them."""
 
+from mountgate.csi import sources_of_rules as why
 from mountgate.harness import case, scenario, variants
 
 CORE = {"profile": "csi", "level": "core"}
 RAW = variants(lifecycle=["raw"])
 
 
-@scenario(**CORE, needs=["any-kubelet"], catches=["clears-raw-targets", "leaves-device-files"])
+@scenario(
+    **CORE,
+    evidence=why.DISK,
+    needs=["any-kubelet"],
+    catches=["clears-raw-targets", "leaves-device-files"],
+)
 @RAW
 def test_device_comes_and_goes_with_its_pod(csi, lifecycle):
     """A pod gets its volume's disk as a block device, and the next pod finds the same bytes."""
@@ -18,7 +24,7 @@ def test_device_comes_and_goes_with_its_pod(csi, lifecycle):
         csi.delete(pod)
 
 
-@scenario(**CORE, catches=["stacks-raw-binds"])
+@scenario(**CORE, evidence=why.IDEMPOTENT, catches=["stacks-raw-binds"])
 @RAW
 def test_calls_are_repeatable(csi, lifecycle):
     """Staging and publishing again add no mount, and undoing them again answers OK."""
@@ -31,7 +37,7 @@ def test_calls_are_repeatable(csi, lifecycle):
     use.doubt().tear_down()
 
 
-@scenario(**CORE, catches=["clears-raw-targets"])
+@scenario(**CORE, evidence=why.OWN_TARGET, catches=["clears-raw-targets"])
 @RAW
 def test_two_pods_leave_one_by_one(csi, lifecycle):
     """Deleting one of two pods leaves the other's device, even if the plugin restarts between."""
@@ -45,7 +51,7 @@ def test_two_pods_leave_one_by_one(csi, lifecycle):
     second.tear_down()
 
 
-@scenario(**CORE, catches=["protects-the-whole-disk"])
+@scenario(**CORE, evidence=why.OWN_TARGET, catches=["protects-the-whole-disk"])
 @RAW
 def test_reader_does_not_stop_a_writer(csi, lifecycle):
     """A read-only publish leaves the device writable for the pod that had it before."""

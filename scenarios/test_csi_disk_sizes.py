@@ -3,6 +3,7 @@
 import os
 
 from mountgate.csi import messages
+from mountgate.csi import sources_of_rules as why
 from mountgate.harness import case, scenario, variants
 
 CORE = {"profile": "csi", "level": "core"}
@@ -19,7 +20,10 @@ def _growable(csi, fs_type):
 
 
 @scenario(
-    **CORE, report="kubernetes-sigs/vsphere-csi-driver#2752", catches=["says-ok-without-growing"]
+    **CORE,
+    evidence=why.EXPANDED,
+    report="kubernetes-sigs/vsphere-csi-driver#2752",
+    catches=["says-ok-without-growing"],
 )
 @variants(lifecycle=["disk"], fs_type=["ext4", "xfs"])
 def test_filesystem_grows(csi, lifecycle, fs_type):
@@ -35,7 +39,7 @@ def test_filesystem_grows(csi, lifecycle, fs_type):
     use.tear_down()
 
 
-@scenario(**CORE, needs=["any-kubelet"], catches=["grows-raw-volumes"])
+@scenario(**CORE, evidence=why.EXPANDED, needs=["any-kubelet"], catches=["grows-raw-volumes"])
 @variants(lifecycle=["raw"])
 def test_raw_volume_grows(csi, lifecycle):
     """NodeExpandVolume answers OK for a raw block volume, and writes nothing to it."""
@@ -97,7 +101,7 @@ def _fair_figures(use, lifecycle):
     }
 
 
-@scenario(**CORE, catches=["measures-the-parent"])
+@scenario(**CORE, evidence=why.STATISTICS, catches=["measures-the-parent"])
 @variants(
     lifecycle=[
         case("disk", catches=["measures-the-parent", "swaps-used-and-available"]),

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from mountgate.csi import sources_of_rules as why
 from mountgate.csi.disks.hazards import DiskHazards
 from mountgate.harness import case, scenario, variants
 
@@ -38,7 +39,7 @@ def rows():
         refusal = " The plugin may refuse it." if hazards.is_odd else ""
         differences = {
             "level": "strict" if hazards.why_strict else "core",
-            "evidence": hazards.why_strict,
+            "evidence": hazards.why_strict or why.DISK,
             "catches": catches[id] or ["never-mounts-the-disk"],
             "needs": hazards.needs,
             "claim": f"{RULE} This volume has {unusual}.{refusal}",
@@ -54,7 +55,11 @@ def test_disk(disks, hazards):
 
 
 @scenario(
-    profile="csi", level="core", report="openebs/mayastor#1239", catches=["detaches-disk-lazily"]
+    profile="csi",
+    level="core",
+    evidence=why.UNDONE,
+    report="openebs/mayastor#1239",
+    catches=["detaches-disk-lazily"],
 )
 @variants(lifecycle=["disk"])
 def test_open_file_keeps_the_disk(csi, lifecycle):

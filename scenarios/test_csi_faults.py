@@ -22,6 +22,18 @@ def _used_once(csi):
     return use.volume, height
 
 
+def _retry_once(use, call):
+    """After a final error the kubelet forgets a call that was cut short, and would not undo it."""
+    if call == "stage" and use.volume.staged == "unconfirmed":
+        use.stage()
+        if use.volume.staged == "no":
+            use.assert_unstaged()
+    elif call == "publish" and use.published == "unconfirmed":
+        use.publish()
+        if use.published == "no":
+            use.assert_unpublished()
+
+
 @scenario(**STEPPED, catches=["trusts-its-records"])
 @variants(lifecycle=["persistent"], call=["stage", "unstage"], fault=FAULTS)
 def test_staging_recovers(csi, lifecycle, call, fault):
@@ -32,6 +44,7 @@ def test_staging_recovers(csi, lifecycle, call, fault):
 
     for use in csi.interrupted(volume, call, fault):
         if call == "stage":
+            _retry_once(use, call)
             use.set_up()
         use.tear_down()
 
@@ -46,14 +59,15 @@ def test_staging_recovers(csi, lifecycle, call, fault):
         ),
         "persistent": "persistent",
     },
-    fault=FAULTS,
+    fault=[case("kill", catches=["trusts-its-records", "refuses-once-after-crash"]), "EIO"],
 )
 def test_publish_recovers(csi, lifecycle, fault):
     """Whichever system call of a publish is interrupted, a retry that says OK leaves the volume
-    filled, and mounted once."""
+    filled, and mounted once. One that is refused leaves nothing."""
     volume, height = _used_once(csi)
 
     for use in csi.interrupted(volume, "publish", fault):
+        _retry_once(use, "publish")
         use.set_up().assert_at_most(height)
         use.tear_down()
 

@@ -1,12 +1,13 @@
 """What pods see of a CSI plugin's volumes. With --kubernetes, the real kubelet makes the calls."""
 
+from mountgate.csi import sources_of_rules as why
 from mountgate.csi.messages import APPLIES_MOUNT_GROUP
 from mountgate.harness import LIFECYCLES, case, scenario, variants
 
 POD = {"profile": "csi", "level": "core", "needs": ["any-kubelet"]}
 
 
-@scenario(**POD, catches=["says-ok-without-mounting", "leaves-lock-file"])
+@scenario(**POD, evidence=why.PUBLISHED, catches=["says-ok-without-mounting", "leaves-lock-file"])
 @variants(lifecycle=LIFECYCLES)
 def test_volume_comes_and_goes_with_its_pod(csi, lifecycle):
     """A pod finds its volume mounted and filled, and once it is deleted nothing is left."""
@@ -17,11 +18,12 @@ def test_volume_comes_and_goes_with_its_pod(csi, lifecycle):
     csi.delete(pod)
 
 
-@scenario(**POD, catches=["deletes-data-on-unstage", "is-always-read-only"])
+@scenario(**POD, evidence=why.DATA, catches=["deletes-data-on-unstage", "is-always-read-only"])
 @variants(lifecycle=["persistent"])
 def test_data_outlives_its_pod(csi, lifecycle):
     """A pod can write to a volume that was created for it, and the next pod finds the data."""
-    if not (csi.example.source.handle or csi.example.source.read_only):
+    source = csi.example.source
+    if not (source.handle or source.read_only or source.access_mode == "ReadOnlyMany"):
         assert csi.example.is_writable, (
             "A pod cannot create a file in a new volume that was published writable."
         )
@@ -34,7 +36,7 @@ def test_data_outlives_its_pod(csi, lifecycle):
         csi.delete(pod)
 
 
-@scenario(**POD)
+@scenario(**POD, evidence=why.IDEMPOTENT)
 @variants(
     lifecycle={
         "inline": case("inline", catches=["stacks-mounts", "remounts-on-republish"]),
@@ -54,7 +56,7 @@ def test_republish_keeps_the_containers_view(csi, cycles, lifecycle):
     csi.delete(pod)
 
 
-@scenario(**POD, catches=["prunes-on-republish"])
+@scenario(**POD, evidence=why.IDEMPOTENT, catches=["prunes-on-republish"])
 @variants(lifecycle=LIFECYCLES)
 def test_republish_keeps_nested_mounts(csi, cycles, lifecycle):
     """A volume mounted inside a CSI volume, and a subPath directory, survive republishing."""
@@ -71,7 +73,7 @@ def test_republish_keeps_nested_mounts(csi, cycles, lifecycle):
     csi.delete(pod)
 
 
-@scenario(**POD, catches=["skips-read-only-volumes"])
+@scenario(**POD, evidence=why.PUBLISHED, catches=["skips-read-only-volumes"])
 @variants(lifecycle=LIFECYCLES)
 def test_read_only_volume_is_whole(csi, lifecycle):
     """A pod that mounts a volume read-only sees the same files as other pods, and cannot write."""
@@ -86,7 +88,7 @@ def test_read_only_volume_is_whole(csi, lifecycle):
     csi.delete(reader)
 
 
-@scenario(**POD, catches=["protects-staging"])
+@scenario(**POD, evidence=why.OWN_TARGET, catches=["protects-staging"])
 @variants(lifecycle=["persistent"])
 def test_reader_does_not_stop_a_writer(csi, lifecycle):
     """A read-only publish leaves the volume writable for the pods before it and after it."""
@@ -104,7 +106,7 @@ def test_reader_does_not_stop_a_writer(csi, lifecycle):
     reader.assert_sees_volume()
 
 
-@scenario(**POD, catches=["unpublishes-every-target"])
+@scenario(**POD, evidence=why.OWN_TARGET, catches=["unpublishes-every-target"])
 @variants(lifecycle=LIFECYCLES)
 def test_two_pods_leave_one_by_one(csi, lifecycle):
     """Deleting one of two pods with the same volume leaves the other's mount and files."""
@@ -119,7 +121,13 @@ def test_two_pods_leave_one_by_one(csi, lifecycle):
     csi.delete(second)
 
 
-@scenario(**POD, catches=["remembers-mounts-in-memory"])
+@scenario(
+    profile="csi",
+    level="strict",
+    needs=["any-kubelet"],
+    evidence="The CSI specification does not say that a mount must outlive its plugin.",
+    catches=["remembers-mounts-in-memory"],
+)
 @variants(
     lifecycle=LIFECYCLES,
     kill={"killed": True, "upgraded": case(False, catches=["unmounts-on-shutdown"])},
@@ -137,13 +145,22 @@ def test_pods_outlive_the_plugin(csi, lifecycle, kill):
     csi.delete(kept)
 
 
-@scenario(profile="csi", level="core", needs=["second-id"], catches=["ignores-mount-group"])
+@scenario(
+    profile="csi",
+    level="strict",
+    needs=["second-id"],
+    evidence="The CSI specification says only that the group should be able to read and write.",
+    catches=["ignores-mount-group"],
+)
 @variants(lifecycle=LIFECYCLES)
 def test_mount_group_grants_access(csi, lifecycle):
-    """A plugin that declares VOLUME_MOUNT_GROUP lets the pod's fsGroup read and write."""
-    csi.require(csi.offers(APPLIES_MOUNT_GROUP), "VOLUME_MOUNT_GROUP")
+    """A pod's fsGroup can read and write, if the plugin declares VOLUME_MOUNT_GROUP or its
+    fsGroupPolicy leaves that to the kubelet."""
+    use = csi.use(csi.volume(), fs_group=2000)
+    is_applied = csi.offers(APPLIES_MOUNT_GROUP) or use.requests.group_to_apply
+    csi.require(is_applied, "VOLUME_MOUNT_GROUP")
 
-    pod = csi.run(csi.use(csi.volume(), fs_group=2000), user=1000)
+    pod = csi.run(use, user=1000)
 
     if csi.example.is_writable:
         assert (outcome := pod.try_creating("/data/mine")) == "accepted", (

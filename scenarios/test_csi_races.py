@@ -1,8 +1,14 @@
 """Calls that a CSI plugin gets at the same time. It may answer ABORTED, and is asked again."""
 
+from mountgate.csi import sources_of_rules as why
 from mountgate.harness import LIFECYCLES, case, scenario, variants
 
-CORE = {"profile": "csi", "level": "core", "catches": ["shares-current-target"]}
+CORE = {
+    "profile": "csi",
+    "level": "core",
+    "evidence": why.CONCURRENT,
+    "catches": ["shares-current-target"],
+}
 
 
 def _with_data(csi, volumes):
@@ -31,7 +37,9 @@ def test_many_volumes_at_once(csi, lifecycle):
 )
 def test_call_for_another_pod_overtakes(csi, lifecycle, call):
     """A call that is paused at any point, while one for another pod runs, still does its work."""
-    one, other = _with_data(csi, csi.some_volumes(2))
+    # The kubelet publishes one volume for one pod at a time, but unpublishes it for many.
+    volumes = csi.distinct_volumes(2) if call == "publish" else csi.some_volumes(2)
+    one, other = _with_data(csi, volumes)
 
     for pair in csi.overtaken(call, lambda: (csi.use(one), csi.use(other))):
         if call == "publish":

@@ -2,6 +2,7 @@
 
 import signal
 
+from mountgate.csi import sources_of_rules as why
 from mountgate.harness import LIFECYCLES, SecretLeak, scenario, variants
 from mountgate.text import first_of
 
@@ -26,14 +27,25 @@ def offer_secrets(csi, in_every_key):
         use.tear_down()
 
 
-@scenario(profile="csi", level="core", catches=["logs-whole-requests", "saves-credentials"])
+@scenario(
+    profile="csi",
+    level="core",
+    evidence=why.LEAK,
+    catches=["logs-whole-requests", "saves-credentials"],
+)
 @variants(lifecycle=LIFECYCLES, in_every_key=RIGHT_AND_WRONG)
 def test_secrets_stay_off_the_disk(csi, lifecycle, in_every_key):
     """Whether a call succeeds or fails, its secret is on no disk, in no log and in no error."""
     offer_secrets(csi, in_every_key)
 
 
-@scenario(profile="csi", level="core", needs=["stepping"], catches=["passes-credentials-in-file"])
+@scenario(
+    profile="csi",
+    level="core",
+    evidence=why.LEAK,
+    needs=["stepping"],
+    catches=["passes-credentials-in-file"],
+)
 @variants(lifecycle=LIFECYCLES, in_every_key=RIGHT_AND_WRONG)
 def test_secrets_never_touch_the_disk(csi, lifecycle, in_every_key):
     """A secret is not written to a disk even for the length of one call."""
@@ -42,7 +54,7 @@ def test_secrets_never_touch_the_disk(csi, lifecycle, in_every_key):
     offer_secrets(csi, in_every_key)
 
 
-@scenario(profile="csi", level="core", catches=["buffers-logged-requests"])
+@scenario(profile="csi", level="core", evidence=why.LEAK, catches=["buffers-logged-requests"])
 @variants(lifecycle=LIFECYCLES)
 def test_no_secret_waits_in_a_buffer(csi, lifecycle):
     """No secret reaches a buffered log, even when the buffer fills or the plugin is stopped."""
@@ -60,7 +72,7 @@ def test_no_secret_waits_in_a_buffer(csi, lifecycle):
         csi.plugin.start_again()
 
 
-@scenario(profile="csi", level="core", catches=["keeps-scratch-mounted"])
+@scenario(profile="csi", level="core", evidence=why.LEAK, catches=["keeps-scratch-mounted"])
 @variants(lifecycle=["inline"])
 def test_secrets_go_with_their_volume(csi, lifecycle):
     """Once a volume is unpublished, its secret is not even in a file in memory."""
@@ -73,7 +85,7 @@ def test_secrets_go_with_their_volume(csi, lifecycle):
         raise SecretLeak(f"The secret is still in {first_of(copies)}.")
 
 
-@scenario(profile="csi", level="core", catches=["caches-first-request"])
+@scenario(profile="csi", level="core", evidence=why.LEAK, catches=["caches-first-request"])
 @variants(lifecycle=["inline"])
 def test_pod_gets_only_its_own_secret(csi, lifecycle):
     """Two pods that differ only in their secrets do not find each other's in their volumes."""
@@ -88,7 +100,7 @@ def test_pod_gets_only_its_own_secret(csi, lifecycle):
             raise SecretLeak("A pod's volume holds the secret of another pod.")
 
 
-@scenario(profile="csi", level="core", catches=["caches-first-request"])
+@scenario(profile="csi", level="core", evidence=why.LEAK, catches=["caches-first-request"])
 def test_pod_gets_its_own_identity(csi):
     """A volume that holds its pod's identity, such as a certificate, never holds another pod's."""
     volume, names = csi.volume(), ("the-first-of-two-pods", "the-second-of-two-pods")
@@ -101,7 +113,9 @@ def test_pod_gets_its_own_identity(csi):
             raise SecretLeak("A pod's volume holds the identity of another pod.")
 
 
-@scenario(profile="csi", level="core", catches=["compares-secrets"])
+@scenario(
+    profile="csi", level="core", evidence=why.SECRETS_MAY_CHANGE, catches=["compares-secrets"]
+)
 @variants(lifecycle=LIFECYCLES)
 def test_secret_can_be_rotated(csi, lifecycle):
     """A republish with a new secret succeeds, and a running container keeps its mount."""

@@ -1,5 +1,6 @@
 """Unpublishing a target that is not as the plugin left it."""
 
+from mountgate.csi import sources_of_rules as why
 from mountgate.harness import LIFECYCLES, scenario, variants
 
 CORE = {"profile": "csi", "level": "core"}
@@ -7,7 +8,11 @@ STRICT = {"profile": "csi", "level": "strict"}
 CARELESS = ["tries-one-unmount", "deletes-through-target"]
 
 
-@scenario(**CORE, catches=["fails-when-not-mounted", "remembers-mounts-in-memory"])
+@scenario(
+    **CORE,
+    evidence=why.IDEMPOTENT,
+    catches=["fails-when-not-mounted", "remembers-mounts-in-memory"],
+)
 @variants(lifecycle=LIFECYCLES)
 def test_unmounted_target_is_cleaned(csi, lifecycle):
     """A target that somebody has already unmounted is unpublished all the same."""
@@ -18,7 +23,7 @@ def test_unmounted_target_is_cleaned(csi, lifecycle):
     use.tear_down()
 
 
-@scenario(**CORE, catches=CARELESS)
+@scenario(**CORE, evidence=why.UNDONE, catches=CARELESS)
 @variants(lifecycle=LIFECYCLES)
 def test_busy_target_is_honest(csi, lifecycle):
     """Unpublishing a busy target fails or succeeds wholly, loses no data, and a retry finishes."""
@@ -31,7 +36,7 @@ def test_busy_target_is_honest(csi, lifecycle):
     use.tear_down()
 
 
-@scenario(**CORE, catches=["tries-one-unmount"])
+@scenario(**CORE, evidence=why.UNDONE, catches=["tries-one-unmount"])
 @variants(lifecycle=["persistent"])
 def test_busy_staging_is_honest(csi, lifecycle):
     """Unstaging a busy volume fails or succeeds wholly, loses no data, and a retry finishes."""
@@ -75,7 +80,7 @@ def test_mount_inside_is_spared(csi, lifecycle):
     use.tear_down()
 
 
-@scenario(**CORE, catches=["follows-links-when-cleaning"])
+@scenario(**CORE, evidence=why.DATA, catches=["follows-links-when-cleaning"])
 @variants(lifecycle=LIFECYCLES)
 def test_links_are_not_followed(csi, lifecycle):
     """The plugin does not follow links that a pod has left in its volume to other pods' data."""

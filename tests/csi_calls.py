@@ -1,14 +1,28 @@
-"""Run a scenario with a reference CSI plugin, and read the calls that the plugin has logged."""
+"""Run a reference CSI plugin or a variant of it, and read the calls that it has logged."""
 
 import hashlib
 import json
 import re
+import textwrap
 
 import pytest
 
 from tests.commandline import PYTHON, Mountgate
 
 PLUGIN = f"{PYTHON} -m mountgate.builtin.csi_plugin"
+
+
+def variant(directory, body):
+    """The command line of the reference plugin, with these methods replaced."""
+    (directory / "variant.py").write_text(
+        "import os, time\n"
+        "from mountgate.builtin import csi_plugin, flaws\n"
+        "from mountgate.builtin.csi.reference import *\n"
+        f"class Variant(CsiPlugin):\n{textwrap.indent(textwrap.dedent(body), '    ')}\n"
+        "flaws.FLAWS['variant'] = Variant\n"
+        "csi_plugin.main(['variant'])\n"
+    )
+    return f"{PYTHON} variant.py"
 
 
 def record(directory, scenario, volumes, *options):

@@ -2,13 +2,13 @@
 
 import importlib
 import shlex
-import textwrap
 
 import pytest
 
 from mountgate.csi import volume_file
 from mountgate.errors import UsageError
 from tests.commandline import PYTHON, TOP
+from tests.csi_calls import variant
 
 REFERENCE = f"{PYTHON} -m mountgate.builtin.csi_plugin"
 EXAMPLE = f"{PYTHON} {TOP / 'examples/csi/plugin.py'}"
@@ -22,19 +22,6 @@ def example():
     for module in ("grpc", "grpc_tools.protoc"):
         importlib.import_module(module)  # Bytecode that a node writes is not kept.
     return EXAMPLE
-
-
-def variant(directory, body):
-    """The command line of the reference plugin, with these methods replaced."""
-    (directory / "variant.py").write_text(
-        "import os, time\n"
-        "from mountgate.builtin import csi_plugin, flaws\n"
-        "from mountgate.builtin.csi.reference import *\n"
-        f"class Variant(CsiPlugin):\n{textwrap.indent(textwrap.dedent(body), '    ')}\n"
-        "flaws.FLAWS['variant'] = Variant\n"
-        "csi_plugin.main(['variant'])\n"
-    )
-    return f"{PYTHON} variant.py"
 
 
 def judged(mountgate, command, *options, select=ONE_POD):

@@ -70,7 +70,8 @@ _SIGNS = (
         "volume or its claim with `readOnly: true`.",
     ),
     _Sign(
-        r"(no|missing) service ?account.?tokens?|service ?account.?tokens?[^\n]{0,30}not (found|pro)",
+        r"(no|missing) service ?account.?tokens?"
+        r"|service ?account.?tokens?[^\n]{0,30}not (found|provided)",
         "It seems to need a token. Give its CSIDriver `tokenRequests` in the file of --csi-volume.",
     ),
 )

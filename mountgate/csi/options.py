@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from mountgate.csi import deployment, extra, sidecar, volume_file
 from mountgate.csi.shares import server
 from mountgate.csi.source import VolumeFile
 from mountgate.csi.subject import OWN_ROOT, Deployment, PluginSubject
 from mountgate.errors import SetupError, UsageError
-from mountgate.options import choice, option, repeatable
+from mountgate.kube.kubelet import releases
+from mountgate.options import choice, option, repeatable, switch
 from mountgate.trial.subject import Appetite, GuestNeeds, Reference, Subject, SubjectOptions
 from mountgate.trial.surroundings import Surroundings
+
+_API_SERVER = "1.34.3"
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,9 @@ class CsiOptions(SubjectOptions):
         "PATH",
         "give each of those volumes a disk, with a link at PATH, such as "
         "'/dev/disk/by-id/virtio-{handle}'",
+    )
+    csi_api_server: bool = switch(
+        "give the plugin a real API server, with the objects of --csi-volume and of each scenario"
     )
     csi_file_server: str | None = choice(
         server.PROTOCOLS, "play the file server that the plugin mounts its volumes from"
@@ -49,6 +56,12 @@ class CsiOptions(SubjectOptions):
             raise SetupError(f"--csi-cmd needs mountgate's `csi` extra: {extra.REMEDY}")
         variables = (*surroundings.env, f"CSI_ENDPOINT={deployment.ENDPOINT}")
         plugin = Deployment(replace(surroundings, env=variables).command(line), file)
+        if self.csi_api_server:
+            from mountgate.csi import api_server  # It brings in ssl and asyncio.
+
+            api_server.validate(file)
+            supplier = partial(api_server.ApiServer, releases.install(_API_SERVER), file)
+            plugin = plugin._replace(suppliers=(supplier,))
         if self.csi_file_server:
             plugin = server.added_to(plugin, self.csi_file_server)
         if self.csi_sidecar_cmd:
@@ -56,6 +69,8 @@ class CsiOptions(SubjectOptions):
         driver = reference(own_root=OWN_ROOT)
         # With disks, much of the time goes into waiting for the kernel and for late devices.
         appetite = Appetite(workers_per_core=2 if self.csi_disk else 1)
+        if self.csi_api_server:
+            appetite = appetite._replace(workers_per_core=1, mebibytes=900)
         return [
             PluginSubject("--csi-cmd", line, driver, surroundings, appetite=appetite, plugin=plugin)
         ]
@@ -76,4 +91,9 @@ class CsiOptions(SubjectOptions):
         return subjects
 
     def guest_needs(self) -> GuestNeeds:
-        return GuestNeeds([self.csi_volume] if self.csi_volume else [])
+        files = [self.csi_volume] if self.csi_volume else []
+        if not self.csi_api_server:
+            return GuestNeeds(files)
+        directory = releases.install(_API_SERVER)
+        files += [str(directory / name) for name in releases.DAEMONS]
+        return GuestNeeds(files, {"MOUNTGATE_CACHE": str(directory.parents[2])})

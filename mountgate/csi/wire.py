@@ -22,9 +22,9 @@ from mountgate.csi.messages import Message, Refusal, Request
 
 Handlers = Mapping[type[Request], Callable[[Any], Message]]
 
-for _kind in Request.__subclasses__():  # Once here, and not in each plugin that is forked.
-    encoding.declared(_kind)
-    encoding.declared(_kind.reply)
+for _kind in vars(messages).values():  # Once here, and not in each plugin that is forked.
+    if isinstance(_kind, type) and issubclass(_kind, Message):
+        encoding.declared(_kind)
 
 
 class Call(NamedTuple):

@@ -36,7 +36,7 @@ class Declaration:
     report: str = ""
     """The public report, as owner/repository#number."""
     evidence: str = ""
-    """For a strict scenario, what real Kubernetes does instead."""
+    """Why it has its level: what real Kubernetes does instead, or what demands a core rule."""
     feature: str | None = None
     """An optional feature. An implementation that does not declare it is not judged."""
     needs: Sequence[str] = ()

@@ -1,9 +1,10 @@
 """Hand each scenario a machine with the right implementation in it, and reuse those that allow."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any, ParamSpec, Protocol, TypeVar, cast
 
 from mountgate.errors import Crash, SetupError, Timeout, UsageError, Violation
 from mountgate.node.planting.roots import RootPlan
@@ -14,6 +15,14 @@ from mountgate.text import printable
 from mountgate.trial.driver import protocol
 from mountgate.trial.machine import Machine
 from mountgate.trial.subject import Subject
+
+
+class _Closable(Protocol):
+    def close(self) -> None: ...
+
+
+P = ParamSpec("P")
+C = TypeVar("C", bound=_Closable)
 
 
 def by_profile(named: Sequence[Subject]) -> dict[str, Subject]:
@@ -37,12 +46,20 @@ class Pool:
         self._passed_checks: set[object] = set()
         self._servers: dict[bool, Sandboxes] = {}
         self._can_step: bool | None = None
+        self._kept: dict[object, Any] = {}
 
     def sandboxes(self, subject: Subject) -> Sandboxes:
         """Return what makes this subject's sandboxes."""
         if subject.has_threads not in self._servers:
             self._servers[subject.has_threads] = self._resources.enter_context(Sandboxes())
         return self._servers[subject.has_threads]
+
+    def kept(self, kind: Callable[P, C], *args: P.args, **kwargs: P.kwargs) -> C:
+        """Return the one of a kind that this worker's scenarios share. The first call makes it."""
+        if kind not in self._kept:
+            made = contextlib.closing(kind(*args, **kwargs))
+            self._kept[kind] = self._resources.enter_context(made)
+        return cast(C, self._kept[kind])
 
     @property
     def has_root(self) -> bool:
@@ -148,4 +165,5 @@ class Pool:
         if idle:
             idle.close()
         self._servers.clear()
+        self._kept.clear()
         self._resources.close()

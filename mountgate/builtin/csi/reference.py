@@ -34,13 +34,15 @@ class CsiPlugin(Service):
 
     def create_volume(self, request: messages.CreateVolume) -> Message:
         self.data_directory(request.name).mkdir(parents=True, exist_ok=True)
-        return messages.Created(messages.CreatedVolume(request.name))
+        return messages.Created(messages.CreatedVolume(request.name, {"kind": "directory"}))
 
     def data_directory(self, volume_id: str) -> Path:
         return DATA / volume_id
 
     def node_stage_volume(self, request: messages.NodeStageVolume) -> None:
         self.check_capability(request.volume_capability)
+        if request.volume_context.get("kind", "directory") != "directory":
+            raise Refusal("INVALID_ARGUMENT", "that kind of volume is not supported")
         if not (data := self.data_directory(request.volume_id)).is_dir():
             raise Refusal("NOT_FOUND", f"there is no volume {request.volume_id}")
         if not self.is_mounted(request.staging_target_path):

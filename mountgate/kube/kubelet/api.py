@@ -1,4 +1,4 @@
-"""As much of a Kubernetes client as the driver needs."""
+"""As much of a Kubernetes client as mountgate needs."""
 
 import http.client
 import json
@@ -39,7 +39,8 @@ class Api:
         self._last_use = 0.0
 
     def _exchange(self, method: str, path: str, body: object = None) -> tuple[int, bytes]:
-        kind = "json-patch+json" if method == "PATCH" else "json"
+        patch = "json-patch+json" if isinstance(body, list) else "apply-patch+yaml"
+        kind = patch if method == "PATCH" else "json"
         headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": f"application/{kind}"}
         if time.monotonic() - self._last_use > _IDLE_SECONDS:
             self._connection.close()
@@ -71,7 +72,8 @@ class Api:
 
     def create(self, document: Document) -> Any:
         if (namespace := document["metadata"]["namespace"]) not in self._namespaces:
-            self.call("POST", "/api/v1/namespaces", {"metadata": {"name": namespace}})
+            if not self.has(f"/api/v1/namespaces/{namespace}"):
+                self.call("POST", "/api/v1/namespaces", {"metadata": {"name": namespace}})
             self._namespaces.add(namespace)
         return self.call("POST", path_of(document).rpartition("/")[0], document)
 

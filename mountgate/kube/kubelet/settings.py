@@ -11,6 +11,8 @@ from mountgate.node.kernel import mounts, syscalls
 from mountgate.node.sandbox import image
 
 STATE = Path("/run/kubernetes")
+CERTIFICATE = STATE / "pki" / "apiserver.crt"
+"""The API server signs it itself, and puts the authority in the same file."""
 SOCKET = "/run/containerd/containerd.sock"
 NODE = "localhost"
 PORT = 6443
@@ -130,9 +132,12 @@ def api_server(build: Build, unserved: Sequence[str] = _UNUSED_APIS) -> list[str
     ]
 
 
-def kubelet(build: Build, root: str) -> list[str]:
-    cluster = {"server": f"https://127.0.0.1:{PORT}", "insecure-skip-tls-verify": True}
-    kubeconfig = {
+def kubeconfig(authority: str = "") -> dict[str, object]:
+    trust = (
+        {"certificate-authority": authority} if authority else {"insecure-skip-tls-verify": True}
+    )
+    cluster = {"server": f"https://127.0.0.1:{PORT}", **trust}
+    return {
         "apiVersion": "v1",
         "kind": "Config",
         "clusters": [{"name": "node", "cluster": cluster}],
@@ -140,6 +145,9 @@ def kubelet(build: Build, root: str) -> list[str]:
         "contexts": [{"name": "node", "context": {"cluster": "node", "user": "node"}}],
         "current-context": "node",
     }
+
+
+def kubelet(build: Build, root: str) -> list[str]:
     config = {
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
@@ -162,7 +170,7 @@ def kubelet(build: Build, root: str) -> list[str]:
     return [
         f"{build.directory}/kubelet",
         f"--config={_file('kubelet.json', config)}",
-        f"--kubeconfig={_file('kubeconfig.json', kubeconfig)}",
+        f"--kubeconfig={_file('kubeconfig.json', kubeconfig())}",
         f"--root-dir={root}",
         f"--cert-dir={STATE}/kubelet-pki",
         f"--hostname-override={NODE}",

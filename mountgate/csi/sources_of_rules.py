@@ -1,0 +1,16 @@
+"""Why a core scenario may reject a plugin: the specification demands it, or harm would follow."""
+
+_SPECIFICATION = "CSI specification: "
+
+IDEMPOTENT = f"{_SPECIFICATION}the four calls that set up and undo a volume must be idempotent."
+PUBLISHED = f"{_SPECIFICATION}a publish that could not be completed must not answer OK."
+UNDONE = f"{_SPECIFICATION}unpublish and unstage must undo their counterparts' work, or not say OK."
+OWN_TARGET = f"{_SPECIFICATION}a publish or an unpublish, with its `readonly`, is for one target."
+CONCURRENT = f"{_SPECIFICATION}only calls for one volume are promised to come one at a time."
+SECRETS_MAY_CHANGE = f"{_SPECIFICATION}a publish that differs only in its secrets is the same one."
+IDENTITY = f"{_SPECIFICATION}it requires a `node_id`, and gives the form of a name and a topology."
+EXPANDED = f"{_SPECIFICATION}NodeExpandVolume must be idempotent, and its OK means the asked size."
+STATISTICS = f"{_SPECIFICATION}a plugin with GET_VOLUME_STATS must give the volume's usage."
+DATA = "Otherwise data is lost."
+LEAK = "Otherwise a secret, or another pod's data, leaks."
+DISK = f"Otherwise data is lost. {PUBLISHED}"
