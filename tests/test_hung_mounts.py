@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 import uuid
 from functools import partial
 from pathlib import Path
@@ -83,6 +84,27 @@ def test_only_the_hung_mount_of_this_node_is_aborted(sandboxes, sandbox):
 
         assert "passwd" in sandbox.call(os.listdir, "/mnt/sound")
         assert neighbour.hung_mounts().paths == ["/mnt/hung"]
+
+
+@needs_root
+def test_connection_of_the_host_is_left_alone_although_a_node_holds_it():
+    """The host is a mount namespace of the test's own. Its connection has a request waiting."""
+    program = """
+import os, signal
+from mountgate.node.kernel import mounts
+from mountgate.node.sandbox.client import Sandboxes
+from mountgate.node.sandbox.layout import Blueprint
+from tests import hanging
+mounts.tmpfs("/run")
+device = hanging.mount("/run/hosts")
+with Sandboxes() as sandboxes, sandboxes.create(Blueprint()) as node:
+    node.attach(signal.pause, [device])
+    assert node.hung_mounts(abort=True).paths == []
+hanging.take_request(device)
+"""
+    subprocess.run(
+        ["unshare", "--mount", sys.executable, "-c", program], cwd=TOP, check=True, timeout=60
+    )
 
 
 def test_slow_work_of_our_own_is_no_hang(sandbox):

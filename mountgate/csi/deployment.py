@@ -7,9 +7,8 @@ import contextlib
 import os
 import signal
 import socket
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
-from mountgate.csi.messages import Answer, Request
 from mountgate.node.kernel import forks, mountinfo, mounts, syscalls
 from mountgate.node.kernel.mountinfo import is_within
 from mountgate.node.planting.roots import Root
@@ -69,12 +68,6 @@ def is_listening() -> bool:
     with socket.socket(socket.AF_UNIX) as probe:
         probe.setblocking(False)
         return probe.connect_ex(CSI_SOCKET) == 0
-
-
-def call(requests: Sequence[Request], seconds: float) -> list[Answer]:
-    from mountgate.csi import wire  # It needs the csi extra, and only a node need import that.
-
-    return wire.call(CSI_SOCKET, requests, seconds)
 
 
 def hold_namespace(pid: int) -> int:

@@ -62,6 +62,8 @@ class Sidecars(Supply):
     calls in between. So a sidecar starts only when something is about to look at its target.
     """
 
+    option = "--csi-sidecar-cmd"
+
     def __init__(self, command: Command, _: Pool, machine: Machine) -> None:
         if not isinstance(machine.subject, PluginSubject):
             raise UsageError("--csi-sidecar-cmd cannot be combined with the real kubelet.")

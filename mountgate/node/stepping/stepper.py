@@ -9,7 +9,7 @@ import signal
 import socket
 import struct
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from mountgate.node.kernel import forks
@@ -28,7 +28,7 @@ _MOST_REPEATS = 32
 """Further writes in a row to one file are not steps, or a tiny buffer would outlast --timeout."""
 _SETTLE_SECONDS = 0.1
 
-_Looking = Callable[[Callable[[], dict[str, str]], int], dict[str, str]]
+_Looking = Callable[[Callable[[], Mapping[str, str]], int], Mapping[str, str]]
 
 
 def join() -> None:
@@ -125,7 +125,7 @@ class Stepper:
         self.disks.settle(everything=True)
         return self.disks.found
 
-    def _look(self, look: Callable[[], dict[str, str]], thread: int) -> dict[str, str]:
+    def _look(self, look: Callable[[], Mapping[str, str]], thread: int) -> Mapping[str, str]:
         """Look while a thread is held. FUSE answers only if its daemon's calls are let go."""
         if not self._decoder.has_seen_fuse:
             return look()
@@ -147,7 +147,7 @@ class Stepper:
                     held.answer()
         with contextlib.closing(results), contextlib.ExitStack() as afterwards:
             afterwards.callback(forks.reap, pid)
-            seen: dict[str, str] = results.result()
+            seen: Mapping[str, str] = results.result()
             return seen
 
     def handle(self, held: Held) -> None:
