@@ -8,7 +8,7 @@ import pytest
 from mountgate.teardown.hazards import Hazards
 from mountgate.trial.shrinking import smallest_cause
 from tests.commandline import CONTROL, TEARDOWN, needs_root, wait_until
-from tools.extend_table import DISKS, NODES, UPDATES
+from tools.extend_table import DISKS, NODES, SHARES, UPDATES
 
 HAZARDS = Hazards.hazards
 ROWS = NODES.rows()
@@ -21,7 +21,7 @@ def first_row(*names, without=()):
     return f"combined/node/{next(found)}"
 
 
-@pytest.mark.parametrize("table", [NODES, UPDATES, DISKS], ids=lambda table: table.file)
+@pytest.mark.parametrize("table", [NODES, UPDATES, DISKS, SHARES], ids=lambda table: table.file)
 def test_table_covers_every_pair_in_the_first_tier_that_allows_it(table):
     rows = table.rows().values()
     for tier in table.tiers:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mountgate.csi.disks.hazards import ODD, DiskHazards
+from mountgate.csi.shares.hazards import ShareHazards
 from mountgate.teardown.hazards import VOLUME_DIMENSIONS, Hazards
 from mountgate.trial.combinations import Combination
 from mountgate.writer.hazards import Update
@@ -91,6 +92,19 @@ _DISK_TIERS = [
 ]
 """A pair is first put on a disk that has data to lose and that a plugin must accept. A disk that
 may be refused, is read-only or is raw hides most of what the other hazards would show."""
+
+
+_SHARE_TIERS = [
+    Tier(lambda share: not share.why_strict),
+    Tier(lambda share: "hung" not in share),
+    Tier(lambda share: True),
+]
+"""A row in which the server hangs can take seconds, so there are as few of those as can be."""
+
+
+def _with_fault(row: ShareHazards) -> ShareHazards:
+    """Most of a share's hazards mean little while its server is sound."""
+    return row if row.of("fault") else row.plus(["dead"])
 
 
 def _with_witnesses(row: Hazards) -> Hazards:
@@ -225,8 +239,10 @@ UPDATES = TableFile(
     "payloads.tsv", Update, _UPDATE_TIERS, pairs_plain=True, completed=Update.with_witnesses
 )
 DISKS = TableFile("disks.tsv", DiskHazards, _DISK_TIERS)
+SHARES = TableFile("shares.tsv", ShareHazards, _SHARE_TIERS, completed=_with_fault)
 
 if __name__ == "__main__":
     NODES.extend()
     UPDATES.extend()
     DISKS.extend()
+    SHARES.extend()

@@ -1,6 +1,6 @@
-"""Serve a reference CSI plugin: the one for directories, or the one for disks.
+"""Serve a reference CSI plugin: the one for directories, for disks or for shares.
 
-python -m mountgate.builtin.csi_plugin [--disks] [FLAW...]
+python -m mountgate.builtin.csi_plugin [--disks | --shares] [FLAW...]
 """
 
 import re
@@ -10,15 +10,18 @@ from functools import partial
 
 from mountgate.builtin.csi.disks import DiskPlugin
 from mountgate.builtin.csi.reference import CsiPlugin
+from mountgate.builtin.csi.service import Service
+from mountgate.builtin.csi.shares import SharePlugin
 from mountgate.builtin.flaws import with_flaws
 from mountgate.csi.messages import Request
 from mountgate.node.sandbox.layout import CSI_SOCKET
 
 
-def main(flaws: Sequence[str], disks: bool = False) -> None:
+def main(flaws: Sequence[str], disks: bool = False, shares: bool = False) -> None:
     from mountgate.csi import wire  # It needs the csi extra.
 
-    plugin = with_flaws(DiskPlugin if disks else CsiPlugin, flaws)()
+    part: type[Service] = DiskPlugin if disks else SharePlugin if shares else CsiPlugin
+    plugin = with_flaws(part, flaws)()
     plugin.start()
     handlers = {}
     for kind in Request.__subclasses__():
@@ -29,4 +32,5 @@ def main(flaws: Sequence[str], disks: bool = False) -> None:
 
 
 if __name__ == "__main__":
-    main([name for name in sys.argv[1:] if name != "--disks"], "--disks" in sys.argv)
+    named = [name for name in sys.argv[1:] if name not in ("--disks", "--shares")]
+    main(named, "--disks" in sys.argv, "--shares" in sys.argv)

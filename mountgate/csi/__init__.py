@@ -11,5 +11,6 @@ steps                    calls that are interrupted at each step, or are overtak
 harm, secrets, data      lost data, leaked secrets, and damage to other pods
 raw                      a publication of a raw block volume
 cloud/, disks/           the disks of --csi-disk; the table of what can go wrong with one
+shares/                  the server of --csi-file-server; the table of mounts that die
 node                     all of that as the `csi` fixture, on steps and the two node_with_ layers
 """

@@ -29,6 +29,7 @@ _VOLUMES = {
     "disk": "--csi-disk, and a PersistentVolume with a filesystem",
     "raw": "--csi-disk, and a PersistentVolume with `volumeMode: Block`",
 }
+_SHARE = "a volume from --csi-file-server or from a FUSE daemon"
 
 
 class LearnedPublish(CleanPublish):
@@ -123,6 +124,9 @@ class LearnedPublishes:
                 with contextlib.suppress(Unsupported):
                     return self.of(lifecycle, trial)
             kind = "raw"
+        assert isinstance(trial.subject, PluginSubject)
+        if kind == "share" and not trial.subject.has_volumes(kind):
+            return self._share(trial)
         if kind not in self._known:
             try:
                 self._known[kind] = LearnedPublish(kind, trial)
@@ -131,6 +135,14 @@ class LearnedPublishes:
         if isinstance(known := self._known[kind], Exception):
             raise copy.deepcopy(known)
         return known
+
+    def _share(self, trial: Trial) -> LearnedPublish:
+        """Only its mount tells that a user's volume is a share. Our file server's are FUSE too."""
+        for lifecycle in reversed(LIFECYCLES):
+            with contextlib.suppress(Unsupported):
+                if (known := self.of(lifecycle, trial)).fstype.partition(".")[0] == "fuse":
+                    return known
+        raise Unsupported(f"This scenario needs {_SHARE}.", _SHARE)
 
 
 def _lack_of(kind: VolumeKind) -> Unsupported:

@@ -5,6 +5,7 @@ from mountgate.csi.disks.search import DiskSearch
 from mountgate.csi.options import CsiOptions
 from mountgate.csi.plugin import try_out
 from mountgate.csi.search import CallSearch
+from mountgate.csi.shares.hazards import ShareHazards
 from mountgate.pods import IN_NODE
 from mountgate.trial.profile import Profile
 
@@ -12,13 +13,14 @@ PROFILE = Profile(
     "csi",
     subject_options=[CsiOptions],
     searches=[CallSearch, DiskSearch],
-    tables={"csi-disks/disk/": DiskHazards},
+    tables={"csi-disks/disk/": DiskHazards, "csi-shares/share/": ShareHazards},
     in_node=[
         *IN_NODE,
         "mountgate.csi.cloud.contents",
         "mountgate.csi.deployment",
         "mountgate.csi.pod_directories",
         "mountgate.csi.publications",
+        "mountgate.node.shares.server",
     ],
     try_out=try_out,
 )

@@ -27,6 +27,8 @@ class PluginSubject(Subject):
     plugin: Deployment
     disk_plugin: Deployment | None = None
     """The reference has a second plugin, for volumes on disks."""
+    share_plugin: Deployment | None = None
+    """And a third, for volumes on a file server."""
     kubelet: Subject | None = None
     """The real kubelet, if that is to call the plugin."""
     profiles: Sequence[str] | None = ("csi",)
@@ -38,4 +40,6 @@ class PluginSubject(Subject):
     def serving(self, kind: VolumeKind | None) -> Self:
         if self.disk_plugin and kind in ("disk", "raw"):
             return replace(self, plugin=self.disk_plugin)
+        if self.share_plugin and kind == "share":
+            return replace(self, plugin=self.share_plugin)
         return self

@@ -5,6 +5,8 @@ from mountgate.csi.disks.table import Disks
 from mountgate.csi.node import CsiNode
 from mountgate.csi.pods import CsiPod
 from mountgate.csi.publication import Publication
+from mountgate.csi.shares.outage import Outage
+from mountgate.csi.shares.table import Shares
 from mountgate.csi.source import LIFECYCLES
 from mountgate.csi.target import Target
 from mountgate.csi.volume import CsiVolume
@@ -54,9 +56,11 @@ __all__ = [
     "Layout",
     "Node",
     "OrphanNodes",
+    "Outage",
     "Pod",
     "Publication",
     "SecretLeak",
+    "Shares",
     "Target",
     "TeardownResult",
     "Updates",

@@ -9,6 +9,7 @@ from mountgate.builtin import csi_plugin, models
 from mountgate.builtin.csi.disks import LINKS
 from mountgate.builtin.driver import Builtin
 from mountgate.csi import volume_file
+from mountgate.csi.shares import server
 from mountgate.csi.source import VolumeFile
 from mountgate.csi.subject import OWN_ROOT, Deployment, PluginSubject
 from mountgate.locations import SUITE
@@ -16,6 +17,8 @@ from mountgate.options import repeatable
 from mountgate.teardown.options import TeardownSettings
 from mountgate.trial.subject import Appetite, Reference, Subject, SubjectOptions
 from mountgate.trial.surroundings import Surroundings
+
+_MANIFESTS = SUITE / "fixtures" / "manifests"
 
 
 @dataclass(frozen=True)
@@ -61,12 +64,18 @@ def _subjects(name: str, surroundings: Surroundings) -> Iterator[Subject]:
             runs_in_reference=True,
             plugin=_plugin(model.flaws),
             disk_plugin=_plugin(model.flaws, disks=True),
+            share_plugin=_share_plugin(model.flaws),
         )
 
 
 def with_flaw(reference: Subject, flaw: str) -> Subject:
     if isinstance(reference, PluginSubject):
-        return replace(reference, plugin=_plugin([flaw]), disk_plugin=_plugin([flaw], disks=True))
+        return replace(
+            reference,
+            plugin=_plugin([flaw]),
+            disk_plugin=_plugin([flaw], disks=True),
+            share_plugin=_share_plugin([flaw]),
+        )
     return replace(reference, driver=Builtin(flaws=[flaw]))
 
 
@@ -75,9 +84,19 @@ def _plugin(flaws: Sequence[str], *, disks: bool = False) -> Deployment:
     return Deployment(partial(csi_plugin.main, flaws, disks), _volumes(disks))
 
 
+def _share_plugin(flaws: Sequence[str]) -> Deployment:
+    plugin = Deployment(partial(csi_plugin.main, flaws, shares=True), _share_volumes())
+    return server.added_to(plugin, "cifs")
+
+
+@functools.cache
+def _share_volumes() -> VolumeFile:
+    file = volume_file.read(str(_MANIFESTS / "csi-shares.yaml"))
+    return replace(file, sources={"share": file.sources["persistent"]})
+
+
 @functools.cache
 def _volumes(disks: bool) -> VolumeFile:
-    manifests = SUITE / "fixtures" / "manifests"
     if disks:
-        return volume_file.read(str(manifests / "csi-disks.yaml"), (f"{LINKS}/{{handle}}",))
-    return volume_file.read(str(manifests / "csi-volumes.yaml"))
+        return volume_file.read(str(_MANIFESTS / "csi-disks.yaml"), (f"{LINKS}/{{handle}}",))
+    return volume_file.read(str(_MANIFESTS / "csi-volumes.yaml"))
