@@ -1,7 +1,7 @@
 """A CSI node plugin for NFS and SMB shares.
 
-It keeps no records, since the mount table says what is done. Each volume has its own lock, each look
-at a mount has a deadline, and it unmounts without looking at what is mounted.
+It keeps no records, since the mount table says what is done. Each volume has its own lock, each
+look at a mount has a deadline, and it unmounts without looking at what is mounted.
 """
 
 import contextlib
@@ -110,9 +110,9 @@ class SharePlugin(Service):
     def check_staging(self, request: NodePublishVolume) -> None:
         if not self.is_mounted(request.staging_target_path):
             raise Refusal("FAILED_PRECONDITION", "the volume is not staged")
-        self.probe(request.staging_target_path)
+        self.try_reading(request.staging_target_path)
 
-    def probe(self, path: str) -> None:
+    def try_reading(self, path: str) -> None:
         self.in_time(partial(os.listdir, path))
 
     def in_time(self, look: Callable[[], T]) -> T:

@@ -61,7 +61,7 @@ class HidesFailedMounts(SharePlugin):
             super().mount_share(request)
 
     def check_staging(self, request: NodePublishVolume) -> None:
-        self.probe(request.staging_target_path)
+        self.try_reading(request.staging_target_path)
 
 
 def _has_pods(staging: str) -> bool:
@@ -73,17 +73,17 @@ def _has_pods(staging: str) -> bool:
 class TrustsFreshStaging(SharePlugin):
     """Does not test a staged share before it gives it to its first pod."""
 
-    def probe(self, path: str) -> None:
+    def try_reading(self, path: str) -> None:
         if _has_pods(path):
-            super().probe(path)
+            super().try_reading(path)
 
 
 class TrustsUsedStaging(SharePlugin):
     """Takes a share that another pod has for a healthy one."""
 
-    def probe(self, path: str) -> None:
+    def try_reading(self, path: str) -> None:
         if not _has_pods(path):
-            super().probe(path)
+            super().try_reading(path)
 
 
 class ProbesByWriting(SharePlugin):
@@ -100,7 +100,7 @@ class DropsDeadTargets(SharePlugin):
 
     def republish(self, request: NodePublishVolume) -> None:
         try:
-            self.probe(request.target_path)
+            self.try_reading(request.target_path)
         except OSError:
             self.unmount(request.target_path)
 
@@ -152,11 +152,11 @@ class NeverRetriesAServer(SharePlugin):
         super().start()
         self._dead: set[str] = set()
 
-    def probe(self, path: str) -> None:
+    def try_reading(self, path: str) -> None:
         if path in self._dead:
             raise Refusal("INTERNAL", "the server is known to be down")
         try:
-            super().probe(path)
+            super().try_reading(path)
         except OSError:
             self._dead.add(path)
             raise
