@@ -17,6 +17,7 @@ from mountgate.commands.replay.acceptance import ReplayBaseline
 from mountgate.commands.replay.findings import ReplayReport
 from mountgate.csi import source
 from mountgate.csi.disks.hazards import ODD, DiskHazards
+from mountgate.csi.shares.hazards import ShareHazards
 from mountgate.plugin import launch
 from mountgate.pods import manifests
 from mountgate.run.profiles import PROFILES
@@ -34,6 +35,8 @@ REFERENCE = TOP / "docs" / "reference"
 DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 _TABLES = {
     "teardown": "A teardown copes with each pair of [hazards](hazards.md#dead-nodes).",
+    "csi-shares": "No data is lost, each OK is true and a volume can be removed, with each pair of "
+    "[hazards](hazards.md#shares).",
     "csi": "No data is lost and each OK is true, with each pair of [hazards](hazards.md#disks).",
     "writer": "Every state of an update is sound, with each pair of [hazards](hazards.md#updates).",
 }
@@ -58,7 +61,8 @@ def _listed(values: list[str]) -> str:
 def _row(name: str, variants: list[Declaration]) -> str:
     first = variants[0]
     is_table = len({variant.claim for variant in variants}) > 1
-    claim = _TABLES[first.profile] if is_table else first.claim
+    family = name.partition("/")[0]
+    claim = _TABLES[family if family in _TABLES else first.profile] if is_table else first.claim
     claim += f" Needs `{first.feature}`." if first.feature else ""
     if first.evidence and not is_table:
         claim += f" *{'' if first.profile == 'csi' else '1.34.3: '}{first.evidence}*"
@@ -164,6 +168,13 @@ def _hazards() -> str:
         "hazards. With none, it has a filesystem of the volume's type with three files, and is "
         f"there when the plugin is first called. A plugin may refuse a disk with {_names(ODD)}.",
         *_dimensions(DiskHazards),
+        "",
+        "## Shares",
+        "",
+        f"A [share](csi-shares.md#the-table-of-shares) has {len(ShareHazards.hazards)} possible "
+        "hazards. With none, a pod writes to it and is deleted, and a new pod finds the data. With "
+        "no moment, the fault strikes just before the unpublish.",
+        *_dimensions(ShareHazards),
     ]
     return "\n".join(lines) + "\n"
 

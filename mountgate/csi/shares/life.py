@@ -20,8 +20,6 @@ FEATURES = {"statistics": "GET_VOLUME_STATS", "neighbour": "a second volume"}
 
 _SHARE_OF_TIMEOUT = 1 / 5
 """For a call that needs no server. Many plugins never answer it, and each such row waits."""
-_HEAD_START = 0.5
-"""The seconds that a call gets to reach a hung mount, before other calls are made."""
 
 
 def _assert_readable(use: Publication, claim: str) -> None:
@@ -35,6 +33,7 @@ def _assert_readable(use: Publication, claim: str) -> None:
 class Life:
     def __init__(self, hazards: ShareHazards, csi: CsiNode) -> None:
         self._hazards, self._csi, self._outage = hazards, csi, csi.outage
+        self._short_wait = csi.machine.seconds * _SHARE_OF_TIMEOUT
         self._neighbour: Publication | None = None
         self._pod: CsiPod | None = None
         self._has_dead_mounts = False
@@ -177,7 +176,7 @@ class Life:
         if self._outage.fault != "hung":
             return (use.stage() if call == "stage" else use.publish()).ok
         pending = PendingCall(self._csi.plugin, use.request_for(call))
-        if answer := pending.answer(_HEAD_START):
+        if answer := pending.answer_unless_stuck(self._short_wait):
             return use.note(call, answer).ok
         self._waiting = use, call, pending
         return False
@@ -196,7 +195,8 @@ class Life:
     def _ask_for_statistics(self, use: Publication) -> None:
         """On a hung mount it may wait until its deadline, but no other call may wait for it."""
         if self._outage.fault == "hung":
-            PendingCall(self._csi.plugin, use.requests.statistics()).answer(_HEAD_START)
+            pending = PendingCall(self._csi.plugin, use.requests.statistics())
+            pending.answer_unless_stuck(self._short_wait)
             return
         with self._promptly():
             answer = use.statistics()
@@ -221,7 +221,7 @@ class Life:
             yield
             return
         driver = self._csi.machine.driver
-        usual, driver.seconds = driver.seconds, driver.seconds * _SHARE_OF_TIMEOUT
+        usual, driver.seconds = driver.seconds, self._short_wait
         try:
             yield
         except Timeout as silence:

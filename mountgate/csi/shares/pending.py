@@ -1,5 +1,6 @@
 """Make a call that may have to wait for a server, and go on meanwhile."""
 
+import collections
 import pickle
 from collections.abc import Callable
 from functools import partial
@@ -7,6 +8,11 @@ from functools import partial
 from mountgate.csi.messages import Answer, Request
 from mountgate.csi.plugin import Plugin
 from mountgate.errors import Crash, Timeout
+from mountgate.node.shares import daemons
+from mountgate.node.supervision.child import polls
+
+_LOOKS, _PAUSE = 10, 0.02
+"""A call is stuck once nothing in the node has wanted the CPU at so many looks in a row."""
 
 
 def _print_answers(call: Callable[[], list[Answer]]) -> None:
@@ -21,6 +27,17 @@ class PendingCall:
         self._process = plugin.machine.sandbox.spawn(
             partial(_print_answers, plugin.caller(request))
         )
+
+    def answer_unless_stuck(self, seconds: float) -> Answer | None:
+        """Do as `answer` does, but give up as soon as the call does nothing but wait."""
+        looks = collections.deque([True] * _LOOKS, _LOOKS)
+        for _ in polls(seconds, pause=0):
+            if answer := self.answer(_PAUSE):
+                return answer
+            looks.append(self._plugin.machine.sandbox.call(daemons.is_anything_running))
+            if not any(looks):
+                break
+        return None
 
     def answer(self, seconds: float) -> Answer | None:
         """Return the plugin's answer, or None if it has given none in so many further seconds."""

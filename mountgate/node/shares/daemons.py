@@ -1,4 +1,4 @@
-"""Find the FUSE daemons in a node, and signal them. This runs in its init."""
+"""Find the FUSE daemons in a node, signal them, and see what runs. This runs in its init."""
 
 import contextlib
 import os
@@ -14,9 +14,17 @@ _FUSE = os.makedev(10, 229)
 _SECONDS = 5
 
 
+def _processes() -> list[int]:
+    return [int(name) for name in os.listdir("/proc") if name.isdecimal() and name != "1"]
+
+
+def is_anything_running() -> bool:
+    return any(forks.state(thread) == "R" for thread in _threads(_processes()))
+
+
 def _open_files() -> Iterator[tuple[int, str, str]]:
     """Yield a PID, a descriptor's link, and where that leads."""
-    for pid in (int(name) for name in os.listdir("/proc") if name.isdecimal() and name != "1"):
+    for pid in _processes():
         with contextlib.suppress(OSError):  # It has ended.
             for name in os.listdir(f"/proc/{pid}/fd"):
                 with contextlib.suppress(OSError):
