@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from mountgate.csi import sources_of_rules as why
 from mountgate.csi.shares.hazards import ShareHazards
 from mountgate.csi.shares.outage import A_SERVER
 from mountgate.csi.shares.pending import PendingCall
@@ -37,7 +38,7 @@ def rows():
         unusual = ", ".join(hazards.phrases) or "nothing unusual"
         differences = {
             "level": "strict" if hazards.why_strict else "core",
-            "evidence": hazards.why_strict,
+            "evidence": hazards.why_strict or f"{why.UNDONE} {why.DATA}",
             "catches": catches[id] or ["leaves-share-mounted"],
             "claim": f"{RULE} This volume has {unusual}. {STAND_IN}",
         }
@@ -51,18 +52,18 @@ def test_share(shares, hazards):
     shares.judge(*hazards)
 
 
-@scenario(profile="csi", level="core", catches=["leaves-password-file"])
+@scenario(profile="csi", level="core", evidence=why.LEAK, catches=["leaves-password-file"])
 @variants(lifecycle=["share"])
-def test_killed_mount_leaves_no_password(csi, lifecycle):
+def test_killed_mount_leaves_no_password(csi, outage, lifecycle):
     """A plugin that is killed while it waits for the file server leaves no password on a disk."""
-    csi.require(csi.outage.has_server, A_SERVER)
+    csi.require(outage.has_server, A_SERVER)
     use = csi.use(csi.volume_with_secret(PASSWORD, in_every_key=True))
     call = "stage" if use.staging else "publish"
-    csi.outage.begin("hung")
+    outage.begin("hung")
 
-    csi.outage.await_mount(PendingCall(csi.plugin, use.request_for(call)))
+    outage.await_mount(PendingCall(csi.plugin, use.request_for(call)))
     csi.restart_plugin()
 
-    csi.outage.end()
+    outage.end()
     use.doubt().tear_down()
     csi.assert_secrets_are_kept()

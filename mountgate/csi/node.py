@@ -11,7 +11,6 @@ from mountgate.csi.plugin import Plugin
 from mountgate.csi.pods import Caller, CsiPod, RealKubelet
 from mountgate.csi.publication import Publication
 from mountgate.csi.retries import CallRefused
-from mountgate.csi.shares.outage import Outage
 from mountgate.csi.steps import NodeWithSteps
 from mountgate.csi.volume import CsiVolume
 from mountgate.errors import BystanderTouched, Unsupported
@@ -27,8 +26,7 @@ class CsiNode(NodeWithSteps):
 
     def __init__(self, plugin: Plugin, example: CleanPublish, *, on_kubelet: bool = False) -> None:
         super().__init__(plugin, example, on_kubelet)
-        self.outage = Outage(self)
-        """Makes the file server or the FUSE daemon of a `share` fail."""
+        self.first_checkers: list[Checker] = []  # They run before the plugin is called again.
         self._started = time.time_ns()
         self._kubelet = RealKubelet(self) if on_kubelet else Caller(self)
         if not on_kubelet:  # The real kubelet would take it for an orphan.
@@ -39,8 +37,7 @@ class CsiNode(NodeWithSteps):
         return judged(self.harm_checkers())
 
     def harm_checkers(self) -> Iterator[Checker]:
-        self.outage.end()  # The plugin is asked for each volume once more.
-        yield self.outage.assert_server_keeps_data
+        yield from self.first_checkers
         yield from harm.checkers(self)
 
     def require_writable(self) -> None:

@@ -10,7 +10,7 @@ from mountgate.csi.node import CsiNode
 from mountgate.csi.pods import CsiPod
 from mountgate.csi.publication import Call, Publication
 from mountgate.csi.shares.hazards import UNPUBLISHED, ShareHazards
-from mountgate.csi.shares.outage import A_SERVER, OWN_DAEMON, Fault
+from mountgate.csi.shares.outage import A_SERVER, OWN_DAEMON, Fault, Outage
 from mountgate.csi.shares.pending import PendingCall
 from mountgate.errors import Timeout, Violation
 from mountgate.node.kernel import mountinfo
@@ -32,7 +32,7 @@ def _assert_readable(use: Publication, claim: str) -> None:
 
 class Life:
     def __init__(self, hazards: ShareHazards, csi: CsiNode) -> None:
-        self._hazards, self._csi, self._outage = hazards, csi, csi.outage
+        self._hazards, self._csi, self._outage = hazards, csi, Outage(csi)
         self._short_wait = csi.machine.seconds * _SHARE_OF_TIMEOUT
         self._neighbour: Publication | None = None
         self._pod: CsiPod | None = None

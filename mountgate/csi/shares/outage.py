@@ -3,7 +3,7 @@
 import signal
 from typing import Literal
 
-from mountgate.csi.node_with_volumes import NodeWithVolumes
+from mountgate.csi.node import CsiNode
 from mountgate.csi.shares.pending import PendingCall
 from mountgate.csi.shares.server import FileServer
 from mountgate.errors import Timeout
@@ -21,14 +21,15 @@ _ORDERS: dict[Fault, Order] = {"dead": "die", "stale": "go-stale", "hung": "hang
 
 
 class Outage:
-    """What can fail behind a volume: `csi.outage`."""
+    """What can fail behind a volume: the `outage` fixture."""
 
-    def __init__(self, csi: NodeWithVolumes) -> None:
+    def __init__(self, csi: CsiNode) -> None:
         self._csi = csi
         self.fault: Fault | None = None
         """What has struck, until `end` is called."""
         self._spared: set[int] = set()
         self._stopped: set[int] = set()
+        csi.first_checkers += [self.end, self.assert_server_keeps_data]
 
     @property
     def _server(self) -> FileServer | None:

@@ -15,7 +15,7 @@ _LOOKS, _PAUSE = 10, 0.02
 """A call is stuck once nothing in the node has wanted the CPU at so many looks in a row."""
 
 
-def _print_answers(call: Callable[[], list[Answer]]) -> None:
+def _print_answers(call: Callable[[], object]) -> None:
     with open(1, "w") as output:
         print(pickle.dumps(call()).hex(), file=output)
 
