@@ -13,6 +13,10 @@ RULE = (
     "its server, with no data lost."
 )
 STAND_IN = "A file server is mountgate's stand-in."
+CORE = (
+    "Otherwise data is lost, or the CSI specification is broken: an OK to a publish must be true, "
+    "and unpublish and unstage must undo their counterparts' work."
+)
 PASSWORD = "secret-4-with-a-comma, which-mount-cannot-take"
 
 FLAWS = {
@@ -38,7 +42,7 @@ def rows():
         unusual = ", ".join(hazards.phrases) or "nothing unusual"
         differences = {
             "level": "strict" if hazards.why_strict else "core",
-            "evidence": hazards.why_strict or f"{why.UNDONE} {why.DATA}",
+            "evidence": hazards.why_strict or CORE,
             "catches": catches[id] or ["leaves-share-mounted"],
             "claim": f"{RULE} This volume has {unusual}. {STAND_IN}",
         }

@@ -13,10 +13,12 @@ from typing import TypeVar
 from mountgate.builtin.csi.service import Service
 from mountgate.csi import messages
 from mountgate.csi.messages import Message, NodePublishVolume, NodeStageVolume, Refusal
-from mountgate.node.kernel import mountinfo, mounts, syscalls
+from mountgate.node.kernel import mountinfo, syscalls
+from mountgate.node.kernel.syscalls import MS_BIND, MS_RDONLY, MS_REMOUNT
 
 T = TypeVar("T")
 
+_FLAGS = {"noexec": syscalls.MS_NOEXEC, "nosuid": syscalls.MS_NOSUID, "nodev": syscalls.MS_NODEV}
 _PATIENCE = 2
 """The seconds after which a mount counts as hung."""
 
@@ -94,7 +96,8 @@ class SharePlugin(Service):
                 return
             self.check_staging(request)
             try:
-                mounts.bind(request.staging_target_path, request.target_path)
+                os.makedirs(request.target_path, exist_ok=True)
+                syscalls.mount(request.staging_target_path, request.target_path, "", MS_BIND)
                 self.protect(request)
             except OSError:
                 self.unmount(request.target_path)
@@ -104,8 +107,10 @@ class SharePlugin(Service):
         self.protect(request)
 
     def protect(self, request: NodePublishVolume) -> None:
-        if request.readonly and not mountinfo.read().holding(request.target_path).read_only:
-            mounts.make_read_only(request.target_path)
+        mount = mountinfo.read().holding(request.target_path)
+        if request.readonly and not mount.read_only:
+            kept = sum(flag for name, flag in _FLAGS.items() if name in mount.options)
+            syscalls.mount("", request.target_path, "", MS_REMOUNT | MS_BIND | MS_RDONLY | kept)
 
     def check_staging(self, request: NodePublishVolume) -> None:
         if not self.is_mounted(request.staging_target_path):

@@ -2,7 +2,7 @@
 
 from mountgate.trial.combinations import Clash, Combination, Hazard
 
-_OLD_MOUNT = "The CSI specification does not ask a plugin to test a mount that it made earlier."
+_MENDS = "A mount of a server that is down works again once the server returns."
 
 _FAULTS = {
     "dead": Hazard("a server or daemon that has died", flaw="gives-up-on-dead-mounts"),
@@ -16,9 +16,7 @@ _FAULTS = {
 _MOMENTS = {
     "before-stage": Hazard("a pod whose volume is not yet mounted", flaw="hides-failed-mounts"),
     "before-publish": Hazard(
-        "a pod whose volume is staged but not yet published",
-        strict=_OLD_MOUNT,
-        flaw="trusts-fresh-staging",
+        "a pod whose volume is staged but not yet published", flaw="trusts-fresh-staging"
     ),
     "under-pod": Hazard("a running pod whose volume is republished", flaw="drops-dead-targets"),
 }
@@ -27,7 +25,7 @@ _EVENTS = {
     "reboot": Hazard("a reboot", flaw="mounts-shares-once"),
 }
 _CIRCUMSTANCES = {
-    "second-pod": Hazard("a second pod", strict=_OLD_MOUNT, flaw="trusts-used-staging"),
+    "second-pod": Hazard("a second pod", flaw="trusts-used-staging"),
     "read-only": Hazard("a read-only use", flaw="probes-by-writing"),
     "busy": Hazard("a busy target", flaw="empties-busy-shares"),
     "returns": Hazard("the end of the outage", flaw="refuses-until-unstaged"),
@@ -56,7 +54,7 @@ class ShareHazards(Combination):
         Clash(UNPUBLISHED, {"busy", "statistics"}, "There is no target yet."),
         Clash({"reboot"}, {"under-pod", "busy", "statistics"}, "A reboot leaves no target."),
     )
-    strict_pairs = {}  # noqa: RUF012
+    strict_pairs = {("dead", "before-publish"): _MENDS, ("dead", "second-pod"): _MENDS}  # noqa: RUF012
 
     @property
     def awkwardness(self) -> tuple[int, ...]:

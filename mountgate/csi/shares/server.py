@@ -22,9 +22,8 @@ def stand_in(protocol: str) -> str:
 
 
 class FileServer(Supply):
-    option = "--csi-file-server"
-
     def __init__(self, protocol: str, _: Pool, machine: Machine) -> None:
+        self.option = f"--csi-file-server {protocol}"
         self._call = machine.sandbox.call
         self._types = [f"fuse.{fstype}" for fstype in arguments.HELPERS[protocol]]
         try:
