@@ -119,7 +119,7 @@ def test_plugin_without_shares_leaves_them_out(mountgate):
     command = REFERENCE.removesuffix(" --shares")
     volumes = VOLUMES.with_name("csi-volumes.yaml")
 
-    run = check(mountgate, command, "csi-shares or comes-and-goes", server=None, volumes=volumes)
+    run = check(mountgate, command, "csi-shares or volume-comes", server=None, volumes=volumes)
 
     assert run.status == 0, run.text
     assert run.ids("unsupported") == {id for id in run.results if id.startswith("csi-shares")}

@@ -105,7 +105,7 @@ _SHARE_TIERS = [
 def _with_fault(row: ShareHazards) -> ShareHazards:
     """Most of a share's hazards mean little while its server is sound."""
     with_fault = (row.plus([fault]) for fault in ("dead", "stale"))
-    as_strict = (each for each in with_fault if each.why_strict == row.why_strict)
+    as_strict = (each for each in with_fault if bool(each.why_strict) == bool(row.why_strict))
     return next((each for each in as_strict if each.is_possible), row)
 
 
