@@ -76,7 +76,7 @@ def answer(self, request, method):
         line["files"] = [[each.stat().st_gid, oct(each.stat().st_mode)] for each in files]
     os.write(1, json.dumps(line).encode() + b"\\n")
     if code == "silence":
-        time.sleep(600)
+        time.sleep(200)
     if code != "OK":
         raise Refusal(code, "as the history has it")
     reply = super().answer(request, method)
@@ -223,7 +223,7 @@ def histories(directory, *options):
 
 def test_both_make_the_same_calls_with_the_same_fields(tmp_path):
     real = histories(tmp_path, "--kubernetes", "1.34.3")
-    ours = histories(tmp_path, "--timeout", 15)
+    ours = histories(tmp_path, "--timeout", 10)
 
     for name, steps in HISTORIES.items():
         expected = [step for step in steps if step[0].isupper()]

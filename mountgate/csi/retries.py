@@ -22,11 +22,13 @@ class CallRefused(Violation):
 
 def retried(call: Callable[[], Answer], at_least_until: float = 0) -> Answer:
     """Repeat a call until it says OK. `at_least_until` is a time of the monotonic clock."""
-    paused, pause = 0.0, _FIRST_PAUSE
+    waited, pause, began = 0.0, _FIRST_PAUSE, time.monotonic()
     while not (answer := call()).ok:
         seconds = _RETRY_SECONDS["uncertain" if answer.code in messages.UNCERTAIN else "final"]
-        if paused > seconds and time.monotonic() > at_least_until:
+        if waited > seconds and time.monotonic() > at_least_until:
             raise CallRefused(answer)
+        if answer.code == "DEADLINE_EXCEEDED":  # Or each of ten retries could take all its time.
+            waited += time.monotonic() - began
         time.sleep(pause)
-        paused, pause = paused + pause, pause * 2
+        waited, pause, began = waited + pause, pause * 2, time.monotonic()
     return answer
