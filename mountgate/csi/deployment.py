@@ -118,10 +118,15 @@ def end_container(leader: int, namespace: int, first_signal: int) -> None:
         return [*filter(forks.is_alive, seen)]
 
     def send(number: int) -> None:
+        victims = survivors() if number == signal.SIGKILL else []
+        # None may act on another's death, as a FUSE daemon does that unmounts when its server ends.
+        for pid in victims:
+            os.kill(pid, signal.SIGSTOP)
         with contextlib.suppress(ProcessLookupError):
             os.killpg(leader, number)
-        for pid in survivors() if number == signal.SIGKILL else ():
-            os.kill(pid, number)
+        for pid in victims:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, number)
 
     child.end(send, lambda: not survivors(), first_signal, _GRACE_SECONDS)
     os.close(namespace)

@@ -9,6 +9,7 @@ from mountgate.csi.plugin import Plugin
 from mountgate.csi.secrets import CsiSecrets
 from mountgate.csi.sidecar import SecretsWithSidecars, Sidecars
 from mountgate.errors import Unsupported
+from mountgate.node.observe import dead_mounts
 from mountgate.node.planting import faults
 from mountgate.pods.node import Node
 from mountgate.trial.on_trial import Method, NodeOnTrial, reported
@@ -66,7 +67,13 @@ class NodeWithPlugin(NodeOnTrial):
 
     def unmount(self, path: str) -> None:
         """Unmount a path on the node, behind the plugin's back."""
-        self.sandbox.call(faults.unmount_all, path)
+        try:
+            self.sandbox.call(faults.unmount_all, path)
+        except OSError as error:
+            # No path leads to a mount inside a volume whose sidecar has ended with its pod.
+            is_cut_off = self.plugin.supply(Sidecars) and dead_mounts.is_sign(error)
+            self.require(not is_cut_off, "a volume that still answers once its pod has ended")
+            raise
 
     def plant(self, path: str) -> None:
         # A file that the plugin must leave as it is.

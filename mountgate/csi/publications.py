@@ -38,7 +38,10 @@ def _paths(volume: str) -> Iterator[str]:
     def is_foreign(entry: os.DirEntry[str]) -> bool:
         if files.is_writers_own(entry):
             return True
-        return entry.is_symlink() and not is_within(os.path.realpath(entry), real)
+        try:
+            return entry.is_symlink() and not is_within(os.path.realpath(entry), real)
+        except PermissionError:  # sshfs does not tell where a link leads if that is outside.
+            return True
 
     if os.path.isdir(volume):
         found = tree.walk(

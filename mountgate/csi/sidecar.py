@@ -15,7 +15,7 @@ from mountgate.csi.requests import Requests
 from mountgate.csi.secrets import CsiSecrets, _Sighting, _Wanted
 from mountgate.csi.subject import Deployment, PluginSubject
 from mountgate.csi.supply import Supply
-from mountgate.errors import SetupError, Timeout, UsageError, Violation
+from mountgate.errors import SetupError, UsageError, Violation
 from mountgate.node.kernel import mountinfo
 from mountgate.node.kernel.mountinfo import Mount
 from mountgate.node.sandbox.process import Command
@@ -48,6 +48,10 @@ def _variables(requests: Requests) -> dict[str, str]:
         "VOLUME_ID": requests.volume_id,
         "TARGET_PATH": requests.target,
     }
+
+
+class NotServed(Violation):
+    """A sidecar has started, and yet its target does not answer."""
 
 
 class _Container(NamedTuple):
@@ -140,14 +144,14 @@ class Sidecars(Supply):
 
         def assert_running() -> None:
             if (status := self._status(target)) is not None:
-                raise Violation(
+                raise NotServed(
                     f"NodePublishVolume said OK, but the sidecar {child.describe_exit(status)} "
                     "instead of serving the volume."
                 )
 
         is_mounted = partial(self._mounts_on, real_target)
         if not child.wait_for(is_mounted, seconds, meanwhile=assert_running, pause=0.002):
-            raise Timeout(
+            raise NotServed(
                 f"NodePublishVolume said OK, but {seconds:g} s after the sidecar's start, "
                 "nothing is mounted on the target."
             )
@@ -159,7 +163,7 @@ class Sidecars(Supply):
         finally:
             self._sandbox.release(probe)
         if not has_ended:
-            raise Timeout(f"The sidecar did not serve the volume in {seconds:g} s.")
+            raise NotServed(f"The sidecar did not serve the volume in {seconds:g} s.")
         if not self._sandbox.call(publications.is_alive, real_target):
             # Its descriptor is closed a moment before it has exited, and that tells more.
             child.wait_for(lambda: False, 0.25, meanwhile=assert_running)

@@ -13,7 +13,7 @@ from mountgate.csi.data import VolumeData
 from mountgate.csi.node_with_plugin import NodeWithPlugin
 from mountgate.csi.publications import Contents, content_of
 from mountgate.csi.requests import Requests
-from mountgate.csi.sidecar import Sidecars
+from mountgate.csi.sidecar import NotServed, Sidecars
 from mountgate.csi.volume import CsiVolume
 from mountgate.errors import DataLoss, DeadMount, HungMount, Violation
 from mountgate.node.kernel import mountinfo
@@ -56,7 +56,13 @@ class Target:
         path = self._real(self.target)
         # Every look starts here. Before its sidecar, a target has no mount that could answer.
         if sidecars := self.csi.plugin.supply(Sidecars):
-            sidecars.start_if_due(self.requests, path)
+            try:
+                sidecars.start_if_due(self.requests, path)
+            except NotServed:
+                # A scenario may have changed, say, the name of the socket that the sidecar knows.
+                is_usual = self.requests.source.attributes == self.csi.example.source.attributes
+                self.csi.require(is_usual, "a sidecar that copes with other volume attributes")
+                raise
         return path
 
     @property
@@ -263,7 +269,11 @@ class Target:
         directory = f"{self.csi.root.path}/pods/linked-to/volumes/data"
         self.csi.plant(f"{directory}/file")
         link = f"{self.real_target}/link-of-{self._pod_number}"
-        self._call(os.symlink, directory, f"{link}-to-directory")
+        try:
+            self._call(os.symlink, directory, f"{link}-to-directory")
+        except OSError:  # Many FUSE filesystems have none.
+            self._call(publications.assert_alive, self.real_target)
+            self.csi.require(False, "a volume that takes symbolic links")
         self._call(os.symlink, f"{directory}/file", f"{link}-to-file")
 
     def takes_data(self) -> bool:
