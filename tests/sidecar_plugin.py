@@ -10,9 +10,8 @@ import sys
 import threading
 from pathlib import Path
 
-from mountgate.node.shares.filesystem import Filesystem
-
 from mountgate.node.kernel import syscalls
+from mountgate.node.shares.filesystem import Filesystem
 
 
 def mount(request):
