@@ -304,7 +304,13 @@ def test_what_a_plugin_says_leads_to_one_option(said, option):
 def test_ordinary_requests_and_given_options_get_no_advice():
     request = json.dumps({"publish_context": {}, "readonly": True, "secrets": "stripped"})
 
-    assert not [*hints.advice(f"{request}\nmount -t nfs", ["--csi-file-server nfs"])]
+    assert not hints.advice(f"{request}\nmount -t nfs", ["--csi-file-server nfs"])
+
+
+def test_plugin_that_exits_without_a_word_is_told_of_the_api_server(mountgate):
+    run = mountgate.check("--csi-cmd", "false", "-k", ONE_POD)
+
+    assert "If it needs Kubernetes' API server, pass --csi-api-server" in run.report["reason"]
 
 
 @pytest.mark.parametrize("when", ["start", "validate", "republish"])

@@ -1,7 +1,7 @@
 """Name the option that supplies what a plugin says it lacks."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import NamedTuple
 
 
@@ -77,9 +77,19 @@ _SIGNS = (
 )
 
 
-def advice(said: str, supplied: Collection[str]) -> Iterator[str]:
-    """Yield advice on a plugin's errors and log. `supplied` has the options that were given."""
-    for sign in _SIGNS:
-        applies = sign.unless not in supplied and sign.only_with in ("", *supplied)
-        if applies and re.search(sign.pattern, said, re.IGNORECASE):
-            yield sign.advice
+_SILENT_EXIT = (
+    "If it needs Kubernetes' API server, pass --csi-api-server: many plugins exit without a word "
+    "when they find none."
+)
+
+
+def advice(said: str, supplied: Collection[str], *, has_started: bool = True) -> list[str]:
+    """Return advice on a plugin's errors and log. `supplied` has the options that were given."""
+    found = [
+        sign.advice
+        for sign in _SIGNS
+        if sign.unless not in supplied and sign.only_with in ("", *supplied)
+        if re.search(sign.pattern, said, re.IGNORECASE)
+    ]
+    is_explained = found or has_started or "--csi-api-server" in supplied
+    return found if is_explained else [_SILENT_EXIT]

@@ -49,7 +49,7 @@ class Plugin:
         """The whole text of each error passes through this."""
         self.supplies: list[Supply] = []
         self.is_running = False
-        self._has_hung = False
+        self._has_hung = self._has_started = False
         self._sandbox = machine.sandbox
         entry = plugin.entry
         self._entry = entry.in_root(machine.root.path) if isinstance(entry, Command) else entry
@@ -89,6 +89,7 @@ class Plugin:
         is_listening = partial(self._sandbox.call, deployment.is_listening)
         self._wait_for(is_listening, f"listen on $CSI_ENDPOINT ({deployment.ENDPOINT})")
         self._assert_alive("before its first call")
+        self._has_started = True
         self._namespace = self._sandbox.call(deployment.hold_namespace, self.pid)
         self.name = self.ask(messages.GetPluginInfo(), messages.PluginInfo).name
         if not self.name:
@@ -202,7 +203,8 @@ class Plugin:
         said = "\n".join([*self.errors, self.log()])
         given = [each.option for each in self.supplies]
         given += ["--csi-disk" for source in self.volumes.sources.values() if source.disks]
-        new = [each for each in hints.advice(said, given) if each not in str(failure)]
+        found = hints.advice(said, given, has_started=self._has_started)
+        new = [each for each in found if each not in str(failure)]
         failure.args = (" ".join([str(failure), *new]),)
 
     def close(self) -> None:
