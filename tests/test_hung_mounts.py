@@ -195,6 +195,16 @@ def test_writer_that_leaves_a_hung_mount_is_told_so(mountgate):
     assert "The FUSE mount on " in only(run)["message"]
 
 
+def test_mount_that_only_the_search_for_secrets_meets_fails_the_scenario(mountgate):
+    driver = f"{PYTHON} -m mountgate.builtin.driver"
+    command = f"mount -t tmpfs covered /mnt; {HANG} passed-elsewhere /mnt </dev/null; exec {driver}"
+    scenario = "content/text-is-exact/secret"
+    result = only(mountgate.check("--driver", command, "--timeout", 3, "-k", scenario))
+
+    assert (result["outcome"], result["harm"], result["unseen"]) == ("failed", [], "")
+    assert "The FUSE mount on /mnt hangs" in result["message"]
+
+
 def test_hung_mount_of_the_setup_is_not_blamed_on_the_subject(mountgate):
     setup = f"mkdir /mnt/a; mount -t tmpfs covered /mnt/a; {HANG} stopped /mnt"
     run = mountgate.check(
