@@ -7,7 +7,7 @@ from mountgate.csi.clean_publish import CleanPublish
 from mountgate.csi.cloud.disk import Disk
 from mountgate.csi.plugin import Plugin
 from mountgate.csi.secrets import CsiSecrets
-from mountgate.csi.sidecar import SecretsWithSidecars, Sidecars
+from mountgate.csi.sidecar import Sidecars
 from mountgate.errors import Unsupported
 from mountgate.node.observe import dead_mounts
 from mountgate.node.planting import faults
@@ -33,8 +33,7 @@ class NodeWithPlugin(NodeOnTrial):
         self.is_on_kubelet = on_kubelet
         self.is_republished = False
         self.disks: list[Disk] = []
-        sidecars = plugin.supply(Sidecars)
-        self.secrets = SecretsWithSidecars(plugin, sidecars) if sidecars else CsiSecrets(plugin)
+        self.secrets = CsiSecrets(plugin)
         has_stubs = plugin.machine.surroundings.setup_cmd is not None
         self.stubs_are_up = time.monotonic() + (_STUB_SECONDS if has_stubs else 0)
         self._offered = plugin.node_capabilities()

@@ -39,6 +39,9 @@ def _remedy(key: str, problem: str) -> str:
 class CsiSecrets:
     def __init__(self, plugin: Plugin) -> None:
         self._plugin = plugin
+        self._logs = {"plugin": plugin.printed}
+        for supply in plugin.supplies:
+            self._logs |= supply.logs()
         self._call = plugin.machine.sandbox.call
         self._exempt = plugin.machine.surroundings.not_secret
         self._wanted: dict[bytes, _Wanted] = {}
@@ -69,7 +72,8 @@ class CsiSecrets:
             self._given |= self._on_node(Needles(new)).keys()
             self._wanted |= wanted
             self._plugin.said.needles = needles = Needles(self._wanted)
-            self._plugin.printed.look_for(needles)
+            for log in self._logs.values():
+                log.look_for(needles)
             if self._plugin.stepping:
                 self._plugin.stepping.look_for(needles)
 
@@ -85,7 +89,8 @@ class CsiSecrets:
 
     def _sightings(self) -> Iterator[_Sighting]:
         plugin = self._plugin
-        yield _Sighting("is in the plugin's log", plugin.printed.secrets_seen())
+        for name, log in self._logs.items():
+            yield _Sighting(f"is in the {name}'s log", log.secrets_seen())
         yield _Sighting(
             "is in an error message, which the kubelet puts in a pod event", plugin.said.seen
         )

@@ -3,23 +3,20 @@
 import contextlib
 import signal
 import socket
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 from mountgate.csi import deployment, pod_directories, publications
 from mountgate.csi.messages import Answer
-from mountgate.csi.plugin import Plugin
 from mountgate.csi.requests import Requests
-from mountgate.csi.secrets import CsiSecrets, _Sighting, _Wanted
 from mountgate.csi.subject import Deployment, PluginSubject
 from mountgate.csi.supply import Supply
 from mountgate.errors import SetupError, UsageError, Violation
 from mountgate.node.kernel import mountinfo
 from mountgate.node.kernel.mountinfo import Mount
 from mountgate.node.sandbox.process import Command
-from mountgate.node.secrets.needles import Needles
 from mountgate.node.supervision import child
 from mountgate.node.supervision.followed_output import FollowedOutput
 from mountgate.trial.machine import Machine
@@ -68,6 +65,8 @@ class Sidecars(Supply):
 
     option = "--csi-sidecar-cmd"
 
+    option = "--csi-sidecar-cmd"
+
     def __init__(self, command: Command, _: Pool, machine: Machine) -> None:
         if not isinstance(machine.subject, PluginSubject):
             raise UsageError("--csi-sidecar-cmd cannot be combined with the real kubelet.")
@@ -78,6 +77,9 @@ class Sidecars(Supply):
         self._served: dict[str, list[Mount]] = {}
         self.printed = FollowedOutput()
         machine.outputs["sidecar.log"] = self.printed.text
+
+    def logs(self) -> Mapping[str, FollowedOutput]:
+        return {"sidecar": self.printed}
 
     def before(self, call: str, requests: Requests) -> None:
         if call == "publish":
@@ -170,19 +172,3 @@ class Sidecars(Supply):
 
     def close(self) -> None:
         self.printed.close()
-
-
-class SecretsWithSidecars(CsiSecrets):
-    """What the sidecars print is searched too."""
-
-    def __init__(self, plugin: Plugin, sidecars: Sidecars) -> None:
-        self._printed = sidecars.printed
-        super().__init__(plugin)
-
-    def _look_for(self, wanted: Mapping[bytes, _Wanted]) -> None:
-        super()._look_for(wanted)
-        self._printed.look_for(Needles(self._wanted))
-
-    def _sightings(self) -> Iterator[_Sighting]:
-        yield from super()._sightings()
-        yield _Sighting("is in the sidecar's log", self._printed.secrets_seen())

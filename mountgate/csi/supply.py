@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 from mountgate.csi.messages import Answer, NodeInfo
 from mountgate.csi.requests import Requests
+from mountgate.node.supervision.followed_output import FollowedOutput
 from mountgate.trial.machine import Machine
 from mountgate.trial.pool import Pool
 
@@ -18,6 +19,10 @@ class Supply:
 
     def variables(self) -> Mapping[str, str]:
         """Return what is added to the plugin's environment."""
+        return {}
+
+    def logs(self) -> Mapping[str, FollowedOutput]:
+        """Return what the user's programs in it print, by their names. No secret may be there."""
         return {}
 
     def register(self, name: str, node: NodeInfo) -> None:
