@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 
 from mountgate.builtin import csi_plugin, flaws
 from mountgate.builtin.csi.shares import SharePlugin
@@ -24,9 +25,18 @@ class WithDaemons(SharePlugin):
             while mounted[0].answer():
                 pass
 
+        self.start_daemon(mount, serve)
+
+    def start_daemon(self, mount, serve):
         forks.resident(mount, serve)
 
 
+class IsItsOwnDaemon(WithDaemons):
+    def start_daemon(self, mount, serve):
+        mount()
+        threading.Thread(target=serve, daemon=True).start()
+
+
 if __name__ == "__main__":
-    flaws.FLAWS["with-daemons"] = WithDaemons
+    flaws.FLAWS.update({"with-daemons": WithDaemons, "is-its-own-daemon": IsItsOwnDaemon})
     csi_plugin.main([*sys.argv[1:], "with-daemons"], shares=True)

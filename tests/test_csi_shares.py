@@ -1,12 +1,15 @@
 """--csi-file-server and mounts that die, as the maintainer of a plugin meets them."""
 
+import os
 import textwrap
 
 import pytest
 
 from mountgate.node.kernel import syscalls
 from mountgate.node.shares import arguments
-from tests.commandline import PYTHON, TOP
+from tests.commandline import COMMAND, PYTHON, TOP, Mountgate, after, needs_root
+
+pytestmark = pytest.mark.skipif(not os.access("/dev/fuse", os.W_OK), reason="needs /dev/fuse")
 
 REFERENCE = f"{PYTHON} -m mountgate.builtin.csi_plugin --shares"
 FUSE = f"{PYTHON} {TOP}/tests/fuse_plugin.py"
@@ -113,6 +116,33 @@ def test_fuse_plugin_that_binds_a_broken_mount_is_rejected(mountgate, row, words
     assert "said OK to a new pod" in result["message"]
     assert words in result["message"]
     assert not result["harm"]
+
+
+def test_plugin_that_is_its_own_daemon_is_restarted_and_never_stopped(mountgate):
+    run = check(mountgate, f"{FUSE} is-its-own-daemon", "002-dead or 004-hung", server=None)
+
+    assert run.status == 0, run.text
+    assert run.ids("passed") == {f"{ROW}002-dead"}
+    assert run.ids("unsupported") == {f"{ROW}004-hung"}
+
+
+def test_file_server_works_in_a_user_namespace(tmp_path):
+    run = check(Mountgate(tmp_path, ("unshare", "-Ur", *COMMAND)), REFERENCE, "003-stale")
+
+    assert run.ids("passed") == {f"{ROW}003-stale"}, run.text
+
+
+@needs_root
+def test_without_access_to_fuse_the_run_is_inconclusive(tmp_path):
+    script = "mount --bind /dev/fuse /dev/fuse; mount -o remount,bind,nodev /dev/fuse"
+    mountgate = after(f'{script}; exec unshare -Ur "$@"', tmp_path)
+    plugin = ("--csi-cmd", REFERENCE, "--csi-volume", VOLUMES, "--csi-file-server", "cifs")
+
+    own, builtin = (mountgate("check", *each, "-k", "003-stale") for each in (plugin, ()))
+
+    assert (own.status, builtin.status) == (3, 3), own.text + builtin.text
+    assert "--csi-file-server needs access to /dev/fuse. Run it with sudo." in own.text
+    assert "did not have access to /dev/fuse" in builtin.text
 
 
 def test_plugin_without_shares_leaves_them_out(mountgate):
