@@ -60,6 +60,12 @@ def test_every_form_of_report_names_the_stand_in(mountgate):
         assert STAND_IN in text.replace("&#39;", "'").replace("&apos;", "'")
 
 
+def test_report_on_the_reference_names_the_stand_in(mountgate):
+    run = mountgate.check("-k", f"{ROW}001-plain")
+
+    assert "a stand-in for the kernel's cifs client" in " ".join(run.stdout.split())
+
+
 def test_sound_plugin_for_nfs_is_accepted(mountgate):
     select = "(csi-shares and (dead or password)) or csi-pods or csi-flags or persistent-stage-kill"
 

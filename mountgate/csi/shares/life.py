@@ -9,6 +9,7 @@ from mountgate.csi.messages import Answer
 from mountgate.csi.node import CsiNode
 from mountgate.csi.pods import CsiPod
 from mountgate.csi.publication import Call, Publication
+from mountgate.csi.retries import CallRefused
 from mountgate.csi.shares.hazards import UNPUBLISHED, ShareHazards
 from mountgate.csi.shares.outage import A_SERVER, OWN_DAEMON, Fault, Outage
 from mountgate.csi.shares.pending import PendingCall
@@ -226,6 +227,11 @@ class Life:
             yield
         except Timeout as silence:
             message = f"{silence} During an outage this call gets a fifth of --timeout."
-            raise Violation(message).breaking(f"prompt for {rule} volume") from None
+            raise Violation(message).breaking(f"waits, for {rule} volume") from None
+        except CallRefused as refusal:
+            # At a call's deadline the plugin's gRPC library may answer just before ours gives up.
+            if self._outage.fault == "hung":
+                refusal.breaking(f"waits, for {rule} volume")
+            raise
         finally:
             driver.seconds = usual

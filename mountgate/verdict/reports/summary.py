@@ -144,6 +144,9 @@ def conditions(report: Report) -> str:
         sentences.append(f"Scenarios that loop ran {counted(report.cycles, 'cycle')}.")
     if methods := dict.fromkeys(_METHODS[each.method] for each in report.results if each.method):
         sentences.append(f"Updates were watched {' and '.join(methods)}.")
+    has_shares = any(each.applies and each.id.startswith("csi-shares/") for each in report.results)
+    if has_shares and report.implementation.startswith("reference"):  # Others say so by an option.
+        sentences.append("A FUSE mount was a stand-in for the kernel's cifs client and its server.")
     if "(model)" in report.implementation:
         sentences.append("A model is mountgate's imitation of a bug, and not the real program.")
     return " ".join(sentences)
