@@ -65,8 +65,6 @@ class Sidecars(Supply):
 
     option = "--csi-sidecar-cmd"
 
-    option = "--csi-sidecar-cmd"
-
     def __init__(self, command: Command, _: Pool, machine: Machine) -> None:
         if not isinstance(machine.subject, PluginSubject):
             raise UsageError("--csi-sidecar-cmd cannot be combined with the real kubelet.")

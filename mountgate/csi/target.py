@@ -278,7 +278,7 @@ class Target:
 
     def takes_data(self) -> bool:
         """Tell whether a file can be written to it, by writing one."""
-        name = f"written-by-{self._pod_number}-{len(self.data)}"
+        name = f"written-by-{self._pod_number}-to-{self.volume.name}-{len(self.data)}"
         data = f"the data of {self.requests.uid} {self.volume.name} {len(self.data)}.".encode()
         mount = self.assert_mounted()
         try:

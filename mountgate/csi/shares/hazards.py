@@ -2,8 +2,6 @@
 
 from mountgate.trial.combinations import Clash, Combination, Hazard
 
-_MENDS = "A mount of a server that is down works again once the server returns."
-
 _FAULTS = {
     "dead": Hazard("a server or daemon that has died", flaw="gives-up-on-dead-mounts"),
     "stale": Hazard("a mount that has gone stale", flaw="takes-stale-for-unmounted"),
@@ -54,7 +52,7 @@ class ShareHazards(Combination):
         Clash(UNPUBLISHED, {"busy", "statistics"}, "There is no target yet."),
         Clash({"reboot"}, {"under-pod", "busy", "statistics"}, "A reboot leaves no target."),
     )
-    strict_pairs = {("dead", "before-publish"): _MENDS, ("dead", "second-pod"): _MENDS}  # noqa: RUF012
+    strict_pairs = {}  # noqa: RUF012
 
     @property
     def awkwardness(self) -> tuple[int, ...]:
