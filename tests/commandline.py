@@ -22,7 +22,7 @@ PYTHON = shlex.join([sys.executable, f"-Xpycache_prefix={sys.pycache_prefix or '
 """For a node, which gets none of our variables, and would compile each module at each start."""
 TEARDOWN = str(TOP / "examples" / "teardown.sh")
 CONTROL = "control/idle-tmpfs-is-cleaned"
-NO_TABLES = "not (combined or payloads or csi-disk)"
+NO_TABLES = "not (combined or payloads or csi-disk or csi-shares)"
 EVERY_TENTH_ROW = f"({NO_TABLES} or (0- and not csi-disk))"
 ONE_VOLUME_KIND = "(teardown or not (projected or downwardapi or configmap))"
 FEW_CSI = "(not csi or csi-pods or any-root-will-do/inline or inline-kill)"

@@ -328,3 +328,11 @@ def test_advice_is_in_the_message(mountgate, tmp_path, when):
 
     assert run.status != 0
     assert "It seems to need Kubernetes' API server. Pass --csi-api-server." in run.text
+
+
+def test_volumes_that_share_a_directory_are_not_said_to_lose_data(mountgate):
+    run = mountgate.check(
+        "--sut", "reference+shares-one-directory", "-k", "one-pod-go-one-by-one/persistent"
+    )
+
+    assert (run.status, len(run.ids("passed"))) == (0, 1), run.text

@@ -1,6 +1,5 @@
 """--csi-file-server and mounts that die, as the maintainer of a plugin meets them."""
 
-import os
 import textwrap
 
 import pytest
@@ -9,7 +8,7 @@ from mountgate.node.kernel import syscalls
 from mountgate.node.shares import arguments
 from tests.commandline import COMMAND, PYTHON, TOP, Mountgate, after, needs_root
 
-pytestmark = pytest.mark.skipif(not os.access("/dev/fuse", os.W_OK), reason="needs /dev/fuse")
+pytestmark = pytest.mark.shares
 
 REFERENCE = f"{PYTHON} -m mountgate.builtin.csi_plugin --shares"
 FUSE = f"{PYTHON} {TOP}/tests/fuse_plugin.py"

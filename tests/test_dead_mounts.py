@@ -12,7 +12,7 @@ from mountgate.node.planting import fuse
 from mountgate.trial import differences
 from tests.test_csi import judged, variant
 
-pytestmark = pytest.mark.skipif(not os.access("/dev/fuse", os.W_OK), reason="needs /dev/fuse")
+pytestmark = pytest.mark.shares
 
 WITH_DAEMON = """
 def node_get_capabilities(self, request):

@@ -35,7 +35,7 @@ from tests.test_csi import ONE_POD, judged, variant
 HANG = f"{PYTHON} -S {hanging.__file__}"
 MOUNTED = [way for way in hanging.WAYS if not way.endswith("unmounted")]
 
-pytestmark = pytest.mark.skipif(not os.access("/dev/fuse", os.W_OK), reason="needs /dev/fuse")
+pytestmark = pytest.mark.shares
 
 
 def run_in(sandbox, line):

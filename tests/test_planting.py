@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from mountgate.csi.disks.hazards import DiskHazards
+from mountgate.csi.shares.hazards import ShareHazards
 from mountgate.run.profiles import TABLES
 from mountgate.teardown.hazards import Hazards
 from mountgate.verdict import selfcheck
@@ -93,7 +94,7 @@ def test_whole_selfcheck_names_each_hazard_that_no_row_has_tried():
     check = selfcheck.judge([pair], TABLES, every_flaw=[pair.flaw])
 
     assert check.verdict == "rejected"
-    every = {*Hazards.hazards, *Update.hazards, *DiskHazards.hazards}
+    every = {*Hazards.hazards, *Update.hazards, *DiskHazards.hazards, *ShareHazards.hazards}
     assert {*check.unproven_hazards} == every - {"dead-fuse"}
 
 

@@ -1,7 +1,5 @@
 """--csi-sidecar-cmd, as the maintainer of a plugin like gcs-fuse uses it."""
 
-import os
-
 import pytest
 
 from tests import sidecar_plugin
@@ -11,7 +9,7 @@ from tests.test_csi import ONE_POD, PASSWORD, judged
 PLUGIN = f"{PYTHON} {sidecar_plugin.__file__} plugin"
 SIDECAR = f"{PYTHON} {sidecar_plugin.__file__} sidecar /var/lib/buckets/$VOLUME_ID"
 
-pytestmark = pytest.mark.skipif(not os.access("/dev/fuse", os.W_OK), reason="needs /dev/fuse")
+pytestmark = pytest.mark.shares
 
 
 def result_of(mountgate, sidecar, *options, plugin=PLUGIN, select=ONE_POD):

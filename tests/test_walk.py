@@ -131,7 +131,8 @@ UNMODELLED = [
     ([{"kind": "Deployment"}], "0 objects of kind Pod"),
 ]
 FILES = sorted([*TOP.glob("fixtures/manifests/*.yaml"), *TOP.glob("examples/manifests/*.yaml")])
-FILES.remove(TOP / "fixtures/manifests/csi-disks.yaml")  # It has no pod to walk with.
+for name in ("csi-disks", "csi-shares"):  # They have no pod to walk with.
+    FILES.remove(TOP / f"fixtures/manifests/{name}.yaml")
 UNMODELLED_FILES = {
     "colliding-sources": "two sources claim one path",
     "csi-volumes": "`csi`",

@@ -199,7 +199,7 @@ class Life:
             pending = PendingCall(self._csi.plugin, use.requests.statistics())
             pending.answer_unless_stuck(self._short_wait)
             return
-        with self._promptly():
+        with self._promptly("statistics"):
             answer = use.statistics()
         if self._is_sound or not isinstance(answer.reply, messages.Statistics):
             return
@@ -216,9 +216,12 @@ class Life:
         self._csi.circumstance = ""
 
     @contextlib.contextmanager
-    def _promptly(self, rule: str = "own") -> Iterator[None]:
-        """Fail if a call in the block waits for a server that it has no need of."""
-        if self._is_sound:
+    def _promptly(self, rule: str = "removal") -> Iterator[None]:
+        """Fail if a call in the block waits for a server that it has no need of.
+
+        A core rule gets all of --timeout, so that no slow but sound plugin is rejected.
+        """
+        if self._is_sound or (self._outage.fault != "hung" and rule != "statistics"):
             yield
             return
         driver = self._csi.machine.driver
@@ -227,11 +230,11 @@ class Life:
             yield
         except Timeout as silence:
             message = f"{silence} During an outage this call gets a fifth of --timeout."
-            raise Violation(message).breaking(f"waits, for {rule} volume") from None
+            raise Violation(message).breaking(f"waits: {rule}") from None
         except CallRefused as refusal:
             # At a call's deadline the plugin's gRPC library may answer just before ours gives up.
             if self._outage.fault == "hung":
-                refusal.breaking(f"waits, for {rule} volume")
+                refusal.breaking(f"waits: {rule}")
             raise
         finally:
             driver.seconds = usual
