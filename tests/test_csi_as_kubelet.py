@@ -330,9 +330,17 @@ def test_advice_is_in_the_message(mountgate, tmp_path, when):
     assert "It seems to need Kubernetes' API server. Pass --csi-api-server." in run.text
 
 
-def test_volumes_that_share_a_directory_are_not_said_to_lose_data(mountgate):
-    run = mountgate.check(
-        "--sut", "reference+shares-one-directory", "-k", "one-pod-go-one-by-one/persistent"
+def test_volumes_that_share_a_directory_are_not_said_to_lose_data(mountgate, tmp_path):
+    plugin = variant(
+        tmp_path,
+        """
+        def node_get_capabilities(self, request):
+            return messages.Capabilities()
+        def provide(self, request, directory):
+            mounts.bind(DATA, directory)
+        """,
     )
+
+    run = check(mountgate, tmp_path, plugin, VOLUMES, "-k", "one-pod-go-one-by-one/persistent")
 
     assert (run.status, len(run.ids("passed"))) == (0, 1), run.text
