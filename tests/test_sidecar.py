@@ -113,3 +113,27 @@ def test_sidecar(csi, lifecycle):
     result = result_of(mountgate, sidecar, "--scenarios", ".", select="life/sidecar")
 
     assert result["outcome"] == "passed", result
+
+
+@pytest.mark.parametrize(
+    "setup",
+    ["true", "mkdir -p $POD/volumes/kubernetes.io~empty-dir/sidecar"],
+    ids=["fails", "hangs"],
+)
+def test_plugin_without_its_sidecar_is_told_of_the_option(mountgate, setup):
+    pod = "POD=$KUBELET_ROOT/pods/00000000-0000-4000-8000-000000000001"
+
+    run = judged(mountgate, f"{pod}; {setup}; {PLUGIN}", "--timeout", 3)
+
+    assert run.status != 0
+    assert "Start that with --csi-sidecar-cmd." in run.stdout
+
+
+def test_sidecar_is_refused_beside_the_real_kubelet(mountgate, tmp_path):
+    for name in ("kubelet", "kube-apiserver", "etcd"):
+        (tmp_path / name).symlink_to("/bin/false")
+
+    run = mountgate("check", "--csi-cmd", PLUGIN, "--csi-sidecar-cmd", SIDECAR, "--kubelet", ".")
+
+    assert run.status == 2
+    assert "--csi-sidecar-cmd cannot be combined with the real kubelet." in run.stderr

@@ -44,7 +44,7 @@ _SIGNS = (
         unless="--csi-disk",
     ),
     _Sign(
-        r"sidecar",
+        r"sidecar|kubernetes\.io~empty-dir|FUSE mounts? on [^\n]* hangs",
         "It seems to wait for a sidecar in the pod. Start that with --csi-sidecar-cmd.",
         unless="--csi-sidecar-cmd",
     ),

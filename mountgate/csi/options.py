@@ -81,6 +81,8 @@ class CsiOptions(SubjectOptions):
     def combined(self, named: list[Subject]) -> list[Subject]:
         """Beside a plugin, real Kubernetes is not judged: it makes the calls."""
         real = [each for each in named if each.option in ("--kubelet", "--kubernetes")]
+        if real and self.csi_sidecar_cmd:
+            raise UsageError("--csi-sidecar-cmd cannot be combined with the real kubelet.")
         subjects: list[Subject] = []
         for each in named:
             if real and isinstance(each, PluginSubject):

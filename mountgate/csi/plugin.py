@@ -13,7 +13,15 @@ from mountgate.csi import deployment, extra, hints, messages
 from mountgate.csi.messages import Answer, Message, Request
 from mountgate.csi.subject import Deployment, PluginSubject
 from mountgate.csi.supply import Supply
-from mountgate.errors import Crash, SetupError, SubjectFailure, Timeout, Unavailable, Violation
+from mountgate.errors import (
+    Crash,
+    HungMount,
+    SetupError,
+    SubjectFailure,
+    Timeout,
+    Unavailable,
+    Violation,
+)
 from mountgate.node.disks import filesystems, loops
 from mountgate.node.planting.roots import RootPlan
 from mountgate.node.sandbox.process import Command
@@ -200,10 +208,12 @@ class Plugin:
 
     def advise(self, failure: Exception) -> None:
         """Add to a failure's message the options that would supply what the plugin lacks."""
-        said = "\n".join([*self.errors, self.log()])
+        errors = "\n".join([*self.errors, str(failure) if isinstance(failure, HungMount) else ""])
         given = [each.option for each in self.supplies]
         given += ["--csi-disk" for source in self.volumes.sources.values() if source.disks]
-        found = hints.advice(said, given, has_started=self._has_started)
+        # A log also tells of what the plugin could do without, so its errors come first.
+        found = hints.advice(errors, given)
+        found = found or hints.advice(self.log(), given, has_started=self._has_started)
         new = [each for each in found if each not in str(failure)]
         failure.args = (" ".join([str(failure), *new]),)
 
@@ -237,7 +247,7 @@ def running(
         try:
             plugin.deploy(stepped=stepped and pool.may_step(node))
             yield plugin
-        except (SetupError, Crash, Timeout) as failure:
+        except (SetupError, Crash, HungMount, Timeout) as failure:
             plugin.advise(failure)
             raise
 

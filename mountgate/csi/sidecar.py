@@ -11,9 +11,9 @@ from typing import NamedTuple
 from mountgate.csi import deployment, pod_directories, publications
 from mountgate.csi.messages import Answer
 from mountgate.csi.requests import Requests
-from mountgate.csi.subject import Deployment, PluginSubject
+from mountgate.csi.subject import Deployment
 from mountgate.csi.supply import Supply
-from mountgate.errors import SetupError, UsageError, Violation
+from mountgate.errors import SetupError, Violation
 from mountgate.node.kernel import mountinfo
 from mountgate.node.kernel.mountinfo import Mount
 from mountgate.node.sandbox.process import Command
@@ -66,8 +66,6 @@ class Sidecars(Supply):
     option = "--csi-sidecar-cmd"
 
     def __init__(self, command: Command, _: Pool, machine: Machine) -> None:
-        if not isinstance(machine.subject, PluginSubject):
-            raise UsageError("--csi-sidecar-cmd cannot be combined with the real kubelet.")
         self._command = command.in_root(machine.root.path)
         self._machine, self._sandbox = machine, machine.sandbox
         self._due: set[str] = set()
