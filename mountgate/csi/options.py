@@ -78,6 +78,9 @@ class CsiOptions(SubjectOptions):
     def secrets(self) -> Sequence[tuple[str, bytes]]:
         return self._volumes().secrets if self.csi_volume else ()
 
+    def narrowed(self) -> Sequence[str]:
+        return [server.stand_in(self.csi_file_server)] if self.csi_file_server else ()
+
     def combined(self, named: list[Subject]) -> list[Subject]:
         """Beside a plugin, real Kubernetes is not judged: it makes the calls."""
         real = [each for each in named if each.option in ("--kubelet", "--kubernetes")]
@@ -96,6 +99,4 @@ class CsiOptions(SubjectOptions):
         files = [self.csi_volume] if self.csi_volume else []
         if not self.csi_api_server:
             return GuestNeeds(files)
-        directory = releases.install(_API_SERVER)
-        files += [str(directory / name) for name in releases.DAEMONS]
-        return GuestNeeds(files, {"MOUNTGATE_CACHE": str(directory.parents[2])})
+        return releases.in_guest(_API_SERVER, releases.DAEMONS, files)

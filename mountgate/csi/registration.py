@@ -4,21 +4,18 @@ import re
 from collections.abc import Iterator
 
 from mountgate.csi.messages import NodeInfo
+from mountgate.kube.manifest.volume_fields import LABEL_KEY, LABEL_WORD, SUBDOMAIN
 
-_LONGEST_NAME, _LONGEST_DOMAIN, _LONGEST_NODE_ID = 63, 253, 256
-_DOMAIN = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
-_LABEL_WORD = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
+_LONGEST_NAME, _LONGEST_NODE_ID = 63, 256
 
 
-def _is_label_key(key: str) -> bool:
-    prefix, slash, name = key.rpartition("/")
-    is_domain = _DOMAIN.fullmatch(prefix) and len(prefix) <= _LONGEST_DOMAIN
-    return bool(_LABEL_WORD.fullmatch(name) and (is_domain or not slash))
+def _matches(pattern: str, text: str) -> bool:
+    return bool(re.fullmatch(pattern, text, re.ASCII))
 
 
 def objections(name: str, node: NodeInfo) -> Iterator[str]:
     """Yield a sentence for each reason that the kubelet has not to register a plugin."""
-    if len(name) > _LONGEST_NAME or not _DOMAIN.fullmatch(name.lower()):
+    if len(name) > _LONGEST_NAME or not _matches(SUBDOMAIN, name.lower()):
         yield (
             f"Its name, {name!r}, must be a domain name of at most {_LONGEST_NAME} characters, "
             "with only letters, digits, dashes and dots."
@@ -28,5 +25,5 @@ def objections(name: str, node: NodeInfo) -> Iterator[str]:
     if len(node.node_id.encode()) > _LONGEST_NODE_ID:
         yield f"Its `node_id` has more than {_LONGEST_NODE_ID} bytes."
     for key, value in node.segments.items():
-        if not _is_label_key(key) or (value and not _LABEL_WORD.fullmatch(value)):
+        if not _matches(LABEL_KEY, key) or (value and not _matches(LABEL_WORD, value)):
             yield f"Its topology, {key!r}: {value!r}, cannot be a label of the Node."

@@ -8,8 +8,6 @@ from functools import cached_property
 from typing import Self
 
 from mountgate.builtin.driver import Builtin
-from mountgate.csi.options import CsiOptions
-from mountgate.csi.shares import server
 from mountgate.options import Options, repeatable
 from mountgate.run.profiles import PROFILES
 from mountgate.run.subjects.builtin import BuiltinOptions
@@ -101,8 +99,7 @@ class RunConfig:
             yield f"Only {subset} were run."
         yield from self.surroundings.narrowed()
         for kind in self.who:
-            if isinstance(kind, CsiOptions) and kind.csi_file_server:
-                yield server.stand_in(kind.csi_file_server)
+            yield from kind.narrowed()
 
     def commands(self, scenario: str, level: str) -> tuple[str, str]:
         """Return the command that repeats one scenario, and the one that opens a shell in it."""

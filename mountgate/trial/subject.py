@@ -87,6 +87,10 @@ class SubjectOptions(Options):
         """Return the keys and values of the user's Secrets that the options lead to."""
         return ()
 
+    def narrowed(self) -> Sequence[str]:
+        """Return a sentence for each way in which the options make a run less than real."""
+        return ()
+
     def pinned(self) -> Self:
         """Return options that will name the same implementation on any machine and any day."""
         return self

@@ -187,9 +187,6 @@ class DiskPlugin(Service):
             messages.Usage(*inodes, messages.INODES),
         ]
 
-    def is_mounted(self, path: str) -> bool:
-        return bool(mountinfo.read().stack(path))
-
     def unmount(self, path: str) -> None:
         while self.is_mounted(path):
             syscalls.umount(path)

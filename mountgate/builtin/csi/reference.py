@@ -9,7 +9,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from mountgate.builtin.csi.service import Service
+from mountgate.builtin.csi.service import FLAGS, ServiceWithController
 from mountgate.csi import messages
 from mountgate.csi.messages import Message, NodePublishVolume, Refusal
 from mountgate.node.kernel import mountinfo, mounts, syscalls
@@ -17,16 +17,8 @@ from mountgate.node.kernel import mountinfo, mounts, syscalls
 DATA = Path("/var/lib/reference-csi")
 SCRATCH = Path("/run/reference-csi")
 
-_FLAGS = {"noexec": syscalls.MS_NOEXEC, "nosuid": syscalls.MS_NOSUID, "nodev": syscalls.MS_NODEV}
 
-
-class CsiPlugin(Service):
-    def get_plugin_capabilities(self, request: messages.GetPluginCapabilities) -> Message:
-        return messages.Capabilities.of(messages.CONTROLLER_SERVICE)
-
-    def controller_get_capabilities(self, request: messages.ControllerGetCapabilities) -> Message:
-        return messages.Capabilities.of(messages.CREATES_VOLUMES)
-
+class CsiPlugin(ServiceWithController):
     def node_get_capabilities(self, request: messages.NodeGetCapabilities) -> Message:
         return messages.Capabilities.of(
             messages.STAGES, messages.TELLS_WRITERS_APART, messages.APPLIES_MOUNT_GROUP
@@ -71,7 +63,7 @@ class CsiPlugin(Service):
 
     def check_capability(self, capability: messages.VolumeCapability) -> None:
         mount = capability.mount
-        if mount is None or mount.fs_type or {*mount.mount_flags} - _FLAGS.keys():
+        if mount is None or mount.fs_type or {*mount.mount_flags} - FLAGS.keys():
             raise Refusal("INVALID_ARGUMENT", "that capability is not supported")
 
     def validate(self, request: NodePublishVolume) -> None:
@@ -116,17 +108,14 @@ class CsiPlugin(Service):
 
     def flags(self, request: NodePublishVolume) -> int:
         mount = request.volume_capability.mount
-        flags = sum(flag for name, flag in _FLAGS.items() if mount and name in mount.mount_flags)
+        flags = sum(flag for name, flag in FLAGS.items() if mount and name in mount.mount_flags)
         return flags | syscalls.MS_RDONLY if request.readonly else flags
 
     def restrict(self, path: Path, flags: int) -> None:
         """Before the bind, which takes the flags along. A remount would not reach the node."""
         if flags:
-            locked = os.statvfs(path).f_flag & sum(_FLAGS.values())
+            locked = os.statvfs(path).f_flag & sum(FLAGS.values())
             syscalls.mount("", path, "", syscalls.MS_REMOUNT | syscalls.MS_BIND | flags | locked)
-
-    def is_mounted(self, path: str) -> bool:
-        return bool(mountinfo.read().stack(path))
 
     def attach(self, source: Path, path: str) -> None:
         mounts.bind(source, path)

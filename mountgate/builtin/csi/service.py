@@ -1,4 +1,4 @@
-"""What the two reference CSI plugins share: one call at a time, a log, and who they are."""
+"""What the reference CSI plugins share: one call at a time, a log, and who they are."""
 
 import contextlib
 import os
@@ -7,8 +7,10 @@ import msgspec
 
 from mountgate.csi import messages
 from mountgate.csi.messages import Message, Refusal, Request
+from mountgate.node.kernel import mountinfo, syscalls
 
 NAME = "reference.mountgate.test"
+FLAGS = {"noexec": syscalls.MS_NOEXEC, "nosuid": syscalls.MS_NOSUID, "nodev": syscalls.MS_NODEV}
 
 
 class Service:
@@ -42,3 +44,16 @@ class Service:
 
     def node_get_info(self, request: messages.NodeGetInfo) -> Message:
         return messages.NodeInfo("localhost")
+
+    def is_mounted(self, path: str) -> bool:
+        return bool(mountinfo.read().stack(path))
+
+
+class ServiceWithController(Service):
+    """It creates its own volumes."""
+
+    def get_plugin_capabilities(self, request: messages.GetPluginCapabilities) -> Message:
+        return messages.Capabilities.of(messages.CONTROLLER_SERVICE)
+
+    def controller_get_capabilities(self, request: messages.ControllerGetCapabilities) -> Message:
+        return messages.Capabilities.of(messages.CREATES_VOLUMES)

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
-from mountgate.builtin.csi.service import Service
+from mountgate.builtin.csi.service import FLAGS, ServiceWithController
 from mountgate.csi import messages
 from mountgate.csi.messages import Message, NodePublishVolume, NodeStageVolume, Refusal
 from mountgate.node.kernel import mountinfo, syscalls
@@ -18,12 +18,11 @@ from mountgate.node.kernel.syscalls import MS_BIND, MS_RDONLY, MS_REMOUNT
 
 T = TypeVar("T")
 
-_FLAGS = {"noexec": syscalls.MS_NOEXEC, "nosuid": syscalls.MS_NOSUID, "nodev": syscalls.MS_NODEV}
 _PATIENCE = 2
 """The seconds after which a mount counts as hung."""
 
 
-class SharePlugin(Service):
+class SharePlugin(ServiceWithController):
     def start(self) -> None:
         import threading  # Not at the top, where it would slow the forks of every other node.
 
@@ -33,12 +32,6 @@ class SharePlugin(Service):
 
     def lock_for(self, volume_id: str) -> contextlib.AbstractContextManager[object]:
         return self._locks.setdefault(volume_id, self._new_lock())
-
-    def get_plugin_capabilities(self, request: messages.GetPluginCapabilities) -> Message:
-        return messages.Capabilities.of(messages.CONTROLLER_SERVICE)
-
-    def controller_get_capabilities(self, request: messages.ControllerGetCapabilities) -> Message:
-        return messages.Capabilities.of(messages.CREATES_VOLUMES)
 
     def node_get_capabilities(self, request: messages.NodeGetCapabilities) -> Message:
         return messages.Capabilities.of(
@@ -109,7 +102,7 @@ class SharePlugin(Service):
     def protect(self, request: NodePublishVolume) -> None:
         mount = mountinfo.read().holding(request.target_path)
         if request.readonly and not mount.read_only:
-            kept = sum(flag for name, flag in _FLAGS.items() if name in mount.options)
+            kept = sum(flag for name, flag in FLAGS.items() if name in mount.options)
             syscalls.mount("", request.target_path, "", MS_REMOUNT | MS_BIND | MS_RDONLY | kept)
 
     def check_staging(self, request: NodePublishVolume) -> None:
@@ -151,9 +144,6 @@ class SharePlugin(Service):
         blocks = found.f_bavail, found.f_blocks, found.f_blocks - found.f_bfree
         available, total, used = (count * found.f_frsize for count in blocks)
         return messages.Statistics([messages.Usage(available, total, used, messages.BYTES)])
-
-    def is_mounted(self, path: str) -> bool:
-        return bool(mountinfo.read().stack(path))
 
     def unmount(self, path: str) -> None:
         """Lazily, since whoever waits for a hung server keeps the mount busy."""

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from mountgate import cache
 from mountgate.errors import SetupError, UsageError
 from mountgate.kube.kubelet import conda
+from mountgate.trial.subject import GuestNeeds
 
 DAEMONS = ("kubelet", "kube-apiserver", "etcd")
 UNTAGGED = 999
@@ -67,6 +68,13 @@ def resolve(wanted: str) -> str:
 def install(version: str) -> Path:
     specs = [f"kubernetes-node =={version}", f"kubernetes-server =={version}", _ETCD]
     return conda.environment(_PREFIX + version, specs) / "bin"
+
+
+def in_guest(version: str, programs: Iterable[str], other_files: Iterable[str]) -> GuestNeeds:
+    """Return what a guest needs to find these programs of a release in its cache."""
+    directory = install(version)
+    files = [*other_files, *(str(directory / name) for name in programs)]
+    return GuestNeeds(files, {"MOUNTGATE_CACHE": str(directory.parents[2])})
 
 
 def own_build(directory: str) -> Path:

@@ -18,7 +18,8 @@ from mountgate.kube.manifest.shapes import (
 
 _PART = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 SUBDOMAIN = rf"(?=.{{1,253}}\Z){_PART}(\.{_PART})*"
-_WORD = r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?"
+LABEL_WORD = r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?"
+LABEL_KEY = rf"((?=[^/]{{1,253}}/){_PART}(\.{_PART})*/)?{LABEL_WORD}"
 _NO_STEP_BACK = r"(?!(.*/)?\.\.(/|\Z))"
 _RENDERED = r"(?!.*\{\{)"
 """The API server would take a template, but its user cannot mean that."""
@@ -64,8 +65,8 @@ _SELECTOR: Shape = {
 _ITEMS: Shape = [texts("key!", mode=_MODE) | {"path!": _ITEM_PATH}]
 _FIELD_PATH = matching(
     r"metadata\.(name|namespace|uid|labels|annotations"
-    rf"|labels\['((?=[^/]{{1,253}}/){_PART}(\.{_PART})*/)?{_WORD}'\]"
-    rf"|annotations\['(?i:(?=[^/]{{1,253}}/){_PART}(\.{_PART})*/)?{_WORD}'\])",
+    rf"|labels\['{LABEL_KEY}'\]"
+    rf"|annotations\['(?i:(?=[^/]{{1,253}}/){_PART}(\.{_PART})*/)?{LABEL_WORD}'\])",
     "the name, namespace, uid, labels or annotations of `metadata`",
 )
 _RESOURCE = matching(

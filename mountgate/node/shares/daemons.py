@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from mountgate.node.kernel import forks
+from mountgate.node.observe import processes
 from mountgate.node.supervision import child
 
 _FUSE = os.makedev(10, 229)
@@ -15,7 +16,7 @@ _SECONDS = 5
 
 
 def _processes() -> list[int]:
-    return [int(name) for name in os.listdir("/proc") if name.isdecimal() and name != "1"]
+    return [pid for pid in processes.pids() if pid != 1]
 
 
 def is_anything_running() -> bool:

@@ -77,9 +77,7 @@ class KubernetesOptions(SubjectOptions):
         if not self.kubernetes:
             own = [os.path.abspath(f"{self.kubelet}/{name}") for name in releases.DAEMONS]
             return GuestNeeds(files + own)
-        directory = releases.install(self.kubernetes)
-        files += [str(directory / name) for name in (*releases.DAEMONS, "kubeadm")]
-        return GuestNeeds(files, {"MOUNTGATE_CACHE": str(directory.parents[2])})
+        return releases.in_guest(self.kubernetes, (*releases.DAEMONS, "kubeadm"), files)
 
     def _kubelet(self, directory: Path, surroundings: Surroundings) -> Subject:
         from mountgate.kube.kubelet.driver import Kubelet  # It brings in ssl and tarfile.
