@@ -7,7 +7,11 @@ from mountgate.locations import SUITE
 if TYPE_CHECKING:
     import pytest
 
-pytest_plugins = ["mountgate.plugin.hooks", "mountgate.plugin.collection"]
+pytest_plugins = [
+    "mountgate.plugin.hooks",
+    "mountgate.plugin.collection",
+    "mountgate.plugin.second_run",
+]
 
 
 def pytest_configure(config: "pytest.Config") -> None:

@@ -22,8 +22,9 @@ from mountgate.pods.cycles import Cycles
 from mountgate.run.config import OwnScenarios, RunConfig
 from mountgate.run.run import Record, WorkerPlan
 from mountgate.text import printable
-from mountgate.trial import harm
+from mountgate.trial import examination, harm
 from mountgate.trial.declaration import Declaration
+from mountgate.trial.examination import Examination, Questions
 from mountgate.trial.on_trial import NodeOnTrial
 from mountgate.trial.trial import Trial
 from mountgate.verdict.results import Result
@@ -48,21 +49,29 @@ class ScenarioRun:
     warnings: list[str] = field(default_factory=list)
     explanation: Violation | None = None
     """Of the plain `assert` that failed, if it compared something observed."""
-    _worst: Result | None = None
+    questions: Questions | None = None
+    """Set if the scenario has failed before, and this run is its examination."""
+    examination: Examination | None = None
+    worst: Result | None = None
     """Of every phase and every attempt, since a plugin may run a failed scenario again."""
     _seconds: float = 0
+
+    def again(self, questions: Questions) -> "ScenarioRun":
+        return ScenarioRun(self.declaration, self.path, self.flaw, questions=questions)
 
     def end_phase(self, call: pytest.CallInfo[None]) -> None:
         self._seconds += call.duration
         self._has_started |= bool(self.trial and self.trial.has_started)
         if call.excinfo or call.when == "call":
             result = self.result(call.excinfo.value if call.excinfo else None)
-            self._worst = self._worst.or_worse(result) if self._worst else result
+            self.worst = self.worst.or_worse(result) if self.worst else result
+        if call.excinfo:
+            self.examination = examination.of(call.excinfo.value) or self.examination
         if call.when == "teardown":
             self.trial = self.cycles = None
 
     def record(self, config: RunConfig, plan: WorkerPlan) -> Record | None:
-        if (result := self._worst) is None:
+        if (result := self.worst) is None:
             return None
         result.seconds = round(self._seconds, 4)
         if not result.repeat:
@@ -74,7 +83,9 @@ class ScenarioRun:
                 printable(masked(command, self.secret_values, whole_only=True))
                 for command in config.commands(result.id, level)
             )
-        return Record(result, self.position, self._has_started, plan, self.warnings)
+        culprit, reproducer = self.examination or Examination()
+        result.culprit = self._lines(culprit)
+        return Record(result, self.position, self._has_started, plan, self.warnings, reproducer)
 
     @property
     def _nodes(self) -> list[NodeOnTrial]:
@@ -152,7 +163,7 @@ class ScenarioRun:
             values += [value for node in self._nodes for value in node.secret_values]
         return printable(masked(text, values))
 
-    def _lines(self, lines: list[str]) -> list[str]:
+    def _lines(self, lines: Sequence[str]) -> list[str]:
         rest = [f"… and {len(lines) - _MOST_LINES} more"] if len(lines) > _MOST_LINES else []
         return [self._shown(line).replace("\n", "\\n") for line in lines[:_MOST_LINES]] + rest
 

@@ -15,6 +15,7 @@ from mountgate.run.run import WorkerPlan
 from mountgate.trial.declaration import Declaration
 from mountgate.trial.memory import Memory
 from mountgate.trial.pool import Pool
+from mountgate.verdict.baseline import Baseline
 
 
 class ProcessState:
@@ -28,6 +29,13 @@ class ProcessState:
 
     def memory(self, profile: str, flaw: str | None) -> Memory:
         return self._memories.setdefault((profile, flaw), Memory(self.shared, (profile, flaw)))
+
+    @cached_property
+    def baseline(self) -> Baseline:
+        """Only to spare known failures an examination. A remote worker may not have the file."""
+        with contextlib.suppress(UsageError):
+            return Baseline.load(self.config.criteria.baseline)
+        return Baseline.of({})
 
     @cached_property
     def directory_for_workers(self) -> str:

@@ -11,6 +11,7 @@ from mountgate import __version__, storage
 from mountgate.node.secrets.masking import masked
 from mountgate.run.config import RunConfig
 from mountgate.text import counted, first_of, printable
+from mountgate.trial.reproducers import Reproducer
 from mountgate.verdict import narrowing, ruling
 from mountgate.verdict.baseline import Baseline
 from mountgate.verdict.reports import summary
@@ -43,6 +44,7 @@ class Record(msgspec.Struct):
     has_started: bool
     plan: WorkerPlan
     warnings: list[str]
+    reproducer: Reproducer | None = None
 
 
 class Run:

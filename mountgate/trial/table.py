@@ -90,6 +90,7 @@ class Table(Generic[C]):
     ) -> SubjectFailure:
         """Give the evidence of the smallest case, and all the harm that the whole one showed."""
         self._shown = partial(self._show, cause)
+        self._trial.smallest_case = (cause, self._demand), partial(self._act, cause)
         failure = (smallest or whole).copy(whole.harm)
         failure.cause, failure.unseen = whole.cause, whole.unseen
         failure.hazards = cause.phrases or ["nothing unusual in the set-up"]

@@ -24,7 +24,8 @@ from mountgate.errors import (
 )
 from mountgate.node.kernel import probes
 from mountgate.node.planting.roots import RootPlan
-from mountgate.trial import harm
+from mountgate.trial import examination, harm
+from mountgate.trial.examination import Examination, Questions
 from mountgate.trial.machine import Machine
 from mountgate.trial.memory import Memory
 from mountgate.trial.on_trial import NodeOnTrial
@@ -50,6 +51,8 @@ class Trial:
     feature: str | None = None
     patience: float = 1
     memory: Memory = field(default_factory=Memory)
+    questions: Questions | None = None
+    """Set if the case has failed before, and this trial is its examination."""
 
     def __post_init__(self) -> None:
         self.nodes: list[NodeOnTrial] = []
@@ -59,6 +62,8 @@ class Trial:
         self.has_started = False
         self.reopened: Callable[[], AbstractContextManager[NodeOnTrial | None]] = self._last_node
         """For a shell, gives the node that shows best how the trial ended. A table has its own."""
+        self.smallest_case: tuple[object, Act] | None = None
+        """Once a table has shrunk a failure: what its `repr` identifies, and how to try it."""
         self.resources = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
@@ -94,7 +99,16 @@ class Trial:
     @contextlib.contextmanager
     def judged(self) -> Iterator[None]:
         """After the block, look for harm in each node. If there is no failure, apply its rules."""
+        try:
+            with self._judged():
+                yield
+        except (SubjectFailure, AssertionError) as failure:
+            if self.questions:
+                examination.conclude(self.questions, self.nodes, failure, self.pool)
+            raise
 
+    @contextlib.contextmanager
+    def _judged(self) -> Iterator[None]:
         def checkers() -> Iterator[harm.Checker]:
             for node in self.nodes:
                 yield from node.harm_checkers()
@@ -152,6 +166,18 @@ class Trial:
                 self.has_started |= inner.has_started
                 self.ended_nodes += inner.nodes
         return None
+
+    def examine(self, act: Act, questions: Questions) -> Examination | None:
+        """Try an act that has failed once more. Returns None if it does not fail again."""
+        with contextlib.suppress(SetupError, Unavailable, Unsupported):
+            return examination.of(replace(self, questions=questions).attempt(act))
+        return None
+
+    def examine_smallest_case(self, questions: Questions) -> Examination | None:
+        """Most failing rows come down to the same few cases, so each is examined once a run."""
+        assert self.smallest_case
+        case, act = self.smallest_case
+        return self.memory.shared((case, questions), lambda: self.examine(act, questions))
 
     def _attach_evidence(self, error: Exception) -> None:
         for paragraph in self.evidence():

@@ -30,3 +30,6 @@ class Outputs(Options):
     json: str | None = option("FILE", "write the report as JSON")
     junit: str | None = option("FILE", "write the report as JUnit XML")
     html: str | None = option("FILE", "write the report as one HTML page")
+    reproducers: str | None = option(
+        "DIR", "for each cause of a failure, write a script that shows it without mountgate"
+    )

@@ -23,7 +23,8 @@ class Result(msgspec.Struct, kw_only=True):
     level: all but what a plain `umount` does to a shared bind. `unseen` says why harm could not be
     looked for. The implementation may lack a feature, and the run a facility; `remedy` says how the
     user can supply the latter. `deleted` is what a teardown has deleted outside its own places.
-    `method` is how updates were watched.
+    `method` is how updates were watched. `culprit` names the system call that did the harm, and its
+    process. `reproducer` is the file that --reproducers has saved.
     """
 
     id: str
@@ -43,9 +44,11 @@ class Result(msgspec.Struct, kw_only=True):
     cycles: int | None = None
     mounts: list[str] = []
     files: list[str] = []
+    culprit: list[str] = []
     output: str = ""
     repeat: str = ""
     look: str = ""
+    reproducer: str = ""
     data_loss: bool = False
     data_safety: bool = False
     emulated: bool = False

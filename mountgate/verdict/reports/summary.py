@@ -78,12 +78,14 @@ def details(result: Result) -> list[tuple[str, list[str]]]:
     rule, stop, _ = result.claim.partition(". ") if result.hazards else (result.claim, "", "")
     rows = [
         ("expected", [rule + stop.strip()]),
+        ("culprit", result.culprit),
         ("mounts", result.mounts),
         ("files", result.files),
         ("deleted", result.deleted),
         ("output", result.output.splitlines()),
         ("repeat", [result.repeat]),
         ("look", [result.look]),
+        ("script", [result.reproducer]),
     ]
     return [(label, lines) for label, lines in rows if any(lines)]
 
