@@ -9,6 +9,7 @@ import msgspec
 
 from mountgate import __version__, storage
 from mountgate.node.secrets.masking import masked
+from mountgate.run import reproducer_files
 from mountgate.run.config import RunConfig
 from mountgate.text import counted, first_of, printable
 from mountgate.trial.reproducers import Reproducer
@@ -120,7 +121,7 @@ class Run:
             if result.outcome == "passed":
                 result.repeat = result.look = ""
         kernels = {record.plan.kernel for record in self._records.values()}
-        return Report(
+        report = Report(
             format=1,
             verdict=judgement.verdict,
             reason=self.shown(judgement.reason),
@@ -142,6 +143,10 @@ class Run:
             seconds=round(time.monotonic() - self._started, 2),
             results=judgement.results,
         )
+        if directory := self.config.outputs.reproducers:
+            written = {r.result.id: r.reproducer for r in self._records.values() if r.reproducer}
+            reproducer_files.save(report, written, directory)
+        return report
 
     def save_baseline(self) -> None:
         """Write what `conclude` has recorded, if --update-baseline asks for that."""
