@@ -7,6 +7,9 @@ from typing import Literal
 from mountgate.errors import Unavailable
 from mountgate.trial import harm
 from mountgate.trial.machine import Machine
+from mountgate.trial.pool import Pool
+from mountgate.trial.reproducers import running
+from mountgate.trial.reproducers.script import NoReproducer, Script
 
 Method = Literal["stepping", "racing", "before-and-after"]
 """How the states in the middle of an operation were watched."""
@@ -75,6 +78,24 @@ class NodeOnTrial:
 
     def container_pids(self) -> dict[str, int]:
         return {}
+
+    def reproducer(self, failure: Exception, pool: Pool) -> Script:
+        """Print what was done to this node as a script that looks for this failure."""
+        raise NoReproducer("There is none for this kind of scenario.")
+
+    def run_reproducer(self, text: str, pool: Pool) -> running.Ending:
+        """Run a script in a fresh node, which has only what the script's reader would have."""
+        with running.bare_node(pool, self.machine.subject) as sandbox:
+            return running.run(sandbox, self.machine.subject, text)
+
+    @property
+    def users_secrets(self) -> Sequence[bytes]:
+        """What no reproducer may hold. A node that makes up secrets of its own leaves those out."""
+        return self.secret_values
+
+    @property
+    def subject_title(self) -> str:
+        return self.machine.subject.title
 
 
 def reported(refusals: Iterable[str]) -> Iterator[str]:

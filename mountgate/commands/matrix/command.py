@@ -76,6 +76,8 @@ def _chosen(names: list[str], options: MatrixOptions) -> dict[str, MatrixRow]:
 def _validate(job: Job, chosen: dict[str, MatrixRow]) -> None:
     """Refuse all that can be refused before a guest boots."""
     config, criteria = job.config, job.config.criteria
+    if config.outputs.reproducers:
+        raise UsageError("--reproducers works with `check` and `explore`, and not in a guest.")
     unfit = [name for name, row in chosen.items() if not row.kubelet]
     if unfit and any(kind.runs_kubelet for kind in config.who):
         raise UsageError(f"The row {unfit[0]} cannot host the real kubelet. Leave it out.")
