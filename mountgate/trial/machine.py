@@ -20,7 +20,7 @@ from mountgate.node.kernel.mountinfo import Mount
 from mountgate.node.observe import files, outside
 from mountgate.node.planting import roots
 from mountgate.node.planting.roots import Layout, RootPlan
-from mountgate.node.sandbox import deadline, image
+from mountgate.node.sandbox import deadline, image, stubs
 from mountgate.node.sandbox.client import Sandbox, Sandboxes
 from mountgate.node.sandbox.layout import IMAGE, NO_OP_LOG
 from mountgate.node.sandbox.process import Command, Process
@@ -67,6 +67,7 @@ class Machine:
         try:
             if layout is Layout.LINKED_PARENT:
                 self.sandbox.call(roots.link_parent, path, disk)
+            self._make_stubs()
             self.run_setup()
             self.root = self.sandbox.call(roots.lay_out, path, layout, disk)
             entry = subject.driver
@@ -117,6 +118,12 @@ class Machine:
         self.setup_mounts |= {*self.sandbox.call(mountinfo.read)} - before
         now = self.sandbox.call(outside.look, [self.surroundings.kubelet_root])
         self.setup_files |= outside.written(stock, now)
+        self._make_stubs()  # It may have installed the real programs.
+
+    def _make_stubs(self) -> None:
+        if names := self.surroundings.stub:
+            search_path = self.surroundings.environment()["PATH"]
+            self.sandbox.call(stubs.make_no_ops, names, search_path, self.setup_files)
 
     def hung_mounts(self) -> str:
         """Return a sentence to add to a time-out, if somebody is waiting for a mount."""

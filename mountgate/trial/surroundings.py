@@ -1,7 +1,9 @@
 """The options that say how any subject is run."""
 
+import argparse
 import functools
 import os
+import re
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -32,6 +34,21 @@ def require_disk(flag: str, path: str) -> None:
         )
 
 
+def _program_names(text: str) -> str:
+    for name in text.split(","):
+        if "/" in name:
+            raise argparse.ArgumentTypeError(
+                f"expected the name of a program without its directory, got {name!r}"
+            )
+        if not re.fullmatch(r"\w[\w.+@:-]{0,200}", name, re.ASCII):
+            raise argparse.ArgumentTypeError(
+                f"expected names of programs, such as docker,iptables, got {text!r}"
+            )
+        if name in ("sh", os.path.basename(os.path.realpath("/bin/sh"))):
+            raise argparse.ArgumentTypeError(f"{name} runs your command, so it cannot be a stub")
+    return text
+
+
 @dataclass(frozen=True)
 class Settings(Options):
     """The options of one profile, which say more about what is asked of its subjects."""
@@ -59,6 +76,12 @@ class Surroundings(Options):
     env: tuple[str, ...] = repeatable(
         "NAME[=VALUE]", "pass an environment variable to your commands", options.variable
     )
+    stub: tuple[str, ...] = repeatable(
+        "NAME[,NAME...]",
+        "these programs do nothing in the node and exit 0. Their calls are shown with a failure",
+        _program_names,
+    )
+    """One name to an entry, however they were given."""
     kubelet_root: str = option(
         "DIR",
         f"the kubelet's root directory (default: {KUBELET_ROOT})",
@@ -85,6 +108,10 @@ class Surroundings(Options):
 
     settings: tuple[Settings, ...] = ()
 
+    def __post_init__(self) -> None:
+        names = (name for listed in self.stub for name in listed.split(","))
+        object.__setattr__(self, "stub", tuple(dict.fromkeys(names)))
+
     def of(self, kind: type[S]) -> S:
         """Return one profile's own options."""
         return next((each for each in self.settings if isinstance(each, kind)), kind())
@@ -96,6 +123,8 @@ class Surroundings(Options):
         """Yield a sentence for each option that has a run ask less than the defaults do."""
         if self.no_stepping:
             yield "With --no-stepping, the program was not checked between its system calls."
+        if self.stub:
+            yield f"With --stub, {', '.join(self.stub)} did nothing."
         for each in self.settings:
             yield from each.narrowed()
         if self.not_secret:

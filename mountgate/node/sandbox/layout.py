@@ -11,7 +11,7 @@ PROGRAMS = f"{PRIVATE}/bin"
 CSI_SOCKET = f"{PRIVATE}/csi/csi.sock"
 FUSE_DEVICE = f"{PRIVATE}/fuse"
 NO_OP_LOG = f"{PRIVATE}/no-ops.log"
-"""The calls of systemctl and sysctl that did nothing."""
+"""The calls that did nothing: those of systemctl, sysctl and each program of --stub."""
 
 PARTITIONS = f"{PRIVATE}/partitions"
 """It is bound on /proc/partitions."""

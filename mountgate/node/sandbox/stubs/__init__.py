@@ -1,7 +1,9 @@
 """Stand in for the programs that would ask the host for something, and log their calls."""
 
+import contextlib
 import os
 import shutil
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from mountgate import programs
@@ -20,6 +22,10 @@ _SCRIPTS = {
     path.stem: _PREAMBLE.encode() + path.read_bytes() for path in Path(__file__).parent.glob("*.sh")
 }
 _DIRECTORIES = ("/usr/bin", "/usr/sbin", "/bin", "/sbin")
+_OTHER_DIRECTORIES = ("/usr/local/bin", "/usr/local/sbin", "/opt/bin", "/snap/bin")
+_NO_OP = f'{_PREAMBLE}log "$@" 2>/dev/null\nexit 0\n'.encode()
+
+_no_ops: set[str] = set()
 
 
 def install() -> None:
@@ -30,8 +36,48 @@ def install() -> None:
             _install(name)
 
 
+def make_no_ops(names: Collection[str], search_path: str, installed: Iterable[str] = ()) -> None:
+    """Have these programs do nothing, whether they are called by name or by their path.
+
+    They are looked for in the usual directories, on `search_path`, and among the `installed` files.
+    """
+    _no_ops.update(names)
+    for name in names:
+        _write(f"{PROGRAMS}/{name}", _NO_OP)
+    directories = {*_DIRECTORIES, *_OTHER_DIRECTORIES, *search_path.split(":")} - {PROGRAMS}
+    paths = {f"{each}/{name}" for each in directories if os.path.isabs(each) for name in names}
+    for path in paths | {path for path in installed if os.path.basename(path) in names}:
+        if os.path.isfile(path) and os.access(path, os.X_OK):
+            _replace(path, f"{PROGRAMS}/{os.path.basename(path)}")
+
+
+def _replace(program: str, stub: str) -> None:
+    """Prefer a new file to a mount, which an uninstaller could not delete.
+
+    The new file takes the place of a link, so a program with many names keeps its others.
+    """
+    if os.path.samefile(program, stub):
+        return
+    try:
+        _write(draft := f"{program}.mountgate", _NO_OP)
+        os.rename(draft, program)
+    except OSError:  # The node shows this directory read-only, or the file is a mount point.
+        with contextlib.suppress(OSError):
+            os.unlink(draft)
+        if not os.path.islink(program):
+            mounts.bind(stub, program)
+
+
+def _write(path: str, script: bytes) -> None:
+    with open(path, "wb", buffering=0) as file:
+        file.write(script)
+    os.chmod(path, 0o755)
+
+
 def wrap_losetup() -> None:
     """Have `losetup` tell the init what it has detached. Few nodes need that."""
+    if "losetup" in _no_ops:
+        return
     if not os.path.exists(DETACHED) and (real := programs.find("losetup")):
         os.mkdir(DETACHED)
         os.mkdir(f"{_MEMORY}/real")
@@ -40,9 +86,7 @@ def wrap_losetup() -> None:
 
 
 def _install(name: str) -> None:
-    with open(stub := f"{PROGRAMS}/{name}", "wb", buffering=0) as file:
-        file.write(_SCRIPTS[name])
-    os.chmod(stub, 0o755)
+    _write(stub := f"{PROGRAMS}/{name}", _SCRIPTS[name])
     for installed in (f"{directory}/{name}" for directory in _DIRECTORIES):
         # A link may lead to busybox, and /bin is often a link to /usr/bin.
         is_own_file = os.path.exists(installed) and not os.path.islink(installed)
