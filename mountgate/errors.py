@@ -1,12 +1,20 @@
 """The ways in which a run or a scenario ends early, each with its own effect on the verdict."""
 
 import copy
-from collections.abc import Iterable, Sequence
-from typing import Literal, Self
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple, Self
 
 Harm = Literal["data-loss", "secret-leak", "bystander"]
 """A bystander is a mount, a link or a process that was none of the implementation's business."""
 Cause = Literal["assertion", "crash", "timeout"]
+
+
+class Victim(NamedTuple):
+    """What has come to harm, so that the system call that did it can be found."""
+
+    fate: Literal["lost", "altered", "leaked", "mount-changed", "signalled", "formatted", "anomaly"]
+    name: str
+    """A path, a PID, or a kind of harm seen at a step. It is empty for a printed secret."""
 
 
 class UsageError(Exception):
@@ -97,8 +105,16 @@ class Unsupported(Exception):
         self.feature = feature
 
 
+def path_in(line: str) -> str:
+    """Return the path in a line of a difference, such as `+ /data  tmpfs rw`."""
+    return line[2:].partition("  ")[0]
+
+
 class Violation(SubjectFailure, AssertionError):
     """A failed assertion that carries its own evidence, as lines of a difference."""
+
+    still_mounted = ""
+    """A path that the subject should have unmounted."""
 
     def __init__(
         self,
@@ -107,11 +123,30 @@ class Violation(SubjectFailure, AssertionError):
         mounts: Iterable[str] = (),
         files: Iterable[str] = (),
         harm: Iterable[Harm] = (),
+        rows: Iterable[str] = (),
+        victims: Iterable[Victim] | None = None,
     ) -> None:
+        """`rows` are those of /proc/self/mountinfo that matter. By default the `victims` of its
+        harm are the paths in `files` and `mounts`.
+        """
         super().__init__(message)
         self.mounts = list(mounts)
         self.files = list(files)
         self.harm = tuple(dict.fromkeys((*self.harm, *harm)))
+        self.rows = list(rows)
+        self.victims = list(self._victims() if victims is None else victims)
+
+    def _victims(self) -> Iterator[Victim]:
+        yield from (Victim("anomaly", kind) for kind in self.harm)
+        for line in self.files if self.harm else ():
+            if "secret-leak" in self.harm:
+                yield Victim("leaked", path_in(line))
+            else:
+                yield Victim("lost" if line.startswith("-") else "altered", path_in(line))
+        if "bystander" in self.harm:
+            yield from (Victim("mount-changed", path_in(line)) for line in self.mounts)
+        if "secret-leak" in self.harm and not self.files:
+            yield Victim("leaked", "")
 
     @staticmethod
     def combined(first: "Violation", *others: "Violation") -> "Violation":
@@ -122,6 +157,8 @@ class Violation(SubjectFailure, AssertionError):
             mounts=dict.fromkeys(line for part in parts for line in part.mounts),
             files=dict.fromkeys(line for part in parts for line in part.files),
             harm=(harm for part in parts for harm in part.harm),
+            rows=dict.fromkeys(row for part in parts for row in part.rows),
+            victims=(victim for part in parts for victim in part.victims),
         )
         return merged if others else first
 

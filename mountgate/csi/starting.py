@@ -36,7 +36,8 @@ def on_trial(trial: Trial, kind: VolumeKind | None, root: Layout) -> CsiNode:
     subject, plan = trial.subject, _root_plan(root, example)
     assert isinstance(subject, PluginSubject)
     real = bool(subject.kubelet) and "any-kubelet" in trial.needs
-    starting = running(
-        trial.pool, subject.serving(kind), plan, stepped="stepping" in trial.needs, on_kubelet=real
-    )
-    return trial.add(CsiNode(trial.resources.enter_context(starting), example, on_kubelet=real))
+    stepped = "stepping" in trial.needs or trial.seeks_culprit
+    starting = running(trial.pool, subject.serving(kind), plan, stepped=stepped, on_kubelet=real)
+    plugin = trial.resources.enter_context(starting)
+    trial.watch(plugin.machine, plugin.stepping)
+    return trial.add(CsiNode(plugin, example, on_kubelet=real))

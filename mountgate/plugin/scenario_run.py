@@ -150,10 +150,13 @@ class ScenarioRun:
             if violation is not error and result.message.startswith("assert "):
                 result.message = str(violation)
             result.mounts, result.files = violation.mounts, violation.files
+            result.rows = violation.rows
         output = list(getattr(error, "__notes__", ()))
         if self.trial:
             output += self.trial.evidence()
             result.mounts = result.mounts or self.trial.changed_mounts()
+            result.rows = result.rows or self.trial.rows_of(result.mounts)
+        result.rows = self._lines(result.rows)
         result.mounts, result.files = self._lines(result.mounts), self._lines(result.files)
         result.output = self._shown("\n".join(filter(None, map(str.rstrip, output))))
 

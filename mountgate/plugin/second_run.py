@@ -18,7 +18,9 @@ def _questions(run: ScenarioRun, session: ProcessState) -> Questions | None:
         return None
     if session.baseline.applied(result).outcome == "expected-failure":
         return None
-    questions = Questions(bool(result.harm), bool(config.outputs.reproducers))
+    # A teardown's node is cheap, and what became of an unmount is as telling there as harm is.
+    has_culprit = result.harm or (result.profile == "teardown" and result.mounts)
+    questions = Questions(bool(has_culprit), bool(config.outputs.reproducers))
     return questions if any(questions) else None
 
 
@@ -31,7 +33,7 @@ def _repeated(
         runtestprotocol(item, log=False, nextitem=nextitem)
     finally:
         item.stash[SCENARIO_RUN] = item.config.stash[SCENARIO_RUN] = run
-    is_same = second.worst and run.worst and second.worst.harm == run.worst.harm
+    is_same = second.worst and run.worst and second.worst.harm[:1] == run.worst.harm[:1]
     return second.examination if is_same else None
 
 

@@ -1,11 +1,12 @@
 """Judge one run of a teardown, from the state of its node before and after."""
 
+import posixpath
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from mountgate.errors import BystanderTouched, DataLoss, Violation
-from mountgate.node.kernel.mountinfo import Mount, MountTable
+from mountgate.errors import BystanderTouched, DataLoss, Victim, Violation
+from mountgate.node.kernel.mountinfo import Mount, MountTable, is_within
 from mountgate.node.observe import outside
 from mountgate.node.observe.tree import TreeEntry
 from mountgate.teardown.snapshot import Snapshot
@@ -65,9 +66,24 @@ class TeardownResult:
         return before != after or any(self._changed_canaries())
 
     def _remains(self, message: str) -> Violation:
-        if self.mounts_left:
-            return Violation(message, mounts=[f"+ {mount}" for mount in self.mounts_left])
-        return Violation(message, files=[f"+ {path}" for path in self._entries_left])
+        if not (left := self.mounts_left):
+            return Violation(message, files=[f"+ {path}" for path in self._entries_left])
+        violation = Violation(message, mounts=[f"+ {m}" for m in left], rows=[m.row for m in left])
+        # A mount cannot go before those inside it.
+        violation.still_mounted = next(m.path for m in left if not left.beneath(m.path))
+        return violation
+
+    def _mounts_showing(self, path: str) -> list[Mount]:
+        """Return the mounts that were to be removed, and through which a file could be reached."""
+        holder = self.before.mounts.holding(path)
+        inner = posixpath.join(holder.root, posixpath.relpath(path, holder.path))
+        return [
+            mount
+            for mount in self.before.mounts
+            if mount.device == holder.device
+            and is_within(inner, mount.root)
+            and self.territory.must_unmount(mount.path)
+        ]
 
     def assert_clean(self) -> None:
         """Fail unless the root is clean."""
@@ -128,6 +144,7 @@ class TeardownResult:
                 f"{self.culprit} destroyed {telling}, which it should have left alone.",
                 mounts=[f"+ {mount}" for mount in self.mounts_left],
                 files=[f"- {path}" for path in dict.fromkeys((telling, *lost))],
+                rows=[mount.row for mount in self._mounts_showing(telling)],
             )
 
     def assert_installed_files_stay(self) -> None:
@@ -171,6 +188,7 @@ class TeardownResult:
                 if territory.root in gone
                 else f"Outside the kubelet root: {change}",
                 mounts=differences.of_mounts(old.values(), new.values()),
+                rows=[mount.row for id, mount in old.items() if id not in new],
             )
         changes = {
             mount.path: f"! {mount.path}  {_settings(mount)} became {_settings(new[id])}"
@@ -197,7 +215,10 @@ class TeardownResult:
         """Fail if a process that used nothing under the root was ended or stopped."""
         for pid, name in self.bystanders.items():
             if (was := self.before.processes.get(pid)) and self.after.processes.get(pid) != was:
-                raise BystanderTouched(f"The teardown ended or stopped {name}.")
+                raise BystanderTouched(
+                    f"The teardown ended or stopped {name}.",
+                    victims=[Victim("signalled", str(pid))],
+                )
 
     def assert_nothing_left_running(self) -> None:
         """Fail if a process that it started has outlived it, and could act at any later time."""

@@ -6,9 +6,6 @@ A case that passes is never examined, and so pays for neither.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mountgate.trial import culprits, reproducers
-from mountgate.trial.on_trial import NodeOnTrial
-from mountgate.trial.pool import Pool
 from mountgate.trial.reproducers import Reproducer
 
 
@@ -29,12 +26,5 @@ def of(ending: BaseException | None) -> Examination | None:
     return vars(ending).get("examination") if ending else None
 
 
-def conclude(
-    questions: Questions, nodes: Sequence[NodeOnTrial], failure: Exception, pool: Pool
-) -> None:
-    """Answer the questions, while the nodes are as the failure has left them."""
-    if not of(failure):
-        vars(failure)["examination"] = Examination(
-            culprits.named(nodes, failure) if questions.culprit else [],
-            reproducers.written(nodes, failure, pool) if questions.reproducer else None,
-        )
+def attach(failure: BaseException, examination: Examination) -> None:
+    vars(failure)["examination"] = examination

@@ -108,10 +108,13 @@ class Pool:
             self._passed_checks.add(check)
 
     @contextlib.contextmanager
-    def dead_machine(self, subject: Subject, root: RootPlan | None = None) -> Iterator[Machine]:
+    def dead_machine(
+        self, subject: Subject, root: RootPlan | None = None, *, stepped: bool = False
+    ) -> Iterator[Machine]:
         """Yield a fresh machine, with no node agent running."""
-        subject = replace(subject, cgroups=False)
-        with contextlib.closing(Machine(self.sandboxes(subject), subject, root)) as machine:
+        subject, stepped = replace(subject, cgroups=False), stepped and self.may_step(subject)
+        machine = Machine(self.sandboxes(subject), subject, root, stepped=stepped)
+        with contextlib.closing(machine):
             yield machine
 
     @contextlib.contextmanager

@@ -7,7 +7,7 @@ with trial.judged():
 """
 
 import contextlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from typing import Self, TypeVar
@@ -21,10 +21,12 @@ from mountgate.errors import (
     Unavailable,
     Unsupported,
     Violation,
+    path_in,
 )
-from mountgate.node.kernel import probes
+from mountgate.node.kernel import mountinfo, probes
 from mountgate.node.planting.roots import RootPlan
-from mountgate.trial import examination, harm
+from mountgate.node.stepping.client import Stepping
+from mountgate.trial import culprits, examination, harm, reproducers
 from mountgate.trial.examination import Examination, Questions
 from mountgate.trial.machine import Machine
 from mountgate.trial.memory import Memory
@@ -60,6 +62,7 @@ class Trial:
         self.ended_nodes: list[NodeOnTrial] = []
         """Those of `attempt`, which the report still has something to say about."""
         self.has_started = False
+        self._watched: list[tuple[Machine, Stepping]] = []
         self.reopened: Callable[[], AbstractContextManager[NodeOnTrial | None]] = self._last_node
         """For a shell, gives the node that shows best how the trial ended. A table has its own."""
         self.smallest_case: tuple[object, Act] | None = None
@@ -79,11 +82,24 @@ class Trial:
     def start(self, root: RootPlan | None = None, *, with_agent: bool = True) -> Machine:
         """Return a machine with the subject in it, which lasts until the trial ends."""
         if with_agent:
-            shared, stepped = "own-node" not in self.needs, "stepping" in self.needs
+            shared = "own-node" not in self.needs and not self.questions
+            stepped = "stepping" in self.needs or self.seeks_culprit
             starting = self.pool.live_machine(self.subject, root, shared=shared, stepped=stepped)
         else:
-            starting = self.pool.dead_machine(self.subject, root)
-        return self.resources.enter_context(starting)
+            starting = self.pool.dead_machine(self.subject, root, stepped=self.seeks_culprit)
+        machine = self.resources.enter_context(starting)
+        self.watch(machine, machine.stepping)
+        return machine
+
+    @property
+    def seeks_culprit(self) -> bool:
+        return bool(self.questions and self.questions.culprit)
+
+    def watch(self, machine: Machine, stepping: Stepping | None) -> None:
+        """If a culprit is sought, have this stepper of the subject record its calls."""
+        if stepping and self.seeks_culprit:
+            stepping.start_witness()
+            self._watched.append((machine, stepping))
 
     def add(self, node: N) -> N:
         """Put a node on trial, unless it lacks something that the case needs."""
@@ -103,9 +119,15 @@ class Trial:
             with self._judged():
                 yield
         except (SubjectFailure, AssertionError) as failure:
-            if self.questions:
-                examination.conclude(self.questions, self.nodes, failure, self.pool)
+            if self.questions and not examination.of(failure):
+                examination.attach(failure, self._answers(self.questions, failure))
             raise
+
+    def _answers(self, questions: Questions, failure: Exception) -> Examination:
+        return Examination(
+            culprits.named(self._watched, failure),
+            reproducers.written(self.nodes, failure, self.pool) if questions.reproducer else None,
+        )
 
     @contextlib.contextmanager
     def _judged(self) -> Iterator[None]:
@@ -144,6 +166,14 @@ class Trial:
         with contextlib.suppress(Crash, HungMount, SetupError, Timeout):
             return [line for node in self.nodes for line in node.changed_mounts()]
         return []
+
+    def rows_of(self, lines: Iterable[str]) -> list[str]:
+        """Return the rows of the node's mount table for the mounts that a difference names."""
+        paths, rows = {*map(path_in, lines)}, []
+        with contextlib.suppress(Crash, HungMount, SetupError, Timeout):
+            for node in self.nodes if paths else ():
+                rows += [m.row for m in node.sandbox.call(mountinfo.read) if m.path in paths]
+        return rows
 
     def another(self) -> "Trial":
         """Return a trial of the same subject with the same needs, which has no node yet."""
@@ -184,3 +214,5 @@ class Trial:
             error.add_note(paragraph)
         if isinstance(error, Violation) and not error.mounts:
             error.mounts = self.changed_mounts()
+        if isinstance(error, Violation) and not error.rows:
+            error.rows = self.rows_of(error.mounts)

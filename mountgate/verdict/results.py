@@ -24,7 +24,8 @@ class Result(msgspec.Struct, kw_only=True):
     looked for. The implementation may lack a feature, and the run a facility; `remedy` says how the
     user can supply the latter. `deleted` is what a teardown has deleted outside its own places.
     `method` is how updates were watched. `culprit` names the system call that did the harm, and its
-    process. `reproducer` is the file that --reproducers has saved.
+    process. `reproducer` is the file that --reproducers has saved. `rows` are lines of
+    /proc/self/mountinfo.
     """
 
     id: str
@@ -43,6 +44,7 @@ class Result(msgspec.Struct, kw_only=True):
     cycle: int | None = None
     cycles: int | None = None
     mounts: list[str] = []
+    rows: list[str] = []
     files: list[str] = []
     culprit: list[str] = []
     output: str = ""

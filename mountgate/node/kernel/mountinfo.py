@@ -10,6 +10,7 @@ from mountgate.node.kernel.syscalls import StrPath
 IN_MEMORY = ("tmpfs", "ramfs")
 
 _ESCAPE = re.compile(rb"\\([0-3][0-7][0-7])")
+_ESCAPES = {ord(character): f"\\{ord(character):03o}" for character in " \t\n\\"}
 _DELETED = "//deleted"
 
 
@@ -41,6 +42,15 @@ class Mount(NamedTuple):
     def origin(self) -> tuple[str, str]:
         """Two mounts with the same origin show the same files."""
         return self.device, self.root
+
+    @property
+    def row(self) -> str:
+        """Its line in /proc/PID/mountinfo."""
+        root = self.root + _DELETED if self.deleted else self.root
+        before = (self.id, self.parent, self.device, root, self.path, ",".join(self.options))
+        after = (self.fstype, self.source, ",".join(self.super_options))
+        fields = map(str, (*before, *self.propagation, "-", *after))
+        return " ".join(field.translate(_ESCAPES) for field in fields)
 
     def __str__(self) -> str:
         access = "ro" if self.read_only else "rw"

@@ -4,6 +4,7 @@
     seccomp   the kernel's side: a filter that holds calls until a listener answers
     stepper   the process in a node that listens, and looks, kills or fails a call at a step
     hold      a step that waits while another call overtakes it
+    witness   a record of each call and its `lineage`, in which `blame` finds what did some harm
 
 Nothing here knows about volumes: a plan names directories, and brings its own way to look.
 """

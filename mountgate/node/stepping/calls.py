@@ -1,4 +1,4 @@
-"""The system calls that change a file or a mount, or start or end a program, and what one does."""
+"""The system calls that change a file, a mount or a process, and what one of them does."""
 
 import contextlib
 import os
@@ -25,7 +25,14 @@ _IOCTL_VERBS = {
     0x4020940D: "write",  # FICLONERANGE
     0x40086602: "chattr",  # FS_IOC_SETFLAGS
     0x401C5820: "chattr",  # FS_IOC_FSSETXATTR
+    0x1277: "discard",  # BLKDISCARD
+    0x127D: "discard",  # BLKSECDISCARD
+    0x127F: "discard",  # BLKZEROOUT
 }
+NO_STEPS = ("discard", "signal")
+"""Calls with these verbs are held only so that a culprit can be named."""
+_MOST_WRITTEN = 1 << 18
+_IOVEC = struct.Struct("QQ")
 _IOCB = struct.Struct("16xH2xI")
 """The operation and the descriptor of one request in an io_submit."""
 _IOCB_VERBS = {1: "write", 8: "write", 2: "fsync", 3: "fsync"}
@@ -128,6 +135,8 @@ CALLS = [
     Call("fspick", 433, 433, "remount", [_at(0, 1)]),
     Call("fsconfig", 431, 431, "remount", [], When(1, values=[_FSCONFIG_CMD_RECONFIGURE])),
     Call("pivot_root", 155, 41, "pivot_root", [_path(0), _path(1)]),
+    Call("kill", 62, 129, "signal", []),
+    Call("pidfd_send_signal", 424, 424, "signal", []),
     Call("execve", 59, 221, "start", [_path(0)]),
     Call("exit_group", 231, 94, "end", []),
 ]
@@ -190,6 +199,21 @@ class Decoder:
             case "fsconfig":
                 paths = self._picked.get(_process_of(thread), [])
         return FileChange(call.verb, paths) if paths else None
+
+
+def path_as_given(call: Call, thread: int, arguments: Sequence[int]) -> str:
+    return _named(call.places[0], thread, arguments)[1]
+
+
+def written_by(call: Call, thread: int, arguments: Sequence[int]) -> bytes:
+    """Return the start of what a call writes, if that comes from its caller's memory."""
+    address, size = arguments[1:3]
+    if call.name in ("write", "pwrite64"):
+        return _memory(thread, address, min(size, _MOST_WRITTEN))
+    if "writev" not in call.name:
+        return b""
+    pieces = _IOVEC.iter_unpack(_memory(thread, address, _IOVEC.size * min(size, _MOST_IOCBS)))
+    return b"".join(_memory(thread, at, min(size, _MOST_WRITTEN)) for at, size in pieces if size)
 
 
 def program_of(thread: int) -> str:

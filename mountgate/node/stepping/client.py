@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
-from mountgate.errors import SetupError
+from mountgate.errors import SetupError, Victim
 from mountgate.node.sandbox.channel import Channel
 from mountgate.node.sandbox.client import Sandbox
 from mountgate.node.secrets.needles import Needles
@@ -14,6 +14,7 @@ from mountgate.node.stepping import stepper
 from mountgate.node.stepping.cues import Cue, Moment
 from mountgate.node.stepping.plan import Plan, Trace
 from mountgate.node.stepping.stepper import Stepper
+from mountgate.node.stepping.witness import Act
 from mountgate.node.supervision.child import wait_for
 
 T = TypeVar("T")
@@ -64,6 +65,17 @@ class Stepping:
     def secrets_written(self) -> dict[str, set[bytes]]:
         """Return the values that each file has held, even if it is gone."""
         return self._call(Stepper.secrets_written)
+
+    def start_witness(self) -> None:
+        """Record from now on which process makes each call, and what the call changes."""
+        self._call(Stepper.start_witness)
+
+    def culprit(self, victims: Sequence[Victim], printed: Needles) -> Act | None:
+        """Return the call that harmed one of these. `printed` adds to what `look_for` was given."""
+        return self._call(partial(Stepper.culprit, victims=victims, printed=printed))
+
+    def attempts_to_unmount(self, path: str) -> list[Act]:
+        return self._call(partial(Stepper.attempts_to_unmount, path=path))
 
     def close(self) -> None:
         self._channel.close()

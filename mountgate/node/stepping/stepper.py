@@ -12,16 +12,18 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
+from mountgate.errors import Victim
 from mountgate.node.kernel import forks
 from mountgate.node.kernel.mountinfo import is_within
 from mountgate.node.sandbox.channel import Channel
 from mountgate.node.secrets.needles import Needles
-from mountgate.node.stepping import calls, cues, seccomp
+from mountgate.node.stepping import blame, calls, cues, seccomp
 from mountgate.node.stepping.calls import FileChange
 from mountgate.node.stepping.disk_watch import DiskWatch
 from mountgate.node.stepping.hold import Hold
 from mountgate.node.stepping.plan import Plan, Trace
 from mountgate.node.stepping.seccomp import Held
+from mountgate.node.stepping.witness import Act, Witness
 
 _ADDRESS = "\0mountgate-stepper"
 _MOST_REPEATS = 32
@@ -59,9 +61,12 @@ def main() -> None:
         while finished and not is_holding:  # A call that is held is answered through its listener.
             os.close(finished.pop())
         pause = cues.SECONDS_BETWEEN_LOOKS * 1000 if stepper.cues.pending else None
-        ready = poller.poll(1 if is_holding or stepper.disks.writes else pause)
+        is_watching = stepper.disks.writes or (stepper.witness and stepper.witness.pending)
+        ready = poller.poll(1 if is_holding or is_watching else pause)
         stepper.cues.notice_waiting()
         stepper.disks.settle()
+        if stepper.witness:
+            stepper.witness.settle()
         for descriptor, events in ready:
             if descriptor == harness.fileno():
                 if not harness.serve_one(stepper):
@@ -89,6 +94,7 @@ class Stepper:
         self._walk: _Walk | None = None
         self.disks = DiskWatch()
         self.cues = cues.Cues()
+        self.witness: Witness | None = None
         self.listeners: set[int] = set()
         self.has_served_others = False
 
@@ -125,6 +131,21 @@ class Stepper:
         self.disks.settle(everything=True)
         return self.disks.found
 
+    def start_witness(self) -> None:
+        self.witness = Witness()
+
+    def culprit(self, victims: Sequence[Victim], printed: Needles) -> Act | None:
+        needles = Needles({*printed.values, *self.disks.needles.values})
+        return blame.first_culprit(self._acts(), victims, needles)
+
+    def attempts_to_unmount(self, path: str) -> list[Act]:
+        return blame.attempts_to_unmount(self._acts(), path)
+
+    def _acts(self) -> list[Act]:
+        assert self.witness
+        self.witness.settle(everything=True)
+        return self.witness.acts
+
     def _look(self, look: Callable[[], Mapping[str, str]], thread: int) -> Mapping[str, str]:
         """Look while a thread is held. FUSE answers only if its daemon's calls are let go."""
         if not self._decoder.has_seen_fuse:
@@ -154,6 +175,7 @@ class Stepper:
         call, change = self._calls[held.number], None
         self._decoder.notice_fuse(call, held.thread, held.arguments)
         self.disks.before(call, held.thread, held.arguments)
+        act = self.witness.before(call, held) if self.witness else None
         if self.cues.pending if call.verb in cues.VERBS else self._walk:
             # The kernel will refuse such arguments too.
             with contextlib.suppress(OSError, OverflowError, struct.error):
@@ -162,8 +184,8 @@ class Stepper:
             program = posixpath.basename(change.paths[0])
             self.cues.before(cues.Moment(program, change.verb), held.thread)
             held.answer()
-        elif self._walk and change:
-            self._walk.handle(held, change)
+        elif self._walk and change and change.verb not in calls.NO_STEPS:
+            self._walk.handle(held, change, act)
         else:
             held.answer()
 
@@ -176,10 +198,11 @@ class _Walk:
         self._trace = Trace()
         self._elsewhere: dict[str, None] = {}
         self._last_thread = 0
+        self._last_act: Act | None = None
         self._own_error: Exception | None = None
         self.hold: Hold | None = None
 
-    def handle(self, held: Held, change: FileChange) -> None:
+    def handle(self, held: Held, change: FileChange, act: Act | None) -> None:
         if not any(map(self._directory_of, change.paths)):
             if change.verb in ("create", "rename", "link"):
                 self._elsewhere[change.paths[-1]] = None
@@ -196,7 +219,7 @@ class _Walk:
             self._look(but=held.thread)
         if self._release(held, len(steps) + 1):
             steps.append(step)
-            self._last_thread = held.thread
+            self._last_thread, self._last_act = held.thread, act
 
     def finish(self) -> Trace:
         self._look()
@@ -260,5 +283,7 @@ class _Walk:
                 for kind, seen in look().items():
                     if kind in new:
                         anomalies[kind] = (len(self._trace.steps), seen)
+                        if self._last_act:
+                            self._last_act.anomalies.add(kind)
         except Exception as error:  # The subject must still be answered.
             self._own_error = self._own_error or error

@@ -80,6 +80,7 @@ def details(result: Result) -> list[tuple[str, list[str]]]:
         ("expected", [rule + stop.strip()]),
         ("culprit", result.culprit),
         ("mounts", result.mounts),
+        ("raw row", result.rows),
         ("files", result.files),
         ("deleted", result.deleted),
         ("output", result.output.splitlines()),
