@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import defects
 import msgspec
 
 from mountgate import harness
@@ -261,6 +262,7 @@ def _harness() -> str:
 def generated() -> dict[Path, str]:
     schemas = TOP / "mountgate" / "schemas"
     return {
+        **defects.pages(),
         REFERENCE / "scenarios.md": _scenarios(),
         REFERENCE / "hazards.md": _hazards(),
         REFERENCE / "harness.md": _harness(),
@@ -277,13 +279,17 @@ def generated() -> dict[Path, str]:
 if __name__ == "__main__":
     import sys
 
-    stale = {
-        path: text
-        for path, text in generated().items()
-        if not path.exists() or path.read_text() != text
-    }
+    try:
+        stale = {
+            path: text
+            for path, text in generated().items()
+            if not path.exists() or path.read_text() != text
+        }
+        problems = list(defects.problems(launch.catalogue()))
+    except defects.Invalid as error:
+        sys.exit(str(error))
     for path, text in stale.items():
         print(f"out of date: {path}")
         if "--check" not in sys.argv:
             path.write_text(text)
-    sys.exit(bool(stale) and "--check" in sys.argv)
+    sys.exit("\n".join(problems) or (bool(stale) and "--check" in sys.argv))
