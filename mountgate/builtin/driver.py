@@ -1,7 +1,9 @@
 """The driver of every built-in. It plays the API server, and runs the agent as a child."""
 
 import os
+import shlex
 import signal
+import sys
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -59,6 +61,12 @@ class Builtin(Driver):
     teardown_dirs: Sequence[str] = ()
     own_root: str | None = None
     """Where it keeps its pods, if the kubelet root is not its own to manage."""
+
+    def teardown_line(self) -> str:
+        """Return a shell command that does what `teardown` does."""
+        words = [sys.executable, "-m", "mountgate.builtin.as_command", "teardown", *self.flaws]
+        words += [f"--root={self.fixed_root}"] if self.fixed_root else []
+        return shlex.join([*words, *(f"--dir={each}" for each in self.teardown_dirs)])
 
     def hello(self, request: protocol.Hello) -> Greeting:
         outside = self.writer_command and CommandWriter(self.writer_command)

@@ -13,6 +13,7 @@ from mountgate.node.secrets.masking import MASK
 from mountgate.text import printable
 from mountgate.trial.reproducers import Reproducer
 from mountgate.trial.reproducers.opening import Finding, whole_script
+from mountgate.trial.reproducers.planting import HOME, relocated
 from mountgate.trial.reproducers.script import NoReproducer
 from mountgate.verdict.reports import summary
 from mountgate.verdict.results import Report, Result
@@ -47,6 +48,8 @@ def name_for(result: Result) -> str:
 def write(finding: Finding, reproducer: Reproducer, directory: str, name: str) -> str:
     """Return the path of the file. One that is there already is never changed."""
     finding = finding._replace(subject=reproducer.subject or finding.subject)
+    if HOME in reproducer.text:
+        finding = finding._replace(seen=relocated(finding.seen))
     try:
         os.makedirs(directory, exist_ok=True)
         for number in itertools.count(1):

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from mountgate.node.kernel import mountinfo, mounts, syscalls
 from mountgate.node.observe import dead_mounts, tree
 from mountgate.node.observe.tree import TreeEntry
-from mountgate.node.planting import raw_disks
+from mountgate.node.planting import interpreter, raw_disks
 from mountgate.node.sandbox.layout import PRIVATE
 
 MOUNT_POINT = "mounted-here"
@@ -53,6 +53,8 @@ class _Handle(NamedTuple):
 _handles: dict[str, _Handle] = {}
 _files: dict[str, Rule] = {}
 _raw_disks: list[str] = []
+origins: dict[str, tuple[str, int]] = {}
+"""For a reproducer: where each was, and how many operations there had been, when it was watched."""
 
 
 def watch(path: str, rule: Rule | None = None, shown_as: str = "") -> None:
@@ -61,6 +63,7 @@ def watch(path: str, rule: Rule | None = None, shown_as: str = "") -> None:
     descriptor = os.open(place, os.O_RDONLY)
     mounts.set_propagation(place, syscalls.MS_PRIVATE)
     syscalls.umount(place, syscalls.MNT_DETACH)
+    origins[shown_as or path] = path, interpreter.count()
     _keep(shown_as or path, descriptor, rule or Rule())
 
 
@@ -72,6 +75,7 @@ def watch_files(paths: Iterable[str]) -> None:
 
 def watch_device(device: str, shown_as: str) -> None:
     """Watch an ext4 disk by mounting it for each look, so that nothing else keeps it in use."""
+    origins[shown_as] = device, interpreter.count()
     _keep(shown_as, os.open(device, os.O_RDONLY), Rule(exact=True))
 
 

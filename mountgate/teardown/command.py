@@ -12,6 +12,9 @@ class TeardownCommand(Driver):
     def __init__(self, command: Command) -> None:
         self._command = command
 
+    def teardown_line(self) -> str:
+        return self._command.line
+
     def hello(self, request: protocol.Hello) -> Greeting:
         self._command = self._command.in_root(request.kubelet_root)
         return Greeting(protocol.VERSION, self._command.line, ["teardown"])

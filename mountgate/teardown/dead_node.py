@@ -5,9 +5,9 @@ import itertools
 import os
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Self
+from typing import ParamSpec, Self, TypeVar
 
 from mountgate.errors import SecretLeak, SetupError, Unavailable, Violation
 from mountgate.node.kernel import probes
@@ -25,6 +25,10 @@ from mountgate.teardown.hazards import Hazards
 from mountgate.teardown.options import TeardownSettings
 from mountgate.teardown.planting import contents, node
 from mountgate.teardown.planting.plot import Plot, canary
+from mountgate.teardown.reproducer import journal
+from mountgate.teardown.reproducer.composer import Composer
+from mountgate.teardown.reproducer.journal import NotingResult, TeardownRun
+from mountgate.teardown.reproducer.trimming import trimmed
 from mountgate.teardown.result import TeardownResult
 from mountgate.teardown.snapshot import Snapshot, snapshot
 from mountgate.teardown.territory import Territory, is_disposable
@@ -33,7 +37,14 @@ from mountgate.trial import harm
 from mountgate.trial.driver import protocol
 from mountgate.trial.machine import Machine
 from mountgate.trial.on_trial import NodeOnTrial
+from mountgate.trial.pool import Pool
+from mountgate.trial.reproducers import own_node
+from mountgate.trial.reproducers.running import Ending
+from mountgate.trial.reproducers.script import NoReproducer, Script
 from mountgate.trial.trial import Trial
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 _SECRET = Needles([contents.TOKEN])
 _TRACE = re.compile(r"\++ ")
@@ -46,8 +57,6 @@ class DeadNode(NodeOnTrial):
 
     def __init__(self, machine: Machine) -> None:
         super().__init__(machine)
-        self.call = machine.sandbox.call
-        """Calls a function of the standard library in the node: `call(os.symlink, a, b)`."""
         self.deleted: list[str] = []
         """The topmost paths that the teardown has deleted outside what it was to clean."""
         self._settings = machine.surroundings.of(TeardownSettings)
@@ -55,7 +64,8 @@ class DeadNode(NodeOnTrial):
         self._plot = Plot(self._territory, ABORT_AFTER)
         self._copies: list[Mount] = []
         self._numbers = itertools.count(1)
-        self._has_run = False
+        self._runs: list[TeardownRun] = []
+        self._laid_out = self.call(interpreter.count)
         self._printed = machine.driver.process.sieve = Sieve(_SECRET)
         # An uninstaller may delete the directory that it was installed in, and is run from.
         self._uninstalls = self._settings.teardown_scope == "uninstall"
@@ -67,6 +77,10 @@ class DeadNode(NodeOnTrial):
     @classmethod
     def on_trial(cls, trial: Trial, root: RootPlan | None = None) -> Self:
         return trial.add(cls(trial.start(root, with_agent=False)))
+
+    def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Call a function of the standard library in the node: `call(os.symlink, a, b)`."""
+        return self.sandbox.call(partial(journal.noted, function, *args, **kwargs))
 
     def _find_territory(self) -> Territory:
         options, root = self._settings, self.root
@@ -175,24 +189,24 @@ class DeadNode(NodeOnTrial):
         return self._run(is_judged=False)
 
     def _run(self, is_judged: bool) -> TeardownResult:
-        if self._has_run:
+        if self._runs:
             self.machine.run_setup()
-        self._has_run = True
+        self._runs.append(run := TeardownRun(self.call(interpreter.count)))
         before = self._snapshot()
         replies: list[protocol.Reply] = []
-        results: list[TeardownResult] = []
+        results: list[NotingResult] = []
 
         def checkers() -> Iterator[harm.Checker]:
             yield lambda: results.append(self._result(before, any(each.ok for each in replies)))
             if results and not results[0].after.entries:  # That must not pass for an empty root.
                 yield partial(self.call, dead_mounts.assert_alive, self.root.real)
             if results and (is_judged or not replies):
-                own = (m for m in self.machine.setup_mounts if not self._territory.is_kept(m.path))
-                yield from results[0].harm_checkers([*own, *self._copies])
+                yield from results[0].harm_checkers(results[0].its_own)
                 yield partial(self._assert_no_secret_leaked, results[0])
 
         with harm.judged(checkers()):
             replies.append(reply := self.machine.driver.request(protocol.Teardown()))
+            run.has_started = reply.problem != "not-found"
             if not reply.ok:
                 self.refusals.append(reply.error)
         if reply.problem == "not-found" and results[0].after[:4] == before[:4]:
@@ -251,7 +265,7 @@ class DeadNode(NodeOnTrial):
             return True
         return not self._uninstalls and not is_disposable(installed)
 
-    def _result(self, before: Snapshot, succeeded: bool) -> TeardownResult:
+    def _result(self, before: Snapshot, succeeded: bool) -> NotingResult:
         left = self.call(processes.outliving, before.processes, self.machine.driver.process.pid)
         bystanders = self._plot.bystanders
         self.call(processes.settle, bystanders)
@@ -260,6 +274,19 @@ class DeadNode(NodeOnTrial):
         deleted = {*outside.deleted(before.outside, after.outside)} - reported_as_lost
         self.deleted = outside.topmost([*self.deleted, *deleted])
         installed = [path for path in self.machine.setup_files if self._must_stay(path)]
-        return TeardownResult(
+        result = self._runs[-1].result = NotingResult(
             self._territory, before, after, succeeded, left, bystanders, installed=installed
         )
+        own = (m for m in self.machine.setup_mounts if not self._territory.is_kept(m.path))
+        result.its_own = [*own, *self._copies]
+        return result
+
+    def reproducer(self, failure: Exception, pool: Pool) -> Script:
+        if not self._runs:
+            raise NoReproducer("It failed before the teardown ran.")
+        return trimmed(
+            Composer(self.machine, self._territory, self._laid_out, self._runs), failure, pool
+        )
+
+    def run_reproducer(self, text: str, pool: Pool) -> Ending:
+        return own_node.run(pool, self.machine.subject, text)

@@ -12,6 +12,7 @@ PROFILE = Profile(
     searches=[DeadNodeSearch],
     tables={"combined/node/": Hazards},
     in_node=[
+        "mountgate.teardown.reproducer.journal",
         "mountgate.teardown.command",
         "mountgate.teardown.planting.node",
         "mountgate.teardown.snapshot",

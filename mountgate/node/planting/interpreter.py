@@ -28,6 +28,7 @@ _PROPAGATION = {
 }
 
 _done: list[Operation] = []
+_bound_files: set[str] = set()
 _pids: dict[str, int] = {}
 
 
@@ -40,6 +41,24 @@ def apply(*operations: Operation) -> None:
 def applied() -> list[Operation]:
     """Return every operation that has succeeded in this node, in order."""
     return list(_done)
+
+
+def count() -> int:
+    return len(_done)
+
+
+def note(operation: Operation) -> None:
+    """Add to the list a change that was made in another way."""
+    _done.append(operation)
+
+
+def bound_files() -> set[str]:
+    """Return the mount points that were made as files. No operation tells that by itself."""
+    return _bound_files
+
+
+def processes() -> dict[str, int]:
+    return _pids
 
 
 def pid_of(process: str) -> int:
@@ -78,8 +97,12 @@ def _carry_out(operation: Operation) -> None:
             os.makedirs(path, exist_ok=True)
             syscalls.mount(source, path, fstype, flags, options)
         case op.BindMount(source, path, recursive):
+            if not os.path.isdir(source):
+                _bound_files.add(path)
             mounts.bind(source, path, recursive=recursive)
         case op.MoveMount(path, to):
+            if not os.path.isdir(path):
+                _bound_files.add(to)
             mounts.make_mount_point(to, directory=os.path.isdir(path))
             syscalls.mount(path, to, "", syscalls.MS_MOVE)
         case op.SetPropagation(path, propagation, recursive):

@@ -38,12 +38,14 @@ def digest(device: str) -> str:
     return image.digest()
 
 
-def attach_loop(path: str, hazard: str) -> None:
+def attach_loop(path: str, hazard: str) -> str:
+    """Return the loop device."""
     with open(path, "r+b", buffering=0) as file:
         _on_files[path] = loop = loops.attach(file.fileno(), hazard)
     listing.show_as_loop(loop)
     stubs.wrap_losetup()
     signal.signal(signal.SIGURG, _follow_losetup)
+    return f"/dev/{loop.in_sysfs.name}"
 
 
 def detach_loop(path: str) -> None:

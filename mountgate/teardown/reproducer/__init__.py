@@ -1,0 +1,1 @@
+"""Print a dead node's journal as a script that shows its teardown's fault."""
