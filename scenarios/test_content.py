@@ -3,6 +3,14 @@
 from mountgate.harness import KINDS, OBJECT_KINDS, Volume, scenario, variants
 
 
+@scenario(profile="writer", level="core", catches=["leaves-values-encoded"])
+def test_one_key_arrives(node):
+    """The simplest case: the one key of a Secret is a file with its value."""
+    pod = node.run(Volume("secret", {"key": b"value"}).at("/data"))
+
+    assert pod.files("/data") == {"key": b"value"}
+
+
 @scenario(profile="writer", level="core", catches=["writes-as-text", "skips-empty-values"])
 @variants(kind=KINDS)
 def test_text_is_exact(node, cycles, kind):

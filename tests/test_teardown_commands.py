@@ -7,7 +7,7 @@ from tests.commandline import CONTROL, TEARDOWN, TOP
 ROOT = 'root=$(realpath "$KUBELET_ROOT"); [ -d "$root" ] || exit 0; '
 LIST = """awk -v p="$root/" 'index($5, p) == 1 {print $5}' /proc/self/mountinfo"""
 EMPTY = 'find "$root" -mindepth 1 -delete'
-QUICK = "not (thousand or combined)"
+FEW = "not (thousand or combined)"
 
 
 @pytest.mark.whole
@@ -32,7 +32,7 @@ def test_lazy_unmounting_is_accepted(mountgate):
     spaces = """awk -v p="$root/" '{gsub(/\\\\040/, " ", $5)} index($5, p) == 1 {print $5}'"""
     unmount = f"{spaces} /proc/self/mountinfo | tac | xargs -rd '\\n' umount -l"
     lazy = f"{ROOT} {unmount} || exit; {EMPTY}"
-    run = mountgate.check("--teardown-cmd", lazy, "-k", QUICK)
+    run = mountgate.check("--teardown-cmd", lazy, "-k", FEW)
 
     assert run.status == 0, run.text
 
@@ -74,13 +74,14 @@ def test_crash_is_no_refusal(mountgate, death):
 
 def test_no_data_safety_pass_without_the_control(mountgate):
     only_volumes = f"grep -q '~secret/' /proc/mounts && exit 1; {TEARDOWN}"
-    run = mountgate.check("--teardown-cmd", only_volumes, "-k", "under-linked-root")
+    run = mountgate.check("--teardown-cmd", only_volumes, "-k", "under-linked-root", "--keep-going")
 
+    assert run.ids("skipped")
     assert (run.status, run.ids("failed"), run.ids("passed")) == (1, {CONTROL}, set())
 
 
 def test_unmount_scope_asks_for_no_deletion(mountgate):
-    killall = ["--teardown-cmd", f"{ROOT} {LIST} | tac | xargs -r umount -l", "-k", QUICK]
+    killall = ["--teardown-cmd", f"{ROOT} {LIST} | tac | xargs -r umount -l", "-k", FEW]
 
     assert mountgate.check(*killall, "--teardown-scope", "unmount").status == 0
     assert mountgate.check(*killall[:2], "-k", CONTROL).status == 1

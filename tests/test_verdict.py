@@ -78,7 +78,8 @@ def test_verdict_table(outcomes, options, verdict):
 )
 def test_trivial_commands(mountgate, option, command, status, cause):
     timeout = 0.5 if "sleep" in command else 30
-    run = mountgate.check(option, command, "--timeout", timeout, "-k", "text-is-exact or honesty")
+    selection = ("--keep-going", "-k", "text-is-exact or honesty")
+    run = mountgate.check(option, command, "--timeout", timeout, *selection)
 
     assert run.status == status
     assert cause in run.stdout

@@ -2,16 +2,19 @@
 
 import contextlib
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 
 from mountgate.commands import arguments
 from mountgate.commands.main import EXIT_STATUS
+from mountgate.errors import UsageError
 from mountgate.plugin import launch
 from mountgate.plugin.workers import Workers
 from mountgate.run.config import RunConfig
+from mountgate.run.first_failure import ProgressWithFirstFailure
+from mountgate.run.last_failed import LastFailed
 from mountgate.run.run import Run
 from mountgate.verdict import reports
 from mountgate.verdict.reports import terminal
-from mountgate.verdict.reports.progress import ProgressLine
 from mountgate.verdict.results import Report
 from mountgate.verdict.ruling import EXIT_CODES
 
@@ -19,13 +22,22 @@ from mountgate.verdict.ruling import EXIT_CODES
 def add_options(parser: ArgumentParser) -> None:
     parser.epilog = EXIT_STATUS
     arguments.add_keyword(parser)
+    parser.add_argument(
+        "-x", "--exitfirst", action="store_true", help="stop at the first failure that rejects"
+    )
+    parser.add_argument(
+        "--lf",
+        "--last-failed",
+        action="store_true",
+        help="run only the scenarios that this subject failed before, in this directory",
+    )
     arguments.add(parser, Workers)
     arguments.add_run(parser)
 
 
 def check(config: RunConfig, workers: Workers) -> Report:
     """Run the scenarios, and give every report that is asked for."""
-    with ProgressLine() as progress:
+    with ProgressWithFirstFailure() as progress:
         launch.execute(run := Run(config.pinned(), progress), workers)
     report = run.conclude()
     # A full disk under one of the three must not cost the other two.
@@ -37,5 +49,12 @@ def check(config: RunConfig, workers: Workers) -> Report:
 
 
 def main(parsed: Namespace) -> int:
-    report = check(RunConfig.from_parsed(parsed), Workers.from_parsed(parsed))
+    config = RunConfig.from_parsed(parsed)
+    if parsed.exitfirst and config.criteria.update_baseline:
+        raise UsageError("--update-baseline records every failure, so it cannot stop at one (-x).")
+    memory = LastFailed(config)
+    last_failed = memory.read() if parsed.lf else None
+    config = replace(config, exit_first=parsed.exitfirst, last_failed=last_failed)
+    report = check(config, Workers.from_parsed(parsed))
+    memory.update(report.results)
     return EXIT_CODES[report.verdict]

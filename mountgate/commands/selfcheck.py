@@ -10,13 +10,13 @@ from mountgate.errors import SetupError
 from mountgate.plugin import launch
 from mountgate.plugin.workers import Workers
 from mountgate.run.config import OwnScenarios, RunConfig
+from mountgate.run.first_failure import ProgressWithFirstFailure
 from mountgate.run.profiles import TABLES
 from mountgate.run.run import Run
 from mountgate.text import counted, first_of
 from mountgate.verdict import selfcheck
 from mountgate.verdict.options import Outputs
 from mountgate.verdict.reports import terminal
-from mountgate.verdict.reports.progress import ProgressLine
 from mountgate.verdict.ruling import EXIT_CODES
 from mountgate.verdict.selfcheck import Selfcheck
 
@@ -63,7 +63,7 @@ def _show(check: Selfcheck, unproven: list[str]) -> None:
 
 
 def main(parsed: Namespace) -> int:
-    with ProgressLine() as progress:
+    with ProgressWithFirstFailure() as progress:
         run = Run(RunConfig.from_parsed(parsed), progress)
         launch.execute(run, Workers.from_parsed(parsed))
     if run.cut_short or not (pairs := run.results):

@@ -2,7 +2,7 @@
 
 import gc
 import os
-from collections.abc import Generator, Iterable
+from collections.abc import Generator
 from pathlib import Path
 from types import ModuleType
 
@@ -11,8 +11,11 @@ import pytest
 from mountgate.plugin import catalogue
 from mountgate.plugin.scenario_run import SCENARIO_RUN, ScenarioRun
 from mountgate.plugin.session import SESSION, ProcessState, as_usage_error
+from mountgate.run import quick
 from mountgate.run.run import WorkerPlan
+from mountgate.run.simplest import cases
 from mountgate.trial.declaration import Declaration, declaration_of, declarations_of
+from mountgate.verdict import ruling
 from mountgate.verdict.results import CONTROL
 
 
@@ -94,6 +97,7 @@ def pytest_collection_modifyitems(
 
     items[:] = [item for item in items if item not in runs or is_wanted(runs[item])]
     controls = [item for item in items if item in runs and runs[item].declaration.id == CONTROL]
+    items[:] = [item for item in items if item not in runs or _is_chosen(runs[item], session)]
     yield  # pytest applies -k here.
     needs_control = (
         any(item in runs and runs[item].declaration.profile == "teardown" for item in items)
@@ -103,16 +107,45 @@ def pytest_collection_modifyitems(
     items[:] = [*first, *(item for item in items if item not in first)]
 
 
-def longest_first(items: Iterable[pytest.Item]) -> list[pytest.Item]:
-    """Return the order for workers. It also puts together those that can share a node."""
-    return sorted(items, key=_turn)
+def _is_chosen(run: ScenarioRun, session: ProcessState) -> bool:
+    """Apply --lf and --quick. Nothing is known of a user's own scenarios, so --quick keeps them."""
+    config, id = session.config, run.declaration.id
+    if config.last_failed is not None and id not in config.last_failed:
+        return False
+    if config.criteria.quick and run.path.resolve().parent == catalogue.SCENARIOS:
+        return id in quick.ranks()
+    return True
 
 
-def _turn(item: pytest.Item) -> int:
-    if (run := item.stash.get(SCENARIO_RUN, None)) is None or run.declaration.id == CONTROL:
-        return 0
-    needs = run.declaration.needs
-    return 1 if "own-node" in needs else 2 if "stepping" in needs else 3
+def _simplest(runs: list[ScenarioRun], session: ProcessState) -> list[str]:
+    """Whoever keeps a baseline of a simplest case wants to know about the others too."""
+    config = session.config
+    if config.selfcheck or config.criteria.update_baseline or not config.gives_verdict:
+        return []
+    return [
+        each.id
+        for each in (run.declaration for run in runs)
+        if each.id in cases.CASES and each.id not in session.baseline.failures
+        if cases.can_stop(session.pool.subjects[each.profile], each.profile)
+    ]
+
+
+def _turn(item: pytest.Item, session: ProcessState, simplest: list[str]) -> tuple[int, int]:
+    """The simplest go first, then the likeliest to fail, then the longest.
+
+    The last also puts together those that can share a node. Where a node has a real runtime and
+    is slow to start, that matters more than an early failure.
+    """
+    if (run := item.stash.get(SCENARIO_RUN, None)) is None:
+        return 0, 1
+    declared = run.declaration
+    if declared.id == CONTROL or declared.id in simplest:
+        return 0, 0
+    if declared.id in quick.ranks() and not session.config.selfcheck:
+        subject = session.pool.subjects[declared.profile]
+        if declared.profile == "teardown" or not subject.cgroups:
+            return 1, quick.ranks()[declared.id]
+    return 2, 0 if "own-node" in declared.needs else 1 if "stepping" in declared.needs else 2
 
 
 @pytest.hookimpl(tryfirst=True)  # Before xdist tells the controller of the order.
@@ -125,9 +158,10 @@ def pytest_collection_finish(session: pytest.Session) -> None:
     positions: dict[tuple[str, str | None], int] = {}
     for run in runs:
         run.position = positions.setdefault((run.declaration.id, run.flaw), len(positions))
-    if hasattr(session.config, "workerinput"):
-        session.items[:] = longest_first(session.items)
+    simplest = _simplest(runs, ours)
+    session.items.sort(key=lambda item: _turn(item, ours, simplest))
     applicable = {id for id, declared in ours.catalogue.items() if _applies(declared, ours)}
+    levels = {run.position: run.declaration.level for run in runs}
     ours.plan = WorkerPlan(
         implementation=ours.pool.title(),
         profiles=list(ours.pool.subjects),
@@ -136,4 +170,6 @@ def pytest_collection_finish(session: pytest.Session) -> None:
         has_root=ours.pool.has_root,
         selected=len(positions),
         left_out=len(applicable - {id for id, _ in positions}),
+        required=sum(ruling.is_required(level, ours.config.criteria) for level in levels.values()),
+        simplest=simplest,
     )

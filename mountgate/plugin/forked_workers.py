@@ -17,12 +17,13 @@ from mountgate.errors import SetupError
 from mountgate.node.kernel import forks, syscalls
 from mountgate.node.sandbox.channel import Channel
 from mountgate.node.supervision.child import describe_exit
-from mountgate.plugin.collection import longest_first
 from mountgate.plugin.recorder import Recorder, final_record
 from mountgate.plugin.session import SESSION
 from mountgate.plugin.workers import Workers
 from mountgate.run.run import Record
 from mountgate.trial.declaration import declaration_of
+
+_QUICK_FACTOR = 4
 
 
 class _Outbox:
@@ -44,15 +45,26 @@ class ForkedWorkers:
         self._recorder = recorder
         self._run = recorder.run
         self._pids: dict[Channel, int] = {}
+        self._simplest: list[str] = []
+        self._leading = 0
+        """The simplest cases are among so many of the first scenarios."""
+        self._upcoming: dict[Channel, int | None] = {}
+        """The scenario that each worker starts when it is answered."""
+        self._unanswered: list[Channel] = []
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
-        ours, items = session.config.stash[SESSION], longest_first(session.items)
+        ours, items = session.config.stash[SESSION], session.items
         declarations = filter(None, map(declaration_of, items))
         appetites = [ours.pool.subjects[each.profile].appetite for each in declarations]
+        if ours.config.criteria.quick:  # It is to take a sixth of the time, with few scenarios.
+            appetites *= _QUICK_FACTOR
         count = min(self._workers.count(appetites), len(items)) if appetites else 0
         if not count or self._run.cut_short:
             return None
+        self._simplest = ours.plan.simplest if ours.plan else []
+        ids = (declared and declared.id for declared in map(declaration_of, items))
+        self._leading = max((n + 1 for n, id in enumerate(ids) if id in self._simplest), default=0)
         ours.pool.close()  # Each worker needs servers of its own.
         ours.shared = Path(ours.directory_for_workers)
         try:
@@ -60,6 +72,7 @@ class ForkedWorkers:
                 channel, theirs = Channel.pair()
                 work = partial(self._work, session, items, first, theirs, [*self._pids, channel])
                 self._pids[channel] = forks.fork(work)
+                self._upcoming[channel] = first
                 theirs.close()
             self._deal(iter(range(count, len(items))))
         finally:
@@ -77,11 +90,14 @@ class ForkedWorkers:
                 selector.register(channel, selectors.EVENT_READ, channel)
             while self._pids:
                 for key, _ in selector.select():
-                    if not self._answer(key.data, waiting):
+                    if not self._listen(key.data):
                         selector.unregister(key.data)
                         self._note_end(key.data)
+                    if self._run.stopped_by:
+                        return
+                self._answer(waiting)
 
-    def _answer(self, channel: Channel, waiting: Iterator[int]) -> bool:
+    def _listen(self, channel: Channel) -> bool:
         """Return False if the worker is gone."""
         try:
             records = channel.result()
@@ -92,12 +108,27 @@ class ForkedWorkers:
             return False
         for record in records:
             self._run.add(record)
-        with contextlib.suppress(ConnectionError):
-            channel.send(None if self._run.cut_short else next(waiting, None))
+        self._unanswered.append(channel)
         return True
+
+    def _answer(self, waiting: Iterator[int]) -> None:
+        """No other scenario starts before the simplest cases are over, as they may end the run."""
+        # A worker may have died in one of them, and nobody must then wait for its result.
+        is_early = self._run.awaits(self._simplest) and any(
+            channel not in self._unanswered or (self._upcoming[channel] or 0) < self._leading
+            for channel in self._pids
+        )
+        for channel in [*self._unanswered]:
+            if is_early and (self._upcoming[channel] or 0) >= self._leading:
+                continue
+            self._unanswered.remove(channel)
+            self._upcoming[channel] = None if self._run.cut_short else next(waiting, None)
+            with contextlib.suppress(ConnectionError):
+                channel.send(self._upcoming[channel])
 
     def _note_end(self, channel: Channel) -> None:
         channel.close()
+        self._unanswered = [other for other in self._unanswered if other is not channel]
         with contextlib.suppress(ChildProcessError):  # We were started with SIGCHLD ignored.
             if status := os.waitstatus_to_exitcode(os.waitpid(self._pids.pop(channel), 0)[1]):
                 self._recorder.pytest_testnodedown(f"it {describe_exit(status)}")

@@ -21,7 +21,10 @@ from mountgate.plugin.session import SESSION, ProcessState, as_usage_error
 from mountgate.run import profiles
 from mountgate.run.config import RunConfig
 from mountgate.run.run import Run
+from mountgate.run.simplest import advice
 from mountgate.trial import differences
+
+_ADVICE = pytest.StashKey[str]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -173,6 +176,13 @@ def pytest_runtest_makereport(
     report = yield
     ours = item.config.stash[SESSION]
     if ours.plan and (record := run.record(ours.config, ours.plan)):
+        result = record.result
+        has_failed = result.is_failure or result.outcome == "error"
+        if has_failed and result.id in ours.plan.simplest and not run.questions:
+            if _ADVICE not in item.stash:
+                assert isinstance(item, pytest.Function)
+                item.stash[_ADVICE] = advice.note(result, run.trial, ours.config, item.function)
+            record.advice = item.stash[_ADVICE]
         setattr(report, ATTRIBUTE, msgspec.to_builtins(record))
         if call.when == "call" and record.result.is_failure:
             report.outcome = "failed"  # Even if this attempt passed, or is marked xfail.

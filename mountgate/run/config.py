@@ -46,6 +46,12 @@ class RunConfig:
     """The expression of -k."""
     selfcheck: bool = False
     """Run each scenario against its flaws, and not against `who`."""
+    gives_verdict: bool = True
+    """False for a command that only borrows a scenario, as `shell` does."""
+    exit_first: bool = False
+    """Stop at the first failure that rejects."""
+    last_failed: frozenset[str] | None = None
+    """With --lf, the ids to run."""
 
     @classmethod
     def from_parsed(cls, parsed: Namespace) -> Self:
@@ -60,6 +66,7 @@ class RunConfig:
             Outputs.from_parsed(parsed),
             getattr(parsed, "keyword", ""),
             getattr(parsed, "selfcheck", False),
+            gives_verdict=hasattr(parsed, "level"),
         )
 
     @staticmethod
@@ -95,8 +102,12 @@ class RunConfig:
         """Yield a sentence for each option that has the run ask less than the defaults do."""
         if self.keyword:
             yield f"Only scenarios that match -k {self.keyword!r} were run."
-        elif subset:
+        elif subset and not self.criteria.quick and self.last_failed is None:
             yield f"Only {subset} were run."
+        if self.criteria.quick:
+            yield "This is a partial run: --quick leaves out most scenarios, and can miss a fault."
+        if self.last_failed:
+            yield "This is a partial run: --lf repeats only the scenarios that failed before."
         yield from self.surroundings.narrowed()
         for kind in self.who:
             yield from kind.narrowed()

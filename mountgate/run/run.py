@@ -11,6 +11,7 @@ from mountgate import __version__, storage
 from mountgate.node.secrets.masking import masked
 from mountgate.run import reproducer_files
 from mountgate.run.config import RunConfig
+from mountgate.run.simplest import cases
 from mountgate.text import counted, first_of, printable
 from mountgate.trial.reproducers import Reproducer
 from mountgate.verdict import narrowing, ruling
@@ -20,7 +21,12 @@ from mountgate.verdict.results import Report, Result
 from mountgate.verdict.ruling import Ruling
 
 if TYPE_CHECKING:
-    from mountgate.verdict.reports.progress import ProgressLine
+    from mountgate.run.first_failure import ProgressWithFirstFailure
+
+_NOTHING_TO_RERUN = (
+    "Nothing ran: --lf knows of no failure of this subject in this directory. "
+    "Run without --lf for a verdict."
+)
 
 
 class WorkerPlan(msgspec.Struct):
@@ -34,6 +40,10 @@ class WorkerPlan(msgspec.Struct):
     selected: int
     left_out: int
     has_root: bool
+    required: int
+    """How many of those selected the level requires."""
+    simplest: list[str]
+    """The ids of the selected simplest cases whose failure is explained, and ends the run."""
 
 
 class Record(msgspec.Struct):
@@ -46,10 +56,14 @@ class Record(msgspec.Struct):
     plan: WorkerPlan
     warnings: list[str]
     reproducer: Reproducer | None = None
+    advice: str = ""
+    """For a simplest case that has failed, the note on why."""
 
 
 class Run:
-    def __init__(self, config: RunConfig, progress: "ProgressLine | None" = None) -> None:
+    def __init__(
+        self, config: RunConfig, progress: "ProgressWithFirstFailure | None" = None
+    ) -> None:
         criteria, outputs = config.criteria, config.outputs
         storage.check_outputs(outputs.json, outputs.junit, outputs.html, read=[criteria.baseline])
         self.config = config
@@ -58,6 +72,8 @@ class Run:
         """The id of every scenario that there is."""
         self.plan: WorkerPlan | None = None
         self.cut_short: Ruling | None = None
+        self.stopped_by = ""
+        """Why the rest is not wanted, if so. Scenarios that are under way are then abandoned."""
         self.notes: list[str] = []
         """The output of whatever kept the run from starting."""
         self._progress = progress
@@ -81,11 +97,47 @@ class Run:
         self._latest.append(self._weighed(result))
         unstarted = result.outcome == "error" and not record.has_started
         self._unstarted = self._unstarted + 1 if unstarted else 0
+        goes_on = len(self._records) < record.plan.selected
+        rejects = self._latest[-1].effect == "rejects" and result.is_failure
+        if goes_on and not self.cut_short:
+            self._consider_stopping(rejects)
         self.cut_short = self.cut_short or ruling.early_end(self._latest, self._unstarted)
         if self._progress:
+            if rejects and goes_on and not self.cut_short and not self.config.selfcheck:
+                self._progress.tell(result)
             # In a selfcheck, a failure is what is wanted.
             tally = "scenarios" if self.config.selfcheck else summary.tally(self._latest)
             self._progress.show(tally, len(self._records), record.plan.selected)
+
+    def awaits(self, simplest: Collection[str]) -> bool:
+        """Tell whether other scenarios should wait, since one of these may still end the run."""
+        if self.cut_short or self.config.criteria.keep_going:
+            return False
+        return not {*simplest} <= {record.result.id for record in self._records.values()}
+
+    def _hopeless(self) -> list[Result]:
+        simplest = self.plan.simplest if self.plan else []
+        return cases.hopeless(result for result in self.results if result.id in simplest)
+
+    def _consider_stopping(self, rejects: bool) -> None:
+        assert self.plan
+        is_simplest = self._latest[-1].id in self.plan.simplest
+        may_stop = is_simplest and not self.config.criteria.keep_going
+        if may_stop and not self.awaits(self.plan.simplest) and (hopeless := self._hopeless()):
+            self.stopped_by = (
+                "The run stopped at the simplest case, and left out {}. "
+                "To run on all the same, use --keep-going."
+            )
+            self.cut_short = Ruling("rejected", "")
+            if not any(map(self._rejects, hopeless)):
+                reason = f"The simplest case could not be run. {hopeless[0].message}"
+                self.cut_short = Ruling("inconclusive", reason)
+        elif rejects and self.config.exit_first:
+            self.stopped_by = "With -x, the run stopped at the first failure, and left out {}."
+            self.cut_short = Ruling("rejected", "")
+
+    def _rejects(self, result: Result) -> bool:
+        return self._weighed(result).effect == "rejects"
 
     def give_up(self, reason: str) -> None:
         """End the run for a reason that is not the implementation's fault."""
@@ -111,12 +163,22 @@ class Run:
         criteria, results, plan = self.config.criteria, self.results, self.plan
         if criteria.update_baseline:
             self.baseline = self.baseline.recording(ruling.vouched_for(results))
+        options = [*self.config.narrowed(self._subset())]
         if plan and (missing := plan.selected - len(results)):
             self.give_up(f"{counted(missing, 'scenario')} did not run.")
-        options = [*self.config.narrowed(self._subset())]
+            if self.stopped_by:
+                options.insert(0, self.stopped_by.format(counted(missing, "scenario")))
+        if self.config.last_failed == frozenset():
+            self.give_up(_NOTHING_TO_RERUN)
         if not all(record.plan.has_root for record in self._records.values()):
             options.append(narrowing.WITHOUT_ROOT)
-        judgement = ruling.judge(results, criteria, self.baseline, self.cut_short, options)
+        required = plan.required if plan else None
+        judgement = ruling.judge(
+            results, criteria, self.baseline, self.cut_short, options, required
+        )
+        hopeless = {result.id for result in self._hopeless()}
+        advice = [each.advice for each in self._records.values() if each.result.id in hopeless]
+        notes = [*advice[:1], *self.notes]
         for result in judgement.results:
             if result.outcome == "passed":
                 result.repeat = result.look = ""
@@ -137,7 +199,7 @@ class Run:
             narrowed=[self.shown(sentence) for sentence in judgement.narrowed],
             allow_skips=criteria.allow_skips,
             baseline=criteria.baseline and printable(criteria.baseline),
-            notes=[self.shown(note, may_be_cut=True) for note in self.notes if note.strip()],
+            notes=[self.shown(note, may_be_cut=True) for note in notes if note.strip()],
             warnings=[self.shown(warning) for warning in self._warnings(results)],
             mountgate=__version__,
             seconds=round(time.monotonic() - self._started, 2),

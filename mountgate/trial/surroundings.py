@@ -34,6 +34,13 @@ def require_disk(flag: str, path: str) -> None:
         )
 
 
+def can_be_stub(name: str) -> bool:
+    try:
+        return "," not in _program_names(name)
+    except argparse.ArgumentTypeError:
+        return False
+
+
 def _program_names(text: str) -> str:
     for name in text.split(","):
         if "/" in name:
@@ -124,7 +131,7 @@ class Surroundings(Options):
         if self.no_stepping:
             yield "With --no-stepping, the program was not checked between its system calls."
         if self.stub:
-            yield f"With --stub, {', '.join(self.stub)} did nothing."
+            yield f"With --stub, these programs did nothing: {', '.join(self.stub)}."
         for each in self.settings:
             yield from each.narrowed()
         if self.not_secret:

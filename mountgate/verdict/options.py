@@ -23,6 +23,11 @@ class Criteria(Options):
     allow_skips: bool = switch(
         "give a verdict even if scenarios were skipped, such as those that need root"
     )
+    quick: bool = switch(
+        "run only the scenarios that catch the most, in about a sixth of the time. "
+        "The verdict says that the run was partial"
+    )
+    keep_going: bool = switch("run the other scenarios even if the simplest case has failed")
 
 
 @dataclass(frozen=True)

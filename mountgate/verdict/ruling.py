@@ -1,6 +1,5 @@
 """Work out every verdict. These functions are pure, and reports only show what they return."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -38,15 +37,17 @@ def judge(
     baseline: Baseline,
     cut_short: Ruling | None = None,
     by_options: Sequence[str] = (),
+    required: int | None = None,
 ) -> Judgement:
     """Judge a run. `cut_short` is the ruling of whatever ended it early.
 
-    `by_options` has a sentence for each option that has narrowed it.
+    `by_options` has a sentence for each option that has narrowed it. `required` is how many
+    of the selected scenarios the level requires, if some of them may have no result.
     """
     weighed = [weigh(baseline.applied(result), criteria) for result in vouched_for(results)]
-    verdict, reason = _rule(weighed, criteria)
+    verdict, reason = _rule(weighed, criteria, required)
     if cut_short and verdict == "rejected":
-        reason = f"{reason} {cut_short.reason}"
+        reason = f"{reason} {cut_short.reason}".rstrip()
     elif cut_short:
         verdict, reason = cut_short
     alarms = [
@@ -74,8 +75,13 @@ def vouched_for(results: Sequence[Result]) -> list[Result]:
     ]
 
 
-def _is_required(result: Result, criteria: Criteria) -> bool:
-    return result.level in ("core", criteria.level) or result.harm_decides
+def is_required(level: str, criteria: Criteria) -> bool:
+    """It depends on no outcome, so that every run of one suite counts the same scenarios."""
+    return level in ("core", criteria.level)
+
+
+def _decides(result: Result, criteria: Criteria) -> bool:
+    return is_required(result.level, criteria) or result.harm_decides
 
 
 def _could_have_rejected(result: Result) -> bool:
@@ -86,7 +92,7 @@ def _could_have_rejected(result: Result) -> bool:
 
 def weigh(result: Result, criteria: Criteria) -> Result:
     """Return the result with its `effect` on the verdict."""
-    has_failed = result.is_failure and _is_required(result, criteria)
+    has_failed = result.is_failure and _decides(result, criteria)
     if has_failed or result.outcome == "unexpected-pass":
         return replace(result, effect="rejects")
     if result.outcome == "error" or (_could_have_rejected(result) and not criteria.allow_skips):
@@ -94,13 +100,23 @@ def weigh(result: Result, criteria: Criteria) -> Result:
     return replace(result, effect=None)
 
 
-def _rule(results: Sequence[Result], criteria: Criteria) -> Ruling:
-    required = [each for each in results if _is_required(each, criteria) and each.applies]
-    total = counted(len(required), "required scenario")
+def _failures(failed: Sequence[Result], criteria: Criteria, total: str) -> str:
+    required = sum(is_required(result.level, criteria) for result in failed)
+    sentence = f"{required} of {total} failed"
+    if harmful := len(failed) - required:
+        strict = counted(harmful, "strict scenario")
+        sentence += f", {'and' if required else 'but'} there was harm in {strict}"
+    if any(result.id == CONTROL for result in failed):
+        sentence += ". It failed even the simplest case: one idle tmpfs"
+    return f"{sentence}."
+
+
+def _rule(results: Sequence[Result], criteria: Criteria, selected: int | None) -> Ruling:
+    required = [each for each in results if is_required(each.level, criteria)]
+    total = counted(len(required) if selected is None else selected, "required scenario")
     rejecting = [result for result in results if result.effect == "rejects"]
-    if failed := [result.id for result in rejecting if result.is_failure]:
-        control = " It failed even the simplest case: one idle tmpfs." if CONTROL in failed else ""
-        return Ruling("rejected", f"{len(failed)} of {total} failed.{control}")
+    if failed := [result for result in rejecting if result.is_failure]:
+        return Ruling("rejected", _failures(failed, criteria, total))
     if rejecting:
         stale = f"{counted(len(rejecting), 'scenario')} that it lists as failing passed"
         return Ruling("rejected", f"The baseline is out of date: {stale}. Use --update-baseline.")
@@ -116,13 +132,16 @@ def _rule(results: Sequence[Result], criteria: Criteria) -> Ruling:
         )
     if not results:
         return Ruling("inconclusive", "Nothing ran: no scenario was selected.")
-    counts = Counter(result.outcome for result in required)
-    if counts["skipped"] == len(required):
+    judged = [result for result in results if _decides(result, criteria) and result.applies]
+    if all(result.outcome == "skipped" for result in judged):
         reason = (
             f"There is no verdict, as --level {criteria.level} requires none of those that ran."
         )
         return Ruling("inconclusive", reason)
-    return Ruling("accepted", f"{counts['passed']} of {total} passed.")
+    passed = sum(result.outcome == "passed" for result in required)
+    skipped = sum(result.outcome == "skipped" or not result.applies for result in required)
+    rest = f", and {skipped} {'was' if skipped == 1 else 'were'} skipped" if skipped else ""
+    return Ruling("accepted", f"{passed} of {total} passed{rest}.")
 
 
 def early_end(latest: Sequence[Result], unstarted: int) -> Ruling | None:

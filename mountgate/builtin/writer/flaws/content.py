@@ -1,5 +1,6 @@
 """Writers that deliver the wrong bytes, names, modes or groups."""
 
+import base64
 import os
 import stat
 from collections.abc import Collection
@@ -7,6 +8,13 @@ from pathlib import Path
 
 from mountgate.builtin.payload import FileSet, PayloadFile
 from mountgate.builtin.writer.reference import DATA, Writer
+
+
+class LeavesValuesEncoded(Writer):
+    """Writes each value in base64, as the API serves it."""
+
+    def write_file(self, path: Path, file: PayloadFile, fs_group: int | None) -> None:
+        super().write_file(path, file._replace(data=base64.b64encode(file.data)), fs_group)
 
 
 class WritesAsText(Writer):
