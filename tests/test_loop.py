@@ -1,6 +1,5 @@
 """-x, --lf, --quick, --stub, the order of a run, and its count of required scenarios."""
 
-import os
 import re
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from mountgate.run.simplest.cases import CASES
 from mountgate.verdict.baseline import Baseline
 from mountgate.verdict.options import Criteria
 from mountgate.verdict.ruling import judge
-from tests.commandline import CONTROL, TEARDOWN, Mountgate
+from tests.commandline import CONTROL, TEARDOWN
 from tests.test_verdict import results
 
 LIES = f"{TEARDOWN}; exit 0"
@@ -54,13 +53,10 @@ def test_the_first_failure_is_named_while_the_run_goes_on(mountgate):
 
 
 def test_lf_repeats_what_failed_until_it_passes(mountgate, tmp_path):
-    (tmp_path / "cache").mkdir()
-    (work := tmp_path / "work").mkdir()
-    (script := work / "uninstall.sh").write_text(LIES)
-    environment = os.environ | {"MOUNTGATE_CACHE": str(tmp_path / "cache")}
+    (script := tmp_path / "uninstall.sh").write_text(LIES)
 
     def check(*options, command="sh uninstall.sh"):
-        return Mountgate(work).check("--teardown-cmd", command, *options, env=environment)
+        return mountgate.check("--teardown-cmd", command, *options)
 
     assert check("-k", "is-reported and not undeletable").ids("failed") == BUSY
     assert check("--lf", command="bash uninstall.sh").results == {}
@@ -72,7 +68,7 @@ def test_lf_repeats_what_failed_until_it_passes(mountgate, tmp_path):
     assert "partial run: --lf" in mended.report["reason"]
     assert (again.status, again.results) == (3, {})
     assert "--lf knows of no failure" in again.stdout
-    assert {path.name for path in work.iterdir()} == {"uninstall.sh", "report.json"}
+    assert {path.name for path in tmp_path.iterdir()} == {"uninstall.sh", "report.json"}
 
 
 def test_quick_is_a_small_part_of_every_profile():
@@ -85,10 +81,10 @@ def test_quick_is_a_small_part_of_every_profile():
 
 
 def test_quick_never_reads_as_a_whole_acceptance(mountgate):
-    run = mountgate.check("--teardown-cmd", TEARDOWN, "--quick")
+    run = mountgate.check("--teardown-cmd", TEARDOWN, "--quick", "-k", "too-much or too-little")
 
     assert run.status == 0
-    assert {*run.results} <= {*quick.ranks()}
+    assert {CONTROL} < {*run.results} <= {*quick.ranks()}
     assert re.match(r"ACCEPTED \(a subset\) .*partial run: --quick", run.stdout.splitlines()[-1])
 
 

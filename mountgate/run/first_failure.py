@@ -1,5 +1,7 @@
 """Name the first failure that rejects a run, while the run goes on."""
 
+from typing import Self
+
 from mountgate.text import one_line
 from mountgate.verdict.reports import summary
 from mountgate.verdict.reports.progress import ProgressLine
@@ -10,6 +12,9 @@ _LONGEST = 400
 
 class ProgressWithFirstFailure(ProgressLine):
     _has_told = False
+
+    def __enter__(self) -> Self:
+        return self
 
     def tell(self, failure: Result) -> None:
         """On a terminal the line goes above the bar, and stays."""

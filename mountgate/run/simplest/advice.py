@@ -82,7 +82,8 @@ def note(
     node = trial.nodes[-1] if trial and trial.nodes else None
     first = first.with_node(node) if node else first
     last: Observation | None = first
-    surroundings, advice = config.surroundings, []
+    surroundings = config.surroundings
+    advice: list[str] = []
     line = next((who.teardown_cmd for who in config.who if isinstance(who, TeardownOptions)), None)
     if trial and line and result.profile == "teardown" and not _is_missing(line, first):
         scripts = roots.scripts(node.machine, line) if node else line
