@@ -120,7 +120,7 @@ def first_cause(programs: list[Faulty]) -> None:
         print(f"| {program.name} | {rows[-1][0]:.1f} s | {rows[-1][1]:.1f} s |", flush=True)
     for title, times in zip(("With -x", "Without"), zip(*rows, strict=True), strict=True):
         print(
-            f"{title}: the median is {statistics.median(times):.1f} s, the most {max(times):.1f} s, "
+            f"{title}: the median is {statistics.median(times):.1f} s, at most {max(times):.1f} s, "
             f"and {sum(each <= 5 for each in times)} of {len(times)} are within 5 s."
         )
 
