@@ -125,6 +125,13 @@ def test_some_runs_go_on(mountgate, tmp_path, options):
     assert "stopped" not in run.report["reason"]
 
 
+def test_the_scenario_of_a_repeat_command_still_runs(mountgate):
+    run = mountgate.check("--teardown-cmd", "true", "-k", "honesty/retry-finishes")
+
+    assert run.ids("failed") == {CONTROL, "honesty/retry-finishes"}
+    assert note_of(run).startswith("The simplest case failed")
+
+
 @pytest.mark.parametrize(
     ("output", "program"),
     [

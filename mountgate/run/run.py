@@ -122,7 +122,9 @@ class Run:
     def _consider_stopping(self, rejects: bool) -> None:
         assert self.plan
         is_simplest = self._latest[-1].id in self.plan.simplest
-        may_stop = is_simplest and not self.config.criteria.keep_going
+        # One scenario that is asked for by name always runs, or `repeat` would not repeat it.
+        has_many = self.plan.selected > len(self.plan.simplest) + 1
+        may_stop = is_simplest and has_many and not self.config.criteria.keep_going
         if may_stop and not self.awaits(self.plan.simplest) and (hopeless := self._hopeless()):
             self.stopped_by = (
                 "The run stopped at the simplest case, and left out {}. "
