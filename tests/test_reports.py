@@ -15,7 +15,7 @@ def hostile(tmp_path_factory):
     directory = tmp_path_factory.mktemp("hostile")
     files = ["--junit", "report.xml", "--html", "report.html"]
     return directory, Mountgate(directory).check(
-        "--teardown-cmd", HOSTILE, "-k", "too-much", *files
+        "--teardown-cmd", HOSTILE, "--keep-going", "-k", "too-much", *files
     )
 
 
