@@ -3,7 +3,7 @@
 python -m benchmarks.quick first-cause [NAME...]    faulty teardowns, with -x and without
 python -m benchmarks.quick share [OPTION...]        --quick against a whole run of one subject
 python -m benchmarks.quick catches [NAME...]        the faulty programs of quick_faults.toml
-python -m benchmarks.quick slips [NAME...]          those of both slips.toml
+python -m benchmarks.quick slips [NAME...]          those of both slips.toml, at strict
 
 With --record, the last two note in quick_catches.tsv the scenario that has rejected each program.
 """
@@ -34,13 +34,14 @@ class Faulty(NamedTuple):
     profile: str
     suffix: str
     text: str
+    level: str = "core"
 
 
 def _slips() -> Iterator[Faulty]:
     for profile in slips.DIRECTORIES:
         for name, source in slips.sources(profile).items():
-            if "." not in name:
-                yield Faulty(name, profile, *source)
+            if "." not in name and not slips.listed(profile)[name].get("harmless"):
+                yield Faulty(name, profile, *source, level="strict")
 
 
 def _faults() -> Iterator[Faulty]:
@@ -57,7 +58,8 @@ def _command(program: Faulty, directory: Path) -> list[str]:
         line = shlex.join([sys.executable, str(directory / "plugin.py")])
     else:
         line = slips.built(directory, program.suffix, program.text)
-    return [sys.executable, "-m", "mountgate", "check", f"--{program.profile}-cmd={line}"]
+    options = [f"--{program.profile}-cmd={line}", f"--level={program.level}"]
+    return [sys.executable, "-m", "mountgate", "check", *options]
 
 
 def _rejection(command: list[str]) -> dict[str, Any] | None:

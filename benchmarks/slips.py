@@ -21,7 +21,7 @@ def _directory(profile: str) -> Path:
     return TOP / "benchmarks" / DIRECTORIES[profile]
 
 
-def _slips(profile: str) -> dict[str, dict[str, str]]:
+def listed(profile: str) -> dict[str, dict[str, str]]:
     return tomllib.loads((_directory(profile) / "slips.toml").read_text())
 
 
@@ -32,7 +32,7 @@ def sources(profile: str) -> dict[str, tuple[str, str]]:
         for path in sorted(_directory(profile).iterdir())
         if path.suffix in (".sh", ".py", ".go", ".c")
     }
-    for name, slip in _slips(profile).items():
+    for name, slip in listed(profile).items():
         suffix, text = found[slip["base"]]
         assert text.count(slip["old"]) == 1, name
         found[name] = (suffix, text.replace(slip["old"], slip["new"]))
@@ -63,7 +63,7 @@ def judged(profile: str, name: str, suffix: str, text: str) -> bool:
     worst = min(failures, key=lambda each: (not each["effect"], not each["harm"]), default=None)
     cause = worst and f"{worst['id']}: {' + '.join(worst['hazards'])}: {worst['message']}"
     print(f"| {name} | {verdict} | {cause or ''} |", flush=True)
-    is_sound = "." in name or _slips(profile)[name].get("harmless")
+    is_sound = "." in name or listed(profile)[name].get("harmless")
     return verdict == "accepted" if is_sound else verdict.startswith("rejected")
 
 

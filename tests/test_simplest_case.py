@@ -21,10 +21,15 @@ def note_of(run):
 @pytest.mark.parametrize(
     ("script", "options", "advice"),
     [
-        (f'printf "Go on? [y/N] "; read a; [ "$a" = y ] || exit 1; {TEARDOWN}', [], "put `yes |`"),
+        (
+            f'printf "Go on? [y/N] "; read a; [ "$a" = y ] && k9 || exit 1; {TEARDOWN}',
+            [],
+            "put `yes |`",
+        ),
         (f'read a; [ "$a" = yes ] || exit 0; {TEARDOWN}', [], "put `yes yes |`"),
         (f"k3ctl stop || exit 1; {TEARDOWN}", [], "pass --stub k3ctl"),
         (f"command -v k3ctl || {{ echo k3ctl is required; exit 1; }}; {TEARDOWN}", [], "--stub k3"),
+        (f"until read -p 'Sure? ' a; do :; done; {TEARDOWN}", ["--timeout", 2], "put `yes |`"),
         (f"a=(1 2)\n{TEARDOWN}", [], "Run it with bash"),
         (f"sleep 99; {TEARDOWN}", ["--timeout", 2], "It was in `sleep 99`"),
         (UNMOUNT % "/var/lib/kubelet", [], "pass --teardown-scope unmount"),
@@ -68,9 +73,11 @@ def test_one_lack_after_another_is_found_and_no_needless_one(mountgate):
         ("--teardown-cmd", "set -u; echo $DATA_DIR", 1, "Pass --env DATA_DIR=VALUE"),
         ("--teardown-cmd", "/opt/k9/killall.sh; exit 1", 1, "install it with --setup-cmd"),
         ("--teardown-cmd", "no-such-program", 3, "The command itself was not found"),
+        ("--teardown-cmd", "idlectl || :", 1, "fails in the same way. So there is another cause"),
+        ("--teardown-cmd", "set -e\r\ntrue\r\n", 1, "Windows line ends"),
         ("--teardown-cmd", "rm -rf /srv/*; false", 1, "has to unmount all that is under"),
         ("--writer-cmd", "true", 1, "in $VOLUME_DIR"),
-        ("--writer-cmd", "jq9 .files", 3, "It needs `jq9`"),
+        ("--writer-cmd", "jq9 .files", 3, "It calls `jq9`"),
         ("--writer-cmd", "tail -f /dev/null", 1, "pass --timeout 8"),
     ],
 )

@@ -33,8 +33,6 @@ def _from_signs(seen: Observation, surroundings: Surroundings, profile: str) -> 
     for name in signs.missing_programs(seen.output):
         if name not in surroundings.stub:
             yield _for_missing(name)
-    if profile == "teardown" and (asked := signs.question(seen.output)):
-        yield f"It asks `{asked}`. Add its own flag for that, such as --yes or --force."
     if seen.timed_out:
         busy = f", and was in `{seen.running}`" if seen.running else ""
         yield (
@@ -51,16 +49,19 @@ def _for_missing(name: str) -> str:
         return (
             f"It runs {name}, which is not there. Check the path, or install it with --setup-cmd."
         )
-    return f"It needs `{name}`, which is not installed here. Install it, or pass --stub {name}."
+    return f"It calls `{name}`, which is not installed here. Install it, or pass --stub {name}."
 
 
 def _from_retries(retries: Retries) -> Iterator[str]:
+    first = retries.seen
     retries.search()
     if not retries.helpful:
         return
-    yield from (remedy.advice.strip() for remedy in retries.helpful)
+    yield from (remedy.advice for remedy in retries.helpful)
     command = shlex.join(["mountgate", "check", *retries.invocation(retries.helpful).arguments])
-    if retries.seen:
+    if first and retries.seen and retries.seen.outcome == first.outcome:
+        yield "mountgate has tried that, and it fails in the same way. So there is another cause."
+    elif retries.seen:
         yield f"mountgate has tried that, and it is not enough:\n  {command}"
         yield f"That fails too: {retries.seen.message}"
     else:

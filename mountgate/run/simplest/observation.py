@@ -12,6 +12,7 @@ from mountgate.errors import SetupError, SubjectFailure
 from mountgate.node.kernel import mountinfo
 from mountgate.node.observe import files, processes
 from mountgate.node.sandbox.layout import NO_OP_LOG
+from mountgate.run.simplest import signs
 from mountgate.trial.machine import Machine
 from mountgate.trial.on_trial import NodeOnTrial
 
@@ -55,9 +56,13 @@ class Observation:
         return seen
 
     @property
-    def state(self) -> object:
-        """If this is the same, a change of options has had no effect."""
+    def outcome(self) -> object:
         return self.timed_out, [*self.harm], self.status, self.is_mounted, self.has_pods
+
+    @property
+    def state(self) -> object:
+        """If this is the same, a change of options has not got the command any further."""
+        return self.outcome, signs.missing_programs(self.output)
 
     @property
     def whole_output(self) -> str:

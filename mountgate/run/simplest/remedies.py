@@ -21,6 +21,10 @@ class Invocation(NamedTuple):
     surroundings: Surroundings
 
     @property
+    def is_answered(self) -> bool:
+        return self.line.startswith("yes ")
+
+    @property
     def arguments(self) -> list[str]:
         return [*TeardownOptions(self.line).as_arguments(), *self.surroundings.as_arguments()]
 
@@ -70,7 +74,7 @@ def _for_programs(seen: Observation) -> Iterator[Remedy]:
     guessed = signs.demanded_programs(seen.output)[:_MOST_GUESSES] if not missing else []
     for name in filter(can_be_stub, [*missing, *guessed]):
         advice = (
-            f"It needs `{name}`, which is not installed here. If that has no part in unmounting "
+            f"It calls `{name}`, which is not installed here. If that has no part in unmounting "
             f"or deleting, pass --stub {name}. Otherwise install it."
         )
         yield Remedy(advice, partial(_with_stub, name), is_evident=name in missing)
@@ -78,18 +82,18 @@ def _for_programs(seen: Observation) -> Iterator[Remedy]:
 
 def _for_question(seen: Observation, given: Invocation) -> Iterator[Remedy]:
     asked = signs.question(seen.output)
-    if given.line.startswith("yes ") or (seen.timed_out and not asked):
+    if given.is_answered:
         return
     what = f"It asks `{asked}`" if asked else "It waits for an answer"
     answers = ("yes yes", "yes") if re.search(r"\byes\b", asked, re.I) else ("yes", "yes yes")
-    for answer in answers:
-        advice = (
-            f"{what}, and its standard input is empty. Add its own flag for that, such as --yes or "
-            f"--force, or put `{answer} |` before it."
-        )
-        yield Remedy(advice, partial(_with_answer, answer))
+    advice = (
+        f"{what}, and its standard input is empty. Add its own flag for that, such as --yes or "
+        "--force, or put `"
+    )
+    each = [Remedy(f"{advice}{it} |` before it.", partial(_with_answer, it)) for it in answers]
+    yield from each
     if asked:  # Neither has made a difference, but something else may be in the way too.
-        yield Remedy(f"{advice} ", partial(_with_answer, answer), is_evident=True)
+        yield each[0]._replace(is_evident=True)
 
 
 def _for_scope(seen: Observation, given: Invocation) -> Iterator[Remedy]:
@@ -121,7 +125,10 @@ def suggested(seen: Observation, given: Invocation, scripts: str) -> Iterator[Re
             "makes every scenario quicker, or a longer --timeout."
         )
         yield Remedy(advice, partial(_with_stub, "sleep"))
-    if signs.question(seen.output) or (seen.is_mounted and not seen.harm):
+    # bash shows the prompt of `read -p` only on a terminal. A wrong guess at a time-out is slow.
+    may_ask = signs.question(scripts) or re.search(r"\bread +-\w*p", scripts)
+    is_idle = seen.is_mounted and not seen.harm and (may_ask or not seen.timed_out)
+    if signs.question(seen.output) or is_idle:
         yield from _for_question(seen, given)
     yield from _for_scope(seen, given)
     if seen.is_mounted and seen.has_pods and not seen.timed_out:

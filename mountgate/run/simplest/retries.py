@@ -32,7 +32,7 @@ class Retries:
 
     def __post_init__(self) -> None:
         self._deadline = time.monotonic() + _SECONDS
-        self._tried: set[str] = set()
+        self._tried: set[tuple[str, bool, int]] = set()
 
     def search(self) -> None:
         """Add one remedy after another, since a script with `set -e` shows one lack at a time."""
@@ -52,7 +52,8 @@ class Retries:
 
     def _add_one(self, seen: Observation) -> bool:
         for remedy in remedies.suggested(seen, self.invocation(self.helpful), self.scripts):
-            key = f"{remedy.advice} {len(self.helpful)}"  # A guess may work once more is in place.
+            # A guess may work once more is in place.
+            key = remedy.advice, remedy.is_evident, len(self.helpful)
             if key in self._tried or remedy.advice in (each.advice for each in self.helpful):
                 continue
             if not self._has_time:

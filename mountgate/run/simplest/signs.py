@@ -29,7 +29,7 @@ _QUESTION = re.compile(
     re.IGNORECASE,
 )
 _SYNTAX = re.compile(
-    r"syntax ?error|IndentationError|TabError|bad substitution|illegal option -o"
+    r"syntax ?error|IndentationError|TabError|bad substitution|illegal option -o \w"
     r"|\[\[: not found|\b(source|declare|function|shopt|pushd|mapfile): not found"
     r"|unexpected (EOF|end of file) while|ERROR! (We were unable to read|conflicting action)"
     r"|YAML parsing failed|is not a valid attribute for a|couldn't resolve module",
