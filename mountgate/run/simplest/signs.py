@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 _PROGRAM = r"[\w./+@-]+"
 _MISSING = [
-    rf"^\S*(?:: line \d+|: \d+)(?:: (?:exec|eval|\S+\.sh))?: ({_PROGRAM}): (?:command )?not found",
+    # It may follow a prompt that has no newline.
+    rf"(?:: line \d+|: \d+)(?:: (?:exec|eval|\S+\.sh))?: ({_PROGRAM}): (?:command )?not found",
     rf"\b(?:sudo|nohup|bash|sh): ({_PROGRAM}): (?:command )?not found",
     rf"command not found: ({_PROGRAM})",
-    rf"^\S+: line \d+: (/(?:\S+/)?s?bin/{_PROGRAM}): No such file or directory",
+    rf": line \d+: (/(?:\S+/)?s?bin/{_PROGRAM}): No such file or directory",
     r"^(?:\S*/)?(?:env|xargs|timeout|nohup|nice|find): (?:failed to run command )?"
     r"['\u2018]?([\w.+@-]+)['\u2019]?: No such file or directory",
     rf'exec: \\?"({_PROGRAM})\\?": executable file not found',
