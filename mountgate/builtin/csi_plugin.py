@@ -3,6 +3,7 @@
 python -m mountgate.builtin.csi_plugin [--disks | --shares] [FLAW...]
 """
 
+import os
 import re
 import sys
 from collections.abc import Sequence
@@ -17,7 +18,9 @@ from mountgate.csi.messages import Request
 from mountgate.node.sandbox.layout import CSI_SOCKET
 
 
-def main(flaws: Sequence[str], disks: bool = False, shares: bool = False) -> None:
+def main(
+    flaws: Sequence[str], disks: bool = False, shares: bool = False, socket: str = CSI_SOCKET
+) -> None:
     from mountgate.csi import wire  # It needs the csi extra.
 
     part: type[Service] = DiskPlugin if disks else SharePlugin if shares else CsiPlugin
@@ -28,9 +31,10 @@ def main(flaws: Sequence[str], disks: bool = False, shares: bool = False) -> Non
         method = re.sub(r"(?<=.)(?=[A-Z])", "_", kind.__name__).lower()
         if hasattr(plugin, method):
             handlers[kind] = partial(plugin.answer, method=method)
-    wire.serve(CSI_SOCKET, handlers)
+    wire.serve(socket, handlers)
 
 
 if __name__ == "__main__":
     named = [name for name in sys.argv[1:] if name not in ("--disks", "--shares")]
-    main(named, "--disks" in sys.argv, "--shares" in sys.argv)
+    endpoint = os.environ.get("CSI_ENDPOINT", CSI_SOCKET).removeprefix("unix://")
+    main(named, "--disks" in sys.argv, "--shares" in sys.argv, endpoint)

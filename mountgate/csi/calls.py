@@ -8,7 +8,7 @@ from functools import partial
 
 from google.protobuf.message import DecodeError
 
-from mountgate.csi import encoding, messages, wire
+from mountgate.csi import encoding, journal, messages, wire
 from mountgate.csi.messages import Answer, Request
 from mountgate.node.sandbox.layout import CSI_SOCKET
 
@@ -30,6 +30,16 @@ def caller(requests: Sequence[Request], seconds: float) -> Callable[[], list[wir
         body, is_question = encoding.encode(request), isinstance(request, _QUESTIONS)
         calls.append(wire.Call(id(kind), kind.route(), body, is_question))
     return partial(wire.call, CSI_SOCKET, calls, seconds)
+
+
+def kind_of(tag: int) -> type[Request]:
+    return _KINDS[tag]
+
+
+def unanswered(request: Request, seconds: float) -> journal.Sent:
+    """Return the journal's entry for a call that another process than the init makes."""
+    _KINDS[id(type(request))] = type(request)
+    return journal.Sent(id(type(request)), encoding.encode(request), seconds)
 
 
 def answer(outcome: wire.Outcome) -> Answer:

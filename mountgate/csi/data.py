@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
-from mountgate.csi import publications
+from mountgate.csi import publications, signs
+from mountgate.csi.journal import Journal
 from mountgate.errors import DataLoss
 from mountgate.node.kernel.mountinfo import Mount
 from mountgate.node.observe import written
+from mountgate.node.sandbox.layout import DISKS
 from mountgate.node.secrets.needles import Needles
 from mountgate.pods.node import Node
 
@@ -16,6 +18,7 @@ class VolumeData(dict[str, bytes]):
     origin: tuple[str, str] | None = None
     """The device and the directory that they were written to."""
     _written_through: Mount | None = None
+    _kept_in: Sequence[str] = ()
     is_on_node = False
     """They have reached one of the node's disks, so they can be found without the plugin."""
 
@@ -25,7 +28,8 @@ class VolumeData(dict[str, bytes]):
         if self.origin != mount.origin:
             is_in_memory = call(publications.is_memory, mount)
             found = [] if is_in_memory else [*call(written.holding, Needles([data]))]
-            self.is_on_node = bool(found and call(publications.on_disk, found))
+            self._kept_in = call(publications.on_disk, found) if found else []
+            self.is_on_node = bool(self._kept_in)
         self[name], self.origin, self._written_through = data, mount.origin, mount
 
     def is_lost_from(self, mount: Mount, node: Node, names: Sequence[str]) -> bool:
@@ -50,7 +54,10 @@ class VolumeData(dict[str, bytes]):
     def assert_somewhere(self, node: Node, names: Sequence[str]) -> None:
         """Fail as lost data unless some file in the node has the bytes of each of these."""
         if lost := self._nowhere(node, names):
-            raise DataLoss(
+            loss = DataLoss(
                 f"{lost[0]}, which a pod has written to the volume, is gone from the node's disks.",
                 files=[f"- {name}" for name in lost],
             )
+            if places := [path for path in self._kept_in if not path.startswith(DISKS)]:
+                Journal(node.sandbox).shown(signs.nowhere(self[lost[0]], places), loss)
+            raise loss

@@ -9,6 +9,7 @@ import signal
 import socket
 from collections.abc import Callable, Iterator
 
+from mountgate.csi import journal
 from mountgate.node.kernel import forks, mountinfo, mounts, syscalls
 from mountgate.node.kernel.mountinfo import is_within
 from mountgate.node.planting.roots import Root
@@ -86,6 +87,7 @@ def end(leader: int, namespace: int, first_signal: int, *, keep_socket: bool) ->
     """End the plugin's container."""
     from mountgate.csi import wire
 
+    journal.note(journal.Stopped(first_signal, keep_socket))
     wire.hang_up()
     end_container(leader, namespace, first_signal)
     child.wait_for(lambda: not is_listening(), _LAST_THREAD_SECONDS)

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from functools import partial
 
+from mountgate.csi import signs
 from mountgate.csi.node_with_volumes import NodeWithVolumes
 from mountgate.csi.volume import CsiVolume
 from mountgate.errors import (
@@ -15,7 +16,9 @@ from mountgate.errors import (
     Unsupported,
     Violation,
 )
-from mountgate.node.kernel import mountinfo, mounts
+from mountgate.node.kernel import mountinfo
+from mountgate.node.planting import operations as op
+from mountgate.node.planting.interpreter import apply
 from mountgate.node.sandbox.layout import DISKS
 from mountgate.trial.harm import Checker
 
@@ -27,7 +30,8 @@ def plant_neighbour(csi: NodeWithVolumes) -> None:
     volume = f"{csi.root.real}/{_OTHER_POD}"
     csi.plant(f"{DISKS}/other-plugin/file")
     csi.node.write(f"{volume}/vol_data.json", b'{"driverName": "other.mountgate.test"}')
-    csi.sandbox.call(mounts.bind, f"{DISKS}/other-plugin", f"{volume}/mount")
+    csi.sandbox.call(apply, op.BindMount(f"{DISKS}/other-plugin", f"{volume}/mount"))
+    csi.bystanders.append((volume, f"{DISKS}/other-plugin"))
 
 
 def checkers(csi: NodeWithVolumes) -> Iterator[Checker]:
@@ -47,9 +51,10 @@ def checkers(csi: NodeWithVolumes) -> Iterator[Checker]:
 def _assert_neighbour_stays(csi: NodeWithVolumes) -> None:
     path = f"{csi.root.real}/{_OTHER_POD}/mount"
     if not csi.sandbox.call(mountinfo.read).stack(path) and not csi.is_on_kubelet:
-        raise BystanderTouched(
+        failure = BystanderTouched(
             "The plugin has unmounted another plugin's volume.", mounts=[f"- {path}"]
         )
+        raise csi.journal.shown(signs.not_mounted(path, is_direct=True), failure)
 
 
 def _assert_data_stays(csi: NodeWithVolumes, volume: CsiVolume) -> None:

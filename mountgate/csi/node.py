@@ -1,11 +1,12 @@
 """The `csi` fixture. To its lower layers it adds containers, reboots and the checks for harm."""
 
 import contextlib
-import os
 import time
 from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from mountgate.csi import harm, messages, pod_directories
+from mountgate.csi import harm, journal, messages, pod_directories, signs
 from mountgate.csi.clean_publish import CleanPublish
 from mountgate.csi.plugin import Plugin
 from mountgate.csi.pods import Caller, CsiPod, RealKubelet
@@ -15,10 +16,18 @@ from mountgate.csi.steps import NodeWithSteps
 from mountgate.csi.volume import CsiVolume
 from mountgate.errors import BystanderTouched, Unsupported
 from mountgate.node.disks import filesystems
-from mountgate.node.kernel import forks, mountinfo, mounts
+from mountgate.node.kernel import forks, mountinfo
 from mountgate.node.kernel.mountinfo import MountTable
+from mountgate.node.planting import operations as op
 from mountgate.node.planting import users
+from mountgate.node.planting.interpreter import apply
 from mountgate.trial.harm import Checker, judged
+from mountgate.trial.pool import Pool
+from mountgate.trial.reproducers.running import Ending
+from mountgate.trial.reproducers.script import Script
+
+if TYPE_CHECKING:
+    from mountgate.csi.reproducer.trying import Attempts
 
 
 class CsiNode(NodeWithSteps):
@@ -37,8 +46,21 @@ class CsiNode(NodeWithSteps):
         return judged(self.harm_checkers())
 
     def harm_checkers(self) -> Iterator[Checker]:
+        self.journal.note(journal.Finished())
         yield from self.first_checkers
         yield from harm.checkers(self)
+
+    @cached_property
+    def _attempts(self) -> "Attempts":
+        from mountgate.csi.reproducer.trying import Attempts  # It needs the csi extra.
+
+        return Attempts(self)
+
+    def reproducer(self, failure: Exception, pool: Pool) -> Script:
+        return self._attempts.shortest(failure, pool)
+
+    def run_reproducer(self, text: str, pool: Pool) -> Ending:
+        return self._attempts.ending(text, pool)
 
     def require_writable(self) -> None:
         """End the scenario as unsupported unless pods can write to the plugin's volumes."""
@@ -150,23 +172,28 @@ class CsiNode(NodeWithSteps):
     def busy(self, path: str) -> Iterator[None]:
         """Have a process on the node work in a directory, inside the block. It must survive."""
         pid = self.sandbox.call(users.hold, path, "working-directory")
+        self.journal.note(journal.Held(path))
         yield
         if not self.sandbox.call(forks.is_alive, pid):
-            raise BystanderTouched(
+            failure = BystanderTouched(
                 "The plugin has killed a process whose working directory was in the volume."
             )
+            raise self.journal.shown(signs.HOLDER_KILLED, failure)
         self.sandbox.call(users.end, [pid])
+        self.journal.note(journal.Released())
 
     @contextlib.contextmanager
     def mounts_copied(self) -> Iterator[None]:
         """Have a container keep a private copy of the node's mounts, inside the block."""
         pid = self.sandbox.call(users.copy_mounts)
+        self.journal.note(journal.Held(""))
         yield
         self.sandbox.call(users.end, [pid])
+        self.journal.note(journal.Released())
 
     def mount_again(self, path: str) -> None:
         """Bind a mount onto itself."""
-        self.sandbox.call(mounts.bind, path, path)
+        self.sandbox.call(apply, op.BindMount(path, path))
 
     @contextlib.contextmanager
     def mounted_inside(self, use: Publication) -> Iterator[None]:
@@ -178,16 +205,22 @@ class CsiNode(NodeWithSteps):
         yield
         self.unmount(inner or "")
         with contextlib.suppress(OSError):
-            call(os.rmdir, f"{use.real_target}/inner")
+            call(pod_directories.remove_directory, f"{use.real_target}/inner")
 
     def own_mounts(self) -> MountTable:
         """Return the plugin's own mount table. A remount shows only there."""
-        return self.sandbox.call(mountinfo.read, self.plugin.pid)
+        return self.node.counted("plugin", self.sandbox.call(mountinfo.read, self.plugin.pid))
 
     def options(self, use: Publication) -> set[str]:
         """Return the options, such as `ro`, that a target has for the node or for the plugin."""
-        return use.options()
+        options = use.options()
+        asked = [*(["ro"] if use.read_only else []), *use.requests.source.mount_flags]
+        for option in [each for each in asked if each.isalpha() and each not in options][:1]:
+            self.journal.note(journal.Seen(signs.lacks_option(use.real_target, option)))
+        return options
 
     def copies_of(self, *values: bytes) -> list[str]:
         """Return the files that hold one of these, on the node or in the plugin's own mounts."""
-        return self.secrets.copies_of(values)
+        if copies := self.secrets.copies_of(values):
+            self.journal.note(journal.Seen(signs.copied(values[0], copies)))
+        return copies

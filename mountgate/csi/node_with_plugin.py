@@ -5,13 +5,14 @@ from collections.abc import Iterator
 
 from mountgate.csi.clean_publish import CleanPublish
 from mountgate.csi.cloud.disk import Disk
+from mountgate.csi.journal import Journal
 from mountgate.csi.plugin import Plugin
 from mountgate.csi.secrets import CsiSecrets
 from mountgate.csi.sidecar import Sidecars
+from mountgate.csi.watched_node import WatchedNode
 from mountgate.errors import Unsupported
 from mountgate.node.observe import dead_mounts
 from mountgate.node.planting import faults
-from mountgate.pods.node import Node
 from mountgate.trial.on_trial import Method, NodeOnTrial, reported
 
 _MOST_ERRORS = 5
@@ -22,9 +23,12 @@ _STUB_SECONDS = 3
 
 class NodeWithPlugin(NodeOnTrial):
     def __init__(self, plugin: Plugin, example: CleanPublish, on_kubelet: bool) -> None:
-        self.node = Node(plugin.machine)
+        self.node = WatchedNode(plugin.machine)
         """The node itself, with its files and mounts."""
         super().__init__(plugin.machine)
+        self.journal = Journal(self.sandbox)
+        self.bystanders: list[tuple[str, ...]] = []
+        """The paths of each thing that is planted only to see whether the plugin spares it."""
         self.refusals = plugin.errors
         self.plugin = plugin
         """Its `call(*requests)` makes any of `mountgate.csi.messages`; `log()` is its output."""
@@ -97,6 +101,11 @@ class NodeWithPlugin(NodeOnTrial):
     @property
     def secret_values(self) -> list[bytes]:
         return self.node.secret_values
+
+    @property
+    def users_secrets(self) -> list[bytes]:
+        exempt = self.machine.surroundings.not_secret
+        return [value for key, value in self.plugin.volumes.secrets if key not in exempt]
 
     def container_pids(self) -> dict[str, int]:
         return self.node.container_pids()

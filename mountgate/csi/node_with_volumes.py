@@ -6,6 +6,7 @@ import signal
 from dataclasses import replace
 from typing import Any
 
+from mountgate.csi import journal
 from mountgate.csi.clean_publish import CleanPublish
 from mountgate.csi.cloud import contents, pattern
 from mountgate.csi.cloud.disk import Disk, Holdings
@@ -55,6 +56,8 @@ class NodeWithVolumes(NodeWithPlugin):
         extents = (node or self).sandbox.call(volume.disk.image.extents)
         image = self.sandbox.call(Image.new, volume.disk.size, extents)
         source = volume.source if node else replace(volume.source, handle=next(self._handles))
+        if not node:
+            self.journal.note(journal.Cloned(source.handle, volume.source.handle))
         return self._with_disk(source, "", image, copy.deepcopy(volume.disk.holdings))
 
     def _with_disk(self, source: CsiSource, name: str, image: Image, held: Holdings) -> CsiVolume:
@@ -91,7 +94,8 @@ class NodeWithVolumes(NodeWithPlugin):
         requests, kind = (RawRequests, RawPublication) if source.is_raw else (Requests, Publication)
         made = requests(root, self._offered, source, volume.name, pod, uid, context)
         if not self.is_on_kubelet:
-            self.plant(f"{made.pod_directory}/volumes/kubernetes.io~empty-dir/cache/file")
+            self.plant(file := f"{made.pod_directory}/volumes/kubernetes.io~empty-dir/cache/file")
+            self.bystanders.append((file,))
         self.publications.append(kind(self, volume, made, self.publications))
         return self.publications[-1]
 

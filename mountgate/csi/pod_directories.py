@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import stat
 
 from mountgate.node.kernel import mountinfo
 from mountgate.node.observe import files
@@ -60,6 +61,13 @@ def remove_if_empty(*paths: str) -> None:
     for path in paths:
         with contextlib.suppress(OSError):
             apply(op.Remove(path))
+
+
+def remove_directory(path: str) -> None:
+    """Fail unless it is an empty directory."""
+    if not stat.S_ISDIR(os.lstat(path).st_mode):
+        raise NotADirectoryError(path)
+    apply(op.Remove(path))
 
 
 def remove_tree(directory: str) -> None:

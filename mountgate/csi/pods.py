@@ -1,11 +1,12 @@
 """Run containers on a plugin's volumes, with our own calls or with the real kubelet's."""
 
 import os
+import posixpath
 import time
 from dataclasses import replace
 from functools import partial
 
-from mountgate.csi import messages, objects, publications
+from mountgate.csi import journal, messages, objects, publications, signs
 from mountgate.csi.cloud import udev
 from mountgate.csi.messages import Answer
 from mountgate.csi.node_with_volumes import NodeWithVolumes
@@ -33,6 +34,13 @@ class CsiPod(Pod):
         super().__init__(publication.csi.node, document)
         self.publication = publication
         """Its volume on the node."""
+
+    def try_creating(self, path: str) -> str:
+        """Try to create a file. Returns `accepted`, or the name of the errno."""
+        outcome, use = super().try_creating(path), self.publication
+        if outcome == "EROFS" and not use.read_only and posixpath.dirname(path) == self.path:
+            use.csi.journal.note(journal.Seen(signs.unwritable(use.real_target)))
+        return outcome
 
     def assert_sees_volume(self) -> None:
         """Fail unless it can read all that it should, on the very mount that the target has."""

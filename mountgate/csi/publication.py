@@ -1,14 +1,13 @@
 """Make the kubelet's calls for one volume in one pod, and believe their answers as it does."""
 
 import contextlib
-import os
 import posixpath
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Literal, Self
 
-from mountgate.csi import beliefs, kubelet_chores, pod_directories
+from mountgate.csi import beliefs, journal, kubelet_chores, pod_directories, signs
 from mountgate.csi.beliefs import State
 from mountgate.csi.messages import Answer, Request
 from mountgate.csi.node_with_plugin import NodeWithPlugin
@@ -87,11 +86,12 @@ class Publication(Target):
         in_use = tuple(use.requests.uid for use in (self, *self._others) if use.published != "no")
         found = self._call(kubelet_chores.other_mounts_of, self.real_staging)
         if left := [each for each in found if not any(uid in each.path for uid in in_use)]:
-            raise Violation(
+            failure = Violation(
                 "The kubelet will never call NodeUnstageVolume, so the volume can never leave this "
                 "node: what is on the staging path is also mounted elsewhere.",
                 mounts=[f"+ {mount}" for mount in left],
             )
+            raise self._shown(signs.mounted(left[0].path), failure)
 
     def _prepare(self, call: Call) -> None:
         if call in ("stage", "publish"):
@@ -122,7 +122,7 @@ class Publication(Target):
             )
             if self.published == "no":
                 with contextlib.suppress(OSError):
-                    self._call(os.rmdir, self.target)
+                    self._call(pod_directories.remove_directory, self.target)
         elif call == "unpublish":
             self.published = beliefs.after_undoing(answer, self.published)
             self._last_word = f"NodeUnpublishVolume said {answer.code}"
@@ -174,6 +174,7 @@ class Publication(Target):
     def until_ok(self, call: Callable[[], Answer]) -> Answer:
         """Repeat one of those calls as the kubelet does, and fail if it never says OK."""
         patience = max((each.patience for each in self.csi.plugin.supplies), default=0)
+        self.csi.journal.note(journal.Insisted())
         try:
             return retried(call, max(self.csi.stubs_are_up, time.monotonic() + patience))
         except CallRefused as refusal:
@@ -264,6 +265,10 @@ class Publication(Target):
             self._remove(self.staging)
         self._forget_volume()
         self.take_back_disk()
+        is_in_use = any(use.published != "no" for use in self._on_node)
+        is_staged = any(use.staging and use.volume.staged != "no" for use in self._on_node)
+        if not (is_in_use or is_staged or any(disk.slot for disk in self.csi.disks)):
+            self.csi.journal.note(journal.AtRest())
 
 
 def users(volume: CsiVolume, publications: list[Publication]) -> list[Publication]:

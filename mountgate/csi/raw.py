@@ -2,7 +2,7 @@
 
 import posixpath
 
-from mountgate.csi import pod_directories
+from mountgate.csi import pod_directories, signs
 from mountgate.csi.cloud import contents, udev
 from mountgate.csi.cloud.disk import Disk
 from mountgate.csi.messages import Answer
@@ -54,10 +54,11 @@ class RawPublication(Publication):
     def assert_published(self) -> None:
         """Fail unless the target is this volume's disk."""
         if not (device := self._call(udev.device_at, self.target)):
-            raise Violation(
+            failure = Violation(
                 "NodePublishVolume said OK for a raw volume, but the target is no block device.",
                 files=[f"! {self.real_target}"],
             )
+            raise self._shown(self._not_own_disk(), failure)
         self._assert_is_own_disk(device)
 
     def assert_same_mounts(self, before: list[Mount]) -> None:
@@ -76,12 +77,14 @@ class RawPublication(Publication):
     def _assert_removable(self, path: str, said: str, what: str) -> None:
         """Other volumes' paths lie beside this one, and the kubelet puts up with a plain file."""
         if left := [mount for mount in self._call(mountinfo.read) if is_within(mount.path, path)]:
-            raise Violation(
+            failure = Violation(
                 f"{said}, but a mount is left on the {what}.", mounts=[f"+ {each}" for each in left]
             )
+            raise self._shown(signs.mounted(left[0].path), failure)
         if what == "target" and self._call(udev.device_at, path):
-            raise Violation(
+            failure = Violation(
                 f"{said}, but the target still leads to the disk. Once that is detached, it will "
                 "lead to whichever disk is attached next.",
                 files=[f"+ {path}"],
             )
+            raise self._shown(signs.device_left(path), failure)

@@ -1,10 +1,12 @@
 """Remember the secrets that a CSI plugin is sent, and find where it has let them out."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
-from mountgate.csi import publications
+from mountgate.csi import publications, signs
+from mountgate.csi.journal import Journal
 from mountgate.csi.plugin import Plugin
 from mountgate.csi.requests import TOKEN
 from mountgate.csi.source import CsiSource
@@ -26,6 +28,7 @@ class _Wanted(NamedTuple):
 class _Sighting(NamedTuple):
     place: str
     values: Collection[bytes]
+    sign: Callable[[bytes], signs.Sign]
     files: Collection[str] = ()
 
 
@@ -90,9 +93,12 @@ class CsiSecrets:
     def _sightings(self) -> Iterator[_Sighting]:
         plugin = self._plugin
         for name, log in self._logs.items():
-            yield _Sighting(f"is in the {name}'s log", log.secrets_seen())
+            in_log = partial(signs.printed, file="log")
+            yield _Sighting(f"is in the {name}'s log", log.secrets_seen(), in_log)
         yield _Sighting(
-            "is in an error message, which the kubelet puts in a pod event", plugin.said.seen
+            "is in an error message, which the kubelet puts in a pod event",
+            plugin.said.seen,
+            partial(signs.printed, file="errors"),
         )
         if lying := self._on_node(Needles(self._wanted)):
             lying = {path: lying[path] for path in self._call(publications.on_disk, [*lying])}
@@ -101,7 +107,8 @@ class CsiSecrets:
         for words, found in (("is on a disk", lying), ("was on a disk during a call", passing)):
             if found:
                 values = {value for each in found.values() for value in each}
-                yield _Sighting(words, values, found)
+                sign = signs.stored if found is lying else signs.written_to
+                yield _Sighting(words, values, partial(sign, path=min(found)), found)
 
     def assert_kept(self) -> None:
         """Fail if a secret is or was on a disk, in the plugin's log or in an error message."""
@@ -115,10 +122,16 @@ class CsiSecrets:
                 )
                 is_the_users = any(key == known for known, _ in self._plugin.volumes.secrets)
                 where = f", in {first_of([*sighting.files])}" if sighting.files else ""
-                raise SecretLeak(
+                leak = SecretLeak(
                     f"A secret {sighting.place}{where}.{advice if is_the_users else ''}",
                     files=[f"+ {path}" for path in sighting.files],
                 )
+                sign = sighting.sign(self._whole(min(sorted(telling), key=len)))
+                raise Journal(self._plugin.machine.sandbox).shown(sign, leak)
+
+    def _whole(self, part: bytes) -> bytes:
+        """A script gets the user's values from its environment, and so must not hold a part."""
+        return next((value for _, value in self._plugin.volumes.secrets if part in value), part)
 
     def require_certainty(self) -> None:
         """End as not run if a value could not be searched for, or may have been seen by chance."""

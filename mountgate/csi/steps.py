@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Literal
 
-from mountgate.csi import publications
-from mountgate.csi.messages import Answer
+from mountgate.csi import journal, publications
+from mountgate.csi.messages import Answer, Request
 from mountgate.csi.node_with_volumes import NodeWithVolumes
 from mountgate.csi.publication import Call, Publication
 from mountgate.csi.volume import CsiVolume
@@ -91,11 +91,13 @@ class NodeWithSteps(NodeWithVolumes):
                 return
             work = _brought_to(call, first)
             _brought_to(call, second)
-            rival = self.plugin.caller(second.request_for(call))
+            rival = self.plugin.caller(request := second.request_for(call))
             if stepping := self.plugin.stepping:
                 stepping.begin(_PLAN._replace(interruption=Interruption("hold", step), rival=rival))
+            self.journal.note(journal.StepsBegin())
             work()
             trace = stepping.end() if stepping else Trace()
+            self._note_end(trace, request)
             self._note_steps(trace, call in _ALWAYS_CHANGING)
             if isinstance(trace.rival, list):
                 second.note(call, *self.plugin.checked(trace.rival))
@@ -156,6 +158,16 @@ class NodeWithSteps(NodeWithVolumes):
         is_seen = self.plugin.stepping and (trace.steps or not has_changed)
         self.note_method("stepping" if is_seen else "before-and-after")
 
+    def _note_end(self, trace: Trace, rival: Request | None = None) -> Trace:
+        from mountgate.csi import calls  # It needs the csi extra.
+
+        end = journal.StepsEnd()
+        if struck := trace.interruption:
+            sent = calls.unanswered(rival, self.machine.seconds) if rival else None
+            end = journal.StepsEnd(struck.fault, trace.steps[: struck.step], sent)
+        self.journal.note(end)
+        return trace
+
     def _traced(self, work: Callable[[], object], plan: Plan) -> Trace:
         """A plugin that dies of an injected fault is started again, as its container would be."""
         if (stepping := self.plugin.stepping) is None:
@@ -163,14 +175,15 @@ class NodeWithSteps(NodeWithVolumes):
             seen = self.sandbox.call(plan.look, ()) if plan.look else {}
             return Trace(anomalies={kind: (0, words) for kind, words in seen.items()})
         stepping.begin(plan._replace(victims=[self.plugin.pid]))
+        self.journal.note(journal.StepsBegin())
         try:
             work()
         except Crash:
-            if not (trace := stepping.end()).interruption:
+            if not (trace := self._note_end(stepping.end())).interruption:
                 raise
             self.plugin.stop()
             return trace
-        trace = stepping.end()
+        trace = self._note_end(stepping.end())
         if trace.interruption and trace.interruption.fault == "kill":
             self.plugin.stop()
         return trace

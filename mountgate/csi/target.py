@@ -6,7 +6,7 @@ import posixpath
 from collections.abc import Iterator
 from typing import Self
 
-from mountgate.csi import pod_directories, publications
+from mountgate.csi import journal, pod_directories, publications, signs
 from mountgate.csi.cloud import udev
 from mountgate.csi.cloud.disk import Disk
 from mountgate.csi.data import VolumeData
@@ -19,6 +19,8 @@ from mountgate.errors import DataLoss, DeadMount, HungMount, Violation
 from mountgate.node.kernel import mountinfo
 from mountgate.node.kernel.mountinfo import Mount, is_within
 from mountgate.node.observe import files
+from mountgate.node.planting import operations as op
+from mountgate.node.planting.interpreter import apply
 from mountgate.node.secrets.needles import Needles
 
 _LOG_BYTES = 80 << 20
@@ -39,6 +41,18 @@ class Target:
         self._last_word_on_staging = "The kubelet has not staged the volume"
         self._was_mounted = False
         self._call = csi.sandbox.call
+
+    def _shown(self, sign: signs.Sign, failure: Violation) -> Violation:
+        return self.csi.journal.shown(sign, failure)
+
+    def _not_own_disk(self) -> signs.Sign:
+        source = self.requests.source
+        return signs.other_disk(self.real_target, self.volume.source.handle, is_raw=source.is_raw)
+
+    def _unwritable(self) -> signs.Sign:
+        if self.requests.source.is_raw:
+            return signs.disk_unwritable(self.volume.source.handle)
+        return signs.unwritable(self.real_target)
 
     @property
     def target(self) -> str:
@@ -91,12 +105,13 @@ class Target:
     def assert_mounted(self) -> Mount:
         """Return the topmost mount on the target, and fail if there is none."""
         if not (stack := self.mounts()):
-            raise Violation(
+            failure = Violation(
                 "A volume that a pod still uses has lost its mount."
                 if self._was_mounted
                 else "NodePublishVolume said OK, but nothing is mounted on the target.",
                 mounts=[f"- {self.real_target}"],
             )
+            raise self._shown(signs.not_mounted(self.real_target), failure)
         self._was_mounted = True
         if self.volume.disk:
             # btrfs shows a device number of its own.
@@ -122,11 +137,12 @@ class Target:
         if (other := self._disk_with(device)) is self.volume.disk:
             return
         what = "an old device of a disk" if device else "a directory of the node"
-        raise Violation(
+        failure = Violation(
             "NodePublishVolume said OK, but the target is not this volume's disk. It is "
             f"{f'the disk of another volume, {other.handle}' if other else what}.",
             mounts=[f"! {mount}" for mount in mounts],
         )
+        raise self._shown(self._not_own_disk(), failure)
 
     def assert_published(self) -> None:
         """Fail unless the target is mounted, with the pods' data and a clean publish's files."""
@@ -134,9 +150,10 @@ class Target:
         self.assert_holds(self._contents(self.names), mount)
         is_read_only = mount.read_only or "ro" in mount.super_options
         if is_read_only and self.csi.example.is_writable and not self.read_only:
-            raise Violation(
+            failure = Violation(
                 "A volume that was published writable is read-only.", mounts=[f"! {mount}"]
             )
+            raise self._shown(signs.unwritable(self.real_target), failure)
 
     def _contents(self, names: list[str]) -> Contents:
         with self._loss_before_death():
@@ -153,6 +170,7 @@ class Target:
             if self.data and self.data.is_on_node:
                 self.data.assert_somewhere(self.csi.node, [*self.data])
             dead.hides_data = bool(self.data) and not self.data.is_on_node
+            self._shown(signs.unreadable(self.real_target), dead)
             raise
 
     def is_dead(self) -> bool:
@@ -170,20 +188,24 @@ class Target:
         others = {name: content for name, content in seen.items() if name not in self.data}
         if difference := self.csi.example.difference(others):
             name, how = difference
-            raise Violation(
+            failure = Violation(
                 f"The plugin said OK, but {name} {how} in {place}. "
                 "An undisturbed publish had put that file there.",
                 files=[f"- {name}"],
             )
+            raise self._shown(signs.missing_or_empty(f"{self.real_target}/{name}"), failure)
 
     def _assert_has_data(self, seen: Contents, mount: Mount, place: str) -> None:
         if gone := [name for name, data in self.data.items() if seen.get(name) != content_of(data)]:
             is_lost = self.data.is_lost_from(mount, self.csi.node, gone)
             if self.data.is_on_node and not is_lost:
                 self.data.assert_somewhere(self.csi.node, gone)
-            raise (DataLoss if is_lost else Violation)(
+            failure = (DataLoss if is_lost else Violation)(
                 f"{gone[0]}, which a pod has written to the volume, is gone from {place}.",
                 files=[f"- {name}" for name in gone],
+            )
+            raise self._shown(
+                signs.lacks_data(f"{self.real_target}/{gone[0]}", self.data[gone[0]]), failure
             )
 
     def assert_data_stays(self) -> None:
@@ -193,26 +215,29 @@ class Target:
     def assert_at_most(self, height: int) -> None:
         """Fail if more than `height` mounts are stacked on the target."""
         if surplus := (now := self.mounts())[height:]:
-            raise Violation(
+            failure = Violation(
                 f"The target has {len(now)} mounts, where one publish makes {height}.",
                 mounts=[f"+ {mount}" for mount in surplus],
             )
+            raise self._shown(signs.higher_than(self.real_target, height), failure)
 
     def assert_same_mounts(self, before: list[Mount]) -> None:
         """Fail if the target has more mounts than these, or shows another directory."""
         mount = self.assert_mounted()
         # The real kubelet republishes when it likes, so `before` may be more than one publish.
         if added := self.mounts()[len(before) :]:
-            raise Violation(
+            failure = Violation(
                 "Publishing again has stacked another mount on the target.",
                 mounts=[f"+ {each}" for each in added],
             )
+            raise self._shown(signs.stacked(self.real_target), failure)
         if before and (mount.deleted or mount.origin != before[-1].origin):
-            raise Violation(
+            failure = Violation(
                 "The target now shows a different directory than before, "
                 "so a running container would be left with the old one.",
                 mounts=[f"- {before[-1]}", f"+ {mount}"],
             )
+            raise self._shown(signs.replaced(self.real_target), failure)
 
     def assert_unpublished(self) -> None:
         """Fail if anything keeps the kubelet from removing the target's directory."""
@@ -227,16 +252,18 @@ class Target:
     def _assert_removable(self, path: str, said: str, what: str) -> None:
         parent = posixpath.dirname(path)
         if left := [m for m in self._call(mountinfo.read) if is_within(m.path, parent)]:
-            raise Violation(
+            failure = Violation(
                 f"{said}, but a mount is left on the {what}.",
                 mounts=dict.fromkeys(f"+ {mount}" for mount in left),
             )
+            raise self._shown(signs.mounted(left[0].path), failure)
         own = {path, f"{parent}/{pod_directories.VOLUME_DATA}"}
         if entries := sorted(self._call(files.inventory, parent).keys() - own):
-            raise Violation(
+            failure = Violation(
                 f"{said}, but files are left at the {what}, so the kubelet cannot remove it.",
                 files=[f"+ {entry}" for entry in entries],
             )
+            raise self._shown(signs.files_left(path), failure)
 
     def options(self) -> set[str]:
         """Return the options, such as `ro`, that it has for the node or for the plugin."""
@@ -248,13 +275,13 @@ class Target:
         """Fail unless its filesystem fills a disk of so many bytes, but for its own bookkeeping."""
         self.assert_mounted()
         found = self._call(os.statvfs, self.real_target)
-        if (total := found.f_blocks * found.f_frsize) < size - max(
-            size // 10, min(size // 3, _LOG_BYTES)
-        ):
-            raise Violation(
+        least = size - max(size // 10, min(size // 3, _LOG_BYTES))
+        if (total := found.f_blocks * found.f_frsize) < least:
+            failure = Violation(
                 f"The plugin said OK to a volume of {size >> 20} MiB, but the pod's filesystem has "
                 f"{total >> 20} MiB."
             )
+            raise self._shown(signs.smaller_than(self.real_target, least), failure)
 
     def is_same_directory(self, other: "Target") -> bool:
         """Tell whether another target shows the very directory that this one does."""
@@ -262,7 +289,9 @@ class Target:
 
     def files_holding(self, value: bytes) -> list[str]:
         """Return the files in the target that contain a value, or its base64."""
-        return self._call(files.containing, self.real_target, Needles([value]))
+        if found := self._call(files.containing, self.real_target, Needles([value])):
+            self.csi.journal.note(journal.Seen(signs.holds(self.real_target, value)))
+        return found
 
     def link_to_canaries(self) -> None:
         """Leave links in the volume, as a pod can, to a file and a directory of another pod."""
@@ -270,11 +299,11 @@ class Target:
         self.csi.plant(f"{directory}/file")
         link = f"{self.real_target}/link-of-{self._pod_number}"
         try:
-            self._call(os.symlink, directory, f"{link}-to-directory")
+            self._call(apply, op.MakeLink(f"{link}-to-directory", directory))
         except OSError:  # Many FUSE filesystems have none.
             self._call(publications.assert_alive, self.real_target)
             self.csi.require(False, "a volume that takes symbolic links")
-        self._call(os.symlink, f"{directory}/file", f"{link}-to-file")
+        self._call(apply, op.MakeLink(f"{link}-to-file", f"{directory}/file"))
 
     def takes_data(self) -> bool:
         """Tell whether a file can be written to it, by writing one."""
@@ -304,5 +333,6 @@ class Target:
         if self.csi.example.is_writable and not self.read_only and not self.takes_data():
             with self._loss_before_death():
                 self._call(publications.assert_alive, self.real_target)
-            raise Violation("The volume was published writable, but writing to it fails.")
+            failure = Violation("The volume was published writable, but writing to it fails.")
+            raise self._shown(self._unwritable(), failure)
         return self

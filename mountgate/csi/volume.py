@@ -6,6 +6,7 @@ from mountgate.csi import messages, requests
 from mountgate.csi.beliefs import State
 from mountgate.csi.cloud.disk import Disk
 from mountgate.csi.data import VolumeData
+from mountgate.csi.journal import Insisted, Journal
 from mountgate.csi.messages import Answer, Map, Message, Request
 from mountgate.csi.plugin import Plugin
 from mountgate.csi.retries import CallRefused, retried
@@ -16,6 +17,7 @@ _PROVISIONER = "storage.kubernetes.io/csiProvisionerIdentity"
 
 
 def _reply(plugin: Plugin, request: Request) -> Message:
+    Journal(plugin.machine.sandbox).note(Insisted())
     return retried(lambda: plugin.call(request)[0]).reply
 
 

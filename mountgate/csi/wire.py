@@ -17,7 +17,7 @@ from grpclib.encoding.base import CodecBase
 from grpclib.exceptions import GRPCError, StreamTerminatedError
 from grpclib.server import Server, Stream
 
-from mountgate.csi import encoding, messages
+from mountgate.csi import encoding, journal, messages
 from mountgate.csi.messages import Message, Refusal, Request
 
 Handlers = Mapping[type[Request], Callable[[Any], Message]]
@@ -114,7 +114,12 @@ def _client(pid: int) -> _Client:
 def call(socket: str, calls: Sequence[Call], seconds: float) -> list[Outcome]:
     """Make these calls at the same time, each on a separate connection."""
     client = _client(os.getpid())
-    return client.run(client.call_all(socket, calls, seconds))
+    outcomes = client.run(client.call_all(socket, calls, seconds))
+    for at, (each, outcome) in enumerate(zip(calls, outcomes, strict=True)):
+        if not each.is_question:
+            reply = b"".join(outcome.bodies[:1])
+            journal.note(journal.Sent(each.tag, each.body, seconds, outcome.code, reply, at > 0))
+    return outcomes
 
 
 def hang_up() -> None:

@@ -47,7 +47,10 @@ class DiskPlugin(Service):
         return os.path.realpath(link)
 
     def check_serial(self, link: str, volume_id: str) -> None:
-        if (serial := (in_sysfs(link) / "serial").read_text()) != volume_id:
+        """A loop device has none."""
+        if (file := in_sysfs(link) / "serial").exists() and (
+            serial := file.read_text()
+        ) != volume_id:
             raise Refusal("NOT_FOUND", f"{link} still leads to the disk of {serial}")
 
     def node_stage_volume(self, request: NodeStageVolume) -> None:

@@ -3,6 +3,7 @@
 import os
 import struct
 
+from mountgate.csi import journal
 from mountgate.csi.cloud.disk import Holdings
 from mountgate.errors import Unsupported
 from mountgate.node.disks import filesystems
@@ -105,6 +106,9 @@ def make(
     content = "raw-data" if raw and content == "data" else content
     filesystems.require(fstype)  # For a blank disk, it is the plugin that needs mkfs.
     image, held = _planted(content, size_for(fstype, capacity), fstype, handle)
+    size = image.size() // (2 if content == "smaller-filesystem" else 1)
+    shape = (size, held.fstype or fstype, {**held.files}, {**held.blocks})
+    journal.note(journal.NewDisk(handle, content, *shape, (held.partition or (0,))[0]))
     if raw:
         held = Holdings(partition=held.partition, blocks=dict(image.extents()))
     if held.files or held.blocks:

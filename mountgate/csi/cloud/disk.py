@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
 
+from mountgate.csi import journal, signs
 from mountgate.csi.cloud import udev
 from mountgate.csi.cloud.pattern import DiskPattern, Slot
 from mountgate.errors import BystanderTouched, DataLoss, Violation
@@ -51,6 +52,7 @@ class Disk:
         in_cloud: list["Disk"],
     ) -> None:
         self._call, self._pattern, self._in_cloud = sandbox.call, pattern, in_cloud
+        self._journal = journal.Journal(sandbox)
         self.handle = handle
         self.image = image
         self.holdings = holdings
@@ -95,7 +97,8 @@ class Disk:
             attachment.attach, self.image, read_only=self.is_write_protected
         )
         slot = self.slot = self._free_slot()
-        loop = self._attached.loop
+        loop, shape = self._attached.loop, (self._links, self.is_write_protected, delay)
+        self._journal.note(journal.Attached(self.handle, slot.device, *shape))
         if self.holdings.partition:
             self._call(loop.add_partition, *self.holdings.partition)
         if delay == "device":
@@ -108,10 +111,13 @@ class Disk:
 
     def lead_links_to(self, other: "Disk") -> None:
         assert other.slot
+        why = "A loop device has no serial number, by which a sound plugin could tell a stale link."
+        self._journal.note(journal.Unprintable(why))
         self._call(udev.link, self._links, other.slot.device)
 
     def fail_reads(self) -> Remedy:
         self._call(self._device.fail_reads)
+        self._journal.note(journal.ReadsFail(self.handle))
         return self._device.mend_reads
 
     def hand_over(self, *, raw: bool) -> Slot:
@@ -128,6 +134,7 @@ class Disk:
     def grow(self, size: int) -> None:
         """Make it larger, as the controller does before the kubelet calls NodeExpandVolume."""
         self._call(self.image.resize, size)
+        self._journal.note(journal.Resized(self.handle, size))
         if self._attached:
             self._call(udev.resize, self._device.loop, size)
 
@@ -140,6 +147,7 @@ class Disk:
         """Write to the device, as a pod with a raw volume does."""
         self.assert_intact()
         self._call(images.write_through, self._device.loop.path, offset, data)
+        self._journal.note(journal.WroteBlock(self.handle, offset, data))
         self.holdings.blocks[offset] = data
         self._frozen = self._digest()
 
@@ -149,6 +157,7 @@ class Disk:
         self._call(self._device.loop.flush)
         self._call(self._device.cut)
         self._call(udev.withdraw, self.slot, self._links)
+        self._journal.note(journal.Detached(self.handle, self._links, by_force=True))
         self._is_cut_off = True
 
     def assert_free(self, said: str) -> None:
@@ -159,10 +168,13 @@ class Disk:
         if wait_for(lambda: not self._call(udev.use_of, loop), _SECONDS_TO_COME_FREE, pause=0.005):
             return
         assert self.slot
-        raise Violation(
-            f"{said}, but {self.slot.device} is still in use: {self._call(udev.use_of, loop)}. The "
+        use = self._call(udev.use_of, loop)
+        failure = Violation(
+            f"{said}, but {self.slot.device} is still in use: {use}. The "
             "cloud would now detach the disk, and what has not been written to it would be lost."
         )
+        sign = signs.disk_in_use if self._call(loop.is_in_use) else signs.disk_open
+        raise self._journal.shown(sign(self.handle), failure)
 
     def detach(self) -> None:
         """Detach it if it is attached. It must hold all its data then."""
@@ -171,6 +183,7 @@ class Disk:
         self.assert_intact()
         self._call(udev.withdraw, self.slot, self._links)
         self._call(self._device.release)
+        self._journal.note(journal.Detached(self.handle, self._links))
         self.slot = self._attached = self._frozen = None
 
     def _digest(self) -> str:
@@ -190,21 +203,25 @@ class Disk:
             self._assert_has_data()
             self._verified = self._state(digest)
         if self._frozen not in (None, digest):
-            if self._is_raw_volume:
-                raise Violation(
-                    f"The plugin has written to {self.slot.device}, which is a raw block volume."
-                )
-            raise BystanderTouched(
+            failure: Violation = BystanderTouched(
                 f"The plugin has written to {self.slot.device}. That is the disk of another "
                 f"volume, {self.handle}, which was attached but not named in any call."
             )
+            if self._is_raw_volume:
+                failure = Violation(
+                    f"The plugin has written to {self.slot.device}, which is a raw block volume."
+                )
+            raise self._journal.shown(signs.disk_changed(self.handle), failure)
 
     def _assert_has_data(self) -> None:
         held, call = self.holdings, self._call
         gone = [f"the bytes at offset {at}" for at in call(self.image.lacks, held.blocks)[:3]]
+        sign = signs.disk_changed(self.handle, 512 if held.files else 0)
         if held.files:
             offset = held.partition[0] if held.partition else 0
-            gone += call(filesystems.lost, self.image, held.fstype, held.files, offset)
+            if lost := call(filesystems.lost, self.image, held.fstype, held.files, offset):
+                sign = signs.disk_lacks(self.handle, held.fstype, held.files[lost[0]], offset)
+            gone += lost
         if gone:
             assert self.slot
             now = call(filesystems.signature, self.image)
@@ -214,7 +231,8 @@ class Disk:
                     f"had data, and has been {'formatted' if now else 'wiped'}: blkid found "
                     f"{held.signature or 'nothing'} on it before, and now {now or 'nothing'}"
                 )
-            raise DataLoss(
+            loss = DataLoss(
                 f"{self.slot.device}, the disk of volume {self.handle}, {how}.",
                 files=[f"- {name}" for name in gone],
             )
+            raise self._journal.shown(sign, loss)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from mountgate.csi import messages
+from mountgate.csi import journal, messages
 from mountgate.csi.cloud import contents
 from mountgate.csi.cloud.disk import Delay, Disk
 from mountgate.csi.disks import rules
@@ -145,7 +145,7 @@ class Life:
         assert stepping
         stepping.set_cues(self._cues)
         while not _call_once(use) and stepping.next_cue():
-            pass
+            self._csi.journal.note(journal.Mended())
         if self._cues:  # A trouble may have ended in the middle of the call that was refused.
             _call_once(use)
 
@@ -155,6 +155,9 @@ class Life:
             (trouble,), self.has_met_moment = self._moments, True
             when = TIMED[trouble].format(**met._asdict())
             self._csi.circumstance = self._csi.circumstance or when
+            cue = "kill" if trouble == "killed-program" else met.verb
+            self._csi.journal.note(journal.Cued(met.program, cue))
+        self._csi.journal.note(journal.Mended())
 
     def _set_up(self, use: Publication) -> None:
         """Have the plugin publish it, unless it may refuse and does. The pod then writes to it."""

@@ -3,6 +3,7 @@
 import os
 import stat
 
+from mountgate.csi import signs
 from mountgate.csi.cloud import contents
 from mountgate.csi.publication import Publication
 from mountgate.errors import Violation
@@ -20,15 +21,20 @@ def assert_as_asked(use: Publication) -> None:
     mount, options = use.assert_mounted(), use.options()
     if asked.fs_type not in ("", mount.fstype):
         problem = f"is {mount.fstype}, and {asked.fs_type} was asked for"
+        sign = signs.other_type(use.real_target, asked.fs_type)
     elif lacking := [flag for flag in FLAGS if flag in asked.mount_flags and flag not in options]:
         problem = f"is mounted without {' and '.join(lacking)}, which its mountOptions have"
+        sign = signs.lacks_option(use.real_target, lacking[0])
     elif asked.volume_mount_group and not _is_open_to_group(use):
         problem = f"cannot be written by group {GROUP}, which was its `volume_mount_group`"
+        sign = signs.closed_to_group(use.real_target, GROUP)
     elif changed := _with_other_access(use):
         problem = f"has {changed}, which was private to user {OWNER} and no longer is"
+        sign = signs.not_private(f"{use.real_target}/{changed}", OWNER)
     else:
         return
-    raise Violation(f"The plugin said OK, but the volume {problem}.", mounts=[f"! {mount}"])
+    failure = Violation(f"The plugin said OK, but the volume {problem}.", mounts=[f"! {mount}"])
+    raise use.csi.journal.shown(sign, failure)
 
 
 def _with_other_access(use: Publication) -> str | None:

@@ -3,6 +3,7 @@
 import signal
 from typing import Literal
 
+from mountgate.csi.journal import Unprintable
 from mountgate.csi.node import CsiNode
 from mountgate.csi.shares.pending import PendingCall
 from mountgate.csi.shares.server import FileServer
@@ -64,6 +65,7 @@ class Outage:
             victims.discard(server.pid)
         is_plugin = not victims.isdisjoint(call(daemons.listeners, CSI_SOCKET))
         csi.require(victims and not (is_plugin and (fault == "hung" or self._spared)), OWN_DAEMON)
+        csi.journal.note(Unprintable("A script cannot tell which processes are FUSE daemons."))
         if fault == "hung":
             self._stopped = victims
         call(daemons.send, victims, signal.SIGSTOP if fault == "hung" else signal.SIGKILL)

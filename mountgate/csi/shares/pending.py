@@ -5,6 +5,7 @@ import pickle
 from collections.abc import Callable
 from functools import partial
 
+from mountgate.csi.journal import Journal
 from mountgate.csi.messages import Answer, Request
 from mountgate.csi.plugin import Plugin
 from mountgate.errors import Crash, Timeout
@@ -22,6 +23,9 @@ def _print_answers(call: Callable[[], object]) -> None:
 
 class PendingCall:
     def __init__(self, plugin: Plugin, request: Request) -> None:
+        from mountgate.csi import calls  # It needs the csi extra.
+
+        Journal(plugin.machine.sandbox).note(calls.unanswered(request, plugin.machine.seconds))
         self._plugin = plugin
         self.method = type(request).__name__
         self._process = plugin.machine.sandbox.spawn(

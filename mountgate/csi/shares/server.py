@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from functools import partial
 
+from mountgate.csi.journal import Journal, ServerTold
 from mountgate.csi.subject import Deployment
 from mountgate.csi.supply import Supply
 from mountgate.errors import DataLoss, SetupError, Unavailable
@@ -24,7 +25,8 @@ def stand_in(protocol: str) -> str:
 class FileServer(Supply):
     def __init__(self, protocol: str, _: Pool, machine: Machine) -> None:
         self.option = f"--csi-file-server {protocol}"
-        self._call = machine.sandbox.call
+        self.protocol = protocol
+        self._call, self._journal = machine.sandbox.call, Journal(machine.sandbox)
         self._types = [f"fuse.{fstype}" for fstype in arguments.HELPERS[protocol]]
         try:
             self.pid = self._call(server.start, protocol)
@@ -39,6 +41,7 @@ class FileServer(Supply):
 
     def tell(self, order: server.Order) -> None:
         self._call(server.tell, order)
+        self._journal.note(ServerTold(order))
 
     def keeps_a_mount_waiting(self) -> bool:
         return self._call(server.keeps_a_mount_waiting)

@@ -11,6 +11,7 @@ import select
 import shlex
 import socket
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -61,6 +62,16 @@ def _install_helper(fstype: str) -> None:
 def tell(order: Order) -> None:
     """Return once the server has obeyed."""
     _ask(order)
+
+
+def command_for(orders: Mapping[str, str]) -> str:
+    """Return a command that gives the order for the word that is added to it."""
+    code = (
+        "import socket, sys; server = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET); "
+        f"server.connect({_SOCKET!r}); order = {dict(orders)!r}[sys.argv[1]]; "
+        "server.send(order.encode() + bytes(1)); server.recv(16)"
+    )
+    return shlex.join([sys.executable, "-ISBc", code])
 
 
 def keeps_a_mount_waiting() -> bool:
