@@ -14,6 +14,8 @@ class Supply:
 
     option = ""
     """What the user has passed to get it, such as `--csi-file-server nfs`."""
+    protocol = ""
+    """`nfs` or `cifs`, if it is a file server."""
     patience = 0.0
     """For so many seconds, a refusal may only mean that the plugin has not heard from it yet."""
 

@@ -105,8 +105,8 @@ class Disks:
         is_xfs, mkfs = disk.fstype == "xfs", f"mkfs.{disk.fstype}"
         if disk.files or disk.content == "half-formatted":
             self.programs[mkfs] = None
-            offset = f" --offset {disk.offset}" if disk.offset else ""
-            yield f"attach {image}{offset}; {self._words.word(mkfs)} -q $loop"
+            option = f" --offset {disk.offset}" if disk.offset else ""
+            yield f"attach {image}{option}; {self._words.word(mkfs)} -q $loop"
         if disk.files:
             yield from self._with_files(disk, image)
         for offset, data in disk.blocks.items():

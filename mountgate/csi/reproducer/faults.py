@@ -1,7 +1,8 @@
 """Print a fault that strikes in the middle of a call: with strace, or around a program."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from mountgate.csi import journal
 from mountgate.csi.reproducer.words import Words
@@ -9,41 +10,67 @@ from mountgate.node.stepping.calls import CALLS
 from mountgate.trial.reproducers import shell
 from mountgate.trial.reproducers.script import NoReproducer
 
+_MOST_RUNS = 3
 _ALSO = {"rmdir": ["unlinkat"]}
 _NEWEST_CALL = 442
 """mount_setattr. An strace of 2021 knows no later one by its name."""
 _DELAYS = {"kill": "delay_enter=600s", "hold": "delay_enter=3s"}
 
 
-def occurrence(end: journal.StepsEnd) -> int:
-    return end.steps.count(end.steps[-1])
+class Guess(NamedTuple):
+    """What the journal does not tell of a fault's moment. A run of the script does."""
+
+    run: int = 1
+    """Which run of a program is the cue."""
+    has_own_path: bool = True
+    """Whether a step has the same path each time, as a temporary file has not."""
 
 
-def injection(end: journal.StepsEnd, words: Words) -> Iterator[str]:
+def guesses(steps: Sequence[object]) -> list[Guess]:
+    if any(isinstance(step, journal.Cued) for step in steps):
+        return [Guess(run) for run in range(1, _MOST_RUNS + 1)]
+    if any(isinstance(step, journal.StepsEnd) and step.fault for step in steps):
+        return [Guess(), Guess(has_own_path=False)]
+    return [Guess()]
+
+
+def _verb_and_path(step: str) -> tuple[str, ...]:
+    if not (found := re.fullmatch(r"(?:[^/]*: )?(\w+) (?:/.* )?(/.*)", step)):
+        raise NoReproducer("Its step has no path by which strace could know it.")
+    return found.groups()
+
+
+def occurrence(end: journal.StepsEnd, guess: Guess) -> int:
+    if guess.has_own_path:
+        return end.steps.count(end.steps[-1])
+    verbs = [_verb_and_path(step)[0] for step in end.steps]
+    return verbs.count(verbs[-1])
+
+
+def injection(end: journal.StepsEnd, guess: Guess, words: Words) -> Iterator[str]:
     """Yield the lines that have strace hold a step, or make it fail."""
     assert end.fault
-    if not (step := re.fullmatch(r"(?:[^/]*: )?(\w+) (?:/.* )?(/.*)", end.steps[-1])):
-        raise NoReproducer("Its step has no path by which strace could know it.")
-    verb, path = step.groups()
+    (verb, path), number = _verb_and_path(end.steps[-1]), occurrence(end, guess)
     known = [c for c in CALLS if c.verb == verb and c.places and c.x86_64 <= _NEWEST_CALL]
     names = [f"{'' if c.aarch64 else '?'}{c.name}" for c in known if c.name != "ioctl"]
-    calls = shell.quoted(",".join(names + _ALSO.get(verb, [])))
+    outcomes = {"kill": "is where it gets killed", "hold": "is held for 3 s"}
+    outcome = outcomes.get(end.fault, f"fails with {end.fault}")
+    which, where = _ordinal(number), " of this path" if guess.has_own_path else ""
+    yield f"# The plugin's {which} `{verb}`{where} {outcome}."
+    yield f"calls={shell.quoted(','.join(names + _ALSO.get(verb, [])))}"
+    only = f" -P {words.word(path)}" if guess.has_own_path else ""
     effect = _DELAYS.get(end.fault, f"error={end.fault}")
-    outcome = {"kill": "is where it gets killed", "hold": "is held for 3 s"}
-    nth = f"number {occurrence(end)} " if occurrence(end) > 1 else ""
-    result = outcome.get(end.fault, f"fails with {end.fault}")
-    yield f"# The plugin's `{verb}` {nth}of this path {result}."
-    yield f"calls={calls}"
-    yield (
-        f'trace -P {words.word(path)} -e "trace=$calls"'
-        f' -e "inject=$calls:{effect}:when={occurrence(end)}"'
-    )
+    yield f'trace{only} -e "trace=$calls" -e "inject=$calls:{effect}:when={number}"'
+
+
+def _ordinal(number: int) -> str:
+    return {1: "first", 2: "second", 3: "third"}.get(number, f"No. {number}")
 
 
 def wrapper(cue: journal.Cued, run: int, words: Words) -> Iterator[str]:
     """Yield the lines that put a script of this name before a program in the plugin's PATH."""
     name, file = words.word(cue.program), f'"$work/bin/{words.inside(cue.program)}"'
-    which = "first" if run == 1 else f"number {run}"
+    which = _ordinal(run)
     is_due = rf"echo >>$work/runs; [ \$(wc -l <$work/runs) != {run} ] ||"
     real = f'$(command -v {name}) "\\$@"'
     if cue.when == "kill":

@@ -17,7 +17,6 @@ from mountgate.csi.reproducer.history import Call, Case, Step
 from mountgate.csi.reproducer.proto import Proto
 from mountgate.csi.reproducer.selection import mentions
 from mountgate.csi.reproducer.words import Raw, Words, secret_variables
-from mountgate.csi.shares.server import FileServer
 from mountgate.node.planting import operations as op
 from mountgate.trial.reproducers import script, shell
 from mountgate.trial.reproducers.script import NoReproducer, Script
@@ -54,9 +53,8 @@ def _last(steps: Sequence[Step], kind: Any, before: int | None = None) -> int:
 
 
 class Printer:
-    def __init__(self, csi: NodeWithVolumes, case: Case, run: int = 1) -> None:
-        """`run` says which run of a program is the cue. The journal has only its name."""
-        self._csi, self._case, self._sign, self._run = csi, case, case.sign, run
+    def __init__(self, csi: NodeWithVolumes, case: Case, guess: faults.Guess) -> None:
+        self._csi, self._case, self._sign, self._guess = csi, case, case.sign, guess
         self._steps = steps = case.steps
         self._words = Words(secret_variables(csi.plugin.volumes.secrets))
         self._proto = Proto()
@@ -155,7 +153,8 @@ class Printer:
                 return
         directory = operations.directory_needed_by(operation)
         is_target = any(directory == use.real_target for use in self._csi.publications)
-        if directory and directory not in self._made and not is_target:
+        is_there = is_target or directory == self._csi.root.path
+        if directory and directory not in self._made and not is_there:
             self._made.add(directory)
             self._directories.append(directory)
         if isinstance(operation, op.Remove) and operation.recursive:
@@ -193,7 +192,9 @@ class Printer:
         following = self._steps[at + 1] if at + 1 < len(self._steps) else None
         is_beside_next = isinstance(following, Call) and following.is_joined
         if end := self._interrupted.get(at):
-            self._add(f"{self._invocation(call, 'call')} & held {faults.occurrence(end)}")
+            self._add(
+                f"{self._invocation(call, 'call')} & held {faults.occurrence(end, self._guess)}"
+            )
             if end.rival:
                 rival = self._invocation(history.decoded(end.rival), "call")
                 self._add("first=$!", f"{rival} || :", "wait $first || :")
@@ -253,11 +254,11 @@ class Printer:
         end_at = next(ends, len(self._steps))
         for cue in self._steps[at : end_at + 2]:
             if isinstance(cue, journal.Cued):
-                self._add(*faults.wrapper(cue, self._run, self._words))
+                self._add(*faults.wrapper(cue, self._guess.run, self._words))
         end = self._steps[end_at] if end_at < len(self._steps) else None
         if isinstance(end, journal.StepsEnd) and end.fault:
             self._start()
-            self._add(*faults.injection(end, self._words))
+            self._add(*faults.injection(end, self._guess, self._words))
             if end.fault in ("kill", "hold"):
                 self._interrupted[_last(self._steps, Call, end_at)] = end
 
@@ -383,7 +384,7 @@ class Printer:
     def _needs(self, programs: list[str], has_orders: bool) -> str:
         needs = ["root", *programs, *(["loop devices"] if self._csi.disks else [])]
         needs += [f"${name}" for name in self._words.used_secrets]
-        if self._csi.plugin.supply(FileServer):
+        if any(supply.protocol for supply in self._csi.plugin.supplies):
             needs.append("the file server that the requests name (it was tried only on a stand-in)")
         if has_orders:
             orders = [s.order for s in self._steps if isinstance(s, journal.ServerTold)]

@@ -10,7 +10,7 @@ from mountgate.trial.reproducers.script import NoReproducer
 
 _PACKAGE = "csi.v1"
 _SCALARS = {str: "string", int: "int64", bool: "bool"}
-_READ = {
+_READ: dict[type[Message], dict[str, object]] = {
     messages.Created: {"volume": {"volume_id": "", "volume_context": {}}},
     messages.Attached: {"publish_context": {}},
     messages.Statistics: {"usage": [dict.fromkeys(("available", "total", "used", "unit"), 0)]},

@@ -8,13 +8,11 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 
 from mountgate import programs
-from mountgate.csi import journal
 from mountgate.csi.node_with_volumes import NodeWithVolumes
-from mountgate.csi.reproducer import history
+from mountgate.csi.reproducer import faults, history
 from mountgate.csi.reproducer.printer import SERVER_ORDERS, Printer
 from mountgate.csi.reproducer.selection import Selection
 from mountgate.csi.reproducer.words import secret_variables
-from mountgate.csi.shares.server import FileServer
 from mountgate.errors import SetupError, SubjectFailure
 from mountgate.kube.kubelet import conda
 from mountgate.node.disks import lending
@@ -27,7 +25,6 @@ from mountgate.trial.reproducers.script import NoReproducer, Script
 from mountgate.trial.subject import Subject
 
 _MOST_TRIES = 6
-_MOST_RUNS_OF_A_PROGRAM = 3
 _ATTACHING = re.compile(r"^ *attach \S+?(?: (--read-only|--offset \d+))?(?:;|$)", re.MULTILINE)
 _WHY_NOT = {
     "--csi-api-server": "The plugin needs an API server with each pod's objects, and a script "
@@ -84,8 +81,7 @@ class Attempts:
         if text not in self._endings:
             plugin, subject = self._csi.plugin, self._csi.machine.subject
             secrets = {name: v for v, name in secret_variables(plugin.volumes.secrets).items()}
-            files = plugin.supply(FileServer)
-            protocol = files.protocol if files else ""
+            protocol = "".join(supply.protocol for supply in plugin.supplies)
             self._endings[text] = run(pool, subject, text, secrets, protocol)
         return self._endings[text]
 
@@ -94,7 +90,7 @@ class Attempts:
         if self._csi.is_on_kubelet:
             raise NoReproducer("The real kubelet made the calls. Run it without that for a script.")
         for supply in self._csi.plugin.supplies:
-            if not isinstance(supply, FileServer):
+            if not supply.protocol:
                 raise NoReproducer(
                     _WHY_NOT.get(supply.option, "The plugin needs more than a node.")
                 )
@@ -116,10 +112,9 @@ class Attempts:
         reason = None
         selections = (Selection(self._csi, case).shortest_first() for case in cases)
         for case in itertools.chain(*zip(*selections, strict=True)):
-            has_cue = any(isinstance(step, journal.Cued) for step in case.steps)
-            for number in range(1, _MOST_RUNS_OF_A_PROGRAM + 1 if has_cue else 2):
+            for guess in faults.guesses(case.steps):
                 try:
-                    script = Printer(self._csi, case, number).script()
+                    script = Printer(self._csi, case, guess).script()
                 except NoReproducer as error:
                     reason = error
                     continue
