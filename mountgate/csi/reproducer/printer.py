@@ -315,7 +315,9 @@ class Printer:
         self._proto.method(messages.GetPluginInfo, {})
         story, check = self._story()
         checks_early = self._sign.is_direct and functions.is_called("refused", "\n".join(story))
-        defined = ["\n  ".join(["check() {", *check]) + "\n}"] if checks_early else []
+        # A disk that cannot be read just now has not lost its data.
+        mended = ["[ ! -e $work/mend ] || . $work/mend"] if "$work/mend" in "".join(story) else []
+        defined = ["\n  ".join(["check() {", *mended, *check]) + "\n}"] if checks_early else []
         story += ["check"] if checks_early else check
         is_interrupted = journal.Stopped(signal.SIGINT, False) in self._steps
         helpers = functions.needed_by(
