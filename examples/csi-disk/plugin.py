@@ -33,9 +33,10 @@ def unmount(path):
 
 
 def device_of(volume_id):
-    """A link can be stale, so compare the serial number."""
+    """A link can be stale, so compare the serial number. A reproducer's loop device has none."""
     device = Path(f"/dev/disk/by-id/example-{volume_id}").resolve(strict=True)
-    if Path("/sys/block", device.name, "serial").read_text().strip() != volume_id:
+    serial = Path("/sys/block", device.name, "serial")
+    if serial.exists() and serial.read_text().strip() != volume_id:
         raise FileNotFoundError(f"{device} is another volume's disk")
     return device
 

@@ -140,7 +140,7 @@ class Seen(NamedTuple):
     sign: Sign
     message: str = ""
     """Of its failure. Without one it is only what a look has found, for a scenario to judge."""
-    is_harm: bool = False
+    harm: tuple[str, ...] = ()
 
 
 class Finished(NamedTuple):
@@ -199,5 +199,5 @@ class Journal:
 
     def shown(self, sign: Sign, failure: F) -> F:
         """Note how a script would see a failure, and return that."""
-        self.note(Seen(sign, str(failure), bool(failure.harm)))
+        self.note(Seen(sign, str(failure), failure.harm))
         return failure

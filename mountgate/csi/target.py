@@ -198,15 +198,18 @@ class Target:
     def _assert_has_data(self, seen: Contents, mount: Mount, place: str) -> None:
         if gone := [name for name, data in self.data.items() if seen.get(name) != content_of(data)]:
             is_lost = self.data.is_lost_from(mount, self.csi.node, gone)
+            sign = signs.lacks_data(f"{self.real_target}/{gone[0]}", self.data[gone[0]])
             if self.data.is_on_node and not is_lost:
-                self.data.assert_somewhere(self.csi.node, gone)
+                try:
+                    self.data.assert_somewhere(self.csi.node, gone)
+                except DataLoss as loss:
+                    self._shown(sign, loss)
+                    raise
             failure = (DataLoss if is_lost else Violation)(
                 f"{gone[0]}, which a pod has written to the volume, is gone from {place}.",
                 files=[f"- {name}" for name in gone],
             )
-            raise self._shown(
-                signs.lacks_data(f"{self.real_target}/{gone[0]}", self.data[gone[0]]), failure
-            )
+            raise self._shown(sign, failure)
 
     def assert_data_stays(self) -> None:
         """Fail unless the target has all that pods have written to it."""

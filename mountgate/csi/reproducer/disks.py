@@ -27,10 +27,12 @@ _CONTENTS = {
 }
 
 
-def _start_of(data: bytes) -> bytes:
-    """A block repeats one sentence, and a header is known by its first field."""
+def _printed(data: bytes) -> str:
+    """A block repeats one sentence, and a header is known by its first fields."""
     sentence, stop, _ = data.partition(b". ")
-    return sentence + stop if stop and data.isascii() else data[:66].rstrip(b"\0")
+    if stop and data.isascii():
+        return f"yes {shell.quoted(sentence.decode())} | head -c {len(data)}"
+    return shell.printf(data[:66].rstrip(b"\0"))
 
 
 class Disks:
@@ -53,6 +55,10 @@ class Disks:
 
     def image(self, handle: str) -> str:
         return f"$work/disk{self._number(handle)}.img"
+
+    def contents(self, handle: str) -> str:
+        """Return the file that has its bytes. A disk that is cut off has an empty image."""
+        return self.image(handle) + (".kept" if handle in self._cut_off else "")
 
     def _size(self, size: int) -> str:
         if self._sizes_matter and size > _LARGEST_REAL:
@@ -168,4 +174,4 @@ def _restored(image: str) -> str:
 
 def _put(data: bytes, file: str, offset: int) -> str:
     where = f" bs=1 seek={offset}" if offset else ""
-    return f"{shell.printf(_start_of(data))} | dd of={file}{where} conv=notrunc,fsync status=none"
+    return f"{_printed(data)} | dd of={file}{where} conv=notrunc,fsync status=none"

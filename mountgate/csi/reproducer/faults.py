@@ -24,14 +24,19 @@ class Guess(NamedTuple):
     """Which run of a program is the cue."""
     has_own_path: bool = True
     """Whether a step has the same path each time, as a temporary file has not."""
+    has_programs: bool = False
+    """Whether each `mount` or `umount` is a run of that program. strace counts in each process."""
 
 
 def guesses(steps: Sequence[object]) -> list[Guess]:
     if any(isinstance(step, journal.Cued) for step in steps):
         return [Guess(run) for run in range(1, _MOST_RUNS + 1)]
-    if any(isinstance(step, journal.StepsEnd) and step.fault for step in steps):
-        return [Guess(), Guess(has_own_path=False)]
-    return [Guess()]
+    if not (ends := [step for step in steps if isinstance(step, journal.StepsEnd) and step.fault]):
+        return [Guess()]
+    is_error = all(end.fault not in _DELAYS for end in ends)
+    if is_error and all(end.steps[-1].startswith(("mount ", "umount ")) for end in ends):
+        return [Guess(), Guess(has_own_path=False, has_programs=True), Guess(has_own_path=False)]
+    return [Guess(), Guess(has_own_path=False)]
 
 
 def _verb_and_path(step: str) -> tuple[str, ...]:
@@ -58,8 +63,13 @@ def injection(end: journal.StepsEnd, guess: Guess, words: Words) -> Iterator[str
     which, where = _ordinal(number), " of this path" if guess.has_own_path else ""
     yield f"# The plugin's {which} `{verb}`{where} {outcome}."
     yield f"calls={shell.quoted(','.join(names + _ALSO.get(verb, [])))}"
-    only = f" -P {words.word(path)}" if guess.has_own_path else ""
     effect = _DELAYS.get(end.fault, f"error={end.fault}")
+    if guess.has_programs:
+        real = f'$(command -v {verb}) "\\$@"'
+        failing = f"strace -o /dev/null -e 'inject=$calls:{effect}'"
+        yield _script(verb, [f"{_unless_due(number)} exec {failing} {real}", f"exec {real}"], words)
+        return
+    only = f" -P {words.word(path)}" if guess.has_own_path else ""
     yield f'trace{only} -e "trace=$calls" -e "inject=$calls:{effect}:when={number}"'
 
 
@@ -69,9 +79,7 @@ def _ordinal(number: int) -> str:
 
 def wrapper(cue: journal.Cued, run: int, words: Words) -> Iterator[str]:
     """Yield the lines that put a script of this name before a program in the plugin's PATH."""
-    name, file = words.word(cue.program), f'"$work/bin/{words.inside(cue.program)}"'
-    which = _ordinal(run)
-    is_due = rf"echo >>$work/runs; [ \$(wc -l <$work/runs) != {run} ] ||"
+    name, which, is_due = words.word(cue.program), _ordinal(run), _unless_due(run)
     real = f'$(command -v {name}) "\\$@"'
     if cue.when == "kill":
         yield shell.comment(f"The plugin's {which} {cue.program} is killed, as by the OOM killer.")
@@ -81,4 +89,13 @@ def wrapper(cue: journal.Cued, run: int, words: Words) -> Iterator[str]:
         body = [f"{is_due} sh $work/mend", f"exec {real}"]
         if cue.when == "end":
             body = [rf"{real}; status=\$?", body[0], r"exit \$status"]
-    yield "\n".join([f"cat >{file} <<EOF; chmod +x {file}", "#!/bin/sh", *body, "EOF"])
+    yield _script(cue.program, body, words)
+
+
+def _unless_due(run: int) -> str:
+    return rf"echo >>\$0.runs; [ \$(wc -l <\$0.runs) != {run} ] ||"
+
+
+def _script(program: str, body: list[str], words: Words) -> str:
+    file = f'"$work/bin/{words.inside(program)}"'
+    return "\n".join([f"cat >{file} <<EOF; chmod +x {file}", "#!/bin/sh", *body, "EOF"])

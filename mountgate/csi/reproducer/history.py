@@ -94,12 +94,14 @@ def _signs_in_answer(csi: NodeWithVolumes, call: Call, failure: Exception) -> It
 def cases(csi: NodeWithVolumes, failure: Exception) -> Iterator[Case]:
     """Yield each way to show a failure. If it has done harm, only that harm will do."""
     steps = _with_calls(csi.sandbox.call(journal.read))
-    is_harm = isinstance(failure, SubjectFailure) and bool(failure.harm)
+    harm = failure.harm if isinstance(failure, SubjectFailure) else ()
+    is_harm = bool(harm)
     found: dict[Sign, int] = {}
     for at, step in enumerate(steps):
         if not (isinstance(step, journal.Seen) and step.message):
             continue
-        if step.is_harm == is_harm and step.message in str(failure):
+        # A message names only the first look that has found each kind of harm.
+        if {*step.harm} & {*harm} if harm else step.message in str(failure):
             found.setdefault(step.sign, at)
     yield from (Case(steps[:at], sign, is_harm) for sign, at in found.items())
     if found:
@@ -109,9 +111,13 @@ def cases(csi: NodeWithVolumes, failure: Exception) -> Iterator[Case]:
     looked = own[:-1] if own and isinstance(own[-1], journal.Counted) else own
     if looked and isinstance(look := looked[-1], journal.Seen) and not look.message:
         yield Case(looked[:-1], look.sign, is_harm)
-    elif is_harm:
-        return
-    elif "The plugin does not start again" in str(failure):
+    elif not is_harm and "The plugin does not start again" in str(failure):
         yield Case(own, signs.NO_START, is_harm)
-    elif call := last_call(own):
+    elif not is_harm and (call := last_call(own)):
         yield from (Case(own, sign, is_harm) for sign in _signs_in_answer(csi, call, failure))
+
+
+def why_no_case(csi: NodeWithVolumes) -> str:
+    events = csi.sandbox.call(journal.read)
+    reasons = (event.why for event in events if isinstance(event, journal.Unprintable))
+    return next(reasons, "A script has no test for what this scenario looks at.")

@@ -25,6 +25,7 @@ SERVER_ORDERS = {"die": "stop", "go-stale": "stale", "hang": "hang", "return": "
 """The argument that a script gives $SERVER for each."""
 
 _UNDOING = (messages.NodeUnpublishVolume, messages.NodeUnstageVolume)
+_WRITING = (journal.WroteBlock, journal.Resized)
 _FEWEST_TRIES, _LONGEST_PERIOD = 3, 6
 _NOT_FOUND = 69
 """grpcurl exits with 64 and the code."""
@@ -92,7 +93,7 @@ class Printer:
         if handles and not attachings:
             raise NoReproducer("Its disk was never attached.")
         if handles and sign.baseline:
-            writings = [at for at in found if isinstance(steps[at], journal.WroteBlock)]
+            writings = [at for at in found if isinstance(steps[at], _WRITING)]
             return max(attachings + writings)
         if found and isinstance(steps[found[0]], Call):  # It has sent the secret.
             return found[0] - 1
@@ -103,7 +104,7 @@ class Printer:
             if isinstance(value, signs.DiskOf):
                 return self._disks.device(value.handle)
             if isinstance(value, signs.ImageOf):
-                return self._disks.image(value.handle)
+                return self._disks.contents(value.handle)
             return self._words.word(str(value))
 
         used = [f"{{{at}}}" in template for at in range(len(self._sign.words))]
@@ -174,16 +175,16 @@ class Printer:
             sent = getattr(call.request, field, None)
             if name and sent is not None and given.items() <= sent.items():
                 self._proto.method(type(call.request), {field: {}})
-                fields[field] = {k: v for k, v in sent.items() if k not in given} | {"": Raw(name)}
-        if sum(each.request == call.request for each in self._calls) == 1:
+                fields[field] = {k: sent[k] for k in sorted(sent.keys() - given)} | {"": Raw(name)}
+        rivals = (history.decoded(end.rival) for end in self._interrupted.values() if end.rival)
+        if sum(each.request == call.request for each in (*self._calls, *rivals)) == 1:
             return f"{verb} {method} {self._words.request(fields, len(verb + method) + 2)}"
         text = self._words.request(fields, len("unpublish1="))
-        key = f"{text} {_last(self._steps, journal.Attached, self._steps.index(call))}"
-        if key not in self._requests or "$disk" in text:
+        if text not in self._requests or "$disk" in text:  # A disk may have come back as another.
             stem = type(call.request).__name__.removeprefix("Node").removesuffix("Volume").lower()
             number = 1 + sum(name.startswith(stem) for name in self._requests.values())
-            self._add(f"{self._requests.setdefault(key, f'{stem}{number}')}={text}")
-        return f'{verb} {method} "${self._requests[key]}"'
+            self._add(f"{self._requests.setdefault(text, f'{stem}{number}')}={text}")
+        return f'{verb} {method} "${self._requests[text]}"'
 
     def _call(self, call: Call, at: int) -> None:
         self._start()
@@ -210,7 +211,8 @@ class Printer:
     def _judged(self, call: Call, at: int) -> str:
         """Another plugin may answer otherwise. Then the script ends, if that matters."""
         is_last, is_undoing = at == self._last_call, isinstance(call.request, _UNDOING)
-        line = self._invocation(call, "retry" if call.tries else "call")
+        is_repeated = call.tries and not (is_last and self._sign == signs.SILENT)
+        line = self._invocation(call, "retry" if is_repeated else "call")
         if is_last and self._sign in (signs.REFUSED, signs.SILENT):
             if is_undoing and call.tries and self._is_inline(call):
                 return f"{line} || {{ answered; [ $status != {_NOT_FOUND} ] || status=0; }}"
@@ -283,7 +285,7 @@ class Printer:
                 self._begin_steps(at)
             case journal.StepsEnd("kill"):
                 self._add("kill -KILL -$plugin $tracer 2>/dev/null || :; wait $! || :")
-            case journal.StepsEnd(fault) if fault:
+            case journal.StepsEnd(fault) if fault and not self._guess.has_programs:
                 self._add("kill $tracer; wait $tracer || :")
             case journal.ServerTold(order):
                 if order not in SERVER_ORDERS:

@@ -100,7 +100,7 @@ class Attempts:
                 "script runs the plugin in none."
             )
         if not (cases := [*history.cases(self._csi, failure)]):
-            raise NoReproducer("What the scenario looks at is not among the things a script tests.")
+            raise NoReproducer(history.why_no_case(self._csi))
         for script in itertools.islice(self._scripts(cases), _MOST_TRIES):
             if self.ending(script.text, pool).shows_fault:
                 break

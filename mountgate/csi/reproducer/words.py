@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from mountgate.node.sandbox.layout import DISKS
+from mountgate.trial.reproducers.script import NoReproducer
 
 _PLAIN = re.compile(r"[\w./:@+~=,-]+", re.ASCII)
 _SAFE_IN_JSON = re.compile(r"[\w ./:@+~=,#-]+", re.ASCII)
@@ -69,7 +70,9 @@ class Words:
 
     def word(self, text: str) -> str:
         if name := self._secret(text):
-            return f'"${name}"'
+            if "\n" in text.rstrip("\n"):
+                raise NoReproducer("It would have grep look for a secret of several lines.")
+            return f'"$(printf %s "${name}")"' if text.endswith("\n") else f'"${name}"'
         inside = self.inside(text)
         return inside if _PLAIN.fullmatch(inside) and inside[0] != "~" else f'"{inside}"'
 
