@@ -18,7 +18,7 @@ from mountgate.csi.reproducer.proto import Proto
 from mountgate.csi.reproducer.selection import mentions
 from mountgate.csi.reproducer.words import Raw, Words, secret_variables
 from mountgate.node.planting import operations as op
-from mountgate.trial.reproducers import script, shell
+from mountgate.trial.reproducers import own_node, script, shell
 from mountgate.trial.reproducers.script import NoReproducer, Script
 
 SERVER_ORDERS = {"die": "stop", "go-stale": "stale", "hang": "hang", "return": "resume"}
@@ -342,6 +342,7 @@ class Printer:
             "# The steps. Paths and requests are as the kubelet has them.",
             *(f'{name}="{words.inside(path, but=path)}"' for name, path in words.constants.items()),
             *self._leftovers(),
+            *own_node.stubs(csi.machine.surroundings.stub),
             *script.setup(csi.machine.surroundings),
             *story,
         ]
