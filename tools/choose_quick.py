@@ -148,7 +148,9 @@ def main(reports: list[str]) -> None:
         chosen = _chosen([id for id in ids if id in CASES], {id: targets[id] for id in ids}, own)
         used = ", ".join(f"{budget.share(chosen):.0%}" for budget in own)
         print(f"{profile}: {len(chosen)} of {len(ids)} scenarios, and of each budget {used}")
-        lines += chosen
+        # A row takes long to shrink, and real scripts most often fail the plain cases of lost data.
+        plain = [id for id in chosen if declarations[id].data_safety and id not in rows]
+        lines += sorted(chosen, key=lambda id: (id not in CASES, id not in plain))
     quick.FILE.write_text("".join(f"{line}\n" for line in lines))
 
 
