@@ -211,14 +211,16 @@ class Printer:
     def _judged(self, call: Call, at: int) -> str:
         """Another plugin may answer otherwise. Then the script ends, if that matters."""
         is_last, is_undoing = at == self._last_call, isinstance(call.request, _UNDOING)
-        is_repeated = call.tries and not (is_last and self._sign == signs.SILENT)
+        is_judged = is_last and self._sign in (signs.REFUSED, signs.SILENT)
+        is_repeated = call.tries and (
+            self._sign == signs.REFUSED if is_judged else call.code == "OK"
+        )
         line = self._invocation(call, "retry" if is_repeated else "call")
-        if is_last and self._sign in (signs.REFUSED, signs.SILENT):
+        if is_judged:
             if is_undoing and call.tries and self._is_inline(call):
                 return f"{line} || {{ answered; [ $status != {_NOT_FOUND} ] || status=0; }}"
             return f"{line} || answered"
         if call.code != "OK":
-            line = self._invocation(call, "call")
             if is_last and not self._case.is_harm and self._sign != signs.DIED and not call.tries:
                 ending = "echo 'The plugin does not refuse that.'; verdict=0; exit"
                 return f"if {line}; then {ending}; fi; answered"
@@ -350,7 +352,7 @@ class Printer:
             subject.command(csi),
             body,
             self._needs(programs, "$SERVER" in text),
-            cleanup="clean 2>/dev/null",
+            cleanup="clean_up 2>/dev/null",
             danger="This runs a CSI plugin, which mounts, formats and deletes for real.",
         )
 
@@ -382,7 +384,7 @@ class Printer:
         loops = "blockdev --setrw $loops; " if self._disks.links or self._csi.disks else ""
         links = "".join(f" {link}" for link in self._disks.links)
         yield (
-            f"clean() {{ {loops}kill -KILL $(pgrep --ns $$ --nslist mnt | grep -vx $$);"
+            f"clean_up() {{ {loops}kill -KILL $(pgrep --ns $$ --nslist mnt | grep -vx $$);"
             f" rm -rf --one-file-system $work{links}; }}"
         )
 
