@@ -138,6 +138,8 @@ class Printer:
             self._is_running = True
 
     def _stop(self, stopped: journal.Stopped) -> None:
+        if stopped.keeps_socket:  # It must have run, to leave one.
+            self._start()
         if self._is_running:
             name = signal.Signals(stopped.signal).name.removeprefix("SIG")
             self._add(f"stop {name}{'' if stopped.keeps_socket else '; rm -f $work/csi.sock'}")
