@@ -48,7 +48,9 @@ class Defect(msgspec.Struct, forbid_unknown_fields=True):
     scenarios: list[str] = []
     """Ids, or what they start with. The script is that of the first, which is a whole id."""
     versions: list[str] = []
-    """Oldest first, if they are not the component's. The script is run with the last."""
+    """Oldest first, if they are not the component's."""
+    run_with: str = ""
+    """The version for its script, if that is not the last."""
     reports: list[PublicReport] = []
     no_script: str = ""
     """Why it has none."""

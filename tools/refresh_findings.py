@@ -33,7 +33,7 @@ class Wanted(NamedTuple):
 
     @property
     def version(self) -> str:
-        return self.filed.component.versions_of(self.defect)[-1]
+        return self.defect.run_with or self.filed.component.versions_of(self.defect)[-1]
 
     @property
     def check(self) -> str:

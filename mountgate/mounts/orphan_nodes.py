@@ -11,6 +11,7 @@ from mountgate.node.planting import fuse, interpreter
 from mountgate.node.planting.fuse import ABORT_AFTER
 from mountgate.pods.manifests import Volume
 from mountgate.pods.node import Node
+from mountgate.pods.reproducers import checks, steps
 from mountgate.teardown.hazards import Hazards
 from mountgate.teardown.orphans import watch
 from mountgate.teardown.orphans.cases import OrphanNode
@@ -73,6 +74,7 @@ class OrphanNodes(Table[Hazards]):
         )
         pod = node.run(Volume("secret", {"key": b"value"}).at("/data"))
         directory = pod.directory()
+        node.journal.note(steps.StopKubelet())
         with watch.watched(node.machine, plant) as plot:
             pod.delete_and_start_agent()
             for _ in range(_SYNCS):
@@ -103,8 +105,9 @@ def _assert_removed(node: Node, plot: Orphans) -> None:
         )
     table = call(mountinfo.read)
     entries = call(files.inventory, left[0], {mount.path for mount in table})
-    raise Violation(
+    failure = Violation(
         f"The orphaned pod directory {left[0]} is never removed, although nothing uses it.",
         mounts=[f"+ {mount}" for mount in table.beneath(left[0])],
         files=[f"+ {path}" for path in sorted(entries)],
     )
+    raise node.journal.broken(checks.Goes(left[0]), failure)

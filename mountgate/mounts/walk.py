@@ -22,8 +22,10 @@ from mountgate.pods.container import Container
 from mountgate.pods.cycles import Cycles
 from mountgate.pods.node import Node
 from mountgate.pods.pod import Pod
+from mountgate.pods.reproducers import checks, seen, steps
 
 _HARM: dict[str, Harm] = {"secret-leak": "secret-leak", "bystander": "bystander"}
+_NOT_MOUNTED = "is not mounted"
 _IDLE_SYNCS = 2
 _RESTARTS_OF_A_LEAK = 3
 """A node whose mounts grow in so many restarts in a row leaks them."""
@@ -106,7 +108,9 @@ class Walk:
             outcome = self._pods[pod].containers[container].try_creating(file)
             if outcome not in (["accepted"] if is_accepted else ["EROFS", "EACCES"]):
                 words = f"creating {file} in the container gives the wrong result: {outcome}."
-                raise Departure("access", words)
+                place = steps.Place(pod, container)
+                check = checks.Succeeds(place, ("" if is_accepted else "! ") + seen.appending(file))
+                raise self._node.journal.broken(check, Departure("access", words))
 
     def restart(self, pod: str, container: str) -> None:
         """Have a container replaced. Restarts may not keep adding mounts."""
@@ -145,13 +149,13 @@ class Walk:
         """Stop the node agent. Until `resume`, a change may arrive or not."""
         with self._step("After the agent has stopped"):
             self._history.stop()
-            self._node.machine.stop_agent(kill)
+            self._node.stop_agent(kill)
 
     def resume(self) -> None:
         """Start the node agent again."""
         with self._step("After the agent's restart"):
             self._history.resume()
-            self._node.machine.start_agent()
+            self._node.start_agent()
             self._sync()
 
     def reboot(self) -> None:
@@ -205,6 +209,7 @@ class Walk:
             raise
 
     def _judge(self) -> None:
+        broken = self._node.journal.broken
         while self._deleted and self._history.is_up:
             pod, directory = self._deleted.pop()
             pod.assert_gone(directory)
@@ -212,25 +217,31 @@ class Walk:
             for each in state.containers.values():
                 container = self._pods[name].containers[each.name]
                 if each.starts and not container.is_running():
-                    raise Departure("start", f"{each.name} does not run: {container.refusal}")
+                    refusal = Departure("start", f"{each.name} does not run: {container.refusal}")
+                    raise broken(checks.Runs(container.place), refusal)
                 if not each.starts and container.is_running():
                     words = f"{each.name} was started before all its volumes were ready."
-                    raise Departure("early start", words)
+                    raise broken(
+                        checks.DoesNotStart(container.place), Departure("early start", words)
+                    )
                 if each.starts and (faults := list(self._faults(container, state, each))):
                     first = max(faults, key=lambda fault: fault.symptom in _HARM)
                     lines = [f"! {fault.path} {fault.words}" for fault in faults]
                     message = f"{first.path} {first.words} in container {each.name}."
-                    raise Departure(first.symptom, message, lines)
+                    departure = Departure(first.symptom, message, lines)
+                    if first.words == _NOT_MOUNTED:
+                        broken(checks.IsMounted(container.place, first.path), departure)
+                    raise departure
 
     def _faults(
         self, container: Container, pod: history.PodModel, state: history.ContainerModel
     ) -> Iterator[Deviation]:
         paths = [mount.path for mount in state.mounts]
-        seen = container.observe(looking.of_container, paths)
+        sights = container.observe(looking.of_container, paths)
         is_live = "live-subpath" in self._node.features and self._history.is_up
         for mount in state.mounts:
-            if (sight := seen[mount.path]) is None:
-                yield Deviation("mount", mount.path, "is not mounted")
+            if (sight := sights[mount.path]) is None:
+                yield Deviation("mount", mount.path, _NOT_MOUNTED)
                 continue
             expectation = Expectation(pod, state, mount, self._history.has_late_mount, is_live)
             yield from expectation.faults_of_content(sight)

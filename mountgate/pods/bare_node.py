@@ -13,6 +13,8 @@ from mountgate.node.observe import files
 from mountgate.node.sandbox import image
 from mountgate.node.sandbox.layout import DISKS
 from mountgate.pods import features
+from mountgate.pods.reproducers import steps
+from mountgate.pods.reproducers.journal import Journal
 from mountgate.trial.driver import protocol
 from mountgate.trial.driver.protocol import Reply
 from mountgate.trial.machine import Machine
@@ -29,6 +31,7 @@ class BareNode(NodeOnTrial):
         self.scratch = f"{DISKS}/{self.namespace}"
         """A path on the node for this scenario's own files."""
         self.plantings = itertools.count()
+        self.journal = Journal()
         self._inherited: set[str] = set()
         """On a reused machine, what earlier scenarios' pods had left. It may go at any time."""
         for pod in machine.earlier_pods():
@@ -39,7 +42,7 @@ class BareNode(NodeOnTrial):
 
     def request(self, request: protocol.Request) -> Reply:
         """Send a request of the driver protocol, and return the reply."""
-        reply = self.machine.driver.request(request)
+        reply = self.journal.sent(request, self.machine.driver.request)
         if not reply.ok and isinstance(request, protocol.Apply | protocol.Delete):
             raise Violation(
                 f"The implementation refused to {request.verb} valid objects: {reply.error}"
@@ -84,6 +87,14 @@ class BareNode(NodeOnTrial):
         """Have the node bring every pod and volume up to date once, and wait until it has."""
         if not (reply := self.request(protocol.Sync())).ok:
             self.refusals.append(reply.error)
+
+    def stop_agent(self, kill: bool = False) -> None:
+        self.journal.note(steps.StopKubelet(kill))
+        self.machine.stop_agent(kill)
+
+    def start_agent(self) -> None:
+        self.journal.note(steps.StartKubelet())
+        self.machine.start_agent()
 
     def mounts(self) -> MountTable:
         """Return the mounts under the kubelet root."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import posixpath
+import shlex
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Self, TypeVar
@@ -14,6 +15,7 @@ from mountgate.node.observe.files import Files, Status
 from mountgate.pods.bare_node import BareNode
 from mountgate.pods.in_container import Reader
 from mountgate.pods.listeners import Readers, Watcher
+from mountgate.pods.reproducers import checks, seen, steps
 from mountgate.trial import differences
 from mountgate.trial.driver import protocol
 
@@ -37,11 +39,21 @@ class Container:
         self.refusal = ""
         """Why it is not running, in the implementation's words."""
         self.address = (namespace or node.namespace, pod, name)
+        self.place = steps.Place(pod, name)
         self._pid: int | None = None
         self._first_mounts = MountTable()
 
+    def _broken(self, check: checks.Check, violation: Violation) -> Violation:
+        return self.node.journal.broken(check, violation)
+
     def is_running(self) -> bool:
         """Ask the driver whether the container runs, and check that the PID it gives exists."""
+        runs = self._find()
+        # If an `assert` fails next, it has wanted the other answer.
+        self.node.journal.missed((checks.DoesNotStart if runs else checks.Runs)(self.place))
+        return runs
+
+    def _find(self) -> bool:
         if self._pid is None:
             reply = self.node.request(protocol.FindContainer(*self.address))
             self.refusal = reply.error or "the driver gave no PID and no reason"
@@ -56,8 +68,9 @@ class Container:
 
     def running(self) -> Self:
         """Return the container, and fail unless it runs."""
-        if not self.is_running():
-            raise Violation(f"Container {self.name} is not running: {self.refusal}")
+        if not self._find():
+            refusal = Violation(f"Container {self.name} is not running: {self.refusal}")
+            raise self._broken(checks.Runs(self.place), refusal)
         return self
 
     @property
@@ -70,19 +83,19 @@ class Container:
         old = self.pid
         self.node.request(protocol.RestartContainer(*self.address))
         self._pid = None
-        if self.is_running() and self._pid == old:
+        if self._find() and self._pid == old:
             raise Violation(f"Container {self.name} was not restarted: it is the same process.")
 
     def expect_new_process(self) -> None:
         """Forget the process that was last seen. If the node has not replaced it, ask for that."""
         self._pid = None
-        if not self.is_running():
+        if not self._find():
             self.node.request(protocol.RestartContainer(*self.address))
 
     def look(self, function: Callable[..., T], *args: object) -> T:
         """Call an importable function inside the container's filesystem, as its user."""
-        seen: T = self.observe(container.look, partial(function, *args))
-        return seen
+        found: T = self.observe(container.look, partial(function, *args))
+        return found
 
     def observe(self, function: Callable[..., T], *args: object) -> T:
         """Call an importable function in the node, with the container's PID as first argument."""
@@ -96,7 +109,8 @@ class Container:
 
     def mounts(self) -> MountTable:
         """Return its mount table. `path in table` asks whether a path is a mount point."""
-        return mountinfo.parse(self.observe(mountinfo.text_of))
+        table = mountinfo.parse(self.observe(mountinfo.text_of))
+        return seen.mounts(self.node.journal, self.place, table)
 
     def changed_mounts(self) -> list[str]:
         """Return how its mounts differ from when it was first seen, as lines."""
@@ -119,39 +133,48 @@ class Container:
         now = self.mounts() if self._pid else first
         if now != first and _points(now) != _points(first):
             change = differences.what_changed(first, now)
-            raise Violation(f"In container {self.name}: {change}", mounts=self.changed_mounts())
+            failure = Violation(f"In container {self.name}: {change}", mounts=self.changed_mounts())
+            if lost := self.lost_mount_points():
+                self._broken(checks.IsMounted(self.place, min(lost)), failure)
+            raise failure
 
     def files(self, directory: str) -> Files:
         """Return all that an application finds beneath a directory, by relative path."""
-        return self.look(files.visible, directory)
+        return seen.files(self.node.journal, self.place, self.look(files.visible, directory))
 
     def read(self, *paths: str) -> Files:
         """Return those of these files that exist, by absolute path."""
-        return self.look(files.named, *paths)
+        return seen.files(self.node.journal, self.place, self.look(files.named, *paths))
 
     def status(self, path: str) -> Status:
         """Return a file's `mode`, `group`, `inode` and `modified` time. It must exist."""
         if (found := self.look(files.status, path)) is None:
-            raise Violation(f"{path} is missing from the container.", files=[f"- {path}"])
-        return found
+            absence = Violation(f"{path} is missing from the container.", files=[f"- {path}"])
+            raise self._broken(checks.Shows(self.place, [{path: True}]), absence)
+        return seen.status(self.node.journal, self.place, path, found)
 
     def try_creating(self, path: str) -> str:
         """Try to create a file. Returns `accepted`, or the name of the errno."""
-        return self.look(container.try_creating, path)
+        outcome = self.look(container.try_creating, path)
+        return seen.write(self.node.journal, self.place, path, outcome)
 
     def mount_tmpfs(self, path: str) -> None:
         """Mount a tmpfs that holds one file, `inner`, as a privileged container could."""
         self.observe(container.mount_tmpfs, path)
+        line = "mkdir -p {0} && mount -t tmpfs tmpfs {0}".format(shlex.quote(path))
+        self.node.journal.note(steps.InContainer(self.place, line))
 
     def assert_read_only(self, file: str, directory: str | None = None) -> None:
         """Fail unless every kind of write to the file, and in the directory, gets EROFS."""
         self.status(file)
         outcomes = self.look(container.try_writes, file, directory)
         if wrong := {write: errno for write, errno in outcomes.items() if errno != "EROFS"}:
-            raise Violation(
+            failure = Violation(
                 f"{directory or file} is not read-only: a write should fail with EROFS.",
                 files=[f"! {write}: {errno}" for write, errno in wrong.items()],
             )
+            path = file if "append" in wrong or not directory else f"{directory}/new"
+            raise self._broken(seen.writing(self.place, path, "EROFS"), failure)
         if not (mount := self.mounts().holding(file)).read_only:
             raise Violation(f"The mount on {mount.path} does not show `ro`.", mounts=[f"! {mount}"])
 
@@ -162,11 +185,13 @@ class Container:
         listing = host.run("ls -a %s", directory)
         if name not in listing.stdout.splitlines():
             self.look(dead_mounts.assert_alive, directory)
-            raise Violation(f"{user} does not find {path} with ls. {listing.stderr}".rstrip())
+            failure = Violation(f"{user} does not find {path} with ls. {listing.stderr}".rstrip())
+            raise self._broken(checks.Succeeds(self.place, shlex.join(["ls", directory])), failure)
         if (read := host.run("cat %s", path)).stdout_bytes != content:
-            raise Violation(
+            failure = Violation(
                 f"{user} does not get the right bytes from `cat {path}`. {read.stderr}".rstrip()
             )
+            raise self._broken(checks.Shows(self.place, [{path: content}]), failure)
 
     def assert_writable(self, directory: str) -> None:
         """Have the container's own tools make, change and remove entries in a directory."""
@@ -174,7 +199,9 @@ class Container:
         for command in ("mkdir %s", "touch %s/file", "chmod 600 %s/file", "rm -r %s"):
             if (done := host.run(command, probe)).failed:
                 self.look(dead_mounts.assert_alive, directory)
-                raise Violation(f"In the container, `{done.command.decode()}` fails: {done.stderr}")
+                line = done.command.decode()
+                failure = Violation(f"In the container, `{line}` fails: {done.stderr}")
+                raise self._broken(checks.Succeeds(self.place, line), failure)
 
     def watch(self, *paths: str) -> Watcher:
         """Start inotify on these paths. The watcher's `events()` are those since the last call."""
@@ -197,4 +224,7 @@ class Container:
         """The container as a testinfra host: commands run inside it, as its user."""
         from mountgate.node.observe.backend import ContainerBackend
 
-        return ContainerBackend(self.node.sandbox, self.pid, self.node.machine.seconds).as_host()
+        ran = partial(seen.command, self.node.journal, self.place)
+        return ContainerBackend(
+            self.node.sandbox, self.pid, self.node.machine.seconds, ran
+        ).as_host()

@@ -36,10 +36,15 @@ from mountgate.pods.container import Container
 from mountgate.pods.footprint import Footprint
 from mountgate.pods.manifests import VolumeMount
 from mountgate.pods.pod import Pod
+from mountgate.pods.reproducers import checks, seen, steps, writing
+from mountgate.pods.reproducers.journal import KeptJournal
 from mountgate.pods.secrets import Secrets
 from mountgate.text import first_of
 from mountgate.trial import differences, harm
 from mountgate.trial.machine import Machine
+from mountgate.trial.pool import Pool
+from mountgate.trial.reproducers.running import Ending
+from mountgate.trial.reproducers.script import NoReproducer, Script
 from mountgate.trial.trial import Trial
 
 P = TypeVar("P", bound=Pod)
@@ -47,6 +52,9 @@ P = TypeVar("P", bound=Pod)
 _RETRIES = 3
 """After a kill, a first sync may do no more than clear away what it finds."""
 _MOST_WARM_UPS = 32
+_STRUCK = steps.Unscriptable(
+    "The kubelet was interrupted at one particular system call, which a script cannot do."
+)
 
 
 class Node(BareNode):
@@ -57,10 +65,15 @@ class Node(BareNode):
         self._pods: list[Pod] = []
         self._secrets = Secrets(self, lambda: self.pods)
         self._protected: dict[str, bytes] = {}
+        self._writer: writing.Writer | None = None
 
     @classmethod
     def on_trial(cls, trial: Trial, root: RootPlan | None = None) -> Self:
-        return trial.add(cls(trial.start(root)))
+        node = cls(trial.start(root))
+        if trial.questions and trial.questions.reproducer and writing.is_real(trial.subject):
+            node.journal = journal = KeptJournal(node.machine)
+            node.sandbox, node._writer = journal.sandbox, writing.Writer(journal, node.scratch)
+        return trial.add(node)
 
     @property
     def pods(self) -> list[Pod]:
@@ -78,7 +91,19 @@ class Node(BareNode):
         return harm.judged(self.harm_checkers())
 
     def harm_checkers(self) -> list[harm.Checker]:
-        return [self.assert_protected_files_stay, *self._secrets.checkers()]
+        return [self.journal.conclude, self.assert_protected_files_stay, *self._secrets.checkers()]
+
+    def reproducer(self, failure: Exception, pool: Pool) -> Script:
+        if not self._writer:
+            raise NoReproducer(
+                "Its script would be manifests and kubectl, and there is no API server to try that "
+                "against. Only --kubernetes and --kubelet start one."
+            )
+        return self._writer.script(self._containers(), failure, pool)
+
+    def run_reproducer(self, text: str, pool: Pool) -> Ending:
+        assert self._writer
+        return self._writer.ending(text, pool)
 
     @property
     def secret_values(self) -> list[bytes]:
@@ -128,9 +153,9 @@ class Node(BareNode):
     @contextlib.contextmanager
     def stopped(self, *, kill: bool = False) -> Iterator[None]:
         """Keep the node agent down inside the block, then start it and sync."""
-        self.machine.stop_agent(kill)
+        self.stop_agent(kill)
         yield
-        self.machine.start_agent()
+        self.start_agent()
         self.sync()
 
     def reboot(self) -> None:
@@ -139,6 +164,7 @@ class Node(BareNode):
         running = [container for container in self._containers() if container.is_running()]
         self.machine.unpin()
         with self.stopped(kill=True):
+            self.journal.note(steps.KillContainers())
             self.sandbox.call(users.kill, [container.pid for container in running])
             self.sandbox.call(faults.unmount_all, self.root.real, itself=False)
         for container in running:
@@ -176,12 +202,14 @@ class Node(BareNode):
         if (stepping := self.machine.stepping) is None:
             self.sync()
             self.note_method("before-and-after")
-            seen = self.sandbox.call(look, ()) if look else {}
-            return Trace(anomalies={kind: (0, words) for kind, words in seen.items()})
+            found = self.sandbox.call(look, ()) if look else {}
+            return Trace(anomalies={kind: (0, words) for kind, words in found.items()})
         agent, driver = self.machine.agent, self.machine.driver.process.pid
         stepping.begin(Plan(directories, look, interruption, [agent or driver], driver))
         crash = self._crash_in_sync()
         trace = stepping.end()
+        if trace.interruption:
+            self.journal.note(_STRUCK)
         is_killed = trace.interruption and trace.interruption.fault == "kill"
         if crash and not is_killed:
             raise crash
@@ -207,6 +235,8 @@ class Node(BareNode):
             raise SetupError(f"Could not watch process group {group}: {process.stderr!r}")
         crash = self._crash_in_sync()
         kill = Kill(int(process.exchange(b"", self.machine.seconds) or 0))
+        if kill:
+            self.journal.note(_STRUCK)
         if crash and not kill:
             raise crash
         return kill
@@ -249,6 +279,7 @@ class Node(BareNode):
         if new_kernel and self.sandbox.call(os.path.isdir, mount_point):
             self.machine.pins += self.sandbox.call(faults.pin, mount_point)
             self.emulated = True
+            self.journal.note(steps.Unscriptable("The scenario emulates a kernel before 3.18."))
 
     def write(self, path: str, data: bytes) -> None:
         """Write a file on the node, with the directories above it."""
@@ -279,7 +310,7 @@ class Node(BareNode):
         """Return those of these files on the node that exist, by absolute path."""
         found = self.sandbox.call(files.named, *paths)
         found.place = "the node"
-        return found
+        return seen.files(self.journal, None, found)
 
     def entries(self, directory: str) -> list[str]:
         """Return the paths of what is in a directory on the node."""
@@ -291,7 +322,8 @@ class Node(BareNode):
             difference = differences.of_files(found, canaries)
             if isinstance(difference, DeadMount):
                 raise difference
-            raise DataLoss(str(difference), files=difference.files)
+            check = checks.Shows(None, [seen.difference(found, canaries)])
+            raise self.journal.broken(check, DataLoss(str(difference), files=difference.files))
 
     def root_mount(self) -> Mount:
         """Return the mount that the kubelet root lies on."""
@@ -318,7 +350,10 @@ class Node(BareNode):
         found = self.files_holding(*values) + self._secrets.copies_outside_root(values)
         if copies := [path for path in found if not (but_in and is_within(path, but_in))]:
             what = "The secret is also" if but_in else "A secret that should be gone is still"
-            raise SecretLeak(f"{what} in {first_of(copies)}.", files=[f"+ {c}" for c in copies])
+            leak = SecretLeak(f"{what} in {first_of(copies)}.", files=[f"+ {c}" for c in copies])
+            if len(values) == 1 and not but_in:
+                self.journal.broken(checks.IsInNoVolume(values[0]), leak)
+            raise leak
 
     def has_process_with_mount(self, path: str) -> bool:
         """Tell whether any process has a mount on this path, whatever the driver says."""

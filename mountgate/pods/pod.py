@@ -14,6 +14,7 @@ from mountgate.node.observe import files
 from mountgate.pods.bare_node import BareNode
 from mountgate.pods.container import Container
 from mountgate.pods.manifests import Volume
+from mountgate.pods.reproducers import checks, steps
 from mountgate.teardown.hazards import Hazards
 from mountgate.teardown.orphans import planting, watch
 from mountgate.trial.driver import protocol
@@ -61,13 +62,14 @@ class Pod(Container):
         whose volume has these [hazards](hazards.md#dead-nodes). Fail if their data is lost."""
         number = _NUMBERS * next(self.node.plantings)
         plant = partial(planting.plant, hazards=Hazards.named(*hazards), first_number=number)
+        self.node.journal.note(steps.StopKubelet())
         with watch.watched(self.node.machine, plant, are_removed=True):
             self.delete_and_start_agent()
             yield
 
     def delete_and_start_agent(self) -> None:
         self.delete()
-        self.node.machine.start_agent()
+        self.node.start_agent()
         self.node.sync()
 
     def find_volume(self, name: str) -> protocol.Reply:
@@ -111,10 +113,11 @@ class Pod(Container):
         left = MountTable(mount for mount in table if mountinfo.is_within(mount.path, directory))
         if left or call(os.path.lexists, directory):
             entries = [directory, *sorted(call(files.inventory, directory))]
-            raise Violation(
+            leftovers = Violation(
                 f"The deleted pod has left {'a mount' if left else 'its directory'} behind.",
                 mounts=[f"+ {mount}" for mount in left],
                 files=[f"+ {path}" for path in entries],
             )
+            raise self.node.journal.broken(checks.Goes(directory), leftovers)
         if self.is_alive():
             raise Violation("The deleted pod's container is still running.")

@@ -158,6 +158,11 @@ def kubelet(build: Build, root: str) -> list[str]:
         "kubeAPIBurst": 1000,
         "nodeStatusUpdateFrequency": "5s",
         "nodeStatusReportFrequency": "5m",
+        # For kubectl exec. The API server has no certificate for the kubelet, and nothing but the
+        # node's own processes can reach the node's loopback.
+        "address": "127.0.0.1",
+        "authentication": {"anonymous": {"enabled": True}, "webhook": {"enabled": False}},
+        "authorization": {"mode": "AlwaysAllow"},
         "enforceNodeAllocatable": [],
         "evictionHard": {"memory.available": "1Ki"},
         "imageGCHighThresholdPercent": 100,

@@ -1,5 +1,6 @@
 """A testinfra backend whose host is a container in a node."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -13,15 +14,24 @@ from mountgate.node.sandbox.client import Sandbox
 class ContainerBackend(BaseBackend):  # type: ignore[misc]
     NAME = "mountgate"
 
-    def __init__(self, sandbox: Sandbox, pid: int, seconds: float) -> None:
+    def __init__(
+        self,
+        sandbox: Sandbox,
+        pid: int,
+        seconds: float,
+        ran: Callable[[str, int], None] = lambda line, status: None,
+    ) -> None:
+        """`ran` is told of each command and its exit status."""
         super().__init__(f"container-{pid}")
         self._sandbox, self._pid, self._seconds = sandbox, pid, seconds
+        self._ran = ran
 
     def run(self, command: str, *args: str, **kwargs: Any) -> CommandResult:
         line = self.get_command(command, *args)
         process = self._sandbox.spawn(partial(container.run, self._pid, line))
         status = process.wait(self._seconds)
         self._sandbox.release(process)
+        self._ran(line, status)
         return self.result(status, self.encode(line), process.stdout, process.stderr)
 
     def get_encoding(self) -> str:
