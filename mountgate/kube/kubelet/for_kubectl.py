@@ -46,6 +46,7 @@ def prepare(kubelet: int, images: Iterable[str]) -> dict[str, str]:
         "STOP_KUBELET": _ending("TERM"),
         "KILL_KUBELET": _ending("KILL"),
         "START_KUBELET": f"{start} >>{daemons.log_of('kubelet')} 2>&1 & echo $! >{_PID}",
+        "IS_KUBELET_UP": f"grep -qs . /proc/$(cat {_PID})/cmdline",
         "KILL_CONTAINERS": f"for id in $({ctr} tasks ls -q); do {ctr} tasks kill -s 9 $id; done; :",
     }
 

@@ -9,7 +9,7 @@ from mountgate.kube.manifest.objects import Document
 from mountgate.node.sandbox.layout import KUBELET_ROOT
 from mountgate.pods.reproducers import checks, steps
 from mountgate.pods.reproducers.diagnosis import Case
-from mountgate.pods.reproducers.questions import Questions, in_shell
+from mountgate.pods.reproducers.questions import IS_UP, Questions, in_shell
 from mountgate.pods.reproducers.spelling import IMAGES, Manifests, Paths, Values
 from mountgate.pods.reproducers.steps import Step
 from mountgate.trial.reproducers import shell
@@ -25,6 +25,7 @@ _DEFINITIONS = {
     r"\$STOP_KUBELET": ': "${STOP_KUBELET:=systemctl stop kubelet}"',
     r"\$KILL_KUBELET": ': "${KILL_KUBELET:=systemctl kill -s 9 kubelet; systemctl stop kubelet}"',
     r"\$START_KUBELET": ': "${START_KUBELET:=systemctl start kubelet}"',
+    r"\$IS_KUBELET_UP": ': "${IS_KUBELET_UP:=systemctl is-active --quiet kubelet}"',
     r"\$KILL_CONTAINERS": ': "${KILL_CONTAINERS:=crictl ps -q | xargs crictl stop --timeout 0}"',
     r"\$root\b": f"root=${{KUBELET_ROOT:-{KUBELET_ROOT}}}\n"
     """[ -d "$root/pods" ] || unsure 'Run this as root on the only node of the cluster.'""",
@@ -40,12 +41,9 @@ _DEFINITIONS = {
     r"\brestart ": "# A container is replaced when its image changes.\n"
     'restart() { runs "$1" "$2" || true; old=${status%% *}; kubectl set image "pod/$1" "$2=$3"; }',
     r"\bmounts \|": 'mounts() { grep -F -e " $root/pods/" -e " /mnt/$namespace/" /proc/mounts; }',
-    r"\bkubelet_answers\b": "kubelet_answers() {\n"
-    "    node=$(kubectl get nodes -o jsonpath='{.items[0].metadata.name}') &&\n"
-    '        kubectl get --raw "/api/v1/nodes/$node/proxy/healthz" >/dev/null 2>&1\n}',
 }
 """What a script has at its top, if its other lines match."""
-_ON_NODE = r"\$(root|dir|\w+_KUBELET|KILL_CONTAINERS)\b"
+_ON_NODE = r"\$(root|dir|\w+_KUBELET\w*|KILL_CONTAINERS)\b"
 
 
 class _Body:
@@ -153,13 +151,11 @@ class _Body:
                 yield from self._restart(step, is_last)
             case steps.StopKubelet(kill):
                 self._is_up = False
-                yield "within 60 kubelet_answers"
                 yield 'sh -c "$KILL_KUBELET"' if kill else 'sh -c "$STOP_KUBELET"'
             case steps.StartKubelet():
                 self._is_up = True
                 yield 'sh -c "$START_KUBELET"'
-                if not (is_last and isinstance(self._case.check, checks.KubeletLives)):
-                    yield "within 60 kubelet_answers"
+                yield "sleep $WAIT"
             case steps.KillContainers():
                 self._ready.clear()
                 yield 'sh -c "$KILL_CONTAINERS"'
@@ -213,6 +209,8 @@ def script(case: Case, paths: Paths, *, shortens: bool) -> Script:
     definitions = _definitions(lines)
     is_on_node = re.search(_ON_NODE, _code([*definitions, *lines]))
     start = ["namespace=volume-bug-$$", _KUBECTL, *definitions, ""]
+    if isinstance(case.check, checks.KubeletLives):
+        start += [f"{IS_UP} || unsure 'The kubelet is not up to begin with.'"]
     start += ['kubectl create namespace "$namespace"']
     start += ["kubectl create serviceaccount default 2>/dev/null || true"]
     needs = ", ".join(["kubectl", *sorted(paths.programs)]) + " and a cluster"

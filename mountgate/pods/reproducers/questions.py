@@ -16,6 +16,8 @@ from mountgate.trial.reproducers import shell
 from mountgate.trial.reproducers.script import NoReproducer
 from mountgate.trial.reproducers.shell import quoted
 
+IS_UP = 'sh -c "$IS_KUBELET_UP"'
+
 _SOON, _IN_THE_END = "$((4 * WAIT))", "$((12 * WAIT))"
 _MOST_QUOTED = 60
 _START_ERRORS = "*StartError*|*RunContainerError*|*CreateContainer*Error*|*ContainerCannotRun*"
@@ -135,7 +137,7 @@ class Questions:
             case checks.Goes(path):
                 yield f"left={self._paths.word(path)}"
                 yield f'if ! within {_IN_THE_END} test ! -e "$left"; then'
-                yield """    kubelet_answers || unsure 'The kubelet does not answer.'"""
+                yield f"    {IS_UP} || unsure 'The kubelet is not up.'"
                 yield '    grep -F "$left" /proc/mounts || find "$left"'
                 yield '    fault "The kubelet has not removed $left."\nfi'
             case checks.IsInNoVolume(data):
@@ -146,7 +148,8 @@ class Questions:
                 test, words = '[ "$(mounts | wc -l)" -le "$before" ]', "A restart has added mounts."
                 yield from self._soon(None, test, words, "mounts")
             case checks.KubeletLives():
-                yield f"within {_SOON} kubelet_answers && sleep $WAIT && kubelet_answers ||"
-                yield "    fault 'The kubelet does not stay up. Its log says why.'"
+                yield f"is_down() {{ ! {IS_UP}; }}"
+                yield f"if within {_SOON} is_down; then"
+                yield "    fault 'The kubelet does not stay up. Its log says why.'\nfi"
             case _:
                 yield from self._in_container(check)

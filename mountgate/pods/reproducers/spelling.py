@@ -60,7 +60,7 @@ class Paths(Printer):
             current = f'"$(readlink {self.word(f"{match[1]}/..data")})"'
             return f"{self.word(match[1])}/{current}{shell.quoted(match[2]) if match[2] else ''}"
         word = super().word(path)
-        if not word.startswith('"$') and not is_within(path, "/dev"):
+        if not word.startswith('"$') and is_within(path, posixpath.dirname(self._root)):
             # Scenarios use such a place to be on the same disk as the kubelet's directory.
             return self.word(
                 f"{self._root}/other{path.removeprefix(posixpath.dirname(self._root))}"
