@@ -204,7 +204,9 @@ def script(case: Case, paths: Paths, *, shortens: bool) -> Script:
     """With `shortens`, long values of ConfigMaps are replaced too."""
     _require_portable(case)
     values = Values(case.steps, shortens=shortens)
-    lines = [*_Body(case, paths, values).lines(), "", *Questions(paths, values).lines(case.check)]
+    follows_restart = any(isinstance(step, steps.Restart) for step in case.steps[-1:])
+    questions = Questions(paths, values, follows_restart=follows_restart)
+    lines = [*_Body(case, paths, values).lines(), "", *questions.lines(case.check)]
     lines = _without_unused_variables(lines, paths)
     definitions = _definitions(lines)
     is_on_node = re.search(_ON_NODE, _code([*definitions, *lines]))

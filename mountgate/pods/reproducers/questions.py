@@ -33,8 +33,8 @@ def in_shell(place: Place, line: str) -> str:
 
 
 class Questions:
-    def __init__(self, paths: Paths, values: Values) -> None:
-        self._paths, self._values = paths, values
+    def __init__(self, paths: Paths, values: Values, *, follows_restart: bool) -> None:
+        self._paths, self._values, self._follows_restart = paths, values, follows_restart
 
     def _holds(self, place: Place | None, path: str, content: Content) -> str:
         if content in image.FILES.values():
@@ -82,13 +82,18 @@ class Questions:
 
     def _runs(self, place: Place) -> Iterator[str]:
         runs = f"runs {shell.words(*place)}"
-        yield f"has_failed() {{ case $status in {_START_ERRORS}) ;; *) false ;; esac; }}"
+        if self._follows_restart:
+            yield "has_failed() {  # The next sync may get over it, and then only an event tells."
+            yield "    kubectl get events | grep ' Failed .* Error: ' | grep -v ImagePull"
+            yield "}"
+        else:
+            yield f"has_failed() {{ case $status in {_START_ERRORS}) ;; *) false ;; esac; }}"
         yield f"has_settled() {{ {runs} || has_failed; }}"
         yield f"within {_IN_THE_END} has_settled || true"
         yield f"if has_failed || ! {runs}; then"
         yield "    has_failed || kubectl get events | grep FailedMount ||"
         yield '        unsure "The container has neither started nor failed: $status"'
-        yield '    fault "The container should run, but: $status"'
+        yield '    fault "The container has failed to start. $status"'
         yield "fi"
 
     def _in_container(self, check: checks.InPod) -> Iterator[str]:
