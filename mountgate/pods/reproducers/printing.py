@@ -67,7 +67,7 @@ class _Body:
         rest = list(self._case.steps)
         while rest:
             kind = self._kind(rest[0])
-            row = [*itertools.takewhile(lambda step, k=kind: k and self._kind(step) == k, rest)]
+            row = [*next(itertools.groupby(rest, self._kind))[1]] if kind else []
             step, rest = rest[0], rest[len(row) or 1 :]
             self._has_news |= bool(self._pods) and not isinstance(step, steps.Sync)
             if kind == "create":
@@ -177,7 +177,8 @@ def _without_unused_variables(lines: list[str], paths: Paths) -> list[str]:
 
 
 def _definitions(lines: Sequence[str]) -> list[str]:
-    code, found = _code(lines), []
+    code = _code(lines)
+    found: list[str] = []
     if re.search(_ON_NODE, code):
         code += " $root"
     for pattern, definition in reversed(_DEFINITIONS.items()):  # One may use an earlier one.
