@@ -126,6 +126,22 @@ def test_lost_data_needs_the_node_and_takes_its_commands_from_variables(failed):
     assert "Run this as root on the only node" in text
 
 
+def test_a_host_path_is_made_although_the_check_is_of_another_path(failed):
+    def scenario(node):
+        node.write(f"{node.scratch}/logs/theirs", b"x")
+        host = Volume("hostPath", host_path=node.scratch, name="host")
+        pod = node.run(Volume("emptyDir").at("/data"), host.at("/logs", sub_path="logs"))
+        directory = pod.directory()
+        with node.stopped():
+            pod.delete()
+        pod.assert_gone(directory)
+
+    case, text = failed(scenario, "kubernetes-1.34")
+
+    assert isinstance(case.check, checks.Goes)
+    assert text.index('mkdir -p "$dir"/logs') < text.index("kind: Pod")
+
+
 def test_without_an_api_server_the_run_says_why_nothing_is_saved(mountgate, tmp_path):
     done = mountgate(
         *("check", "--sut", "kubernetes-1.34", "--reproducers", str(tmp_path / "scripts")),

@@ -26,9 +26,16 @@ def _is_odd_mount(operation: Operation) -> bool:
     return not (operation.source and operation.path.isascii() and operation.path.isprintable())
 
 
-def _connected(operations: Sequence[Operation], check: checks.Check) -> list[Operation]:
-    """Return the operations that make the checked path, and those that lead to it."""
-    needed, trees = set(), set()
+def _host_paths(taken: Sequence[Step]) -> set[str]:
+    specs = [step.document.get("spec", {}) for step in taken if isinstance(step, steps.Apply)]
+    volumes = [volume for spec in specs for volume in spec.get("volumes", ())]
+    return {volume["hostPath"]["path"] for volume in volumes if "hostPath" in volume}
+
+
+def _connected(operations: Sequence[Operation], case: Case) -> list[Operation]:
+    """Return the operations that make the checked path or a hostPath, or lead to the former."""
+    check, trees = case.check, _host_paths(case.steps)
+    needed = set(trees)
     match check:
         case checks.Goes(path):
             trees.add(path)
@@ -56,7 +63,7 @@ def _connected(operations: Sequence[Operation], check: checks.Check) -> list[Ope
 
 def _without_idle_operations(case: Case) -> list[Step]:
     operations = [step.operation for step in case.steps if isinstance(step, steps.OnNode)]
-    kept = {*map(id, _connected(operations, case.check))}
+    kept = {*map(id, _connected(operations, case))}
     return [s for s in case.steps if not isinstance(s, steps.OnNode) or id(s.operation) in kept]
 
 
