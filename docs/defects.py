@@ -23,7 +23,9 @@ BASELINES = TOP / "baselines"
 
 _TABLES = ("combined/", "payloads/")
 """Hundreds of their rows fail for a few causes, so a page need not name each."""
-_OF_ONE_MACHINE = re.compile(r"(?<![\w.}/-])/(?:root|home|work|Users)/\S*|\S*/\.cache/\S*")
+_OF_ONE_MACHINE = re.compile(
+    r"""(?<![\w.}/-])(?<!\w")(?<!"')/(?:root|home|work|Users)/\S*|\S*/\.cache/\S*"""
+)
 
 
 class Invalid(Exception):
@@ -173,7 +175,8 @@ def _entry(filed: Filed, defect: Defect) -> Iterator[str]:
         yield "- **Public report:** None is known."
     yield f"- **Script:** {_script_line(filed, defect)}"
     if defect.scenarios:
-        names = _and([f"`{id}`" for id in defect.scenarios])
+        whole = [id for id in defect.scenarios if id.rpartition("/")[0] not in defect.scenarios]
+        names = _and([f"`{id}`" for id in whole])
         yield f"- **Found by:** the test suite mountgate, in {names}"
 
 

@@ -40,7 +40,7 @@ _DEFINITIONS = {
     """    case $status in "$old "*) false ;; *' {"running"'*) ;; *) false ;; esac\n}""",
     r"\brestart ": "# A container is replaced when its image changes.\n"
     'restart() { runs "$1" "$2" || true; old=${status%% *}; kubectl set image "pod/$1" "$2=$3"; }',
-    r"\bmounts \|": 'mounts() { grep -F -e " $root/pods/" -e " /mnt/$namespace/" /proc/mounts; }',
+    r"\$\(mounts ": 'mounts() { grep -F -e " $root/pods/" -e " /mnt/$namespace/" /proc/mounts; }',
 }
 """What a script has at its top, if its other lines match."""
 _ON_NODE = r"\$(root|dir|\w+_KUBELET\w*|KILL_CONTAINERS)\b"
