@@ -2,13 +2,13 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Literal
+from typing import Literal, Protocol, runtime_checkable
 
 from mountgate.errors import Unavailable
 from mountgate.trial import harm
 from mountgate.trial.machine import Machine
 from mountgate.trial.pool import Pool
-from mountgate.trial.reproducers import running
+from mountgate.trial.reproducers import Author, running
 from mountgate.trial.reproducers.script import NoReproducer, Script
 
 Method = Literal["stepping", "racing", "before-and-after"]
@@ -18,6 +18,13 @@ _OWN_CALLS = (
     "No system call was seen to make its changes. Have the command itself make them, or a child "
     "of it, as a 64-bit program and without io_uring."
 )
+
+
+@runtime_checkable
+class _HasAuthor(Protocol):
+    """A subject that is only one part of a node, and whose scripts need none of the rest."""
+
+    def author(self, node: "NodeOnTrial") -> Author: ...
 
 
 class NodeOnTrial:
@@ -32,6 +39,8 @@ class NodeOnTrial:
         """What the implementation said each time that it failed. Evidence, never a verdict."""
         self.deleted: list[str] = []
         self.emulated = False
+        self.interruptions: list[tuple[float, str]] = []
+        """The monotonic time before each sync in which a fault was injected, and that fault."""
         self.method: Method | None = None
         self.circumstance = ""  # The start of a failure's message, such as "After a kill: ".
 
@@ -78,6 +87,10 @@ class NodeOnTrial:
 
     def container_pids(self) -> dict[str, int]:
         return {}
+
+    def author(self) -> Author:
+        subject = self.machine.subject
+        return subject.author(self) if isinstance(subject, _HasAuthor) else self
 
     def reproducer(self, failure: Exception, pool: Pool) -> Script:
         """Print what was done to this node as a script that looks for this failure."""

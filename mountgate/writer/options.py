@@ -4,10 +4,17 @@ from dataclasses import dataclass
 
 from mountgate.errors import UsageError
 from mountgate.options import choice, option, repeatable
+from mountgate.trial.on_trial import NodeOnTrial
 from mountgate.trial.subject import Reference, Subject, SubjectOptions
 from mountgate.trial.surroundings import Surroundings
+from mountgate.writer.reproducer.author import WriterAuthor
 
 _FEATURES = ("data-symlink",)
+
+
+class _WriterCommand(Subject):
+    def author(self, node: NodeOnTrial) -> WriterAuthor:
+        return WriterAuthor(node, self.title)
 
 
 @dataclass(frozen=True)
@@ -42,7 +49,7 @@ class WriterOptions(SubjectOptions):
             line, ["writer"], writer_command=surroundings.command(line), writer_features=features
         )
         return [
-            Subject(
+            _WriterCommand(
                 "--writer-cmd",
                 line,
                 node,

@@ -1,6 +1,7 @@
 """Take a volume through the payloads of an `Update`, and judge every state on the way."""
 
 import itertools
+import time
 from collections.abc import Iterable, Mapping
 from functools import lru_cache, partial
 from typing import get_args
@@ -191,7 +192,10 @@ class SteppedVolume:
         # A driver may keep its store of API objects where it likes.
         roaming = self._node.machine.subject.runs_in_reference
         look = Midway(self._view, old, new, strangers, roaming)
+        started = time.monotonic()
         trace = self._node.sync_in_steps(self._on_node, look, interruption)
+        if trace.interruption:
+            self._node.interruptions.append((started, trace.interruption.fault))
         # A sync that has done nothing is better told by what it has left.
         if trace.anomalies and (trace.steps or trace.anomalies.keys() != {"content"}):
             raise Anomaly({kind: context + trace.sentence(kind) for kind in trace.anomalies})

@@ -25,26 +25,31 @@ class Reproducer(msgspec.Struct):
     """Who was under test, if that is only one of the run's subjects."""
 
 
-class _Node(Protocol):
+class Author(Protocol):
     """See `NodeOnTrial`."""
-
-    @property
-    def users_secrets(self) -> Sequence[bytes]: ...
-
-    @property
-    def subject_title(self) -> str: ...
 
     def reproducer(self, failure: Exception, pool: Pool) -> Script: ...
 
     def run_reproducer(self, text: str, pool: Pool) -> Ending: ...
 
 
+class _Node(Protocol):
+    @property
+    def users_secrets(self) -> Sequence[bytes]: ...
+
+    @property
+    def subject_title(self) -> str: ...
+
+    def author(self) -> Author: ...
+
+
 def _tried(node: _Node, failure: Exception, pool: Pool) -> Reproducer:
-    script = node.reproducer(failure, pool)
+    author = node.author()
+    script = author.reproducer(failure, pool)
     script.require_short()
     if masked(script.text, node.users_secrets, whole_only=True) != script.text:
         raise NoReproducer("It would hold the value of one of your Secrets.")
-    node.run_reproducer(script.text, pool).require_fault()
+    author.run_reproducer(script.text, pool).require_fault()
     return Reproducer(script.text, "", script.needs, _shown(node.subject_title, node))
 
 

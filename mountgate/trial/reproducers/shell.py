@@ -8,18 +8,21 @@ from mountgate.text import one_line
 _ESCAPES = {"\\": "\\\\", "%": "%%", "\n": "\\n", "\t": "\\t"}
 
 
-def printf(data: bytes) -> str:
-    """Return a command of one line that prints exactly these bytes."""
+def pattern(data: bytes) -> str:
+    """Return the format, of one line, for which `printf` prints exactly these bytes."""
 
     def escaped(character: str) -> str:
         if character in _ESCAPES or character.isprintable():
             return _ESCAPES.get(character, character)
         return "".join(f"\\{byte:03o}" for byte in character.encode(errors="surrogateescape"))
 
-    pattern = "".join(map(escaped, data.decode(errors="surrogateescape")))
-    if pattern.startswith("-"):  # It would be taken for an option.
-        pattern = f"\\055{pattern[1:]}"
-    return f"printf {shlex.quote(pattern)}"
+    text = "".join(map(escaped, data.decode(errors="surrogateescape")))
+    return f"\\055{text[1:]}" if text.startswith("-") else text  # It must not be an option.
+
+
+def printf(data: bytes) -> str:
+    """Return a command of one line that prints exactly these bytes."""
+    return f"printf {shlex.quote(pattern(data))}"
 
 
 def quoted(text: str) -> str:
