@@ -77,6 +77,8 @@ class Looks:
 
     def __init__(self, runs: Sequence[TeardownRun], planting: Planting) -> None:
         self._runs, self._planting, self._last = runs, planting, len(runs) - 1
+        mounts = (each for each in planting.operations if isinstance(each, op.MountFilesystem))
+        self._mount_points = {each.path for each in mounts}
 
     def at(self, failure: Exception) -> Iterator[Look]:
         result = self._runs[-1].result
@@ -100,7 +102,10 @@ class Looks:
         name = max(watched, key=len, default=path)
         origin, position = self._planting.canaries.get(name, (name, None))
         inner, message = path.removeprefix(name), f"{path} {complaint}"
-        if not result.territory.owns(name):
+        # A mount on top of a volume propagates to the directory that it was bound from.
+        holder = result.before.mounts.holding(path).path
+        is_covered = is_within(holder, name) and holder not in self._mount_points
+        if not (result.territory.owns(name) or is_covered):
             return _unchanged(
                 self._last, lambda p: f"{command} {p.word(path)}", message, entries=[path]
             )

@@ -40,6 +40,8 @@ class WriterAuthor:
                         script = self._script(self._trimmed(history, looker, pool), looker)
                         assert script
                         return script
+                    if (look := looker(history)) and look.grows:  # The others end alike.
+                        break
         for ending in self._endings.values():
             ending.require_fault()
         raise NoReproducer("A script cannot look for what this scenario asserts.")
@@ -58,7 +60,7 @@ class WriterAuthor:
         return sorted(found, key=likelihood, reverse=True)
 
     def _script(self, history: History, looker: Looker) -> Script | None:
-        if not (look := looker(history)):
+        if not (history.is_possible and (look := looker(history))):
             return None
         is_loop = look.grows or len(history.syncs) > MOST_SPELT_OUT
         if is_loop and (look.held or look.is_marked or look.repeats_last or history.is_interrupted):
@@ -87,10 +89,9 @@ class WriterAuthor:
             keyed, (*earlier, last) = history, history.syncs
             earlier = fewest(earlier, lambda syncs: shows(keyed.with_syncs([*syncs, last])))
             history = keyed.with_syncs([*earlier, last])
-        for change in ({"fs_group": None}, {"mount_points": {}}, {"values": "short"}):
-            if shows(plainer := replace(history, **change)):  # type: ignore[arg-type]
-                history = plainer
-        return history
+        history = plainer if shows(plainer := replace(history, fs_group=None)) else history
+        history = plainer if shows(plainer := replace(history, mount_points={})) else history
+        return plainer if shows(plainer := replace(history, values="short")) else history
 
 
 def _windows(whole: History) -> Iterator[History]:

@@ -39,7 +39,8 @@ def _damage(damage: Damage) -> Iterator[str]:
         yield f"{printf(damage.data)} >{_entry(damage)}  # Somebody overwrites this."
         return
     yield (
-        f'entry={_entry(damage)}; real=$(readlink -e "$entry"); mkdir {THEIRS}; '
+        f'entry={_entry(damage)}; [ "$entry" != "$VOLUME_DIR" ]\n'
+        f'real=$(readlink -e "$entry"); mkdir {THEIRS}; '
         f"theirs={THEIRS}/${{real##*/}}  # Somebody else has the same names."
     )
     if damage.leads_to == "file":
@@ -69,8 +70,8 @@ class Composer:
         surroundings = self._subject.surroundings
         body = [
             own_node.OWN_MOUNTS,
-            f"export SUBJECT KUBELET_ROOT={quoted(surroundings.kubelet_root)}; umask 022; "
-            f"rm -rf {HOME}; mkdir -p {VIEW}; hold=",
+            f"export SUBJECT KUBELET_ROOT={quoted(surroundings.kubelet_root)}; umask 022",
+            f"rm -rf {HOME}; mkdir -p {VIEW}; old={WANTED}/old new={WANTED}/new hold=",
             *script.exports(surroundings),
             *script.setup(surroundings),
             *own_node.stubs(surroundings.stub),
@@ -92,9 +93,9 @@ class Composer:
             options = "mode=1777" if group is None else f"mode=3777,gid={group}"
             make = f'mount -t tmpfs -o {options} tmpfs "$VOLUME_DIR"'
         return (
-            f'pod=$KUBELET_ROOT/pods/{uid}; export VOLUME_DIR={volume}; rm -rf "$pod" {WANTED}; '
-            f'mkdir -p "$VOLUME_DIR" {WANTED}/new; chmod 700 {WANTED}; {make}; '
-            f'mount --bind "$VOLUME_DIR" {VIEW}; mount --make-private {VIEW}; status=0'
+            f"pod=$KUBELET_ROOT/pods/{uid}; export VOLUME_DIR={volume}; status=0\n"
+            f'rm -rf "$pod" {WANTED}; mkdir -p "$VOLUME_DIR" $new; chmod 700 {WANTED}; {make}\n'
+            f'mount --bind "$VOLUME_DIR" {VIEW}; mount --make-private {VIEW}  # As in a container.'
         )
 
     def _points(self) -> Iterator[str]:
@@ -105,28 +106,28 @@ class Composer:
             make = f"mkdir -p {path}" if is_directory else make
             if self._history.is_busy and is_directory:  # As if on Linux 3.10.
                 make += f"; mount -t tmpfs inner {quoted(f'{VIEW}/{point}')}"
-            commands.append(f"[ -e {path} ] || {{ {make}; }}; mkdir -p {WANTED}/new/{parent}")
+            commands.append(f"[ -e {path} ] || {{ {make}; }}; mkdir -p $new/{parent}")
         if commands:
-            yield f"points() {{ {'; '.join(commands)}; }}  # A container mounts other volumes there."
+            yield f"points() {{ {'; '.join(commands)}; }}  # Other volumes are mounted there."
 
     def _write(self) -> Iterator[str]:
-        history, file = self._history, f'"{WANTED}/new/$1"'
+        history, file = self._history, '"$new/$1"'
         in_json = {key: json.dumps(key, ensure_ascii=False)[1:-1] for key in history.keys}
         odd = {key: name for key, name in in_json.items() if name != key}
         names = "".join(f"{quoted(key)}) key={quoted(name)} ;; " for key, name in odd.items())
         key = f"key=$1; case $1 in {names}esac; " if odd else ""
         group = history.fs_group
         access = "" if group is None else f"; chmod ug+r {file}; chgrp {group} {file}"
-        rotation = f"rm -rf {WANTED}/old; mv {WANTED}/new {WANTED}/old"
+        rotation = "rm -rf $old; mv $new $old"
         if history.is_interrupted:
-            rotation = f"[ $status = {held.INTERRUPTED} ] || {{ {rotation}; }}; rm -rf {WANTED}/new"
+            rotation = f"[ $status = {held.INTERRUPTED} ] || {{ {rotation}; }}; rm -rf $new"
         points = "; points" if history.mount_points else ""
         yield (
-            f"write() {{ {rotation}; mkdir {WANTED}/new; files={points}"
+            f"write() {{ {rotation}; mkdir $new; files={points}"
             "  # One sync, with a PATH, a MODE and a CONTENT for each file."
         )
         yield (
-            f'  while [ $# -gt 0 ]; do {key}case $1 in */*) mkdir -p "{WANTED}/new/${{1%/*}}" ;; esac; '
+            f'  while [ $# -gt 0 ]; do {key}case $1 in */*) mkdir -p "$new/${{1%/*}}" ;; esac; '
             f'printf "$3" >{file}; chmod $2 {file}{access}'
         )
         name = "$key" if odd else "$1"
@@ -155,7 +156,8 @@ class Composer:
         if sync.is_full != was_full:
             size = '$(($(du -sk "$VOLUME_DIR" | cut -f1) + 4))k' if sync.is_full else "64m"
             remark = "It is all but full." if sync.is_full else "There is room again."
-            yield f'mount -o remount,size={size} "$VOLUME_DIR"  # {remark}'
+            unless = "[ $step = 0 ] || " if self._look.counts_leftovers else ""
+            yield f'{unless}mount -o remount,size={size} "$VOLUME_DIR"  # {remark}'
         yield from self._look.before if is_last else ()
         write, looks = self._words.of(sync), is_last and self._look.held
         if not (sync.fault or looks):
@@ -201,13 +203,15 @@ class Composer:
 
     def _course(self) -> Iterator[str]:
         history = self._history
-        if not history.is_interrupted:
+        if not (history.is_interrupted or self._look.counts_leftovers):
             yield self._start("$$")
             yield from self._syncs()
             return
         first = 0 if self._look.counts_leftovers else 1
         many = (file.numbers or () for sync in history.syncs for file in sync.files.values())
         stride = max([1, *map(len, many)])
-        yield f"for step in $(seq {first} {stride} {_MOST_STEPS}); do {self._start('$$-$step')}"
+        steps = f"$(seq {first} {stride} {_MOST_STEPS})" if history.is_interrupted else "0 1"
+        yield f"for step in {steps}; do {self._start('$$-$step')}"
         yield from (f"  {line}" for line in self._syncs())
-        yield f"  [ $step = 0 ] || [ $ended = {held.INTERRUPTED} ] || break; done"
+        goes_on = f"  [ $step = 0 ] || [ $ended = {held.INTERRUPTED} ] || break; "
+        yield f"{goes_on if history.is_interrupted else ''}done"

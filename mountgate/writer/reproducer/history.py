@@ -54,6 +54,16 @@ class History:
         return any(sync.fault for sync in self.syncs)
 
     @property
+    def is_possible(self) -> bool:
+        """Whether each damaged entry has been written before."""
+        pairs = itertools.pairwise(self.syncs)
+        return all(each.key in ("", *old.files) for old, new in pairs for each in new.damage)
+
+    @property
+    def has_trouble(self) -> bool:
+        return any(sync.fault or sync.is_full for sync in self.syncs)
+
+    @property
     def links_out(self) -> list[Damage]:
         return [each for sync in self.syncs for each in sync.damage if each.fate == "linked"]
 

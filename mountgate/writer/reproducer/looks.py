@@ -78,8 +78,8 @@ def _listing(history: History, describe: str) -> str:
     points = " | ".join(quoted(f"./{point}") for point in history.mount_points)
     skip = f"case $f in {points}) continue ;; esac; " if points else ""
     return (
-        f'list() {{ for f in "$1"* "$1".[!.]*; do {skip}if [ -d "$f" ]; then printf \'%s\\n\' "$f/"; '
-        f'list "$f/"; elif [ -e "$f" ] || [ -L "$f" ]; then {describe}; fi; done; }}'
+        f'list() {{ for f in "$1"* "$1".[!.]*; do {skip}if [ -d "$f" ]; then echo "$f/"\n'
+        f'  list "$f/"; elif [ -e "$f" ] || [ -L "$f" ]; then {describe}; fi; done; }}'
     )
 
 
@@ -87,9 +87,9 @@ def content(history: History) -> Look | None:
     if history.syncs[-1].fault:
         return None
     describe = 'stat -Lc \'%n %a %u:%g\' "$f" && cksum <"$f" || echo "$f dangles"'
-    wanted = ("old", "new") if history.syncs[-1].is_full else ("new",)
-    tests = " || ".join(f'[ "$found" = "$(cd {WANTED}/{each}; list ./)" ]' for each in wanted)
-    complaint = f'"A container finds: $found; expected: $(cd {WANTED}/{wanted[0]}; list ./)"'
+    wanted = ("$old", "$new") if history.syncs[-1].is_full else ("$new",)
+    tests = " || ".join(f'[ "$found" = "$(cd {each}; list ./)" ]' for each in wanted)
+    complaint = f'"A container finds: $found; expected: $(cd {wanted[0]}; list ./)"'
     after = f"found=$(cd {VIEW}; list ./); {tests} || fault {complaint}"
     return Look([_listing(history, describe)], after=[after])
 
@@ -165,7 +165,7 @@ def no_leftovers(history: History) -> Look | None:
         'entries=$(du -a "$VOLUME_DIR" | wc -l); [ $step != 0 ] || usual=$entries',
         '[ $entries -le $usual ] || fault "The volume has $entries entries, and not $usual."',
     ]
-    is_valid = history.is_interrupted and _is_settled(history)
+    is_valid = history.has_trouble and _is_settled(history)
     return Look(after=lines, counts_leftovers=True) if is_valid else None
 
 
@@ -193,10 +193,11 @@ def secret_is_not_in(places: str, history: History, *, only_replaced: bool = Fal
 
 
 _PAYLOADS = (
-    'def files(top): return {key: (open(p, "rb").read(), oct(os.stat(p).st_mode), os.stat(p).st_gid)'
+    'def files(top): return {key: (open(p, "rb").read(), oct(os.stat(p).st_mode),'
+    " os.stat(p).st_gid)"
     ' for key in keys if os.path.isfile(p := f"{top}/{key}")}',
-    f'tops = "{WANTED}/old", "{WANTED}/new"; keys = {{os.path.relpath(f"{{d}}/{{n}}", top) for top in '
-    "tops for d, _, names in os.walk(top) for n in names} - HIDDEN; old, new = map(files, tops)",
+    f'tops = "{WANTED}/old", "{WANTED}/new"; keys = {{os.path.relpath(f"{{d}}/{{n}}", top) '
+    "for top in tops for d, _, names in os.walk(top) for n in names} - HIDDEN; old, new = map(files, tops)",
 )
 _TELL = f'open("{SEEN}", "a").write'
 
@@ -249,7 +250,8 @@ def nobody_reads(tops: Sequence[str], user: int, group: int, history: History) -
         f"def look(): paths = [p for top in {json.dumps(tops)} for d, _, names in os.walk(top) "
         'for n in names if os.path.isfile(p := f"{d}/{n}") and os.path.getctime(p) > start]; '
         f"{_become(user, group)}; opened.extend((p, libc.open(os.fsencode(p), 0)) for p in paths); "
-        f'libc.setfsuid(0); [{_TELL}(f"User {user} reads the secret in {{p}}. ") for p, file in opened '
+        f'libc.setfsuid(0); [{_TELL}(f"User {user} reads the secret in {{p}}. ") '
+        "for p, file in opened "
         "if file > 0 and any(text in os.pread(file, 1 << 21, 0) for data in secrets "
         'for text in (data[:15], __import__("base64").b64encode(data[:15])))]',
     ]
@@ -303,7 +305,7 @@ def at(failure: Exception, history: History) -> list[Looker]:
         return [outside_stays]
     if isinstance(failure, SubjectFailure) and "secret-leak" in failure.harm:
         return [*_leaks(failure, message)]
-    if "has leaked" in message and history.is_interrupted:
+    if "has leaked" in message and history.has_trouble:
         return [no_leftovers]
     for pattern, lookers in _BY_MESSAGE:
         if re.search(pattern, message):

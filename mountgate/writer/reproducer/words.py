@@ -1,4 +1,4 @@
-"""Spell a sync as the arguments of a script's `write`: a path, a mode and a content for each key."""
+"""Spell a sync as the arguments of a script's `write`: each key's path, mode and content."""
 
 import re
 
