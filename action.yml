@@ -35,6 +35,9 @@ inputs:
   reports:
     description: The directory for report.json, report.xml, and report.html or report.sarif
     default: mountgate-reports
+  reproducers:
+    description: Write a script for each cause of a failure, and upload them as an artifact
+    default: "true"
 outputs:
   verdict:
     description: accepted, rejected or inconclusive
@@ -62,4 +65,10 @@ runs:
         SELECT: ${{ inputs.select }}
         ARGUMENTS: ${{ inputs.arguments }}
         REPORTS: ${{ inputs.reports }}
+        REPRODUCERS: ${{ inputs.reproducers }}
       run: '"$GITHUB_ACTION_PATH/.github/gate.sh"'
+    - if: ${{ !cancelled() && steps.gate.outputs.artifact }}
+      uses: actions/upload-artifact@v6
+      with:
+        name: ${{ steps.gate.outputs.artifact }}
+        path: ${{ inputs.reports }}/reproducers

@@ -30,9 +30,13 @@ add_lines "${ARGUMENTS:-}"
 token=$(head -c 16 /dev/urandom | od -An -tx1 | tr -d ' \n')
 
 check() {
+    [ "${REPRODUCERS:-}" != true ] || arguments=("--reproducers=$REPORTS/reproducers" "${arguments[@]}")
     echo "::stop-commands::$token"
     mountgate check "-k=$SELECT" "--html=$REPORTS/report.html" "${arguments[@]}" || status=$?
     echo "::$token::"
+    # No two artifacts of a workflow's run may have one name, and a job may run this twice.
+    [ "${REPRODUCERS:-}" != true ] || [ -z "$(ls -- "$REPORTS/reproducers" 2>/dev/null)" ] ||
+        echo "artifact=reproducers-${GITHUB_JOB:-job}-$RANDOM$RANDOM" >>"$GITHUB_OUTPUT"
     [ ! -f "$REPORTS/report.json" ] ||
         mountgate compare --brief --markdown - -- "$REPORTS/report.json" >>"$GITHUB_STEP_SUMMARY"
 }

@@ -10,7 +10,7 @@ from tests.commandline import CONTROL, TEARDOWN, TOP, Mountgate
 
 def run_action(directory, given, **variables):
     action = yaml.safe_load((TOP / "action.yml").read_text())
-    (step,) = action["runs"]["steps"]
+    step, _ = action["runs"]["steps"]
     inputs = {name: spec.get("default", "") for name, spec in action["inputs"].items()} | given
     environment = {
         name: inputs[value.split()[1].removeprefix("inputs.")]
@@ -51,9 +51,19 @@ def test_action_step_runs_the_gate_and_writes_the_summary(tmp_path, command, sta
 
     assert run.status == status, run.text
     assert f"{command}: " in run.stdout
-    assert (tmp_path / "output").read_text() == f"verdict={verdict}\n"
+    outputs = dict(line.split("=") for line in (tmp_path / "output").read_text().splitlines())
+    scripts = list((tmp_path / "mountgate-reports" / "reproducers").iterdir())
+    assert outputs["verdict"] == verdict
+    assert ("artifact" in outputs, bool(scripts)) == (bool(status), bool(status))
     assert f"**{verdict}**" in (tmp_path / "summary").read_text()
-    assert len(list((tmp_path / "mountgate-reports").iterdir())) == 3
+    assert len(list((tmp_path / "mountgate-reports").glob("report.*"))) == 3
+
+
+def test_action_uploads_the_directory_that_the_gate_fills():
+    gate, upload = yaml.safe_load((TOP / "action.yml").read_text())["runs"]["steps"]
+
+    assert upload["with"]["path"] == f"{gate['env']['REPORTS']}/reproducers"
+    assert "!cancelled()" in upload["if"]  # The gate has failed whenever there is a script.
 
 
 @pytest.mark.rootless

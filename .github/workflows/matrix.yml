@@ -23,10 +23,10 @@ jobs:
       - run: >-
           apt-get update && apt-get install -y --no-install-recommends
           busybox-static ca-certificates gcc git libc6-dev python3-dev python3-venv qemu-system-x86
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - run: ./run matrix ${{ matrix.row }} -n 2 --json report.json --html report.html
       - if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: ${{ matrix.row }}
           path: report.*
@@ -46,10 +46,10 @@ jobs:
           - ubuntu-16.04
           - centos-stream-9
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - run: sudo ./run matrix ${{ matrix.row }} -n 2 --json report.json --html report.html
       - if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: ${{ matrix.row }}
           path: report.*

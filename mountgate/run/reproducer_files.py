@@ -4,12 +4,12 @@ import contextlib
 import itertools
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from mountgate import storage
 from mountgate.errors import UsageError
-from mountgate.node.secrets.masking import MASK
+from mountgate.node.secrets.masking import MASK, masked
 from mountgate.text import printable
 from mountgate.trial.reproducers import Reproducer
 from mountgate.trial.reproducers.opening import Finding, whole_script
@@ -78,6 +78,11 @@ def _create(path: Path, data: bytes) -> bool:
     with contextlib.suppress(OSError):
         os.chown(path, owner.st_uid, owner.st_gid)
     return True
+
+
+def require_no_secret(reproducer: Reproducer, values: Sequence[bytes]) -> None:
+    if masked(reproducer.text, values, whole_only=True) != reproducer.text:
+        raise NoReproducer("It would hold the value of one of your Secrets.")
 
 
 def _chosen(results: list[Result], reproducers: Mapping[str, Reproducer]) -> Result:

@@ -5,11 +5,13 @@ from typing import ClassVar, NamedTuple
 
 from mountgate.errors import SubjectFailure, Unsupported, Violation
 from mountgate.trial.dice import Dice
+from mountgate.trial.examination import Examination, Questions
 from mountgate.trial.examples import Example
 from mountgate.trial.harm import why_unseen
 from mountgate.trial.memory import Memory
 from mountgate.trial.pool import Pool
 from mountgate.trial.subject import Subject
+from mountgate.trial.table import Table
 from mountgate.trial.trial import Trial
 
 Traits = frozenset[str]
@@ -113,6 +115,24 @@ class Search:
             error = Violation(str(lack)).breaking("unsupported")
             error.unseen = why_unseen(lack)
         return Failure(error, taken + len(case.steps) - len(script.steps)) if error else None
+
+    def examine(self, case: Example, questions: Questions) -> Examination | None:
+        """Try a case that has failed once more, to name its culprit or write its reproducer."""
+        with_tables: list[Trial] = []
+
+        def act(trial: Trial) -> None:
+            if isinstance(fixture := self.open(trial, case), Table):
+                trial.questions = None  # Of the many cases that it tries, only the smallest counts.
+                with_tables.append(trial)
+            for step in self.script(case).steps:
+                step.take(fixture)
+
+        needs = [*self.needs(case), "own-node"]
+        trial = Trial(self.pool, self.subject, needs, patience=self.patience, memory=self._memory)
+        found = trial.examine(act, questions)
+        if with_tables and with_tables[0].smallest_case:
+            return with_tables[0].examine_smallest_case(questions)
+        return found
 
     def cases(self, seed: int) -> Iterator[Example]:
         """Yield cases without end. A seed always gives the same."""

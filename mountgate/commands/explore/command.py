@@ -16,7 +16,8 @@ def add_options(parser: ArgumentParser) -> None:
         "exit status: 0 nothing found, 1 a failure was found, 2 wrong usage, 3 inconclusive"
     )
     arguments.add(parser, SearchLimits)
-    arguments.add(parser, Criteria, Outputs, only=("--baseline", "--allow-skips", "--json"))
+    shared = ("--baseline", "--allow-skips", "--json", "--reproducers")
+    arguments.add(parser, Criteria, Outputs, only=shared)
     arguments.add_run(parser, without=(OwnScenarios, Criteria, Outputs))
 
 

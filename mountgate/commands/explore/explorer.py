@@ -72,6 +72,7 @@ class Explorer:
         self.report = report
         self.scenarios: dict[int, Scenario] = {}
         """By the position of their findings."""
+        self.timed_out: dict[int, bool] = {}
         self._baseline, self._catalogue, self._show = baseline, catalogue, show
         self._shown = shown
         self._side_harms: dict[tuple[Harm, ...], tuple[Example, Failure]] = {}
@@ -196,6 +197,7 @@ class Explorer:
         finding.id, finding.cause, finding.harm = scenario.id, scenario.cause, [*error.harm]
         finding.steps, finding.manifests = scenario.steps, scenario.manifests
         finding.message, finding.unseen = self._shown(str(error)), self._shown(why_unseen(error))
+        self.timed_out[position] = error.cause == "timeout"
         result = Result(id=finding.id, profile=search.profile, level="core", outcome="failed")
         result.cause, result.harm = error.cause, finding.harm
         finding.is_expected = self._is_expected(result)

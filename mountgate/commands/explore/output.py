@@ -35,9 +35,11 @@ def _show_finding(out: Console, finding: Finding) -> None:
         return
     rows = {
         "cause": [" + ".join(finding.cause)],
+        "culprit": finding.culprit,
         "steps": finding.steps,
         "saved": [finding.saved],
         "repeat": [finding.repeat],
+        "script": [finding.reproducer],
     }
     terminal.show_block(
         out,
@@ -65,6 +67,8 @@ def _reason(report: ExploreReport) -> str:
 def show(out: Console, report: ExploreReport) -> None:
     for finding in sorted(report.findings, key=lambda each: (not each.is_expected, len(each.harm))):
         _show_finding(out, finding)
+    for warning in report.warnings:
+        out.print(terminal.plain(f"WARNING {one_line(warning)}"))
     ending = "" if all(effort.broken for effort in report.efforts) else _ENDINGS[report.ending]
     seconds = f"{report.seconds:.0f} s"
     out.print(f"Tried {tried(report)} in {seconds}, with --seed {report.seed}. {ending}".strip())

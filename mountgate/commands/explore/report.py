@@ -51,6 +51,10 @@ class Finding(msgspec.Struct, kw_only=True):
     """Into the search, when it was first seen."""
     saved: str = ""
     repeat: str = ""
+    culprit: list[str] = []
+    """The system call that did the harm, and its process."""
+    reproducer: str = ""
+    """The file that --reproducers has saved."""
 
 
 class ExploreReport(msgspec.Struct, kw_only=True):
@@ -66,6 +70,7 @@ class ExploreReport(msgspec.Struct, kw_only=True):
     allow_skips: bool = False
     narrowed: list[str] = []
     """A sentence for each thing that the search left out or excused."""
+    warnings: list[str] = []
 
     @property
     def has_skips(self) -> bool:

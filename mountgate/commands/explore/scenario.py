@@ -9,6 +9,7 @@ import yaml
 
 from mountgate import storage
 from mountgate.node.planting.roots import Layout
+from mountgate.trial.examination import Examination, Questions
 from mountgate.trial.examples import Example
 from mountgate.trial.search import Search
 
@@ -68,6 +69,14 @@ class Scenario:
         variant = "-".join(str(value) for _, value in self._case.variants)
         return f"{self._name}/{self._search.profile}/{variant}".rstrip("/")
 
+    @property
+    def claim(self) -> str:
+        return f"It copes with {', '.join(self.cause)}."
+
+    def examine(self, questions: Questions) -> Examination | None:
+        self._search.pool.close()  # A stop may have left its node in the middle of a request.
+        return self._search.examine(self._case, questions)
+
     def _argument(self, value: object) -> str:
         if not isinstance(value, list):
             return _literal(value)
@@ -87,7 +96,7 @@ class Scenario:
             decorators.append(f"@variants({axes})")
         uses = {"Layout": "root" in variants, "manifest": self.manifests, "variants": variants}
         imports = sorted(["scenario", *(name for name, is_used in uses.items() if is_used)])
-        claim = f'"""It copes with {", ".join(self.cause)}."""'
+        claim = f'"""{self.claim}"""'
         return _SOURCE.format(
             imports=", ".join(imports),
             decorators="\n".join(decorators),

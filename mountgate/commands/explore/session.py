@@ -12,7 +12,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from mountgate import __version__, options, storage
-from mountgate.commands.explore import output
+from mountgate.commands.explore import examining, output
 from mountgate.commands.explore.explorer import Explorer
 from mountgate.commands.explore.report import Ending, ExploreReport
 from mountgate.errors import SetupError, UsageError
@@ -195,6 +195,10 @@ def explore(config: RunConfig, limits: SearchLimits) -> ExploreReport:
             explorer.run(chosen, limits.examples)
         report.ending = stop.ending or report.ending
         report.seconds = round(time.monotonic() - started, 2)
+        if report.ending != "interrupted":
+            with (again := _Stop()).armed(0):
+                examining.examine(explorer, run, progress.show)
+            report.ending = again.ending or report.ending
     report.narrowed = [*_narrowed(report, chosen, limits), *config.narrowed()]
     _save(explorer, run, limits.save)
     return report

@@ -197,7 +197,8 @@ _PAYLOADS = (
     " os.stat(p).st_gid)"
     ' for key in keys if os.path.isfile(p := f"{top}/{key}")}',
     f'tops = "{WANTED}/old", "{WANTED}/new"; keys = {{os.path.relpath(f"{{d}}/{{n}}", top) '
-    "for top in tops for d, _, names in os.walk(top) for n in names} - HIDDEN; old, new = map(files, tops)",
+    "for top in tops for d, _, names in os.walk(top) for n in names} - HIDDEN; "
+    "old, new = map(files, tops)",
 )
 _TELL = f'open("{SEEN}", "a").write'
 
