@@ -15,6 +15,8 @@ from mountgate.trial.pool import Pool
 from mountgate.trial.reproducers import Reproducer, own_node, running, shell
 from mountgate.trial.reproducers.opening import Finding
 from mountgate.trial.reproducers.trimming import fewest
+from mountgate.writer.reproducer.history import File, History, Sync
+from mountgate.writer.reproducer.words import Words
 from tests.commandline import CONTROL, PYTHON, TEARDOWN, needs_root
 
 WRITER = f"{PYTHON} -m mountgate.builtin.as_command writer"
@@ -160,6 +162,17 @@ def test_writers_script_tells_faulty_from_sound(mountgate, pool, flaw, scenario)
 
     assert (status(pool, text), status(pool, text, SUBJECT=WRITER)) == (1, 0)
     assert ("python3" in text) == (flaw == "renames-key-by-key")
+
+
+def test_secrets_values_stay_out_of_a_writers_script():
+    values = [b"Hunter2!x\n", b"Hunter2!y\n"]
+    syncs = [Sync({"key": File(value, 0o644)}) for value in values]
+    words = Words(History("kubernetes.io~secret", syncs, None, {}, False), is_marked=False)
+
+    one, other = map(words.of, syncs)
+
+    assert (one != other, len(one)) == (True, len(other))
+    assert "unter" not in one + other
 
 
 def test_explore_names_the_culprit_and_saves_a_script(mountgate, pool):
