@@ -133,7 +133,8 @@ def test_own_scenario_gets_a_script(mountgate, pool):
         "    dead_node.teardown().assert_clean()\n"
     )
 
-    text = saved(mountgate, "--teardown-cmd", DELETES, "--scenarios", ".", "-k", "mine/link")
+    command = f'umount "$KUBELET_ROOT"/pods/*/*/*/*; {DELETES}'
+    text = saved(mountgate, "--teardown-cmd", command, "--scenarios", ".", "-k", "mine/link")
 
     assert (status(pool, text), status(pool, text, SUBJECT=TEARDOWN)) == (1, 0)
 
