@@ -137,7 +137,7 @@ def main(reports: list[str]) -> None:
     for line in MEASURED.read_text().splitlines():
         if not line.startswith("#"):
             program, id = line.split("\t")
-            targets[id]["measured", program] = 8
+            targets[id]["measured", program] = 20
     lines = [
         "# The scenarios of --quick, the likeliest to fail first. Made by tools/choose_quick.py."
     ]
