@@ -233,6 +233,11 @@ def other_disk(path: str, handle: str, *, is_raw: bool = False) -> Sign:
     return Sign("the pod has not got this volume's disk", test, (path, DiskOf(handle)))
 
 
+def staged_from(path: str, handle: str) -> Sign:
+    test = '[ "$(mountpoint -d {0})" = "$(mountpoint -x {1})" ]'
+    return Sign("another volume's disk is on the staging path", test, (path, DiskOf(handle)))
+
+
 def disk_in_use(handle: str) -> Sign:
     test = "! python3 -c 'import os, sys; os.open(sys.argv[1], os.O_EXCL)' {0}"
     return Sign(

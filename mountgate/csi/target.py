@@ -124,11 +124,12 @@ class Target:
         """Fail if another volume's disk is mounted on the staging path, where none need be."""
         for mount in self._call(mountinfo.read).stack(self.real_staging)[-1:]:
             if (other := self._disk_with(mount.device)) and other is not self.volume.disk:
-                raise Violation(
+                failure = Violation(
                     "NodeStageVolume said OK, but has mounted the disk of another volume, "
                     f"{other.handle}.",
                     mounts=[f"! {mount}"],
                 )
+                raise self._shown(signs.staged_from(self.real_staging, other.handle), failure)
 
     def _disk_with(self, device: str | None) -> Disk | None:
         return next((disk for disk in self.csi.disks if disk.is_device(device)), None)
