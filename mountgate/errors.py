@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple, Self
 Harm = Literal["data-loss", "secret-leak", "bystander"]
 """A bystander is a mount, a link or a process that was none of the implementation's business."""
 Cause = Literal["assertion", "crash", "timeout"]
+PLAIN = "nothing unusual in the set-up"
+"""In place of the `hazards` of a failure that needs none."""
 
 
 class Victim(NamedTuple):
@@ -160,6 +162,7 @@ class Violation(SubjectFailure, AssertionError):
             rows=dict.fromkeys(row for part in parts for row in part.rows),
             victims=(victim for part in parts for victim in part.victims),
         )
+        merged.still_mounted = next(filter(None, (part.still_mounted for part in parts)), "")
         return merged if others else first
 
 

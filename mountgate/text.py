@@ -1,5 +1,6 @@
 """Escape untrusted text for the terminal, XML and Markdown, and put lists into words."""
 
+import os
 import re
 from collections.abc import Sequence
 
@@ -15,6 +16,16 @@ def printable(text: str) -> str:
 
 def one_line(text: str) -> str:
     return printable(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def printable_command(line: str) -> str:
+    """Make what `shlex.join` gives fit to print and to copy, while it stays the same command."""
+
+    def spliced(match: re.Match[str]) -> str:
+        octal = "".join(f"\\{byte:03o}" for byte in os.fsencode(match[0]))
+        return f"""'"$(printf '{octal}')"'"""  # Any such character is inside single quotes.
+
+    return re.sub(f"(?:\t|{_UNSAFE.pattern})+", spliced, line)
 
 
 def markdown(text: str) -> str:

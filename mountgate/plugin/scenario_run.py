@@ -21,7 +21,7 @@ from mountgate.plugin.catalogue import SCENARIOS
 from mountgate.pods.cycles import Cycles
 from mountgate.run.config import OwnScenarios, RunConfig
 from mountgate.run.run import Record, WorkerPlan
-from mountgate.text import printable
+from mountgate.text import printable, printable_command
 from mountgate.trial import examination, harm
 from mountgate.trial.declaration import Declaration
 from mountgate.trial.examination import Examination, Questions
@@ -80,7 +80,7 @@ class ScenarioRun:
                 config = replace(config, own_scenarios=OwnScenarios((os.path.relpath(directory),)))
             level = "core" if result.harm_decides else result.level
             result.repeat, result.look = (
-                printable(masked(command, self.secret_values, whole_only=True))
+                printable_command(masked(command, self.secret_values, whole_only=True))
                 for command in config.commands(result.id, level)
             )
         culprit, reproducer = self.examination or Examination()
@@ -111,6 +111,7 @@ class ScenarioRun:
         if error is not None:
             result.unseen = self._shown(harm.why_unseen(error))
             self._classify(result, error)
+            result.claim = result.expected
             if result.outcome in ("failed", "error"):
                 self._add_evidence(result, error)
             result.message = self._shown(result.message)
@@ -154,6 +155,7 @@ class ScenarioRun:
         output = list(getattr(error, "__notes__", ()))
         if self.trial:
             output += self.trial.evidence()
+            result.traits = [*self.trial.traits]
             result.mounts = result.mounts or self.trial.changed_mounts()
             result.rows = result.rows or self.trial.rows_of(result.mounts)
         result.rows = self._lines(result.rows)

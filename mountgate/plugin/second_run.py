@@ -12,15 +12,15 @@ from mountgate.trial.examination import Examination, Questions
 
 def _questions(run: ScenarioRun, session: ProcessState) -> Questions | None:
     result, config = run.worst, session.config
-    if result is None or result.outcome != "failed" or config.selfcheck:
+    if result is None or result.outcome != "failed":
         return None
     if result.cause == "timeout" and not result.harm:  # It would only take as long again.
         return None
     if session.baseline.applied(result).outcome == "expected-failure":
         return None
     # A teardown's node is cheap, and what became of an unmount is as telling there as harm is.
-    has_culprit = result.harm or (result.profile == "teardown" and result.mounts)
-    questions = Questions(bool(has_culprit), bool(config.outputs.reproducers))
+    has_left_mounts = result.profile == "teardown" and result.mounts and not config.selfcheck
+    questions = Questions(bool(result.harm or has_left_mounts), bool(config.outputs.reproducers))
     return questions if any(questions) else None
 
 

@@ -140,12 +140,16 @@ class TeardownResult:
         ]
         if lost:
             telling = next((path for path in lost if path.endswith("/rows.db")), lost[0])
-            raise DataLoss(
+            showing = self._mounts_showing(telling)
+            loss = DataLoss(
                 f"{self.culprit} destroyed {telling}, which it should have left alone.",
                 mounts=[f"+ {mount}" for mount in self.mounts_left],
                 files=[f"- {path}" for path in dict.fromkeys((telling, *lost))],
-                rows=[mount.row for mount in self._mounts_showing(telling)],
+                rows=[mount.row for mount in showing],
             )
+            left = self.mounts_left
+            loss.still_mounted = next((mount.path for mount in showing if mount.path in left), "")
+            raise loss
 
     def assert_installed_files_stay(self) -> None:
         """Fail if a file from --setup-cmd that had to stay is gone, or has been emptied."""

@@ -135,6 +135,12 @@ class Combination(frozenset[str]):
         return [self.hazards[name].phrase for name in self]
 
     @property
+    def traits(self) -> list[str]:
+        """The phrases of its hazards, and of the plainer ones that those are a form of."""
+        simpler = {self.hazards[name].simpler for name in self} - {"", *self}
+        return self.plus(simpler).traits if simpler else self.phrases
+
+    @property
     def why_strict(self) -> str:
         """The evidence for the level `strict`, or an empty string for a core case."""
         reasons: dict[tuple[str, ...], str] = {(name,): self.hazards[name].strict for name in self}

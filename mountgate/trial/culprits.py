@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from mountgate.errors import SetupError, SubjectFailure, Violation
-from mountgate.node.secrets.needles import Needles
 from mountgate.node.stepping.client import Stepping
 from mountgate.node.stepping.lineage import Program
 from mountgate.node.stepping.witness import Act
@@ -46,21 +45,24 @@ def named(watched: Sequence[tuple[Machine, Stepping]], failure: Exception) -> li
 
 
 def _named_by(stepping: Stepping, machine: Machine, failure: Violation) -> list[str]:
-    if failure.victims:
-        sieve = machine.driver.process.sieve
-        act = stepping.culprit(failure.victims, sieve.needles if sieve else Needles())
-        return [_deed(act), *_origin(act)] if act else []
-    if not failure.still_mounted:
-        return []
-    if not (attempts := stepping.attempts_to_unmount(path := failure.still_mounted)):
-        return [f"Nothing tried to unmount {path}."]
+    lines = []
+    if act := stepping.culprit(failure.victims, machine.driver.process.sieve.needles):
+        lines += [_deed(act), *_origin(act)]
+    if path := failure.still_mounted:
+        lines += _why_still_mounted(path, stepping.attempts_to_unmount(path))
+    return lines
+
+
+def _why_still_mounted(path: str, attempts: Sequence[Act]) -> list[str]:
+    if not attempts:
+        return [f"nothing tried to unmount {path}"]
     act = attempts[-1]
-    if path not in act.aliases[0] if act.aliases else True:
-        outcome = f"{act.call}(2) was given {act.paths[0]}, where nothing is mounted"
+    if not any(path in aliases for aliases in act.aliases):
+        outcome = f"nothing tried to unmount {path}, but {act.call}(2) failed on {act.paths[0]}"
     elif act.has_effect:
-        outcome = f"{act.call}(2) unmounted {act.paths[0]}, but another mount is on that path"
+        outcome = f"{act.call}(2) unmounted {act.paths[0]}, but another mount was on that path"
     else:
-        outcome = f"{act.call}(2) failed on {act.paths[0]}"
+        outcome = f"{act.call}(2) failed to unmount {act.paths[0]}"
     return [outcome, *_origin(act)]
 
 
@@ -78,9 +80,9 @@ def _command(program: Program) -> str:
 
 def _origin(act: Act) -> Iterator[str]:
     if not act.lineage:
-        yield "in mountgate's built-in node agent, plugin or teardown"
+        yield "  in mountgate's built-in node agent, plugin or teardown"
         return
-    yield f"in {_command(act.lineage[0])}"
+    yield f"  in {_command(act.lineage[0])}"
     for child, parent in pairwise(act.lineage):
         # The shell that only starts the user's command line would say the same again.
         if parent is act.lineage[-1] and parent.arguments[:2] == ("sh", "-c") and child.script:
@@ -89,7 +91,7 @@ def _origin(act: Act) -> Iterator[str]:
         forms = (child.arguments, child.arguments[1:]) if child.script else (child.arguments,)
         text = parent.script.text if parent.script else ""
         lines = next(filter(None, (script_lines.starting(text, form) for form in forms)), [])
-        yield f"started by {_command(parent)}"
+        yield f"  started by {_command(parent)}"
         for index, (number, line) in enumerate(lines):
             assert parent.script
             place = f"{'or at' if index else 'at'} {parent.script.path}:{number}"

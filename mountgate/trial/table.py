@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Generic, TypeVar
 
-from mountgate.errors import SubjectFailure, Unavailable, Unsupported
+from mountgate.errors import PLAIN, SubjectFailure, Unavailable, Unsupported
 from mountgate.trial.combinations import Combination
 from mountgate.trial.on_trial import NodeOnTrial
 from mountgate.trial.shrinking import smallest_cause
@@ -93,5 +93,6 @@ class Table(Generic[C]):
         self._trial.smallest_case = (cause, self._demand), partial(self._act, cause)
         failure = (smallest or whole).copy(whole.harm)
         failure.cause, failure.unseen = whole.cause, whole.unseen
-        failure.hazards = cause.phrases or ["nothing unusual in the set-up"]
+        failure.hazards = cause.phrases or [PLAIN]
+        self._trial.traits = cause.traits
         return failure

@@ -19,13 +19,14 @@ CONTROL = "control/idle-tmpfs-is-cleaned"
 class Result(msgspec.Struct, kw_only=True):
     """One scenario. In `mounts` and `files`, - marks what is lacking and + what is surplus.
 
-    `hazards` is the smallest cause of a failure. `harm_decides` marks harm that rejects at every
-    level: all but what a plain `umount` does to a shared bind. `unseen` says why harm could not be
-    looked for. The implementation may lack a feature, and the run a facility; `remedy` says how the
-    user can supply the latter. `deleted` is what a teardown has deleted outside its own places.
-    `method` is how updates were watched. `culprit` names the system call that did the harm, and its
-    process. `reproducer` is the file that --reproducers has saved. `rows` are lines of
-    /proc/self/mountinfo.
+    `hazards` is the smallest cause of a failure. `traits` has the plainer hazards that those are a
+    form of, or the hazards that a scenario has built by hand. `harm_decides` marks harm that
+    rejects at every level: all but what a plain `umount` does to a shared bind. `unseen` says why
+    harm could not be looked for. The implementation may lack a feature, and the run a facility;
+    `remedy` says how the user can supply the latter. `deleted` is what a teardown has deleted
+    outside its own places. `method` is how updates were watched. `culprit` names the system call
+    that did the harm, and its process. `reproducer` is the file that --reproducers has saved.
+    `rows` are lines of /proc/self/mountinfo.
     """
 
     id: str
@@ -37,6 +38,7 @@ class Result(msgspec.Struct, kw_only=True):
     harm: list[Harm] = []
     harm_decides: bool = False
     hazards: list[str] = []
+    traits: list[str] = []
     seconds: float = 0.0
     message: str = ""
     claim: str = ""
@@ -61,6 +63,12 @@ class Result(msgspec.Struct, kw_only=True):
     unseen: str = ""
     deleted: list[str] = []
     flaw: str | None = None
+
+    @property
+    def expected(self) -> str:
+        """Its claim. A row's goes on to list all of its hazards, and not only those that matter."""
+        rule, stop, _ = self.claim.partition(". ") if self.hazards else (self.claim, "", "")
+        return rule + stop.strip()
 
     @property
     def is_failure(self) -> bool:

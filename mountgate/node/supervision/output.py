@@ -3,6 +3,7 @@
 import contextlib
 import os
 
+from mountgate.first_error import ending
 from mountgate.node.secrets.needles import Sieve
 
 _KEPT = 256 * 1024
@@ -11,17 +12,21 @@ _LARGEST_READ = 1 << 16
 """All that a pipe or a terminal holds."""
 
 
+def _ending(data: bytes, size: int) -> bytes:
+    return data if len(data) <= size else os.fsencode(ending(os.fsdecode(data), size))
+
+
 class Output:
     def __init__(self) -> None:
         self.log = b""
-        """The end of it, long enough to outlast a shell's trace."""
+        """Its first error, and an end that is long enough to outlast a shell's trace."""
         self.sieve = Sieve()
         """All of the child's standard error passes through this."""
 
     @property
     def stderr(self) -> bytes:
         """As much of the log as a report should quote."""
-        return self.log[-_SHOWN:]
+        return _ending(self.log, _SHOWN)
 
     def _take(self, source: int, sieve: Sieve) -> bool:
         """Log at least all that a non-blocking source holds. Return False if it held nothing."""
@@ -31,5 +36,5 @@ class Output:
                 data += chunk
         if data:
             sieve.feed(data)
-            self.log = (self.log + data)[-_KEPT:]
+            self.log = _ending(self.log + data, _KEPT)
         return bool(data)

@@ -27,3 +27,11 @@ def plan_for(hazards: Hazards) -> RootPlan:
     source = ODD_SOURCES.get(hazards.of("source")) if "same-disk" in hazards else None
     has_volumes = not hazards.isdisjoint({"same-disk", "same-disk-neighbour"})
     return RootPlan(layout, RootDisk(name, source, has_volumes), elsewhere)
+
+
+def hazards_of(layout: Layout) -> Hazards:
+    """Return the hazards that ask for this layout."""
+    if layout is Layout.SPACED:
+        return Hazards(["linked-root", "spaced-root"])
+    roots = (Hazards([name]) for name in Hazards.dimensions["root"])
+    return next((each for each in roots if plan_for(each).layout is layout), Hazards())

@@ -15,4 +15,5 @@ def render(template: str, **values: object) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return templates.get_template(template).render(values, summary=summary, link=text.link)
+    page = templates.get_template(template)
+    return page.render(values, summary=summary, link=text.link, counted=text.counted)

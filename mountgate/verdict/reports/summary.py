@@ -1,15 +1,13 @@
 """What every form of a report says, and in what order."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
-from typing import NamedTuple
 
+from mountgate.first_error import first_error
 from mountgate.text import counted
+from mountgate.verdict.reports.causes import groups as groups
 from mountgate.verdict.results import Report, Result
 
-_KIND = re.compile(r"(?<=/)(secret|configmap|projected|downwardapi)(?=-[^/]*$|$)")
-"""The variant of an id that is a kind of volume."""
 _METHODS = {
     "stepping": "at each system call",
     "racing": "by readers that ran at the same time",
@@ -18,6 +16,7 @@ _METHODS = {
 ALSO_DELETED = "The teardown also deleted these, outside the directories that it has to clean:"
 LEGEND = (
     "Above, - marks what is missing, + what should not be there, and ! what has changed. "
+    "A raw row is a line of /proc/self/mountinfo. "
     "The paths are those of a throw-away node: this machine is as it was."
 )
 HARM_DONE = {
@@ -27,35 +26,9 @@ HARM_DONE = {
 }
 
 
-class Group(NamedTuple):
-    """Results with one outcome, and one smallest cause, one message or one scenario."""
-
-    first: Result
-    others: list[Result]
-
-    @property
-    def decides(self) -> bool:
-        return self.first.effect is not None
-
-    @property
-    def likeness(self) -> str:
-        if self.first.hazards:
-            return "the same cause"
-        is_same = all(other.message == self.first.message for other in self.others)
-        return "the same message" if is_same else "the same fault"
-
-    @property
-    def heading(self) -> str:
-        if self.first.is_failure and self.first.data_loss:
-            return "DATA LOST"
-        if self.first.is_failure and "secret-leak" in self.first.harm:
-            return "SECRET LEAKED"
-        return self.first.outcome.upper().replace("-", " ")
-
-
-def sentence(result: Result) -> str:
+def sentence(result: Result, *, with_hazards: bool = True) -> str:
     parts = [result.message]
-    if result.hazards:
+    if result.hazards and with_hazards:
         parts.insert(0, f"With {', and '.join(result.hazards)}:")
     if result.cycle:
         parts.insert(0, f"In cycle {result.cycle} of {result.cycles}:")
@@ -64,25 +37,24 @@ def sentence(result: Result) -> str:
     return " ".join(parts)
 
 
-def remarks(result: Result) -> list[str]:
+def remarks(result: Result, report: str) -> list[str]:
     cause = result.cause if result.cause != "assertion" else None
     level: str = result.level
     if level == "strict" and result.harm_decides:
         level += f", but rejected because {HARM_DONE[result.harm[0]]}"
-    return [*filter(None, (level, cause, result.report))]
+    return [*filter(None, (level, cause, report))]
 
 
 def details(result: Result) -> list[tuple[str, list[str]]]:
     """Return labelled lines of evidence."""
-    # A row's claim goes on to list all of its hazards, of which the message has those that matter.
-    rule, stop, _ = result.claim.partition(". ") if result.hazards else (result.claim, "", "")
     rows = [
-        ("expected", [rule + stop.strip()]),
+        ("expected", [result.expected]),
         ("culprit", result.culprit),
         ("mounts", result.mounts),
         ("raw row", result.rows),
         ("files", result.files),
         ("deleted", result.deleted),
+        ("error", [first_error(result.output)]),
         ("output", result.output.splitlines()),
         ("repeat", [result.repeat]),
         ("look", [result.look]),
@@ -91,35 +63,11 @@ def details(result: Result) -> list[tuple[str, list[str]]]:
     return [(label, lines) for label, lines in rows if any(lines)]
 
 
-def _gist(result: Result) -> str:
-    """Return a message without what differs between two showings of one fault."""
-    is_stepped = result.method or (result.hazards and result.profile == "writer")
-    varying = r"`[^`]*`|/\S*|\d+" if is_stepped else r"[0-9a-f]{8}-[0-9a-f-]{27}"
-    return re.sub(varying, "", result.message)
-
-
-def groups(report: Report) -> list[Group]:
-    """Group all that did not simply pass: lost data first, then what decides, then the rest."""
-    alike: dict[tuple[object, ...], list[Result]] = {}
-    gists: dict[tuple[str, bool], str] = {}
-    for result in report.results:
-        if result.outcome != "passed" and result.applies:
-            any_kind = (_KIND.sub("", result.id), bool(result.harm))
-            gist = _gist(result) if result.hazards else gists.setdefault(any_kind, _gist(result))
-            worst = "data-loss" if result.data_loss else bool(result.harm)
-            key = (result.outcome, result.cause, worst, *result.hazards, gist)
-            alike.setdefault(key if result.hazards else (*key, result.effect), []).append(result)
-    by_effect = (sorted(results, key=lambda r: not r.effect) for results in alike.values())
-    return sorted(
-        (Group(first, others) for first, *others in by_effect),
-        key=lambda g: (g.first.data_loss, g.decides, bool(g.first.harm), g.first.is_failure),
-        reverse=True,
-    )
-
-
 def deleted(report: Report) -> list[str]:
     """Return what a teardown has deleted outside its own places, in any scenario."""
-    return sorted({path for result in report.results for path in result.deleted})
+    # Where data was lost, the list has that data too, and its block has shown it.
+    harmless = [result for result in report.results if not result.data_loss] or report.results
+    return sorted({path for result in harmless for path in result.deleted})
 
 
 def tally(results: Iterable[Result]) -> str:

@@ -10,15 +10,16 @@ from typing import IO
 from rich.console import Console
 from rich.text import Text
 
-from mountgate.text import at_most, one_line, printable
+from mountgate.text import at_most, counted, one_line, printable
 from mountgate.verdict.reports import summary
-from mountgate.verdict.reports.summary import Group
+from mountgate.verdict.reports.causes import Group
 from mountgate.verdict.results import Report, Verdict
 
 COLOURS = {"accepted": "green", "rejected": "red", "inconclusive": "yellow"}
 
-_DETAILED_GROUPS = 6
 _MOST_LINES = 6
+_FEWER_LINES = {"mounts": 4, "raw row": 2, "files": 4, "output": 5, "culprit": 12}
+_COMMANDS = ("repeat", "look")
 _MOST_QUOTED = 20
 _LONGEST_LINE = 400
 _NAMED_OTHERS = 3
@@ -57,7 +58,9 @@ def show_block(
     body = [plain(f"  {line}") for line in message]
     for label, lines in rows:
         for number, line in enumerate(lines):
-            body.append(Text.assemble((f"  {'' if number else label:<8} ", "dim"), one_line(line)))
+            # A command keeps its line breaks, with no indent after them, so that it can be copied.
+            text = printable(line) if label in _COMMANDS else one_line(line)
+            body.append(Text.assemble((f"  {'' if number else label:<8} ", "dim"), text))
     if body:
         out.print(*body, "", sep="\n")
 
@@ -80,43 +83,68 @@ def show_verdict(out: Console, verdict: Verdict, lead: str, rest: str) -> None:
 
 def _shortened(label: str, lines: list[str]) -> list[str]:
     """A program's output tells most at its end, and all else at its start."""
+    most = _FEWER_LINES.get(label, _MOST_LINES)
     if label == "output":
-        return at_most([line[:_LONGEST_LINE] for line in reversed(lines)], _MOST_LINES)[::-1]
-    return at_most(lines, _MOST_LINES)
+        return at_most([_without_middle(line) for line in reversed(lines)], most)[::-1]
+    return at_most(lines, most)
 
 
-def _show_group(out: Console, group: Group, is_detailed: bool) -> None:
-    first, rows, also = group.first, [], []
-    if is_detailed:
-        rows = [(label, _shortened(label, lines)) for label, lines in summary.details(first)]
-        also = [result.id for result in group.others[:_NAMED_OTHERS]]
-    if rest := len(group.others) - len(also):
-        also.append(f"{rest} more with {group.likeness}")
+def _without_middle(line: str) -> str:
+    """An error usually ends with its reason."""
+    half = _LONGEST_LINE // 2
+    return line if len(line) <= _LONGEST_LINE else f"{line[:half]} … {line[-half:]}"
+
+
+def _evidence(group: Group) -> list[tuple[str, list[str]]]:
+    first = group.first
+    rows = {label: _shortened(label, lines) for label, lines in summary.details(first)}
+    rows.pop("deleted", None)  # The end of the report has it, once.
+    if rows.get("error", [""])[0] in rows.get("output", [""])[:2]:
+        rows.pop("error", None)
+    if not group.decides:
+        wanted = (*_COMMANDS, "script") if first.is_failure else ()
+        rows = {label: lines for label, lines in rows.items() if label in wanted}
+    ids = [result.id for result in ([first] if first.hazards else []) + group.others]
+    named = ids[: _NAMED_OTHERS if group.decides else int(bool(first.hazards))]
+    if rest := len(ids) - len(named):
+        named.append(f"{rest} more with {group.likeness}")
+    return [*rows.items(), ("seen in" if first.hazards else "also in", named)]
+
+
+def _show_group(out: Console, group: Group) -> None:
+    first = group.first
     show_block(
         out,
         group.heading,
-        first.id,
+        group.title,
         is_grave=first.data_loss or (group.decides and first.outcome not in ("error", "skipped")),
-        remarks=summary.remarks(first),
-        message=excerpt(summary.sentence(first)),
-        rows=[*rows, ("also in", also)],
+        remarks=summary.remarks(first, group.report),
+        message=excerpt(summary.sentence(first, with_hazards=False)),
+        rows=_evidence(group),
     )
+
+
+def _list_causes(out: Console, causes: Sequence[Group]) -> None:
+    """The gravest block is the first, and so has scrolled away."""
+    out.print(f"It was rejected for {len(causes)} causes, in the order of the blocks above:")
+    for group in causes:
+        seen_in = counted(1 + len(group.others), "scenario")
+        out.print(plain(f"  {group.heading} {group.title} ({seen_in})"))
 
 
 def show(out: Console, report: Report) -> None:
     """Show the report of a run of scenarios."""
+    for note in report.notes:
+        for line in printable(note).splitlines():
+            out.print(f"  | {line}")
+        out.print()
     shown = [group for group in summary.groups(report) if group.first.outcome != "expected-failure"]
-    families: list[str] = []
     for group in shown:
-        family = group.first.id.partition("/")[0]
-        has_room = len(families) < _DETAILED_GROUPS and families.count(family) < 2
-        if is_detailed := group.decides and has_room:
-            families.append(family)
-        _show_group(out, group, is_detailed)
+        _show_group(out, group)
     if any(group.decides and (group.first.mounts or group.first.files) for group in shown):
         out.print(summary.LEGEND)
-    for note in report.notes:
-        show_quoted(out, note)
+    if len(causes := [group for group in shown if group.decides and group.first.is_failure]) > 2:
+        _list_causes(out, causes)
     for warning in report.warnings:
         show_block(out, "WARNING", warning, is_grave=False)
     if deleted := summary.deleted(report):
