@@ -31,6 +31,7 @@ def _as_json(check: Selfcheck) -> str:
     pairs = [
         {"id": pair.id, "flaw": pair.flaw, "caught": selfcheck.is_catch(pair)}
         | {"outcome": pair.outcome, "cause": pair.cause, "message": pair.message}
+        | {"harm": pair.harm, "culprit": pair.culprit}
         for pair in check.pairs
     ]
     report = {"format": 1, "verdict": check.verdict, "kernel": os.uname().release}
