@@ -144,9 +144,11 @@ class Violation(SubjectFailure, AssertionError):
             if "secret-leak" in self.harm:
                 yield Victim("leaked", path_in(line))
             else:
-                yield Victim("lost" if line.startswith("-") else "altered", path_in(line))
+                is_lost = "data-loss" in self.harm or line.startswith("-")
+                yield Victim("lost" if is_lost else "altered", path_in(line))
         if "bystander" in self.harm:
-            yield from (Victim("mount-changed", path_in(line)) for line in self.mounts)
+            paths = sorted(map(path_in, self.mounts))  # A message names the first of these.
+            yield from (Victim("mount-changed", path) for path in paths)
         if "secret-leak" in self.harm and not self.files:
             yield Victim("leaked", "")
 

@@ -54,7 +54,9 @@ def test_every_block_has_all_its_rows(two_bugs):
         for label in ("expected", "culprit", "raw row", "repeat", "look", "seen in"):
             assert f"\n  {label} " in block
         assert "at reset.sh:6: find" in block
-    assert re.search(r"raw row  \d+ \d+ 0:\d+ /data /var/lib/kubelet/\S+ .* - ramfs  rw", run.stdout)
+    assert re.search(
+        r"raw row  \d+ \d+ 0:\d+ /data /var/lib/kubelet/\S+ .* - ramfs  rw", run.stdout
+    )
     assert "target is busy" in run.stdout
 
 
@@ -108,7 +110,9 @@ def test_first_error_outlasts_any_noise(mountgate, noise):
         f"yes 'error: a later one' | head -n {noise}; "
         f"rm -f $KUBELET_ROOT/pods/*/*/*csi/*/mount/rows.db; {TEARDOWN}"
     )
-    run = mountgate("check", "--teardown-cmd", command, "-k", "idle-volume-survives/other-disk-pods")
+    run = mountgate(
+        "check", "--teardown-cmd", command, "-k", "idle-volume-survives/other-disk-pods"
+    )
 
     assert "\n  error    mount: /x: Structure needs cleaning\n" in run.stdout
 

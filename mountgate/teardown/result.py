@@ -146,6 +146,7 @@ class TeardownResult:
                 mounts=[f"+ {mount}" for mount in self.mounts_left],
                 files=[f"- {path}" for path in dict.fromkeys((telling, *lost))],
                 rows=[mount.row for mount in showing],
+                victims=[Victim("lost", p.partition(" (the disk")[0]) for p in (telling, *lost)],
             )
             left = self.mounts_left
             loss.still_mounted = next((mount.path for mount in showing if mount.path in left), "")

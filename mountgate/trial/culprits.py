@@ -12,6 +12,9 @@ from mountgate.node.stepping.witness import Act
 from mountgate.trial import script_lines
 from mountgate.trial.machine import Machine
 
+UNWATCHED = "not known, since the program could not be paused at its system calls"
+NO_CALL = "no single system call was seen to do this"
+
 _LONGEST_COMMAND = 200
 _DID = {
     "unlink": "deleted {0}",
@@ -35,13 +38,16 @@ _DID = {
 
 
 def named(watched: Sequence[tuple[Machine, Stepping]], failure: Exception) -> list[str]:
-    """Return the lines of a report that name the culprit: none, if no call was seen to be one."""
-    if isinstance(failure, Violation):
-        for machine, stepping in reversed(watched):
-            with contextlib.suppress(SetupError, SubjectFailure):  # The subject has killed it.
-                if lines := _named_by(stepping, machine, failure):
-                    return lines
-    return []
+    """Return the lines of a report that name the culprit, or say why there is none."""
+    if not isinstance(failure, Violation):
+        return []
+    if not watched:
+        return [UNWATCHED]
+    for machine, stepping in reversed(watched):
+        with contextlib.suppress(SetupError, SubjectFailure):  # The subject has killed it.
+            if lines := _named_by(stepping, machine, failure):
+                return lines
+    return [NO_CALL] if failure.harm else []
 
 
 def _named_by(stepping: Stepping, machine: Machine, failure: Violation) -> list[str]:

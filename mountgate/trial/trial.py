@@ -127,7 +127,7 @@ class Trial:
 
     def _answers(self, questions: Questions, failure: Exception) -> Examination:
         return Examination(
-            culprits.named(self._watched, failure),
+            culprits.named(self._watched, failure) if questions.culprit else (),
             reproducers.written(self.nodes, failure, self.pool) if questions.reproducer else None,
         )
 

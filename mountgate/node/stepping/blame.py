@@ -18,7 +18,7 @@ _REPAIRS = re.compile(r"fsck|repair|resize|growfs|tune2fs")
 
 def first_culprit(acts: Sequence[Act], victims: Iterable[Victim], needles: Needles) -> Act | None:
     """Return the act behind the first of the victims that has one."""
-    effective = [act for act in acts if act.has_effect or act.anomalies]
+    effective = [act for act in acts if act.has_effect or act.anomalies or act.aborts_fuse]
     found = (_culprit(effective, victim, needles) for victim in victims)
     return next(filter(None, found), None)
 
@@ -29,16 +29,16 @@ def _culprit(acts: Sequence[Act], victim: Victim, needles: Needles) -> Act | Non
         case "lost":
             return _what_destroyed(acts, name)
         case "altered":
-            return _last(_on(acts, name, (*_ALTERING, *_MAKING)))
+            return _last(_on(acts, name, (*_ALTERING, *_MAKING, *_OVERWRITING)))
         case "leaked":
             return _what_leaked(acts, name, needles)
         case "mount-changed":
             changing = [act for act in acts if name in act.mounts]
-            return _last(_on(changing, name, (*MOUNT_VERBS, *_REMOVING))) or _last(changing)
+            return _last(_on(changing, name, MOUNT_VERBS)) or _last(changing)
         case "signalled":
             signals = [act for act in acts if int(name) in act.targets]
             # A forced unmount aborts a FUSE filesystem, and its daemon then ends by itself.
-            return _first(signals) or _first([act for act in acts if act.is_forced])
+            return _first(signals) or _first([act for act in acts if act.aborts_fuse])
         case "formatted":
             writes = _on(acts, name, _OVERWRITING)
             return _last([act for act in writes if not _repairs(act)]) or _last(writes)
@@ -78,14 +78,18 @@ def _what_destroyed(acts: Sequence[Act], name: str) -> Act | None:
     if own := _first(_on(acts, name, _OVERWRITING)) or removal:
         return own
     # It went with a directory above it, or with the mount that it was in.
-    return _last(
-        [
-            act
-            for act in acts
-            if any(is_within(name, point) and point != "/" for point in act.mounts)
-            or (act.verb == "rename" and any(is_within(name, a) for a in act.aliases[0]))
-        ]
+    around = [act for act in acts if any(is_within(name, point) for point in act.mounts - {"/"})]
+    return (
+        _last(_moving(acts, name, end=0))
+        or _last([act for act in around if act.verb != "mount"])
+        or _last(around)
     )
+
+
+def _moving(acts: Sequence[Act], name: str, end: int) -> list[Act]:
+    """Return the renames of a directory above a path: away from it at end 0, and to it at end 1."""
+    renames = (act for act in acts if act.verb == "rename")
+    return [act for act in renames if any(is_within(name, each) for each in act.aliases[end])]
 
 
 def _what_leaked(acts: Sequence[Act], name: str, needles: Needles) -> Act | None:
@@ -93,7 +97,8 @@ def _what_leaked(acts: Sequence[Act], name: str, needles: Needles) -> Act | None
         return next((act for act in acts if act.is_printed and needles.are_in(act.data)), None)
     writes = _on(acts, name, ("write",))
     holding = next((act for act in writes if needles.are_in(act.data)), None)
-    return holding or _first(_on(acts, name, ("link", "rename"))) or _first(writes)
+    moved = [*_on(acts, name, ("link",)), *_moving(acts, name, end=1)]
+    return holding or _last(moved) or _first(writes)
 
 
 def attempts_to_unmount(acts: Sequence[Act], path: str) -> list[Act]:

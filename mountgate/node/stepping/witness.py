@@ -11,8 +11,10 @@ import stat
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from mountgate.node.kernel import forks, mountinfo, syscalls
+from mountgate.node.kernel.identity import resolve_in
 from mountgate.node.kernel.mountinfo import MountTable, is_within
 from mountgate.node.observe import processes
 from mountgate.node.stepping import calls
@@ -22,6 +24,7 @@ from mountgate.node.stepping.seccomp import Held
 
 MOUNT_VERBS = ("mount", "umount", "remount")
 _MAY_CHANGE_MOUNTS = (*MOUNT_VERBS, "rmdir", "unlink", "rename")
+_FOLLOW_LINKS = ("create", "truncate", "chmod", "chown", "touch", "setxattr", "removexattr")
 _MAY_HANG = ("nfs", "nfs4", "cifs")
 _MOST_ACTS = 200_000
 _MOST_BYTES = 64 << 20
@@ -42,9 +45,10 @@ class Act:
     """For each of the paths, where the node and its containers see the same file."""
     has_effect: bool = True
     mounts: set[str] = field(default_factory=set)
-    """The mount points that were different after it, in the node or in a container."""
+    """The mount points that were different after it, in the node."""
     is_forced: bool = False
     """An unmount with MNT_FORCE."""
+    aborts_fuse: bool = False
     is_printed: bool = False
     data: bytes = b""
     """What it wrote."""
@@ -58,7 +62,7 @@ class Act:
 class _Pending:
     act: Act
     files: list[object]
-    tables: dict[str, MountTable]
+    table: MountTable
 
 
 class Witness:
@@ -96,7 +100,7 @@ class Witness:
         if call.verb == "signal":
             targets = _signalled(call, held)
             return Act(call.name, "signal", [], self._lineages.of(thread), targets=targets)
-        tables, own = _mount_tables(), mountinfo.read(thread)
+        own = mountinfo.read(thread)
         self._decoder.has_seen_fuse = any(map(_may_hang, own))
         if not (change := self._change(call, held)):
             return None
@@ -109,11 +113,20 @@ class Witness:
             self._bytes += len(act.data)
         if not is_file:
             return act if act.is_printed else None
-        act.aliases = [_aliases(path, own, [*tables.values()]) for path in act.paths]
+        if act.verb in _FOLLOW_LINKS:
+            hanging = [mount.path for mount in own if _may_hang(mount)]
+            act.paths = [resolve_in(f"/proc/{thread}/root", act.paths[0], hanging)]
+        tables, holder = _mount_tables(), own.holding(act.paths[-1])
+        act.aliases = [_aliases(path, own, tables) for path in act.paths]
+        act.aborts_fuse = act.is_forced and holder.is_fuse
         if act.verb in MOUNT_VERBS:
-            self.pending[thread] = _Pending(act, [], tables)
-        elif not _may_hang(own.holding(act.paths[-1])) and act.verb not in ("write", "discard"):
-            self.pending[thread] = _Pending(act, _states(thread, act.paths), tables)
+            self.pending[thread] = _Pending(act, [], mountinfo.read())
+        elif _may_hang(holder):
+            pass  # Its effect is taken on trust.
+        elif act.verb in ("write", "discard"):
+            act.aliases[0] |= _device_names(thread, act.paths[0])
+        else:
+            self.pending[thread] = _Pending(act, _states(thread, act.paths), mountinfo.read())
         return act
 
     def _change(self, call: Call, held: Held) -> FileChange | None:
@@ -128,23 +141,26 @@ class Witness:
     def _compare(self, thread: int, pending: _Pending) -> None:
         act = pending.act
         if act.verb in _MAY_CHANGE_MOUNTS:
-            for namespace, now in _mount_tables().items():
-                if (old := pending.tables.get(namespace, now)) != now:
-                    act.mounts |= {mount.path for mount in {*old} ^ {*now}}
+            # That a bind's source has been deleted is no change to the mount.
+            old, now = (
+                {mount._replace(deleted=False) for mount in table}
+                for table in (pending.table, mountinfo.read())
+            )
+            act.mounts = {mount.path for mount in old ^ now}
         if act.verb in MOUNT_VERBS:
             act.has_effect = bool(act.mounts)
         else:
             act.has_effect = _states(thread, act.paths) != pending.files
 
 
-def _mount_tables() -> dict[str, MountTable]:
+def _mount_tables() -> list[MountTable]:
     """Return the mount table of each namespace in the node."""
     tables = {}
     for pid in processes.pids():
         with contextlib.suppress(OSError):  # It has ended meanwhile.
             if (namespace := os.readlink(f"/proc/{pid}/ns/mnt")) not in tables:
                 tables[namespace] = mountinfo.read(pid)
-    return tables
+    return [*tables.values()]
 
 
 def _may_hang(mount: mountinfo.Mount) -> bool:
@@ -173,6 +189,19 @@ def _aliases(path: str, own: MountTable, tables: Sequence[MountTable]) -> set[st
         for table in tables
         for mount in table
         if mount.device == holder.device and is_within(inner, mount.root)
+    }
+
+
+def _device_names(thread: int, path: str) -> set[str]:
+    """Return the names in /dev of a block device, which may have been opened somewhere else."""
+    if not Path(seen := f"/proc/{thread}/root{path}").is_block_device():
+        return set()
+    own = os.stat(seen)
+    found = {entry.path: entry.stat(follow_symlinks=False) for entry in os.scandir("/dev")}
+    return {
+        name
+        for name, status in found.items()
+        if stat.S_ISBLK(status.st_mode) and status.st_rdev == own.st_rdev
     }
 
 
