@@ -61,7 +61,7 @@ def test_every_parent_is_named(blamed):
     lines = blamed(f"ls -d {VOLUMES} | xargs -n1 sh -c 'rm \"$0/rows.db\"; true'")
 
     assert [line.split()[:3] for line in lines[1:6]] == [
-        ["in", "`rm", lines[0].split()[-1] + "`"],
+        ["in", "`rm", f"'{lines[0].split()[-1]}'`"],
         ["started", "by", "`sh"],
         ["started", "by", "`xargs"],
         ["started", "by", "`sh"],
@@ -80,7 +80,7 @@ def test_script_that_deletes_itself_or_ends_in_exec_is_still_quoted(blamed):
     [
         ("umount /node-disks/pv-2", "umount2(2) unmounted /node-disks/pv-2", "umount /node"),
         ("mount -o remount,ro /node-disks/pv-2", "remounted /node-disks/pv-2", "mount -o"),
-        ("cp $KUBELET_ROOT/pods/*/volumes/*secret/*/token /var/tmp/t", "/var/tmp/t", "cp /var"),
+        ("cp $KUBELET_ROOT/pods/*/volumes/*secret/*/token /var/tmp/t", "/var/tmp/t", "cp '/var"),
         ("x=$(cat $KUBELET_ROOT/pods/*/*/*secret/*/token); /bin/echo $x", "printed it", "/bin/e"),
     ],
 )

@@ -64,13 +64,13 @@ def _fits(command: Sequence[str], arguments: Sequence[str]) -> bool:
 def starting(text: str, arguments: Sequence[str]) -> list[tuple[int, str]]:
     """Return the few lines that can have started a program, or none if there are many."""
     program = posixpath.basename(arguments[0])
-    fitting = [
-        (any(map(_EXPANSION.search, command)), number, line)
-        for number, line in _lines(text)
-        if program in line
-        for command in _commands(line)
-        if command and _fits(command, arguments)
-    ]
-    exact = [each for each in fitting if not each[0]]
-    lines = [*dict.fromkeys((number, line) for _, number, line in exact or fitting)]
-    return lines if len(lines) <= _MOST_CANDIDATES else []
+    options = {word for word in arguments[1:] if word.startswith("-")}
+    # Of two lines that fit, one that leaves less to its variables is the likelier.
+    by_doubt: dict[tuple[bool, bool], dict[int, str]] = {}
+    for number, line in _lines(text):
+        for command in _commands(line) if program in line else ():
+            if command and _fits(command, arguments):
+                doubt = not options <= {*command}, any(map(_EXPANSION.search, command))
+                by_doubt.setdefault(doubt, {})[number] = line
+    lines = by_doubt[min(by_doubt)] if by_doubt else {}
+    return [*lines.items()] if len(lines) <= _MOST_CANDIDATES else []
