@@ -22,7 +22,6 @@ within() {
     end=$(($(date +%s) + $1)); shift
     until "$@"; do [ "$(date +%s)" -lt $end ] || return 1; sleep 2; done
 }
-mounts() { grep -F -e " $root/pods/" -e " /mnt/$namespace/" /proc/mounts; }
 
 kubectl create namespace "$namespace"
 kubectl create serviceaccount default 2>/dev/null || true

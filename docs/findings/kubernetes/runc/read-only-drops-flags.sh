@@ -12,14 +12,11 @@ unsure() { printf 'Cannot tell: %s\n' "$*"; exit; }
 namespace=volume-bug-$$
 kubectl() { command $SUBJECT --namespace "$namespace" "$@"; }
 : "${WAIT:=5}"  # The seconds that the kubelet gets for one sync.
-root=${KUBELET_ROOT:-/var/lib/kubelet}
-[ -d "$root/pods" ] || unsure 'Run this as root on the only node of the cluster.'
 dir=/mnt/$namespace
 within() {
     end=$(($(date +%s) + $1)); shift
     until "$@"; do [ "$(date +%s)" -lt $end ] || return 1; sleep 2; done
 }
-mounts() { grep -F -e " $root/pods/" -e " /mnt/$namespace/" /proc/mounts; }
 
 kubectl create namespace "$namespace"
 kubectl create serviceaccount default 2>/dev/null || true
