@@ -7,6 +7,7 @@ from mountgate import storage
 from mountgate.builtin.flaws import FLAWS
 from mountgate.commands import arguments
 from mountgate.errors import SetupError
+from mountgate.locations import SUITE
 from mountgate.plugin import launch
 from mountgate.plugin.workers import Workers
 from mountgate.run.config import OwnScenarios, RunConfig
@@ -51,6 +52,10 @@ def _show(check: Selfcheck, unproven: list[str]) -> None:
         )
     for hazard, doubt in check.unproven_hazards.items():
         terminal.show_block(out, "UNPROVEN", f"hazard {hazard}: {doubt}", is_grave=True)
+    for pair in check.misblamed:
+        title = f"for {pair.flaw} in {pair.id}, by scenarios/culprits.tsv"
+        message = [*terminal.excerpt(pair.message), *pair.culprit]
+        terminal.show_block(out, "WRONG CULPRIT", title, is_grave=True, message=message)
     if unproven:
         title = f"Nothing shows that {first_of(unproven)} can fail: `catches` names no flaw."
         terminal.show_block(out, "WARNING", title, is_grave=False)
@@ -70,7 +75,10 @@ def main(parsed: Namespace) -> int:
     if run.cut_short or not (pairs := run.results):
         nothing = "No scenario that names a flaw was selected."
         raise SetupError(run.cut_short.reason if run.cut_short else nothing)
-    check = selfcheck.judge(pairs, TABLES, () if parsed.keyword else FLAWS)
+    culprits = selfcheck.true_culprits((SUITE / "scenarios" / "culprits.tsv").read_text())
+    if run.config.own_scenarios.directories:  # There a flaw may do other harm than in ours.
+        culprits = {}
+    check = selfcheck.judge(pairs, TABLES, () if parsed.keyword else FLAWS, culprits)
     try:
         storage.save_all((parsed.json, lambda: _as_json(check)))
     finally:

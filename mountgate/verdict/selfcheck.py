@@ -1,9 +1,11 @@
 """Judge the suite itself, from the runs of its scenarios against their flaws."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from mountgate.trial.combinations import Combination, Hazard
+from mountgate.trial.culprits import UNWATCHED
 from mountgate.verdict.results import Result, Verdict
 
 Tables = Mapping[str, type[Combination]]
@@ -17,6 +19,8 @@ class Selfcheck(NamedTuple):
     proven_hazards: list[str]
     unproven_hazards: dict[str, str]
     """Each with the reason."""
+    misblamed: list[Result]
+    """The runs with harm in which the culprit that was named is not the flaw's true one."""
 
     @property
     def missed(self) -> list[Result]:
@@ -25,7 +29,7 @@ class Selfcheck(NamedTuple):
     @property
     def verdict(self) -> Verdict:
         has_run = any(pair.outcome not in ("skipped", "error") for pair in self.missed)
-        if self.unnamed_flaws or self.unproven_hazards or has_run:
+        if self.unnamed_flaws or self.unproven_hazards or self.misblamed or has_run:
             return "rejected"
         return "inconclusive" if self.missed else "accepted"
 
@@ -39,7 +43,25 @@ def _is_fair_trial(pair: Result) -> bool:
     return is_catch(pair) or not (pair.missing_facility or pair.method == "before-and-after")
 
 
-def judge(pairs: Sequence[Result], tables: Tables, every_flaw: Collection[str] = ()) -> Selfcheck:
+def true_culprits(table: str) -> dict[str, str]:
+    """Read scenarios/culprits.tsv, and return the pattern for each flaw."""
+    rows = (line.split("\t") for line in table.splitlines() if line and not line.startswith("#"))
+    return {flaw: pattern for pattern, flaws in rows for flaw in flaws.split()}
+
+
+def _is_misblamed(pair: Result, culprits: Mapping[str, str]) -> bool:
+    pattern = culprits.get(pair.flaw or "")
+    if not pair.harm or pair.culprit == [UNWATCHED]:
+        return False
+    return not (pattern and pair.culprit and re.search(pattern, pair.culprit[0]))
+
+
+def judge(
+    pairs: Sequence[Result],
+    tables: Tables,
+    every_flaw: Collection[str] = (),
+    culprits: Mapping[str, str] | None = None,
+) -> Selfcheck:
     """Judge what has run. With `every_flaw` that was all, so no flaw or hazard may be untried."""
     tried = {pair.flaw for pair in pairs}
     doubts: dict[str, str] = {}
@@ -50,6 +72,7 @@ def judge(pairs: Sequence[Result], tables: Tables, every_flaw: Collection[str] =
         [flaw for flaw in every_flaw if flaw not in tried],
         [name for name, doubt in doubts.items() if not doubt],
         {name: doubt for name, doubt in doubts.items() if doubt},
+        [pair for pair in pairs if culprits and _is_misblamed(pair, culprits)],
     )
 
 
