@@ -82,7 +82,8 @@ def test_secrets_go_with_their_volume(csi, lifecycle):
     use.tear_down()
 
     if copies := csi.copies_of(SECRET.encode()):
-        raise SecretLeak(f"The secret is still in {first_of(copies)}.")
+        files = [f"+ {path}" for path in copies]
+        raise SecretLeak(f"The secret is still in {first_of(copies)}.", files=files)
 
 
 @scenario(profile="csi", level="core", evidence=why.LEAK, catches=["caches-first-request"])

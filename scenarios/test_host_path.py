@@ -101,7 +101,10 @@ def test_fs_group_does_not_apply(node):
     node.run(host_path(node.scratch).at("/host"), user=1000, fs_group=2000)
 
     if access() != before:
-        raise BystanderTouched("The node's own directory has another group or mode.")
+        raise BystanderTouched(
+            "The node's own directory has another group or mode.",
+            files=[f"! {node.scratch}", f"! {file}"],
+        )
 
 
 @scenario(

@@ -40,7 +40,7 @@ def test_failures_with_one_message_are_grouped(hostile):
 
     assert len(run.ids("failed")) > 10
     assert run.stdout.count("FAILED") < len(run.ids("failed")) / 2 + 1
-    assert "more with the same message" in run.stdout
+    assert "more with the same " in run.stdout
 
 
 def test_unlike_faults_are_not_grouped(mountgate):

@@ -14,7 +14,9 @@ UNMOUNT = "awk '$2 ~ \"^%s/\" {print $2}' /proc/mounts | xargs -r umount"
 
 
 def note_of(run):
-    (note,) = run.report["notes"]
+    (output,) = run.report["notes"]
+    note = f"{run.report['advice']}\n{output}"
+    assert run.stdout.startswith(run.report["advice"])
     return note
 
 

@@ -10,11 +10,11 @@ from mountgate.errors import UsageError
 from mountgate.plugin import launch
 from mountgate.plugin.workers import Workers
 from mountgate.run.config import RunConfig
-from mountgate.run.first_failure import ProgressWithFirstFailure
 from mountgate.run.last_failed import LastFailed
 from mountgate.run.run import Run
 from mountgate.verdict import reports
 from mountgate.verdict.reports import terminal
+from mountgate.verdict.reports.progress import ProgressLine
 from mountgate.verdict.results import Report
 from mountgate.verdict.ruling import EXIT_CODES
 
@@ -37,7 +37,7 @@ def add_options(parser: ArgumentParser) -> None:
 
 def check(config: RunConfig, workers: Workers) -> Report:
     """Run the scenarios, and give every report that is asked for."""
-    with ProgressWithFirstFailure() as progress:
+    with ProgressLine() as progress:
         launch.execute(run := Run(config.pinned(), progress), workers)
     report = run.conclude()
     # A full disk under one of the three must not cost the other two.

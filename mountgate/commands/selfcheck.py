@@ -11,13 +11,13 @@ from mountgate.locations import SUITE
 from mountgate.plugin import launch
 from mountgate.plugin.workers import Workers
 from mountgate.run.config import OwnScenarios, RunConfig
-from mountgate.run.first_failure import ProgressWithFirstFailure
 from mountgate.run.profiles import TABLES
 from mountgate.run.run import Run
 from mountgate.text import counted, first_of
 from mountgate.verdict import selfcheck
 from mountgate.verdict.options import Outputs
 from mountgate.verdict.reports import terminal
+from mountgate.verdict.reports.progress import ProgressLine
 from mountgate.verdict.ruling import EXIT_CODES
 from mountgate.verdict.selfcheck import Selfcheck
 
@@ -69,7 +69,7 @@ def _show(check: Selfcheck, unproven: list[str]) -> None:
 
 
 def main(parsed: Namespace) -> int:
-    with ProgressWithFirstFailure() as progress:
+    with ProgressLine() as progress:
         run = Run(RunConfig.from_parsed(parsed), progress)
         launch.execute(run, Workers.from_parsed(parsed))
     if run.cut_short or not (pairs := run.results):

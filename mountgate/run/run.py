@@ -21,7 +21,7 @@ from mountgate.verdict.results import Report, Result
 from mountgate.verdict.ruling import Ruling
 
 if TYPE_CHECKING:
-    from mountgate.run.first_failure import ProgressWithFirstFailure
+    from mountgate.verdict.reports.progress import ProgressLine
 
 _NOTHING_TO_RERUN = (
     "Nothing ran: --lf knows of no failure of this subject in this directory. "
@@ -61,9 +61,7 @@ class Record(msgspec.Struct):
 
 
 class Run:
-    def __init__(
-        self, config: RunConfig, progress: "ProgressWithFirstFailure | None" = None
-    ) -> None:
+    def __init__(self, config: RunConfig, progress: "ProgressLine | None" = None) -> None:
         criteria, outputs = config.criteria, config.outputs
         storage.check_outputs(outputs.json, outputs.junit, outputs.html, read=[criteria.baseline])
         self.config = config
@@ -179,8 +177,9 @@ class Run:
             results, criteria, self.baseline, self.cut_short, options, required
         )
         hopeless = {result.id for result in self._hopeless()}
-        advice = [each.advice for each in self._records.values() if each.result.id in hopeless]
-        notes = [*advice[:1], *self.notes]
+        noted = (each.advice for each in self._records.values() if each.result.id in hopeless)
+        advice, heading, output = next(noted, "").partition("\n--- ")
+        notes = [heading.lstrip() + output, *self.notes]
         for result in judgement.results:
             if result.outcome == "passed":
                 result.repeat = result.look = ""
@@ -201,6 +200,7 @@ class Run:
             narrowed=[self.shown(sentence) for sentence in judgement.narrowed],
             allow_skips=criteria.allow_skips,
             baseline=criteria.baseline and printable(criteria.baseline),
+            advice=self.shown(advice),
             notes=[self.shown(note, may_be_cut=True) for note in notes if note.strip()],
             warnings=[self.shown(warning) for warning in self._warnings(results)],
             mountgate=__version__,

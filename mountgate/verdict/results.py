@@ -93,7 +93,10 @@ class Result(msgspec.Struct, kw_only=True):
 
 
 class Report(msgspec.Struct, kw_only=True):
-    """One run. `narrowed` has a sentence for each thing that it left out or excused."""
+    """One run. `narrowed` has a sentence for each thing that it left out or excused.
+
+    `advice` says what would help if the simplest case has failed, and `notes` then has its output.
+    """
 
     format: Literal[1]
     verdict: Verdict
@@ -107,6 +110,7 @@ class Report(msgspec.Struct, kw_only=True):
     narrowed: list[str] = []
     allow_skips: bool = False
     baseline: str | None = None
+    advice: str = ""
     notes: list[str] = []
     warnings: list[str] = []
     mountgate: str = ""

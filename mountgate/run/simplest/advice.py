@@ -14,6 +14,7 @@ from mountgate.run.simplest.remedies import Invocation
 from mountgate.run.simplest.retries import Retries
 from mountgate.teardown.dead_node import DeadNode
 from mountgate.teardown.options import TeardownOptions
+from mountgate.text import printable_command
 from mountgate.trial.surroundings import Surroundings, can_be_stub
 from mountgate.trial.trial import Trial
 from mountgate.verdict.results import Result
@@ -58,7 +59,8 @@ def _from_retries(retries: Retries) -> Iterator[str]:
     if not retries.helpful:
         return
     yield from (remedy.advice for remedy in retries.helpful)
-    command = shlex.join(["mountgate", "check", *retries.invocation(retries.helpful).arguments])
+    arguments = retries.invocation(retries.helpful).arguments
+    command = printable_command(shlex.join(["mountgate", "check", *arguments]))
     if first and retries.seen and retries.seen.outcome == first.outcome:
         yield "mountgate has tried that, and it fails in the same way. So there is another cause."
     elif retries.seen:

@@ -37,6 +37,7 @@ def _suite(report: Report, name: str) -> Element:
     properties = SubElement(suite, "properties")
     facts = [("verdict", report.verdict), ("reason", report.reason)]
     facts += [("conditions", summary.conditions(report))]
+    facts += [("advice", report.advice)] if report.advice else []
     for key, value in (*facts, *(("deleted", path) for path in summary.deleted(report))):
         SubElement(properties, "property", name=key, value=printable(value))
     for result in report.results:

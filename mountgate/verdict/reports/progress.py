@@ -6,7 +6,9 @@ import time
 
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from mountgate.verdict.reports import terminal
+from mountgate.text import one_line
+from mountgate.verdict.reports import summary, terminal
+from mountgate.verdict.results import Result
 
 _SECONDS_BETWEEN_LINES = 15
 
@@ -24,6 +26,7 @@ class ProgressLine(contextlib.AbstractContextManager["ProgressLine"]):
         )
         self._task = self._bar.add_task("", total=None)
         self._started = self._logged = time.monotonic()
+        self._has_told = False
 
     def show(
         self, text: str, done: int = 0, total: int | None = None, *, is_news: bool = False
@@ -36,6 +39,13 @@ class ProgressLine(contextlib.AbstractContextManager["ProgressLine"]):
         elif is_news or now - self._logged >= _SECONDS_BETWEEN_LINES:
             self._logged = now
             self._bar.console.print(f"{now - self._started:.0f} s  {text}")
+
+    def tell(self, failure: Result) -> None:
+        """Name the first failure while the run goes on. On a terminal it stays, above the bar."""
+        if not self._has_told:
+            self._has_told = True
+            cause = terminal.excerpt(summary.sentence(failure))[:1]
+            self._bar.console.print(one_line(f"First failure, in {failure.id}: {''.join(cause)}"))
 
     def __exit__(self, *_: object) -> None:
         if self._bar.console.is_terminal:

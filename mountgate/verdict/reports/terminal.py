@@ -134,6 +134,8 @@ def _list_causes(out: Console, causes: Sequence[Group]) -> None:
 
 def show(out: Console, report: Report) -> None:
     """Show the report of a run of scenarios."""
+    if report.advice:
+        out.print(Text(printable(report.advice), "bold"))
     for note in report.notes:
         for line in printable(note).splitlines():
             out.print(f"  | {line}")
