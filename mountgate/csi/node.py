@@ -14,7 +14,7 @@ from mountgate.csi.publication import Publication
 from mountgate.csi.retries import CallRefused
 from mountgate.csi.steps import NodeWithSteps
 from mountgate.csi.volume import CsiVolume
-from mountgate.errors import BystanderTouched, Unsupported
+from mountgate.errors import BystanderTouched, Unsupported, Victim
 from mountgate.node.disks import filesystems
 from mountgate.node.kernel import forks, mountinfo
 from mountgate.node.kernel.mountinfo import MountTable
@@ -176,7 +176,8 @@ class CsiNode(NodeWithSteps):
         yield
         if not self.sandbox.call(forks.is_alive, pid):
             failure = BystanderTouched(
-                "The plugin has killed a process whose working directory was in the volume."
+                "The plugin has killed a process whose working directory was in the volume.",
+                victims=[Victim("signalled", str(pid))],
             )
             raise self.journal.shown(signs.HOLDER_KILLED, failure)
         self.sandbox.call(users.end, [pid])

@@ -141,7 +141,8 @@ class CsiWalk:
         use.rotate(old, new)
         use.tear_down()
         if not use.requests.source.handle and (copies := csi.copies_of(old.encode())):
-            raise SecretLeak(f"The secret is still in {first_of(copies)}.")
+            files = [f"+ {path}" for path in copies]
+            raise SecretLeak(f"The secret is still in {first_of(copies)}.", files=files)
         self._judge()
 
     def _volume(self, number: int) -> CsiVolume:

@@ -9,7 +9,7 @@ from typing import Literal
 from mountgate.csi import journal, signs
 from mountgate.csi.cloud import udev
 from mountgate.csi.cloud.pattern import DiskPattern, Slot
-from mountgate.errors import BystanderTouched, DataLoss, Violation
+from mountgate.errors import BystanderTouched, DataLoss, Victim, Violation
 from mountgate.node.disks import attachment, filesystems, images, listing
 from mountgate.node.disks.attachment import Attachment
 from mountgate.node.disks.images import Image
@@ -205,7 +205,8 @@ class Disk:
         if self._frozen not in (None, digest):
             failure: Violation = BystanderTouched(
                 f"The plugin has written to {self.slot.device}. That is the disk of another "
-                f"volume, {self.handle}, which was attached but not named in any call."
+                f"volume, {self.handle}, which was attached but not named in any call.",
+                victims=[Victim("formatted", self.slot.device)],
             )
             if self._is_raw_volume:
                 failure = Violation(
@@ -235,4 +236,6 @@ class Disk:
                 f"{self.slot.device}, the disk of volume {self.handle}, {how}.",
                 files=[f"- {name}" for name in gone],
             )
+            if now != held.signature or not held.files:
+                loss.victims = [Victim("formatted", self.slot.device)]
             raise self._journal.shown(sign, loss)
