@@ -106,6 +106,6 @@ def attempts_to_unmount(acts: Sequence[Act], path: str) -> list[Act]:
     unmounts = [act for act in acts if act.verb == "umount"]
     if own := _on(unmounts, path, ("umount",)):
         return own
-    failed = [act for act in unmounts if not act.has_effect]
+    failed = [act for act in unmounts if not act.has_effect and act.paths != ["/"]]
     parent = posixpath.dirname(posixpath.dirname(path))
     return [act for act in failed if act.paths[0].startswith(parent) or act.paths[0] in path]

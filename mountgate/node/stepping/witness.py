@@ -117,7 +117,10 @@ class Witness:
             hanging = [mount.path for mount in own if _may_hang(mount)]
             act.paths = [resolve_in(f"/proc/{thread}/root", act.paths[0], hanging)]
         tables, holder = _mount_tables(), own.holding(act.paths[-1])
-        act.aliases = [_aliases(path, own, tables) for path in act.paths]
+        for path in act.paths:
+            # These calls act on a name in a directory, and the others on what is mounted there.
+            place = posixpath.dirname(path) if act.verb in _MAY_CHANGE_MOUNTS else path
+            act.aliases.append(_aliases(path, own.holding(place), tables))
         act.aborts_fuse = act.is_forced and holder.is_fuse
         if act.verb in MOUNT_VERBS:
             self.pending[thread] = _Pending(act, [], mountinfo.read())
@@ -178,12 +181,9 @@ def _states(thread: int, paths: Sequence[str]) -> list[object]:
     return [state(path) for path in paths]
 
 
-def _aliases(path: str, own: MountTable, tables: Sequence[MountTable]) -> set[str]:
-    """Follow the entry through each mount of its filesystem. A mount on the entry is left aside."""
-    parent, name = posixpath.split(path)
-    holder = own.holding(parent)
-    inner = posixpath.normpath(f"{holder.root}/{posixpath.relpath(parent, holder.path)}/{name}")
-    inner = "/" + inner.lstrip("/")
+def _aliases(path: str, holder: mountinfo.Mount, tables: Sequence[MountTable]) -> set[str]:
+    """Follow an entry from the mount that holds it through each other mount of its filesystem."""
+    inner = posixpath.normpath(posixpath.join(holder.root, posixpath.relpath(path, holder.path)))
     return {path} | {
         posixpath.normpath(posixpath.join(mount.path, posixpath.relpath(inner, mount.root)))
         for table in tables
