@@ -15,7 +15,9 @@ from mountgate.trial.pool import Pool
 from mountgate.trial.reproducers import Reproducer, own_node, running, shell
 from mountgate.trial.reproducers.opening import Finding
 from mountgate.trial.reproducers.trimming import fewest
+from mountgate.writer.reproducer.composer import Composer
 from mountgate.writer.reproducer.history import File, History, Sync
+from mountgate.writer.reproducer.looks import growth_stops
 from mountgate.writer.reproducer.words import Words
 from tests.commandline import CONTROL, PYTHON, TEARDOWN, needs_root
 
@@ -163,6 +165,16 @@ def test_writers_script_tells_faulty_from_sound(mountgate, pool, flaw, scenario)
 
     assert (status(pool, text), status(pool, text, SUBJECT=WRITER)) == (1, 0)
     assert ("python3" in text) == (flaw == "renames-key-by-key")
+
+
+def test_long_run_of_updates_is_a_loop_that_shows_growth(pool):
+    syncs = [Sync({"key": File(b"%05d" % number, 0o644)}) for number in range(120)]
+    history = History("kubernetes.io~secret", syncs, None, {}, False)
+    keeps_each = 'set -- $(cksum); : >"$VOLUME_DIR/..$1"'
+
+    text = Composer(builtin("reference"), keeps_each, history, growth_stops(history)).script().text
+
+    assert (status(pool, text), status(pool, text, SUBJECT='cat >"$VOLUME_DIR/..one"')) == (1, 0)
 
 
 def test_secrets_values_stay_out_of_a_writers_script():

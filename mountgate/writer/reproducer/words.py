@@ -81,5 +81,5 @@ class Words:
                 continue
             parts = [path] if path in earlier.files else re.split(r"\d+", path)
             name = f"${{n}}{tag}".join(quoted(part) if part else "" for part in parts)
-            words.append(f"{name} {file.mode:o} value-$n{tag}")
+            words.append(f"{name} {file.mode:o} value-${{n}}{tag}")
         return "  ".join(words)
