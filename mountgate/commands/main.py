@@ -74,10 +74,6 @@ def _dispatch(arguments: Sequence[str]) -> int:
     module.add_options(commands.choices[name])
     parsed = parser.parse_args(arguments)
     _give_away_standard_output(parsed)
-    if name != "matrix" and (directory := getattr(parsed, "reproducers", None)):
-        from mountgate.run.reproducer_files import check_directory
-
-        check_directory(directory)
     return int(module.main(parsed))
 
 

@@ -155,7 +155,8 @@ class ScenarioRun:
         output = list(getattr(error, "__notes__", ()))
         if self.trial:
             output += self.trial.evidence()
-            result.traits = [*self.trial.traits]
+            by_hand = (trait for node in self.trial.nodes for trait in node.traits)
+            result.traits = [*self.trial.traits, *by_hand]
             result.mounts = result.mounts or self.trial.changed_mounts()
             result.rows = result.rows or self.trial.rows_of(result.mounts)
         result.rows = self._lines(result.rows)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mountgate import storage
 from mountgate.errors import UsageError
-from mountgate.node.secrets.masking import MASK, masked
+from mountgate.node.secrets.masking import masked
 from mountgate.text import printable
 from mountgate.trial.reproducers import Reproducer
 from mountgate.trial.reproducers.opening import Finding, whole_script
@@ -82,7 +82,10 @@ def _create(path: Path, data: bytes) -> bool:
 
 def require_no_secret(reproducer: Reproducer, values: Sequence[bytes]) -> None:
     if masked(reproducer.text, values, whole_only=True) != reproducer.text:
-        raise NoReproducer("It would hold the value of one of your Secrets.")
+        raise NoReproducer(
+            "It would hold the value of one of your Secrets. If your command line has that, use "
+            "--env NAME for it."
+        )
 
 
 def _chosen(results: list[Result], reproducers: Mapping[str, Reproducer]) -> Result:
@@ -93,18 +96,16 @@ def _chosen(results: list[Result], reproducers: Mapping[str, Reproducer]) -> Res
         raise NoReproducer("It did not fail in the same way when it was run again.")
     if not (chosen := next((each for each in tried if reproducers[each.id].text), None)):
         raise NoReproducer(reproducers[tried[0].id].why_none)
-    if MASK in chosen.repeat:
-        raise NoReproducer("Your command line holds the value of a Secret. Use --env NAME for it.")
     return chosen
 
 
 def finding_of(result: Result, subject: str, kernel: str) -> Finding:
-    # A row's claim goes on to list all of its hazards, and not only those that matter.
-    rule, stop, _ = result.claim.partition(". ") if result.hazards else (result.claim, "", "")
-    return Finding(rule + stop.strip(), summary.sentence(result), subject, kernel, result.report)
+    return Finding(result.expected, summary.sentence(result), subject, kernel, result.report)
 
 
-def save(report: Report, reproducers: Mapping[str, Reproducer], directory: str) -> None:
+def save(
+    report: Report, reproducers: Mapping[str, Reproducer], directory: str, secrets: Sequence[bytes]
+) -> None:
     """Name each file in its results. `reproducers` are by the id of their scenario."""
     for group in summary.groups(report):
         if group.first.outcome != "failed":
@@ -112,8 +113,9 @@ def save(report: Report, reproducers: Mapping[str, Reproducer], directory: str) 
         results = [group.first, *group.others]
         try:
             chosen = _chosen(results, reproducers)
+            require_no_secret(reproducers[chosen.id], secrets)
             finding = finding_of(chosen, report.implementation, report.kernel)
-            finding = finding._replace(report=next((r.report for r in results if r.report), ""))
+            finding = finding._replace(report=group.report)
             path = write(finding, reproducers[chosen.id], directory, name_for(chosen))
         except NoReproducer as reason:
             report.warnings.append(printable(f"No reproducer for {group.first.id}. {reason}"))

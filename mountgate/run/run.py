@@ -64,6 +64,8 @@ class Run:
     def __init__(self, config: RunConfig, progress: "ProgressLine | None" = None) -> None:
         criteria, outputs = config.criteria, config.outputs
         storage.check_outputs(outputs.json, outputs.junit, outputs.html, read=[criteria.baseline])
+        if outputs.reproducers:
+            reproducer_files.check_directory(outputs.reproducers)
         self.config = config
         self.implementation = ""
         self.catalogue: Collection[str] = ()
@@ -209,7 +211,7 @@ class Run:
         )
         if directory := self.config.outputs.reproducers:
             written = {r.result.id: r.reproducer for r in self._records.values() if r.reproducer}
-            reproducer_files.save(report, written, directory)
+            reproducer_files.save(report, written, directory, self.config.secret_values)
         return report
 
     def save_baseline(self) -> None:

@@ -10,6 +10,7 @@ from functools import partial
 from typing import ParamSpec, Self, TypeVar
 
 from mountgate.errors import SecretLeak, SetupError, Unavailable, Violation
+from mountgate.first_error import ending
 from mountgate.node.kernel import probes
 from mountgate.node.kernel.mountinfo import Mount, is_within
 from mountgate.node.observe import dead_mounts, files, outside, processes
@@ -25,6 +26,7 @@ from mountgate.teardown.hazards import Hazards
 from mountgate.teardown.options import TeardownSettings
 from mountgate.teardown.planting import contents, node
 from mountgate.teardown.planting.plot import Plot, canary
+from mountgate.teardown.planting.root import hazards_of
 from mountgate.teardown.reproducer import journal
 from mountgate.teardown.reproducer.composer import Composer
 from mountgate.teardown.reproducer.journal import NotingResult, TeardownRun
@@ -49,6 +51,7 @@ T = TypeVar("T")
 _SECRET = Needles([contents.TOKEN])
 _TRACE = re.compile(r"\++ ")
 _LAST_LINES = 3
+_MANY_PODS = 200
 _MOST_CHARACTERS = 16 * 1024
 
 
@@ -65,6 +68,8 @@ class DeadNode(NodeOnTrial):
         self._copies: list[Mount] = []
         self._numbers = itertools.count(1)
         self._runs: list[TeardownRun] = []
+        self._hazards: set[str] = set()
+        """What has been planted by hand, in the words of the table."""
         self._laid_out = self.call(interpreter.count)
         self._printed = machine.driver.process.sieve = Sieve(_SECRET)
         # An uninstaller may delete the directory that it was installed in, and is run from.
@@ -76,7 +81,13 @@ class DeadNode(NodeOnTrial):
 
     @classmethod
     def on_trial(cls, trial: Trial, root: RootPlan | None = None) -> Self:
-        return trial.add(cls(trial.start(root, with_agent=False)))
+        node = trial.add(cls(trial.start(root, with_agent=False)))
+        node._hazards.update(hazards_of(root.layout) if root else ())
+        return node
+
+    @property
+    def traits(self) -> list[str]:
+        return Hazards(self._hazards).traits
 
     def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Call a function of the standard library in the node: `call(os.symlink, a, b)`."""
@@ -106,6 +117,7 @@ class DeadNode(NodeOnTrial):
         self._plot, self._copies = self.call(
             node.plant, self.root, self._territory, Hazards.named(*hazards), abort_after=patience
         )
+        self._hazards.update(hazards)
 
     def release(self) -> None:
         """End what `plant` has started to keep a mount busy or hung."""
@@ -121,7 +133,12 @@ class DeadNode(NodeOnTrial):
     def disk(self, path: str) -> str:
         """Mount a disk with files, which the teardown must not unmount or change."""
         self.call(apply, op.disk(path))
+        self._note("lookalikes", self.root.real in path)
         return self.canary(path)
+
+    def _note(self, hazard: str, is_there: bool = True) -> None:
+        if is_there:
+            self._hazards.add(hazard)
 
     def new_pod(self) -> str:
         """Return a path for a pod's directory that no other pod has."""
@@ -144,11 +161,14 @@ class DeadNode(NodeOnTrial):
     def tmpfs(self, *paths: str) -> None:
         """Mount a tmpfs with one file on each path."""
         self.call(apply, *itertools.chain.from_iterable(map(contents.secret, paths)))
+        self._note("stacked", len({*paths}) < len(paths))
+        self._note("many-pods", len(paths) >= _MANY_PODS)
 
     def sub_path(self, source: str) -> str:
         """Bind a file or directory as the kubelet does for a subPath."""
         path = f"{self.new_pod()}/volume-subpaths/config/main/0"
         self.call(apply, op.BindMount(source, path))
+        self._note("subpath")
         return path
 
     def persistent_volume(self, filesystem: str = "other-disk", under: str = "pods") -> str:
@@ -162,6 +182,8 @@ class DeadNode(NodeOnTrial):
             "pods": f"{self.new_pod()}/volumes/kubernetes.io~csi/{name}/mount",
             "plugins": f"{self.root.real}/plugins/kubernetes.io/csi/pv/{name}/globalmount",
         }[under]
+        self._note("staged", under == "plugins")
+        self._note("same-disk", filesystem == "same-disk")
         self.call(apply, op.BindMount(source, path))
         return path
 
@@ -171,6 +193,7 @@ class DeadNode(NodeOnTrial):
         path = mount_point
         if by == "open-file":
             path = max(path for path, size in self.call(files.inventory, path).items() if size)
+        self._note("open-file" if by == "open-file" else "busy")
         holder = f"holder-{next(self._numbers)}"
         self.call(apply, op.HoldOpen(holder, path, by))
         self.call(canaries.watch_while_in_use, mount_point)
@@ -239,7 +262,7 @@ class DeadNode(NodeOnTrial):
             parts += ["--- its last lines about the kubelet root", *telling[-_LAST_LINES:]]
         elif lines and not said:
             parts += lines[-_LAST_LINES:]
-        return "\n".join(parts)[-_MOST_CHARACTERS:]
+        return ending("\n".join(parts), _MOST_CHARACTERS)
 
     def _snapshot(self) -> Snapshot:
         # A command that ignores $KUBELET_ROOT cleans the usual root, wherever this one is.

@@ -148,7 +148,7 @@ class TeardownResult:
                 rows=[mount.row for mount in showing],
                 victims=[Victim("lost", p.partition(" (the disk")[0]) for p in (telling, *lost)],
             )
-            left = self.mounts_left
+            left = {mount.path for mount in self.mounts_left}
             loss.still_mounted = next((mount.path for mount in showing if mount.path in left), "")
             raise loss
 

@@ -78,6 +78,11 @@ class NodeOnTrial:
         yield self.output()
         yield from reported(self.refusals)
 
+    @property
+    def traits(self) -> Sequence[str]:
+        """The phrases of a table's hazards that it has, so that its failure can join theirs."""
+        return ()
+
     def changed_mounts(self) -> list[str]:
         return []
 

@@ -65,10 +65,10 @@ class Trial:
         self._watched: list[tuple[Machine, Stepping]] = []
         self.reopened: Callable[[], AbstractContextManager[NodeOnTrial | None]] = self._last_node
         """For a shell, gives the node that shows best how the trial ended. A table has its own."""
-        self.traits: Sequence[str] = ()
-        """The hazards by which a failure is grouped with those of a table."""
         self.smallest_case: tuple[object, Act] | None = None
         """Once a table has shrunk a failure: what its `repr` identifies, and how to try it."""
+        self.traits: Sequence[str] = ()
+        """Of that case."""
         self.resources = contextlib.ExitStack()
 
     def __enter__(self) -> Self:

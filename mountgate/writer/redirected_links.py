@@ -137,7 +137,7 @@ def _harm_done(
     if gone or rewritten or copies:
         return
     opened = [
-        f"! {path}: {old.permissions} is now {new.permissions}"
+        f"! {path}  {old.permissions} is now {new.permissions}"
         for path, old, new in kept
         if old.permissions != new.permissions
     ]

@@ -22,7 +22,7 @@ from mountgate.run import profiles
 from mountgate.run.config import OwnScenarios, RunConfig
 from mountgate.run.profiles import PROFILES
 from mountgate.run.run import Run
-from mountgate.text import counted, one_line, printable
+from mountgate.text import counted, one_line, printable, printable_command
 from mountgate.trial.pool import Pool
 from mountgate.trial.search import Search
 from mountgate.trial.subject import Subject
@@ -214,4 +214,4 @@ def _save(explorer: Explorer, run: Run, directory: str | None) -> None:
             finding.repeat = with_saved.commands(scenario.id, "core")[0]
         elif finding.is_catalogued:
             finding.repeat = config.commands(finding.id, "strict")[0]
-        finding.repeat = run.shown(finding.repeat)
+        finding.repeat = run.shown(printable_command(finding.repeat))

@@ -33,7 +33,7 @@ def _two_lines(label: str, text: str) -> list[str]:
 
 def whole_script(finding: Finding, text: str, needs: str, name: str) -> str:
     """Return the file of this name: the comment, and then the script's own text."""
-    report = f" Reported as {link(finding.report) or finding.report}" if finding.report else ""
+    report = f" Compare {link(finding.report) or finding.report}" if finding.report else ""
     lines = [
         "#!/bin/sh",
         *_two_lines("Claim:", finding.claim),
