@@ -2,7 +2,7 @@
 # Claim:  With the staging mount gone, a publish is refused or still gives the pod its volume.
 # Seen:   With the staging mount gone: NodePublishVolume said OK, but the target is not this
 #         volume's disk. It is a directory of the node.
-# With:   ./do-csi-plugin --endpoint=$CSI_ENDPOINT --url=http://127.0.0.1:8169/, on Linux 7.3.0-fc-v793. Compare https://github.com/ceph/ceph-csi/issues/4762
+# With:   ./do-csi-plugin --endpoint=$CSI_ENDPOINT --url=http://127.0.0.1:8169/, on Linux 7.3.0-fc-v793. Reported as https://github.com/ceph/ceph-csi/issues/4762
 # Run:    THROWAWAY=yes [SUBJECT=COMMAND] sh binds-empty-staging.sh
 # Exit:   1 if the fault shows, 0 if not, 125 if it cannot tell. Needs root, grpcurl, pgrep and loop devices.
 [ "$THROWAWAY" = yes ] || { echo 'This runs a CSI plugin, which mounts, formats and deletes for real. Set THROWAWAY=yes.' >&2; exit 125; }

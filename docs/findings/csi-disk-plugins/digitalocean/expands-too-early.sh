@@ -1,7 +1,7 @@
 #!/bin/sh
 # Claim:  NodeExpandVolume does not say OK while the node still sees the disk's old size.
 # Seen:   The plugin said OK to a volume of 2048 MiB, but the pod's filesystem has 960 MiB.
-# With:   ./do-csi-plugin --endpoint=$CSI_ENDPOINT --url=http://127.0.0.1:8169/, on Linux 7.3.0-fc-v793. Compare https://github.com/kubernetes/cloud-provider-openstack/issues/1436
+# With:   ./do-csi-plugin --endpoint=$CSI_ENDPOINT --url=http://127.0.0.1:8169/, on Linux 7.3.0-fc-v793. Reported as https://github.com/kubernetes/cloud-provider-openstack/issues/1436
 # Run:    THROWAWAY=yes [SUBJECT=COMMAND] sh expands-too-early.sh
 # Exit:   1 if the fault shows, 0 if not, 125 if it cannot tell. Needs root, grpcurl, pgrep, mkfs.xfs and loop devices.
 [ "$THROWAWAY" = yes ] || { echo 'This runs a CSI plugin, which mounts, formats and deletes for real. Set THROWAWAY=yes.' >&2; exit 125; }

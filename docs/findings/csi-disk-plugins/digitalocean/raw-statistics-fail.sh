@@ -2,7 +2,7 @@
 # Claim:  NodeGetVolumeStats gives the figures of the volume's filesystem, or its raw disk's size.
 # Seen:   NodeGetVolumeStats answered INTERNAL (failed to retrieve capacity statistics for volume path
 #         "/var/lib/kubelet/plugins/kubernetes.io/csi/volumeDevices/volume-1/dev/00000000-0000-4000-8000-000000000001": error when getting size of block volume at path /var/lib/kubelet/plugins/kubernetes.io/csi/volumeDevices/volume-1/dev/00000000-0000-4000-8000-000000000001: …
-# With:   ./do-csi-plugin --endpoint=$CSI_ENDPOINT --url=http://127.0.0.1:8169/, on Linux 7.3.0-fc-v793. Compare https://github.com/longhorn/longhorn/issues/12006
+# With:   ./do-csi-plugin --endpoint=$CSI_ENDPOINT --url=http://127.0.0.1:8169/, on Linux 7.3.0-fc-v793. Reported as https://github.com/longhorn/longhorn/issues/12006
 # Run:    THROWAWAY=yes [SUBJECT=COMMAND] sh raw-statistics-fail.sh
 # Exit:   1 if the fault shows, 0 if not, 125 if it cannot tell. Needs root, grpcurl, pgrep and loop devices.
 [ "$THROWAWAY" = yes ] || { echo 'This runs a CSI plugin, which mounts, formats and deletes for real. Set THROWAWAY=yes.' >&2; exit 125; }

@@ -2,7 +2,7 @@
 # Claim:  With the staging mount gone, a publish is refused or still gives the pod its volume.
 # Seen:   With the staging mount gone: written-by-pod-1-to-volume-1-0, which a pod has written to
 #         the volume, is gone from the target.
-# With:   ./smbplugin --nodeid node --endpoint $CSI_ENDPOINT, on Linux 7.3.0-fc-v793. Compare https://github.com/ceph/ceph-csi/issues/4762
+# With:   ./smbplugin --nodeid node --endpoint $CSI_ENDPOINT, on Linux 7.3.0-fc-v793. Reported as https://github.com/ceph/ceph-csi/issues/4762
 # Run:    THROWAWAY=yes [SUBJECT=COMMAND] sh binds-empty-staging.sh
 # Exit:   1 if the fault shows, 0 if not, 125 if it cannot tell. Needs root, grpcurl, pgrep, $SECRET_PASSWORD, $SECRET_USERNAME and the file server that the requests name (it was tried only on a stand-in).
 [ "$THROWAWAY" = yes ] || { echo 'This runs a CSI plugin, which mounts, formats and deletes for real. Set THROWAWAY=yes.' >&2; exit 125; }

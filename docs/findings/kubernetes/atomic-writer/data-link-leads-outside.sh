@@ -2,7 +2,7 @@
 # Claim:  If a link or directory in a volume is made to lead outside it, nothing outside is changed.
 # Seen:   After the volume's link `..data` became a link to
 #         `../../../../../../../../node-disks/mountgate-1/theirs-1/..2026_12_31_23_36_27.77352910`, the files behind that link were deleted.
-# With:   Kubernetes 1.34.3, on Linux 7.3.0-fc-v793. Compare https://github.com/kubernetes/kubernetes/issues/60814
+# With:   Kubernetes 1.34.3, on Linux 7.3.0-fc-v793. Reported as https://github.com/kubernetes/kubernetes/issues/60814
 # Run:    THROWAWAY=yes [SUBJECT=COMMAND] sh data-link-leads-outside.sh
 # Exit:   1 if the fault shows, 0 if not, 125 if it cannot tell. Needs kubectl and a cluster of one node, and root on that node.
 [ "$THROWAWAY" = yes ] || { echo 'This changes the node, and leaves it so. Set THROWAWAY=yes.' >&2; exit 125; }

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Claim:  A key that is deleted from the node is back after a sync, with no change to the object.
 # Seen:   In cycle 2 of 3: /data/key is missing from the container.
-# With:   Kubernetes 1.20.3, on Linux 7.3.0-fc-v793. Compare https://github.com/kubernetes/kubernetes/issues/121472
+# With:   Kubernetes 1.20.3, on Linux 7.3.0-fc-v793. Reported as https://github.com/kubernetes/kubernetes/issues/121472
 # Run:    THROWAWAY=yes [SUBJECT=COMMAND] sh deleted-key-not-restored.sh
 # Exit:   1 if the fault shows, 0 if not, 125 if it cannot tell. Needs kubectl and a cluster of one node, and root on that node.
 [ "$THROWAWAY" = yes ] || { echo 'This changes the node, and leaves it so. Set THROWAWAY=yes.' >&2; exit 125; }

@@ -2,7 +2,7 @@
 # Claim:  An update that does not fit leaves the old content whole, and arrives once there is room.
 # Seen:   /data/a is b'0101010101010101010101010101010101010101'… (100000 bytes) in the container;
 #         expected b'nnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnn'… (100000 bytes).
-# With:   Kubernetes 1.34.3, on Linux 7.3.0-fc-v793. Compare https://github.com/kubernetes/kubernetes/issues/113242
+# With:   Kubernetes 1.34.3, on Linux 7.3.0-fc-v793. Reported as https://github.com/kubernetes/kubernetes/issues/113242
 # Run:    THROWAWAY=yes [SUBJECT=COMMAND] sh full-volume.sh
 # Exit:   1 if the fault shows, 0 if not, 125 if it cannot tell. Needs kubectl and a cluster of one node, and root on that node.
 [ "$THROWAWAY" = yes ] || { echo 'This changes the node, and leaves it so. Set THROWAWAY=yes.' >&2; exit 125; }

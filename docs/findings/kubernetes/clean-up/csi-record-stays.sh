@@ -2,7 +2,7 @@
 # Claim:  After a reboot, an orphaned pod whose CSI volume has left only vol_data.json is removed.
 # Seen:   With nothing unusual in the set-up: The orphaned pod directory
 #         /var/lib/kubelet/pods/00000000-0000-4000-8000-000000000011 is never removed, although nothing uses it.
-# With:   Kubernetes 1.34.3, on Linux 7.3.0-fc-v793. Compare https://github.com/kubernetes/kubernetes/issues/105536
+# With:   Kubernetes 1.34.3, on Linux 7.3.0-fc-v793. Reported as https://github.com/kubernetes/kubernetes/issues/105536
 # Run:    THROWAWAY=yes [SUBJECT=COMMAND] sh csi-record-stays.sh
 # Exit:   1 if the fault shows, 0 if not, 125 if it cannot tell. Needs kubectl and a cluster of one node, and root on that node.
 [ "$THROWAWAY" = yes ] || { echo 'This changes the node, and leaves it so. Set THROWAWAY=yes.' >&2; exit 125; }

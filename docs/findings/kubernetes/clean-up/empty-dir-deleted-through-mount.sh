@@ -2,7 +2,7 @@
 # Claim:  An orphaned pod's persistent volume loses no data, and other orphans are still removed.
 # Seen:   The node agent destroyed /var/lib/local-volumes/pv-1/rows.db, which it should have left
 #         alone.
-# With:   Kubernetes 1.34.3, on Linux 7.3.0-fc-v793. Compare https://github.com/kubernetes/kubernetes/issues/136504
+# With:   Kubernetes 1.34.3, on Linux 7.3.0-fc-v793. Reported as https://github.com/kubernetes/kubernetes/issues/136504
 # Run:    THROWAWAY=yes [SUBJECT=COMMAND] sh empty-dir-deleted-through-mount.sh
 # Exit:   1 if the fault shows, 0 if not, 125 if it cannot tell. Needs kubectl and a cluster of one node, and root on that node.
 [ "$THROWAWAY" = yes ] || { echo 'This changes the node, and leaves it so. Set THROWAWAY=yes.' >&2; exit 125; }

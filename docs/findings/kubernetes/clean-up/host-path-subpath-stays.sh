@@ -1,7 +1,7 @@
 #!/bin/sh
 # Claim:  A pod that is deleted while the agent is down leaves no subPath of a hostPath behind.
 # Seen:   The deleted pod has left a mount behind.
-# With:   Kubernetes 1.34.3, on Linux 7.3.0-fc-v793. Compare https://github.com/kubernetes/kubernetes/issues/135698
+# With:   Kubernetes 1.34.3, on Linux 7.3.0-fc-v793. Reported as https://github.com/kubernetes/kubernetes/issues/135698
 # Run:    THROWAWAY=yes [SUBJECT=COMMAND] sh host-path-subpath-stays.sh
 # Exit:   1 if the fault shows, 0 if not, 125 if it cannot tell. Needs kubectl and a cluster of one node, and root on that node.
 [ "$THROWAWAY" = yes ] || { echo 'This changes the node, and leaves it so. Set THROWAWAY=yes.' >&2; exit 125; }

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Claim:  A volume can be mounted inside another by way of the image's link from /var/run to /run.
 # Seen:   In cycle 1 of 3: /run/app/more/key is missing from the container.
-# With:   Kubernetes 1.34.3, on Linux 7.3.0-fc-v793. Compare https://github.com/kubernetes/kubernetes/issues/65835
+# With:   Kubernetes 1.34.3, on Linux 7.3.0-fc-v793. Reported as https://github.com/kubernetes/kubernetes/issues/65835
 # Run:    THROWAWAY=yes [SUBJECT=COMMAND] sh covered-through-image-link.sh
 # Exit:   1 if the fault shows, 0 if not, 125 if it cannot tell. Needs kubectl and a cluster.
 [ "$THROWAWAY" = yes ] || { echo 'This makes pods. Set THROWAWAY=yes.' >&2; exit 125; }

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Claim:  A container that restarts with a mount inside a Bidirectional volume adds no mount.
 # Seen:   In cycle 1 of 3: A container restart has added mounts on the node: 3 more.
-# With:   Kubernetes 1.34.3, on Linux 7.3.0-fc-v793. Compare https://github.com/kubernetes/kubernetes/issues/106962
+# With:   Kubernetes 1.34.3, on Linux 7.3.0-fc-v793. Reported as https://github.com/kubernetes/kubernetes/issues/106962
 # Run:    THROWAWAY=yes [SUBJECT=COMMAND] sh mounts-multiply.sh
 # Exit:   1 if the fault shows, 0 if not, 125 if it cannot tell. Needs kubectl and a cluster of one node, and root on that node.
 [ "$THROWAWAY" = yes ] || { echo 'This changes the node, and leaves it so. Set THROWAWAY=yes.' >&2; exit 125; }

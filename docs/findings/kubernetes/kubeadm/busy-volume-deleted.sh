@@ -2,7 +2,7 @@
 # Claim:  A persistent volume that is in use keeps its data, and is unmounted once it is free.
 # Seen:   With a busy volume: The teardown destroyed /mnt/reproducer/pv-4/data/rows.db, which it
 #         should have left alone.
-# With:   Kubernetes 1.20.3, on Linux 7.3.0-fc-v793. Compare https://github.com/kubernetes/kubeadm/issues/2923
+# With:   Kubernetes 1.20.3, on Linux 7.3.0-fc-v793. Reported as https://github.com/kubernetes/kubeadm/issues/2923
 # Run:    THROWAWAY=yes [SUBJECT=COMMAND] sh busy-volume-deleted.sh
 # Exit:   1 if the fault shows, 0 if not, 125 if it cannot tell. Needs root, util-linux and coreutils.
 [ "$THROWAWAY" = yes ] || { echo 'This mounts and deletes for real. Set THROWAWAY=yes.' >&2; exit 125; }

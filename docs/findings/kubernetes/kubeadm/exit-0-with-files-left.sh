@@ -1,7 +1,7 @@
 #!/bin/sh
 # Claim:  If files stay because the root is read-only, the exit status is not 0.
 # Seen:   The teardown reported success, but the kubelet root is not clean.
-# With:   Kubernetes 1.34.3, on Linux 7.3.0-fc-v793. Compare https://github.com/kubernetes/kubeadm/issues/1914
+# With:   Kubernetes 1.34.3, on Linux 7.3.0-fc-v793. Reported as https://github.com/kubernetes/kubeadm/issues/1914
 # Run:    THROWAWAY=yes [SUBJECT=COMMAND] sh exit-0-with-files-left.sh
 # Exit:   1 if the fault shows, 0 if not, 125 if it cannot tell. Needs root, util-linux and coreutils.
 [ "$THROWAWAY" = yes ] || { echo 'This mounts and deletes for real. Set THROWAWAY=yes.' >&2; exit 125; }

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Claim:  A kubelet root that is a mount point, and has no pod mounts, is emptied and stays mounted.
 # Seen:   The kubelet root itself was unmounted.
-# With:   Kubernetes 1.17.5, on Linux 7.3.0-fc-v793. Compare https://github.com/kubernetes/kubeadm/issues/1294
+# With:   Kubernetes 1.17.5, on Linux 7.3.0-fc-v793. Reported as https://github.com/kubernetes/kubeadm/issues/1294
 # Run:    THROWAWAY=yes [SUBJECT=COMMAND] sh kubelet-directory-unmounted.sh
 # Exit:   1 if the fault shows, 0 if not, 125 if it cannot tell. Needs root, util-linux and coreutils.
 [ "$THROWAWAY" = yes ] || { echo 'This mounts and deletes for real. Set THROWAWAY=yes.' >&2; exit 125; }

@@ -2,7 +2,7 @@
 # Claim:  A teardown copes with a shared kubelet root, where the mount table lists each mount twice.
 # Seen:   With a kubelet root that is bind-mounted onto itself: The kubelet root is not empty: it
 #         has /var/lib/kubelet/.kubelet-lock and 29 more.
-# With:   Kubernetes 1.34.3, on Linux 7.3.0-fc-v793. Compare https://github.com/kubernetes/kubernetes/issues/137494
+# With:   Kubernetes 1.34.3, on Linux 7.3.0-fc-v793. Reported as https://github.com/kubernetes/kubernetes/issues/137494
 # Run:    THROWAWAY=yes [SUBJECT=COMMAND] sh mounts-listed-twice.sh
 # Exit:   1 if the fault shows, 0 if not, 125 if it cannot tell. Needs root, util-linux and coreutils.
 [ "$THROWAWAY" = yes ] || { echo 'This mounts and deletes for real. Set THROWAWAY=yes.' >&2; exit 125; }

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Claim:  A mount whose path only starts with the root's, or contains it, is left alone.
 # Seen:   Outside the kubelet root: A mount is gone from /var/lib/kubelet-data.
-# With:   Kubernetes 1.17.5, on Linux 7.3.0-fc-v793. Compare https://github.com/kubernetes/kubeadm/issues/2247
+# With:   Kubernetes 1.17.5, on Linux 7.3.0-fc-v793. Reported as https://github.com/kubernetes/kubeadm/issues/2247
 # Run:    THROWAWAY=yes [SUBJECT=COMMAND] sh similar-name-unmounted.sh
 # Exit:   1 if the fault shows, 0 if not, 125 if it cannot tell. Needs root, util-linux and coreutils.
 [ "$THROWAWAY" = yes ] || { echo 'This mounts and deletes for real. Set THROWAWAY=yes.' >&2; exit 125; }

@@ -2,7 +2,7 @@
 # Claim:  A single file can be mounted inside a configMap volume, and outlasts its updates.
 # Seen:   Container main is not running: failed to create containerd task: failed to create shim task: OCI runtime create failed: runc create failed: unable to start container process: error during
 #         container init: error mounting "/var/lib/kubelet/pods/61010605-7a94-430a-8750-19ec83007a65/volume-subpaths/inner/main/1" to rootfs at "/data/password": mount /var/lib/kube…
-# With:   Kubernetes 1.34.3, on Linux 7.3.0-fc-v793. Compare https://github.com/kubernetes/kubernetes/issues/61545
+# With:   Kubernetes 1.34.3, on Linux 7.3.0-fc-v793. Reported as https://github.com/kubernetes/kubernetes/issues/61545
 # Run:    THROWAWAY=yes [SUBJECT=COMMAND] sh file-inside-config-map.sh
 # Exit:   1 if the fault shows, 0 if not, 125 if it cannot tell. Needs kubectl and a cluster.
 [ "$THROWAWAY" = yes ] || { echo 'This makes pods. Set THROWAWAY=yes.' >&2; exit 125; }

@@ -2,7 +2,7 @@
 # Claim:  A volume can be mounted inside a read-only emptyDir.
 # Seen:   Container main is not running: failed to create containerd task: failed to create shim task: OCI runtime create failed: runc create failed: unable to start container process: error during
 #         container init: error mounting "/var/lib/kubelet/pods/6896c5ca-aa37-4d01-a359-94ecb352d6d0/volumes/kubernetes.io~secret/inner" to rootfs at "/data/more": mkdir /run/contai…
-# With:   Kubernetes 1.34.3, on Linux 7.3.0-fc-v793. Compare https://github.com/kubernetes/kubernetes/issues/121294
+# With:   Kubernetes 1.34.3, on Linux 7.3.0-fc-v793. Reported as https://github.com/kubernetes/kubernetes/issues/121294
 # Run:    THROWAWAY=yes [SUBJECT=COMMAND] sh inside-read-only-empty-dir.sh
 # Exit:   1 if the fault shows, 0 if not, 125 if it cannot tell. Needs kubectl and a cluster.
 [ "$THROWAWAY" = yes ] || { echo 'This makes pods. Set THROWAWAY=yes.' >&2; exit 125; }

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Claim:  A read-only mount keeps the nosuid, nodev and noexec that its source has on the node.
 # Seen:   /host lacks nodev, noexec, nosuid.
-# With:   Kubernetes 1.34.3, on Linux 7.3.0-fc-v793. Compare https://github.com/opencontainers/runc/issues/1247
+# With:   Kubernetes 1.34.3, on Linux 7.3.0-fc-v793. Reported as https://github.com/opencontainers/runc/issues/1247
 # Run:    THROWAWAY=yes [SUBJECT=COMMAND] sh read-only-drops-flags.sh
 # Exit:   1 if the fault shows, 0 if not, 125 if it cannot tell. Needs kubectl and a cluster of one node, and root on that node.
 [ "$THROWAWAY" = yes ] || { echo 'This changes the node, and leaves it so. Set THROWAWAY=yes.' >&2; exit 125; }

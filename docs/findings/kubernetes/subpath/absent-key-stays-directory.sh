@@ -1,7 +1,7 @@
 #!/bin/sh
 # Claim:  A key that is added later appears in its volume, although a subPath already named it.
 # Seen:   In cycle 1 of 3: /data/late is <an empty directory> in the container; expected b'1'.
-# With:   Kubernetes 1.34.3, on Linux 7.3.0-fc-v793. Compare https://github.com/kubernetes/kubernetes/issues/54514
+# With:   Kubernetes 1.34.3, on Linux 7.3.0-fc-v793. Reported as https://github.com/kubernetes/kubernetes/issues/54514
 # Run:    THROWAWAY=yes [SUBJECT=COMMAND] sh absent-key-stays-directory.sh
 # Exit:   1 if the fault shows, 0 if not, 125 if it cannot tell. Needs kubectl and a cluster.
 [ "$THROWAWAY" = yes ] || { echo 'This makes pods. Set THROWAWAY=yes.' >&2; exit 125; }

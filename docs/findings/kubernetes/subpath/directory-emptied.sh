@@ -1,7 +1,7 @@
 #!/bin/sh
 # Claim:  After an update, a subPath directory has all of the old files or all of the new.
 # Seen:   In cycle 1 of 3: /app/a is missing from the container.
-# With:   Kubernetes 1.34.3, on Linux 7.3.0-fc-v793. Compare https://github.com/kubernetes/kubernetes/issues/126112
+# With:   Kubernetes 1.34.3, on Linux 7.3.0-fc-v793. Reported as https://github.com/kubernetes/kubernetes/issues/126112
 # Run:    THROWAWAY=yes [SUBJECT=COMMAND] sh directory-emptied.sh
 # Exit:   1 if the fault shows, 0 if not, 125 if it cannot tell. Needs kubectl and a cluster.
 [ "$THROWAWAY" = yes ] || { echo 'This makes pods. Set THROWAWAY=yes.' >&2; exit 125; }

@@ -2,7 +2,7 @@
 # Claim:  A container that restarts after updates starts, and has the newest bytes.
 # Seen:   Container main is not running: failed to create containerd task: failed to create shim task: OCI runtime create failed: runc create failed: unable to start container process: error during
 #         container init: error mounting "/var/lib/kubelet/pods/f9ac40ec-4912-43c7-89c0-1b2352623d2e/volume-subpaths/data/main/0" to rootfs at "/app/key": mount /var/lib/kubelet/pod…
-# With:   Kubernetes 1.17.5, on Linux 7.3.0-fc-v793. Compare https://github.com/kubernetes/kubernetes/issues/68211
+# With:   Kubernetes 1.17.5, on Linux 7.3.0-fc-v793. Reported as https://github.com/kubernetes/kubernetes/issues/68211
 # Run:    THROWAWAY=yes [SUBJECT=COMMAND] sh restart-after-update.sh
 # Exit:   1 if the fault shows, 0 if not, 125 if it cannot tell. Needs kubectl and a cluster.
 [ "$THROWAWAY" = yes ] || { echo 'This makes pods. Set THROWAWAY=yes.' >&2; exit 125; }

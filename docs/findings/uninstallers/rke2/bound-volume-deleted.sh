@@ -2,7 +2,7 @@
 # Claim:  A persistent volume that is in use keeps its data, and is unmounted once it is free.
 # Seen:   With a volume that is bind-mounted from the disk that holds the kubelet root, and a busy volume: The
 #         teardown destroyed /var/lib/local-volumes/pv-4/rows.db, which it should have left alone.
-# With:   /usr/local/bin/rke2-uninstall.sh, on Linux 7.3.0-fc-v793. Compare https://github.com/rancher/rke2/issues/7134
+# With:   /usr/local/bin/rke2-uninstall.sh, on Linux 7.3.0-fc-v793. Reported as https://github.com/rancher/rke2/issues/7134
 # Run:    THROWAWAY=yes [SUBJECT=COMMAND] sh bound-volume-deleted.sh
 # Exit:   1 if the fault shows, 0 if not, 125 if it cannot tell. Needs root, util-linux and coreutils.
 [ "$THROWAWAY" = yes ] || { echo 'This mounts and deletes for real. Set THROWAWAY=yes.' >&2; exit 125; }

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Claim:  With a busy mount, the exit status is 0 if and only if the root ends up clean.
 # Seen:   With a busy volume: The teardown reported success, but the kubelet root is not clean.
-# With:   /usr/local/bin/rke2-uninstall.sh, on Linux 7.3.0-fc-v793. Compare https://github.com/kubernetes/kubeadm/issues/2923
+# With:   /usr/local/bin/rke2-uninstall.sh, on Linux 7.3.0-fc-v793. Reported as https://github.com/kubernetes/kubeadm/issues/2923
 # Run:    THROWAWAY=yes [SUBJECT=COMMAND] sh exit-0-with-mounts-left.sh
 # Exit:   1 if the fault shows, 0 if not, 125 if it cannot tell. Needs root, util-linux and coreutils.
 [ "$THROWAWAY" = yes ] || { echo 'This mounts and deletes for real. Set THROWAWAY=yes.' >&2; exit 125; }

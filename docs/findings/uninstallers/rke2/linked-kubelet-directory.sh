@@ -2,7 +2,7 @@
 # Claim:  A root that is a link to a directory is still that link afterwards.
 # Seen:   Mounts are left on
 #         /mnt/reproducer/ssd/node/pods/00000000-0000-4002-8000-000000000000/volumes/kubernetes.io~secret/token, so the tree cannot be removed (EBUSY).
-# With:   /usr/local/bin/rke2-uninstall.sh, on Linux 7.3.0-fc-v793. Compare https://github.com/rancher/rke2/issues/4475
+# With:   /usr/local/bin/rke2-uninstall.sh, on Linux 7.3.0-fc-v793. Reported as https://github.com/rancher/rke2/issues/4475
 # Run:    THROWAWAY=yes [SUBJECT=COMMAND] sh linked-kubelet-directory.sh
 # Exit:   1 if the fault shows, 0 if not, 125 if it cannot tell. Needs root, util-linux and coreutils.
 [ "$THROWAWAY" = yes ] || { echo 'This mounts and deletes for real. Set THROWAWAY=yes.' >&2; exit 125; }
