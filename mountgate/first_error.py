@@ -12,14 +12,14 @@ _ANY = re.compile(
     r"\b(error|fatal|panic|fail(ed|ure)?|cannot|can't|unable|invalid|not found|no such)\b",
     re.IGNORECASE,
 )
-_NOT_ITS_WORDS = re.compile(r"\++ |--- ")
-"""A shell's trace, and our own headings."""
+_NOT_ITS_WORDS = re.compile(r"\++ |--- |.* \(no-op\)$", re.MULTILINE)
+"""A shell's trace, our own headings, and a stub's record of a call."""
 _LONGEST = 1000
 
 
-def first_error(output: str) -> str:
+def first_error(output: str, *, only_storage: bool = False) -> str:
     """Return that line, or its part around the error. One about storage comes before any other."""
-    for pattern in (_ABOUT_STORAGE, _ANY):
+    for pattern in (_ABOUT_STORAGE,) if only_storage else (_ABOUT_STORAGE, _ANY):
         for match in pattern.finditer(output):
             start = output.rfind("\n", 0, match.start()) + 1
             if not _NOT_ITS_WORDS.match(output, start):

@@ -5,7 +5,10 @@ from pathlib import Path
 from mountgate.harness import case, scenario, variants
 from mountgate.teardown.hazards import Hazards
 
-RULE = "A teardown loses no data, and either empties the kubelet root or reports a failure."
+RULE = (
+    "A teardown loses no data, leaves other mounts and processes alone, "
+    "and either empties the kubelet root or exits non-zero."
+)
 
 FLAWS = {
     "stops-at-percent": {"percent-beside"},

@@ -51,7 +51,7 @@ def test_every_block_has_all_its_rows(two_bugs):
     _, run = two_bugs
 
     for block in blocks(run):
-        for label in ("expected", "culprit", "raw row", "repeat", "look", "seen in"):
+        for label in ("expected", "culprit", "raw row", "hint", "repeat", "look", "seen in"):
             assert f"\n  {label} " in block
         assert "at reset.sh:6: find" in block
     assert re.search(
@@ -134,3 +134,7 @@ def test_raw_row_is_the_kernels_own(tmp_path):
 
     assert [mount.row for mount in mountinfo.parse(text)] == text.decode().splitlines()
     assert b"//deleted" in text
+
+
+def test_call_of_a_stub_is_no_error():
+    assert first_error("systemctl reset-failed kubelet (no-op)\nDone") == ""

@@ -169,3 +169,12 @@ def test_missing_programs_are_read_from_the_output(output, program):
 )
 def test_a_root_is_guessed_through_variables(script):
     assert roots.guesses(script)[0] == "/srv/k9/agent"
+
+
+def test_directory_that_is_only_deleted_is_not_taken_for_the_root(mountgate):
+    command = "echo crio.sock is not present; rm -rf /var/lib/agent /var/run/ovn /var/lib/kubelet"
+    advice = mountgate.check("--teardown-cmd", command, "-k", FEW).report["advice"]
+
+    assert "Pass --kubelet-root" not in advice
+    assert "--stub" not in advice
+    assert "Yours left the tmpfs mounted." in advice

@@ -184,7 +184,7 @@ def test_wrong_usage(mountgate, arguments, cause):
     ("outcome", "said"),
     [
         ("unsupported:optional", ": the implementation does not offer live-subpath."),
-        ("unsupported:fixed-root", ": your command does not read $KUBELET_ROOT."),
+        ("unsupported:fixed-root", ": your command does not read $KUBELET_ROOT, and need not."),
         ("skipped:no-root", ": this run did not have a loop device. Run it with sudo."),
         (
             "skipped:old-kernel",

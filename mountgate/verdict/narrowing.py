@@ -23,7 +23,7 @@ _FACILITIES = {"stepping": "a way to pause a program at each system call"}
 def lacking(feature: str) -> str:
     """Say why what needs an optional feature was skipped."""
     if "$KUBELET_ROOT" in feature:
-        return "your command does not read $KUBELET_ROOT."
+        return "your command does not read $KUBELET_ROOT, and need not."
     if feature.endswith(" in --csi-volume"):
         return f"they need {feature}."
     return f"the implementation does not offer {feature}."

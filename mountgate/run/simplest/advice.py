@@ -71,7 +71,7 @@ def _from_retries(retries: Retries) -> Iterator[str]:
 
 
 def _output(seen: Observation, title: str) -> Iterator[str]:
-    yield f"--- {title}\n{seen.whole_output}" if seen.output.strip() else f"--- {title}: nothing"
+    yield f"--- {title}\n{seen.whole_output}" if seen.output.strip() else "--- it printed nothing"
     if seen.no_ops.strip():
         yield f"--- its calls that did nothing\n{seen.no_ops.rstrip()}"
 
@@ -102,7 +102,7 @@ def note(
     parts = [f"The simplest case {ending}: {CASES[result.id]}. {result.message}", *advice]
     parts += _output(first, "the whole output")
     if last and last.output != first.output and last is not first:
-        parts += _output(replace(last, no_ops=""), "the whole output of the last try")
+        parts += _output(replace(last, no_ops=""), "the whole output with those options")
     return "\n".join(parts)
 
 
@@ -118,7 +118,7 @@ def _by_contract(profile: str, seen: Observation, surroundings: Surroundings) ->
     said = [_CONTRACTS[profile].format(root=surroundings.kubelet_root)]
     if profile == "teardown" and seen.is_mounted and not seen.harm:
         said.append(
-            "If yours cleans another directory, name that with --kubelet-root. If it does nothing "
+            "Yours left the tmpfs mounted. If it cleans another directory, name that with --kubelet-root. If it does nothing "
             "unless its software is installed, install that with --setup-cmd."
         )
     return [" ".join(said)]

@@ -35,8 +35,8 @@ class Remedy(NamedTuple):
     apply: Callable[[Invocation], Invocation]
     is_evident: bool = False
     """The output asks for it, so it stays even while something else still stops the command."""
-    must_pass: bool = False
-    """It would excuse a real fault as well, so a mere change of outcome says nothing for it."""
+    has_helped: Callable[[Observation], bool] = lambda _: True
+    """Asked if the case still fails, but in another way."""
 
 
 def _with_stub(name: str, given: Invocation) -> Invocation:
@@ -110,7 +110,8 @@ def _for_scope(seen: Observation, given: Invocation) -> Iterator[Remedy]:
             "It unmounts, but leaves the pods' directories. If it is only meant to unmount, as a "
             "killall script is, pass --teardown-scope unmount."
         )
-        yield Remedy(advice, partial(_with_scope, "unmount"), must_pass=True)
+        # It would excuse a real fault as well, so only a pass speaks for it.
+        yield Remedy(advice, partial(_with_scope, "unmount"), has_helped=lambda _: False)
 
 
 def suggested(seen: Observation, given: Invocation, scripts: str) -> Iterator[Remedy]:
@@ -138,4 +139,7 @@ def suggested(seen: Observation, given: Invocation, scripts: str) -> Iterator[Re
             advice = (
                 f"It cleans {other}, and the volumes were in {root}. Pass --kubelet-root {other}."
             )
-            yield Remedy(advice, partial(_with_root, other))
+            # A script deletes many directories, but it unmounts only in its kubelet root.
+            yield Remedy(
+                advice, partial(_with_root, other), has_helped=lambda it: not it.is_mounted
+            )

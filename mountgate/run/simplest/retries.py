@@ -63,7 +63,7 @@ class Retries:
             if (
                 now is None
                 or remedy.is_evident
-                or (_is_further(now, seen) and not remedy.must_pass)
+                or (_is_further(now, seen) and remedy.has_helped(now))
             ):
                 self.seen = now
                 self.helpful.append(remedy)

@@ -56,7 +56,8 @@ _OTHERS = {
         "It calls a server, and the node has only loopback. Name the program that calls it in "
         "--stub, or start a stand-in with --setup-cmd. Ansible needs `--connection local`."
     ),
-    r"cannot connect to the docker daemon|(containerd|crio|docker)\.sock"
+    r"cannot connect to the docker daemon"
+    r"|(connect|dial)\b.*(containerd|crio|docker)\.sock"
     r"|failed to connect to bus|cannot communicate with server": (
         "It calls a daemon, and none runs in the node. Name the program that calls it in --stub."
     ),

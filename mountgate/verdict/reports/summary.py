@@ -1,7 +1,7 @@
 """What every form of a report says, and in what order."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from mountgate.first_error import first_error
 from mountgate.text import counted
@@ -13,7 +13,10 @@ _METHODS = {
     "racing": "by readers that ran at the same time",
     "before-and-after": "only before and after",
 }
-ALSO_DELETED = "The teardown also deleted these, outside the directories that it has to clean:"
+ALSO_DELETED = (
+    "The teardown also deleted these, outside the directories that it has to clean. "
+    "That is no fault if it was meant:"
+)
 LEGEND = (
     "Above, - marks what is missing, + what should not be there, and ! what has changed. "
     "A raw row is a line of /proc/self/mountinfo. "
@@ -45,8 +48,23 @@ def remarks(result: Result, report: str) -> list[str]:
     return [*filter(None, (level, cause, report))]
 
 
+def _hints(result: Result) -> Iterator[str]:
+    """Give the usual cure for the two mistakes that most teardowns make."""
+    if result.profile != "teardown":
+        return
+    if any(line.startswith("nothing tried to unmount") for line in result.culprit):
+        yield (
+            "List the mounts beneath the root's real path (`realpath`) from the fifth field of "
+            "/proc/self/mountinfo, where \\040 stands for a space."
+        )
+    if result.data_loss and result.rows and result.mounts:
+        yield "Delete nothing while a mount is left beneath the root. Exit non-zero instead."
+
+
 def details(result: Result) -> list[tuple[str, list[str]]]:
     """Return labelled lines of evidence."""
+    # An uninstaller that got far enough to do harm has many errors that have nothing to do with it.
+    ran_on = result.profile == "teardown" and bool(result.harm)
     rows = [
         ("expected", [result.expected]),
         ("culprit", result.culprit),
@@ -54,8 +72,9 @@ def details(result: Result) -> list[tuple[str, list[str]]]:
         ("raw row", result.rows),
         ("files", result.files),
         ("deleted", result.deleted),
-        ("error", [first_error(result.output)]),
+        ("error", [first_error(result.output, only_storage=ran_on)]),
         ("output", result.output.splitlines()),
+        ("hint", [*_hints(result)]),
         ("repeat", [result.repeat]),
         ("look", [result.look]),
         ("script", [result.reproducer]),
@@ -71,7 +90,10 @@ def deleted(report: Report) -> list[str]:
 
 
 def tally(results: Iterable[Result]) -> str:
-    counts = Counter(result.outcome for result in results).most_common()
+    counts = Counter(
+        "failed but not required" if each.outcome == "failed" and not each.effect else each.outcome
+        for each in results
+    ).most_common()
     return ", ".join(f"{number} {outcome}" for outcome, number in counts) or "no results"
 
 

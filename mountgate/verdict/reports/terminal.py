@@ -102,7 +102,7 @@ def _evidence(group: Group) -> list[tuple[str, list[str]]]:
     if rows.get("error", [""])[0] in rows.get("output", [""])[:2]:
         rows.pop("error", None)
     if not group.decides:
-        wanted = (*_COMMANDS, "script") if first.is_failure else ()
+        wanted = ("culprit", *_COMMANDS, "script") if first.is_failure else ()
         rows = {label: lines for label, lines in rows.items() if label in wanted}
     ids = [result.id for result in ([first] if first.hazards else []) + group.others]
     named = ids[: _NAMED_OTHERS if group.decides else int(bool(first.hazards))]
