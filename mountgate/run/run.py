@@ -106,7 +106,8 @@ class Run:
             if rejects and goes_on and not self.cut_short and not self.config.selfcheck:
                 self._progress.tell(result)
             # In a selfcheck, a failure is what is wanted.
-            tally = "scenarios" if self.config.selfcheck else summary.tally(self._latest)
+            outcomes = summary.tally(self._latest, by_effect=True)
+            tally = "scenarios" if self.config.selfcheck else outcomes
             self._progress.show(tally, len(self._records), record.plan.selected)
 
     def awaits(self, simplest: Collection[str]) -> bool:

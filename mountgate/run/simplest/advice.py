@@ -118,7 +118,8 @@ def _by_contract(profile: str, seen: Observation, surroundings: Surroundings) ->
     said = [_CONTRACTS[profile].format(root=surroundings.kubelet_root)]
     if profile == "teardown" and seen.is_mounted and not seen.harm:
         said.append(
-            "Yours left the tmpfs mounted. If it cleans another directory, name that with --kubelet-root. If it does nothing "
-            "unless its software is installed, install that with --setup-cmd."
+            "Yours left the tmpfs mounted. If it cleans another directory, name that with "
+            "--kubelet-root. If it does nothing unless its software is installed, install that "
+            "with --setup-cmd."
         )
     return [" ".join(said)]

@@ -89,9 +89,11 @@ def deleted(report: Report) -> list[str]:
     return sorted({path for result in harmless for path in result.deleted})
 
 
-def tally(results: Iterable[Result]) -> str:
+def tally(results: Iterable[Result], *, by_effect: bool = False) -> str:
     counts = Counter(
-        "failed but not required" if each.outcome == "failed" and not each.effect else each.outcome
+        "failed but not required"
+        if by_effect and each.outcome == "failed" and not each.effect
+        else each.outcome
         for each in results
     ).most_common()
     return ", ".join(f"{number} {outcome}" for outcome, number in counts) or "no results"
