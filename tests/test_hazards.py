@@ -83,7 +83,7 @@ def test_failures_are_grouped_by_their_cause_and_harm_decides_at_core(mountgate)
     assert run.status == 1
     assert {result["level"] for result in run.results.values()} == {"strict"}
     assert len(run.ids("failed")) > 1
-    assert run.stdout.count("With a space in a volume's path, and a busy volume:") == 1
+    assert run.stdout.count(" with a space in a volume's path, and a busy volume  (") == 1
     assert run.stdout.startswith("DATA LOST")
     failed = next(result for result in run.results.values() if result["data_loss"])
     shell = mountgate("shell", failed["id"], *flawed, input="grep -c kubevols /proc/mounts")

@@ -1,4 +1,4 @@
-"""Keep the end of what a child prints, and search all of it for secrets as it passes."""
+"""Keep the start and the end of what a child prints, and search all of it for secrets as it passes."""
 
 import contextlib
 import os
@@ -7,26 +7,31 @@ from mountgate.first_error import ending
 from mountgate.node.secrets.needles import Sieve
 
 _KEPT = 256 * 1024
+_START = 64 * 1024
 _SHOWN = 16 * 1024
 _LARGEST_READ = 1 << 16
 """All that a pipe or a terminal holds."""
 
 
-def _ending(data: bytes, size: int) -> bytes:
-    return data if len(data) <= size else os.fsencode(ending(os.fsdecode(data), size))
+def _without_middle(log: bytes) -> bytes:
+    """The start has the first error. Only whole lines are kept of it, or a secret could be cut."""
+    if len(log) <= _KEPT:
+        return log
+    start, end = log[: log.rfind(b"\n", 0, _START) + 1], log[_START - _KEPT :]
+    return start + end[end.find(b"\n") + 1 :] if start and b"\n" in end[:_START] else log[-_KEPT:]
 
 
 class Output:
     def __init__(self) -> None:
         self.log = b""
-        """Its first error, and an end that is long enough to outlast a shell's trace."""
+        """Its start, and an end that is long enough to outlast a shell's trace."""
         self.sieve = Sieve()
         """All of the child's standard error passes through this."""
 
     @property
     def stderr(self) -> bytes:
         """As much of the log as a report should quote."""
-        return _ending(self.log, _SHOWN)
+        return os.fsencode(ending(os.fsdecode(self.log), _SHOWN))
 
     def _take(self, source: int, sieve: Sieve) -> bool:
         """Log at least all that a non-blocking source holds. Return False if it held nothing."""
@@ -36,5 +41,5 @@ class Output:
                 data += chunk
         if data:
             sieve.feed(data)
-            self.log = _ending(self.log + data, _KEPT)
+            self.log = _without_middle(self.log + data)
         return bool(data)
