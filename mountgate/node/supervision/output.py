@@ -1,4 +1,4 @@
-"""Keep the start and the end of what a child prints, and search all of it for secrets as it passes."""
+"""Keep the ends of what a child prints, and search all of it for secrets as it passes."""
 
 import contextlib
 import os
