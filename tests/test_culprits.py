@@ -4,7 +4,10 @@ import shlex
 
 import pytest
 
+from mountgate.trial.culprits import NO_CALL
 from mountgate.trial.script_lines import starting
+from mountgate.verdict import selfcheck
+from mountgate.verdict.results import Result
 from tests.commandline import CONTROL, TEARDOWN, TOP
 
 IDLE = "data-loss/idle-volume-survives/other-disk-pods"
@@ -167,3 +170,20 @@ rmdir $other
 )
 def test_only_lines_that_fit_are_named(command, numbers):
     assert [number for number, _ in starting(SCRIPT, shlex.split(command))] == numbers
+
+
+@pytest.mark.parametrize(
+    ("flaw", "culprit", "verdict"),
+    [
+        ("listed", "unlink(2) deleted /data/rows.db", "accepted"),
+        ("listed", "unlink(2) deleted /tmp/own", "rejected"),
+        ("listed", NO_CALL, "rejected"),
+        ("unlisted", "unlink(2) deleted /data/rows.db", "rejected"),
+    ],
+)
+def test_selfcheck_rejects_a_wrong_culprit(flaw, culprit, verdict):
+    pair = Result(id="a/b", profile="teardown", level="core", outcome="failed", cause="assertion")
+    pair.flaw, pair.harm, pair.culprit = flaw, ["data-loss"], [culprit]
+    culprits = selfcheck.true_culprits("# A comment\ndeleted .*/rows\tother listed\n")
+
+    assert selfcheck.judge([pair], {}, (), culprits).verdict == verdict
