@@ -1,11 +1,13 @@
 """docs/findings: its data, its scripts, the catalogue and the baselines must agree."""
 
 import json
+import os
 import runpy
 import shutil
 import subprocess
 import sys
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
@@ -18,7 +20,8 @@ KUBEADM = "findings/kubernetes/kubeadm"
 
 @pytest.fixture(scope="module")
 def catalogue():
-    return launch.catalogue()
+    with mock.patch.dict(os.environ):  # It turns off pytest's plugins, which later tests need.
+        return launch.catalogue()
 
 
 @pytest.fixture

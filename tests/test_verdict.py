@@ -106,7 +106,7 @@ def test_lost_data_rejects_whatever_a_real_release_does(mountgate):
     run = mountgate.check(*SPACED)
 
     assert run.status == 1
-    assert run.stdout.startswith("DATA LOST data-loss/volume-under-root-with-space")
+    assert run.stdout.startswith("DATA LOST with a kubelet root that is a symlink, and a space")
     assert "(strict, but rejected because data was lost)" in run.stdout
     assert "DATA WAS LOST" in run.stdout.splitlines()[-1]
 

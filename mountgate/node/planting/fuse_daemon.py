@@ -94,7 +94,7 @@ class Daemon:
             self._reply(unique)
         elif ORDERS["hang"] in self._told:
             self._waiters[unique] = _Waiter(thread, time.monotonic())
-        elif ORDERS["go-stale"] in self._told:
+        elif ORDERS["go-stale"] in self._told and opcode != _INIT:  # That would end the mount.
             self._reply(unique, errno.ESTALE)
         else:
             try:

@@ -109,7 +109,8 @@ def _by_cause(results: Sequence[Result]) -> Iterable[list[Result]]:
             if not result.hazards:
                 gist = gists.setdefault((_KIND.sub("", result.id), harm), gist)
             key = (result.cause, harm, gist)
-            if has and key not in groups:  # No plainer node has failed so.
+            # A mount that is left says little about why, unless a plainer node has left one too.
+            if has and not harm and key not in groups:
                 key = (*key, Case(has))
         groups.setdefault(key, []).append(result)
     return groups.values()
