@@ -41,7 +41,8 @@ def _culprit(acts: Sequence[Act], victim: Victim, needles: Needles) -> Act | Non
             return _first(signals) or _first([act for act in acts if act.aborts_fuse])
         case "formatted":
             writes = _on(acts, name, _OVERWRITING)
-            return _last([act for act in writes if not _repairs(act)]) or _last(writes)
+            mounts = [act for act in acts if name in act.devices]  # Then the kernel writes to it.
+            return _last([act for act in writes if not _repairs(act)] or writes or mounts)
         case "anomaly":
             return _last([act for act in acts if name in act.anomalies])
 

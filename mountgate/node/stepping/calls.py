@@ -205,6 +205,12 @@ def path_as_given(call: Call, thread: int, arguments: Sequence[int]) -> str:
     return _named(call.places[0], thread, arguments)[1]
 
 
+def mounted_device(thread: int, arguments: Sequence[int]) -> str:
+    """Return the source of a mount(2), if that is in /dev."""
+    source = _named(_path(0), thread, arguments)[1]
+    return source if source.startswith("/dev/") else ""
+
+
 def written_by(call: Call, thread: int, arguments: Sequence[int]) -> bytes:
     """Return the start of what a call writes, if that comes from its caller's memory."""
     address, size = arguments[1:3]

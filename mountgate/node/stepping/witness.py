@@ -46,6 +46,8 @@ class Act:
     has_effect: bool = True
     mounts: set[str] = field(default_factory=set)
     """The mount points that were different after it, in the node."""
+    devices: set[str] = field(default_factory=set)
+    """The names of the disk that it mounted."""
     is_forced: bool = False
     """An unmount with MNT_FORCE."""
     aborts_fuse: bool = False
@@ -122,6 +124,8 @@ class Witness:
             place = posixpath.dirname(path) if act.verb in _MAY_CHANGE_MOUNTS else path
             act.aliases.append(_aliases(path, own.holding(place), tables))
         act.aborts_fuse = act.is_forced and holder.is_fuse
+        if call.name == "mount" and (source := calls.mounted_device(thread, held.arguments)):
+            act.devices = _device_names(thread, resolve_in(f"/proc/{thread}/root", source))
         if act.verb in MOUNT_VERBS:
             self.pending[thread] = _Pending(act, [], mountinfo.read())
         elif _may_hang(holder):
