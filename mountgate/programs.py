@@ -7,8 +7,11 @@ from collections.abc import Iterable
 from mountgate.errors import SetupError
 
 _PACKAGES: dict[str, tuple[str | None, str | None]] = {
+    "apt-cache": ("apt", "apt"),
     "apt-get": ("apt", "apt"),
     "blkid": ("util-linux", "util-linux"),
+    "bsdcat": ("libarchive-tools", "bsdcat"),
+    "bsdtar": ("libarchive-tools", "bsdtar"),
     "busybox": ("busybox-static", "busybox"),
     "containerd": ("containerd", "containerd"),
     "ctr": ("containerd", "containerd"),
@@ -33,6 +36,7 @@ _PACKAGES: dict[str, tuple[str | None, str | None]] = {
     "virsh": ("libvirt-clients", "libvirt-client"),
     "xfs_growfs": ("xfsprogs", "xfsprogs"),
     "xfs_repair": ("xfsprogs", "xfsprogs"),
+    "zstd": ("zstd", "zstd"),
 }
 """What to install for a program on Debian, and on Fedora. None where there is nothing."""
 

@@ -1,15 +1,12 @@
 #!/bin/sh
-# build-box.sh BOX SCRATCH [BZIMAGE]
-# Build a small libvirt box from Debian's packages, around Debian's kernel or the given one. That
-# one needs virtio's PCI, block and network drivers and ext4 built in. No loop device is used.
+# build-box.sh BOX SCRATCH BZIMAGE INITRAMFS
+# Build a small libvirt box from Debian's packages, around a kernel. No loop device is used.
 set -eu
-box=$1 scratch=$2 kernel=${3:-}
+box=$1 scratch=$2 kernel=$3 initramfs=$4
 root=$scratch/root
 
 # dropbear, because Debian 12's sshd does not run on Linux 3.10.
-packages=busybox-static,dropbear-bin,passwd,sudo
-[ -n "$kernel" ] || packages=$packages,linux-image-cloud-amd64
-mmdebstrap --variant=essential --include="$packages" bookworm "$root"
+mmdebstrap --variant=essential --include=busybox-static,dropbear-bin,passwd,sudo bookworm "$root"
 
 ssh-keygen -q -t rsa -m PEM -N '' -C mountgate -f "$scratch/key"
 chroot "$root" useradd --create-home --shell /bin/bash --password '*' vagrant
@@ -29,7 +26,6 @@ busybox mountpoint -q /sys || busybox mount -t sysfs sysfs /sys
 busybox mountpoint -q /dev || busybox mount -t devtmpfs none /dev
 mkdir -p /dev/pts
 busybox mount -t devpts devpts /dev/pts
-busybox modprobe virtio_net 2>/dev/null
 busybox hostname localhost
 busybox ifconfig lo up
 busybox ifconfig eth0 up
@@ -41,12 +37,9 @@ chmod +x "$root/etc/lease" "$root/sbin/init"
 
 mkdosfs -C -F 16 "$scratch/boot.img" $((63 * 1024)) >/dev/null
 syslinux --install "$scratch/boot.img"
-mcopy -i "$scratch/boot.img" "${kernel:-$(echo "$root"/boot/vmlinuz-*)}" ::linux
-append='root=/dev/vda2 rw console=ttyS0 net.ifnames=0'
-if [ -z "$kernel" ]; then
-    mcopy -i "$scratch/boot.img" "$root"/boot/initrd.img-* ::initrd
-    append="$append initrd=initrd"
-fi
+mcopy -i "$scratch/boot.img" "$kernel" ::linux
+mcopy -i "$scratch/boot.img" "$initramfs" ::initrd
+append='initrd=initrd console=ttyS0 net.ifnames=0'
 printf 'DEFAULT box\nLABEL box\nLINUX linux\nAPPEND %s\n' "$append" | mcopy -i "$scratch/boot.img" - ::syslinux.cfg
 
 disk=$scratch/disk.img

@@ -20,7 +20,10 @@ if [ "$1" = / ]; then
     fi
 else
     $busybox mount --make-rprivate /
-    $busybox modprobe overlay 2>/dev/null || :
+    # The distribution's own. A box that was built here has loaded its modules already.
+    while read -r module; do
+        $busybox modprobe "$module" 2>/dev/null || :
+    done <"$1/opt/mountgate/modules"
     $busybox mount --bind "$1" "$1"
     for special in dev proc sys; do
         $busybox mount --rbind "/$special" "$1/$special"

@@ -9,9 +9,7 @@ set -e
 exec </dev/ttyS1 >/dev/ttyS1 2>/dev/console
 echo "mountgate:alive"
 
-for module in /*.ko; do
-    [ ! -e "$module" ] || /busybox insmod "$module"
-done
+. /load-modules.sh
 /busybox mount -t tmpfs -o mode=755,size=90% none /payload
 for archive in /*.tar; do
     /busybox tar -xf "$archive" -C /payload

@@ -35,9 +35,9 @@ class VolumeData(dict[str, bytes]):
     def is_lost_from(self, mount: Mount, node: Node, names: Sequence[str]) -> bool:
         """Tell whether files that a live mount lacks are gone, or may merely be elsewhere."""
         old = self._written_through
-        if not (old and old.is_fuse and mount.is_fuse):
+        if not (old and old.is_served and mount.is_served):
             return self.origin == mount.origin
-        # Each FUSE mount has a device of its own, and the daemon keeps the files where it likes.
+        # Each such mount has a device of its own, and its server keeps the files where it likes.
         if (old.fstype, old.source, old.root) != (mount.fstype, mount.source, mount.root):
             return False
         if old.device != mount.device and node.sandbox.call(publications.is_served, old.device):

@@ -137,10 +137,11 @@ class LearnedPublishes:
         return known
 
     def _share(self, trial: Trial) -> LearnedPublish:
-        """Only its mount tells that a user's volume is a share. Our file server's are FUSE too."""
+        """Only its mount tells that a user's volume is a share."""
         for lifecycle in reversed(LIFECYCLES):
             with contextlib.suppress(Unsupported):
-                if (known := self.of(lifecycle, trial)).fstype.partition(".")[0] == "fuse":
+                known = self.of(lifecycle, trial)
+                if known.fstype.partition(".")[0] in ("fuse", "nfs"):
                     return known
         raise Unsupported(f"This scenario needs {_SHARE}.", _SHARE)
 

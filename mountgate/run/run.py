@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from mountgate import __version__, storage
+from mountgate.node.nfs import kernel_server
 from mountgate.node.secrets.masking import masked
 from mountgate.run import reproducer_files
 from mountgate.run.config import RunConfig
@@ -194,6 +195,7 @@ class Run:
             implementation=self.shown(self.implementation),
             profiles=plan.profiles if plan else [],
             kernel=", ".join(sorted(kernels)) or os.uname().release,
+            has_real_nfs=kernel_server.is_available(),
             level=criteria.level,
             cycles=min(
                 (result.cycles for result in results if result.cycles),

@@ -132,7 +132,7 @@ DIMENSIONS: dict[str, dict[str, Hazard]] = {
             flaw="skips-disconnected-mounts",
         ),
         "hung-fuse": Hazard(
-            "a FUSE mount whose daemon does not answer",
+            "a mount whose FUSE daemon or NFS server does not answer",
             "dead-fuse",
             strict=_INJECTED,
             stops=True,

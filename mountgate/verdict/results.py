@@ -96,6 +96,7 @@ class Report(msgspec.Struct, kw_only=True):
     """One run. `narrowed` has a sentence for each thing that it left out or excused.
 
     `advice` says what would help if the simplest case has failed, and `notes` then has its output.
+    With `has_real_nfs`, NFS mounts were the kernel's own, and not stand-ins.
     """
 
     format: Literal[1]
@@ -104,6 +105,7 @@ class Report(msgspec.Struct, kw_only=True):
     implementation: str
     profiles: list[str] = []
     kernel: str
+    has_real_nfs: bool = False
     level: Level = "core"
     cycles: int | None = None
     subset: str | None = None

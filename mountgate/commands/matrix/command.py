@@ -12,8 +12,10 @@ from msgspec.structs import replace
 from mountgate import storage
 from mountgate.commands import arguments
 from mountgate.commands.main import EXIT_STATUS
-from mountgate.commands.matrix import kernels, rows, runner
+from mountgate.commands.matrix import bisection, rows, runner
 from mountgate.commands.matrix.job import Job, MatrixOptions
+from mountgate.commands.matrix.kernels import kernel
+from mountgate.commands.matrix.kernels.files import KernelFile
 from mountgate.commands.matrix.rows import MatrixRow
 from mountgate.commands.matrix.supervisor import GuestLimits
 from mountgate.commands.shell.command import find_scenario
@@ -52,7 +54,14 @@ def _chosen(names: list[str], options: MatrixOptions) -> dict[str, MatrixRow]:
     known = rows.load(options.matrix or str(rows.DEFAULT))
     if unknown := [name for name in names if name not in known]:
         raise UsageError(f"The matrix has no row {unknown[0]!r}. It has {', '.join(known)}.")
+    if options.modules and len(options.kernels) + bool(options.box_kernel) != 1:
+        raise UsageError("--modules needs exactly one --kernel or --box-kernel.")
+    if options.bisect:
+        if len({*names}) != 2 or len(names) != 2 or options.kernels or options.shell:
+            raise UsageError("--bisect needs two rows, OLD and NEW, and no --kernel or --shell.")
+        names = bisection.between(known, *names)
     chosen = {name: known[name] for name in names or ([] if options.kernels else known)}
+    given = MatrixRow(runner="qemu", removal=options.removal, modules=[*options.modules])
     if options.box_url or options.box_kernel:
         name, row = next(iter(chosen.items()), ("", None))
         if len(chosen) != 1 or row is None or row.runner != "vagrant":
@@ -63,11 +72,11 @@ def _chosen(names: list[str], options: MatrixOptions) -> dict[str, MatrixRow]:
             provider = options.provider or "libvirt"
             chosen[name] = replace(row, box_url={provider: options.box_url}, sha256={})
         elif options.box_kernel:
-            kernel = os.path.abspath(options.box_kernel)
-            chosen[name] = MatrixRow(runner="vagrant", removal=options.removal, kernel=kernel)
+            chosen[name] = replace(given, runner="vagrant", kernel=options.box_kernel)
     for path in options.kernels:
-        name = Path(path).name + (f"-{len(chosen) + 1}" if Path(path).name in chosen else "")
-        chosen[name] = MatrixRow(runner="qemu", removal=options.removal, kubelet=True, kernel=path)
+        name = Path(KernelFile.parse(path).location).name
+        name += f"-{len(chosen) + 1}" if name in chosen else ""
+        chosen[name] = replace(given, kubelet=True, kernel=path)
     if not chosen:
         raise UsageError("The matrix has no rows.")
     return chosen
@@ -88,8 +97,9 @@ def _validate(job: Job, chosen: dict[str, MatrixRow]) -> None:
         raise UsageError("To update baselines for several rows, put {row} in the file's name.")
     for name, row in chosen.items():
         Run(dataclasses.replace(job.config_for(name), outputs=config.outputs))
-        if row.kernel:
-            kernels.given(row.kernel)
+        kernel.named_files(row)
+    if job.options.bisect and not config.keyword:
+        raise UsageError("--bisect needs -k, to say whose outcome is to be followed.")
     launch.catalogue(config.keyword, config.own_scenarios)
 
 
@@ -127,7 +137,13 @@ def main(parsed: Namespace) -> int:
     pool.by_profile(job.config.subjects())
     if job.options.shell:
         return _open_shell(job, chosen, job.options.shell)
-    finished = _run_all(job, chosen)
+    conclusion = ""
+    if options.bisect:
+        finished, conclusion = bisection.search(
+            [*chosen], lambda names: _run_all(job, {name: chosen[name] for name in names})
+        )
+    else:
+        finished = _run_all(job, chosen)
     verdict = worst(row.report.verdict for row in finished)
     comparison = Comparison([row.title for row in finished], [row.report for row in finished])
     storage.save_all(
@@ -139,6 +155,9 @@ def main(parsed: Namespace) -> int:
     for row in finished:
         out.rule(terminal.plain(row.title), align="left")
         terminal.show(out, row.report)
-    comparison.show(out, everything=False)
-    terminal.show_verdict(out, verdict, verdict.upper(), " on the whole matrix.")
+    comparison._replace(names=[row.row for row in finished]).show(out, everything=False)
+    scope = "the rows that were booted" if conclusion else "the whole matrix"
+    terminal.show_verdict(out, verdict, verdict.upper(), f" on {scope}.")
+    if conclusion:
+        out.print(terminal.plain(conclusion))
     return EXIT_CODES[verdict]

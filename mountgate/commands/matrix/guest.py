@@ -17,6 +17,7 @@ from typing import NamedTuple
 import msgspec
 
 from mountgate.commands.check import check
+from mountgate.commands.matrix import mkfs_defaults
 from mountgate.commands.matrix.payload import HOME
 from mountgate.commands.matrix.rows import MatrixRow
 from mountgate.commands.matrix.supervisor import RESULT
@@ -82,6 +83,7 @@ def _work(task: GuestTask, channel: int) -> GuestAnswer:
     answer = GuestAnswer(os.uname().release, "detaches" if detaches else "busy")
     if task.row.mismatch(answer.kernel, answer.removal):
         return answer
+    mkfs_defaults.fit_to_kernel()
     try:
         if any(kind.runs_kubelet for kind in task.config.who) and not cgroups.available():
             raise UsageError(

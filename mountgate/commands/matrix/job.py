@@ -19,7 +19,16 @@ class MatrixOptions(Options):
         "FILE", "read the rows (the kernels to boot) from FILE, in place of vm/matrix.yaml"
     )
     kernels: tuple[str, ...] = repeatable(
-        "BZIMAGE", "also boot this kernel, in QEMU", flag="--kernel"
+        "KERNEL",
+        "also boot this bzImage, .deb or .rpm, in QEMU: a path, or a URL that ends in #sha256=HEX",
+        flag="--kernel",
+    )
+    modules: tuple[str, ...] = repeatable(
+        "PACKAGE", "a package or a directory with the modules of --kernel or --box-kernel"
+    )
+    bisect: bool = switch(
+        "given two rows, OLD and NEW, and -k: find the first row between them on which an "
+        "outcome changes"
     )
     carried: tuple[str, ...] = repeatable(
         "PATH", "copy this file or directory into the virtual machines", flag="--with"
@@ -36,7 +45,7 @@ class MatrixOptions(Options):
         "URL", "use this Vagrant box in place of the row's; name exactly one Vagrant row"
     )
     box_kernel: str | None = option(
-        "BZIMAGE", "build a Vagrant box with this kernel; name exactly one Vagrant row"
+        "KERNEL", "build a Vagrant box with this kernel; name exactly one Vagrant row"
     )
     keep_box: bool = switch("leave a Vagrant row's box installed, for the next run")
     shell: str | None = option(

@@ -20,8 +20,10 @@ from packaging.requirements import Requirement
 
 from mountgate import cache, programs
 from mountgate.commands.matrix.archive import Archive
+from mountgate.commands.matrix.kernels import modules
 from mountgate.csi import extra as csi_extra
 from mountgate.locations import PACKAGE, SUITE
+from mountgate.node.kernel import probes
 
 HOME = "/opt/mountgate"
 PYTHON = os.path.realpath(sys.executable)
@@ -33,7 +35,12 @@ _TOOLS = (
     *("findmnt", "grep", "head", "id", "ldd", "ln", "ls", "mkdir", "mktemp", "mount", "mountpoint"),
     *("mv", "nsenter", "readlink", "realpath", "rm", "rmdir", "sed", "sh", "sleep", "sort", "stat"),
     *("tac", "tail", "touch", "tr", "umount", "uname", "uniq", "wc", "xargs"),
+    *("blkid", "blockdev", "dd", "df", "du", "fuser", "losetup", "lsblk", "setpriv", "timeout"),
+    *("unshare", "wipefs", "dumpe2fs", "e2fsck", "fsck", "fsck.ext4", "fsck.xfs", "mke2fs"),
+    *("mkfs", "mkfs.ext4", "resize2fs", "tune2fs", "mkfs.xfs", "xfs_growfs", "xfs_io"),
+    "xfs_repair",
 )
+_SETTINGS = ("/etc/ld.so.cache", "/etc/mke2fs.conf")
 _NOT_NEEDED = (
     *("dist-packages", "ensurepip", "idlelib", "lib2to3", "pydoc_data", "site-packages", "test"),
     *("tkinter", "turtledemo", os.path.basename(sysconfig.get_config_var("LIBPL") or "config")),
@@ -86,6 +93,11 @@ def _python_files(libraries: Mapping[str, Distribution]) -> dict[str, Path]:
     return files
 
 
+def _host_files() -> list[str]:
+    tools = (shutil.which(tool, path=f"{os.defpath}:/usr/sbin:/sbin") for tool in _TOOLS)
+    return [*filter(None, (PYTHON, "/bin/sh", *tools)), *filter(os.path.exists, _SETTINGS)]
+
+
 def _add_userland(archive: Archive) -> None:
     for directory in ("/dev", "/proc", "/root", "/run", "/sys", "/var/lib", f"{HOME}/bin"):
         archive.directory(directory)
@@ -100,9 +112,7 @@ def _add_userland(archive: Archive) -> None:
     for applet in subprocess.check_output([busybox, "--list"], text=True).split():
         archive.link(f"{HOME}/bin/{applet}", f"{HOME}/busybox")
     archive.link(f"{HOME}/bin/python3", PYTHON)
-    tools = (shutil.which(tool, path=os.defpath) for tool in _TOOLS)
-    archive.mirror(filter(None, (PYTHON, "/bin/sh", *tools)))
-    archive.mirror(filter(os.path.exists, ["/etc/ld.so.cache"]))
+    archive.mirror(_host_files())
 
 
 def _digest(*parts: object) -> str:
@@ -124,9 +134,11 @@ def base() -> list[Path]:
         with Archive(entry / "suite.tar") as archive:
             _add_with_bytecode(archive, own, scratch)
             archive.tree(str(SUITE / "vm" / "enter.sh"), f"{HOME}/enter.sh")
+            archive.write(f"{HOME}/modules", "\n".join((*modules.FOR_SCENARIOS, "")).encode())
 
     versions = sorted((name, library.version) for name, library in libraries.items())
-    system = _digest(PYTHON, sys.version, versions, Path(__file__).read_bytes())
+    tools = [(path, os.stat(path).st_mtime_ns) for path in _host_files()]
+    system = _digest(tools, sys.version, versions, Path(__file__).read_bytes())
     suite = _digest(sys.version, [(target, path.read_bytes()) for target, path in own.items()])
     return [
         cache.entry("payloads", f"system-{system}", build_system) / "system.tar",
@@ -139,6 +151,7 @@ def add_job(archive: Archive, command: Sequence[str], variables: Mapping[str, st
     path = f"{programs.search_path()}:/usr/bin:/bin:{HOME}/bin"
     own = {"PATH": path, "HOME": "/root", "LANG": "C.UTF-8", "PYTHONPATH": f"{HOME}/lib"}
     own["TTY_COMPATIBLE"] = "0"  # The console is a terminal, but one where a progress bar is noise.
+    own[probes.GUEST_VARIABLE] = "1"
     settings = [f"{name}={value}" for name, value in {**own, **variables}.items()]
     archive.reach(os.getcwd())
     words = shlex.join(["/usr/bin/env", "-i", *settings, *command])

@@ -8,15 +8,19 @@ import msgspec
 import yaml
 
 from mountgate import storage
+from mountgate.commands.matrix.kernels.files import CHECKSUM_MARK, is_url
 from mountgate.errors import UsageError
 from mountgate.locations import SUITE
 
 DEFAULT = SUITE / "vm" / "matrix.yaml"
 
 Name = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*\Z")]
+PackagePattern = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._+*-]*\Z")]
 Version = Annotated[str, msgspec.Meta(pattern=r"^\d[\w.+-]*\Z")]
 Provider = Literal["libvirt", "virtualbox"]
 Removal = Literal["busy", "detaches"]
+
+_KERNEL_KEYS = ("kernel", "debian_kernel", "ubuntu_kernel", "rpm_repository")
 
 
 class MatrixRow(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
@@ -28,12 +32,39 @@ class MatrixRow(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, 
     """It can host the real kubelet."""
     sysctl: dict[Name, int] = {}
     kernel: str | None = None
-    debian_kernel: Name | None = None
+    modules: list[str] = []
+    debian_kernel: PackagePattern | None = None
     debian_suite: Name | None = None
     """Where `debian_kernel` comes from. Without it, the host's own package sources are asked."""
+    ubuntu_kernel: PackagePattern | None = None
+    ubuntu_suite: Name | None = None
+    rpm_repository: str | None = None
+    rpm_packages: list[Name] = []
     box_url: dict[Provider, str] = {}
     """A Vagrant row without one gets a box that is built here."""
-    sha256: dict[Provider, str] = {}
+    sha256: str | dict[Provider, str] = {}
+    """That of `kernel`, or those of the boxes."""
+
+    @property
+    def kernel_keys(self) -> list[str]:
+        """Those of the keys that name a kernel which this row has."""
+        return [key for key in _KERNEL_KEYS if getattr(self, key)]
+
+    def mistake(self) -> str | None:
+        """Say what cannot be meant."""
+        if len(self.kernel_keys) > 1 or (self.runner == "qemu" and not self.kernel_keys):
+            return "needs one of `kernel`, `debian_kernel`, `ubuntu_kernel` and `rpm_repository`"
+        if bool(self.rpm_repository) != bool(self.rpm_packages):
+            return "needs both `rpm_repository` and `rpm_packages`"
+        if self.rpm_repository and not self.rpm_repository.startswith(("https://", "file://")):
+            return "needs an https:// or file:// `rpm_repository`, since the checksums come from it"
+        if self.ubuntu_suite and not self.ubuntu_kernel:
+            return "has `ubuntu_suite`, so it needs `ubuntu_kernel`"
+        if self.modules and not self.kernel_keys:
+            return "has `modules`, but no kernel for them"
+        if isinstance(self.sha256, str) and not self.kernel:
+            return "has no `kernel` for its `sha256`. That of a box goes under the provider's name"
+        return None
 
     def mismatch(self, kernel: str, removal: str) -> str | None:
         """Say how a guest differs from what this row declares."""
@@ -52,6 +83,10 @@ class Matrix(msgspec.Struct, forbid_unknown_fields=True):
     rows: dict[Name, MatrixRow]
 
 
+def _beside(matrix: str, file: str) -> str:
+    return file if is_url(file) else os.path.join(os.path.dirname(os.path.abspath(matrix)), file)
+
+
 def load(path: str) -> dict[str, MatrixRow]:
     try:
         content = yaml.safe_load(storage.read(path, "matrix"))
@@ -63,8 +98,10 @@ def load(path: str) -> dict[str, MatrixRow]:
         raise UsageError(f"{path} is not a matrix: {error}") from None
     rows = storage.convert(content, Matrix, path, "matrix").rows
     for name, row in rows.items():
-        if row.runner == "qemu" and bool(row.kernel) == bool(row.debian_kernel):
-            raise UsageError(f"{path}: row {name} needs one of `kernel` and `debian_kernel`.")
-        if row.kernel:
-            row.kernel = os.path.join(os.path.dirname(os.path.abspath(path)), row.kernel)
+        if mistake := row.mistake():
+            raise UsageError(f"{path}: row {name} {mistake}.")
+        if isinstance(row.sha256, str):
+            row.kernel, row.sha256 = f"{row.kernel}{CHECKSUM_MARK}{row.sha256}", {}
+        row.kernel = row.kernel and _beside(path, row.kernel)
+        row.modules = [_beside(path, each) for each in row.modules]
     return rows

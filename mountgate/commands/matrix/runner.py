@@ -12,12 +12,13 @@ from functools import partial
 from pathlib import Path
 
 from mountgate import cache, leftovers, storage
-from mountgate.commands.matrix import kernels, payload, qemu, vagrant
+from mountgate.commands.matrix import payload, qemu, vagrant
 from mountgate.commands.matrix.archive import Archive
 from mountgate.commands.matrix.guest import GuestAnswer, GuestTask
 from mountgate.commands.matrix.job import Job
+from mountgate.commands.matrix.kernels import kernel
 from mountgate.commands.matrix.rows import MatrixRow
-from mountgate.commands.matrix.supervisor import GuestLimits, NeverBooted
+from mountgate.commands.matrix.supervisor import TROUBLE, GuestLimits, NeverBooted
 from mountgate.errors import SetupError, UsageError
 from mountgate.text import printable
 from mountgate.verdict.results import Report, RowReport
@@ -73,12 +74,13 @@ def _boot(
         provider = vagrant.provider_for(row, job.options.provider)
         boot = partial(vagrant.run, name, row, provider, job.options.keep_box)
         accelerator = accelerator if provider == "libvirt" else provider
-    elif row.kernel:
-        boot = partial(qemu.run, kernels.given(row.kernel))
     else:
-        boot = partial(qemu.run, kernels.debian(row.debian_kernel or "", row.debian_suite))
+        boot = partial(qemu.run, kernel.of(row))
     archives = [*payload.base(), _job_archive(name, row, job, scratch)]
-    return with_accelerator(accelerator, partial(boot, archives, scratch, limits))
+    how, output = with_accelerator(accelerator, partial(boot, archives, scratch, limits))
+    if trouble := next((line for line in output if line.startswith(TROUBLE)), None):
+        raise SetupError(trouble.removeprefix(TROUBLE).decode(errors="replace"))
+    return how, output
 
 
 def _tail(path: Path) -> str:
@@ -151,10 +153,12 @@ def _report(name: str, row: MatrixRow, answer: GuestAnswer, job: Job) -> Report:
     criteria = job.config_for(name).criteria
     if criteria.update_baseline and criteria.baseline and answer.baseline:
         storage.save(criteria.baseline, answer.baseline)
-    if row.kernel in job.options.kernels:
-        words = replace(job.options, kernels=(row.kernel or "",)).as_arguments()
+    options = replace(job.options, kernels=(), bisect=False)
+    if row.kernel in job.options.kernels and row.runner == "qemu":
+        words = replace(options, kernels=(row.kernel or "",)).as_arguments()
     else:
-        words = [name, *replace(job.options, kernels=()).as_arguments()]
+        modules = options.modules if options.box_kernel else ()
+        words = [name, *replace(options, modules=modules).as_arguments()]
     on_this_row = printable(shlex.join(["mountgate", "matrix", *words]))
     for result in report.results:
         result.repeat = result.repeat.replace("mountgate check", on_this_row, 1)

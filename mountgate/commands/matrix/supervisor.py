@@ -16,6 +16,8 @@ from mountgate.node.supervision import child
 
 HEARTBEAT = b"mountgate:alive"
 RESULT = b"mountgate:result "
+TROUBLE = b"mountgate:trouble "
+"""It starts a line that says why the job could not be started."""
 
 _CLEAN_UP_SECONDS = 300
 

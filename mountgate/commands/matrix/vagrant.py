@@ -12,7 +12,8 @@ import sh
 import yaml
 
 from mountgate import cache, programs
-from mountgate.commands.matrix import supervisor
+from mountgate.commands.matrix import initramfs, supervisor
+from mountgate.commands.matrix.kernels import kernel, modules
 from mountgate.commands.matrix.rows import Matrix, MatrixRow, Provider
 from mountgate.commands.matrix.supervisor import GuestLimits
 from mountgate.errors import SetupError
@@ -26,16 +27,24 @@ BOX_BUILDER = ("mmdebstrap", "syslinux", "mcopy", "mkdosfs", "sfdisk", "qemu-img
 
 _BOOT_SECONDS = 1800
 """It includes the download of a box."""
+_USUAL_KERNEL = MatrixRow(
+    runner="qemu", debian_suite="bookworm", debian_kernel="linux-image-6.1.*-cloud-amd64"
+)
 
 
-def local_box(kernel: str | None) -> Path:
-    script = SUITE / "vm" / "build-box.sh"
+def local_box(row: MatrixRow) -> Path:
+    programs.require("Building a box", BOX_BUILDER)
+    chosen = kernel.of(row if row.kernel_keys else _USUAL_KERNEL)
+    scripts = [SUITE / "vm" / name for name in ("build-box.sh", "box-init.sh", "load-modules.sh")]
 
     def build(entry: Path, scratch: Path) -> None:
-        programs.require("Building a box", BOX_BUILDER)
-        builder = sh.Command("env").bake(f"PATH={programs.search_path()}", "sh", script)
+        initrd = scratch / "initramfs"
+        initramfs.write(initrd, "box-init.sh", chosen.modules(also=modules.FOR_BOXES))
+        builder = sh.Command("env").bake(f"PATH={programs.search_path()}", "sh", scripts[0])
         try:
-            builder(entry / "local.box", scratch, kernel or "", _tty_out=False, _err_to_out=True)
+            builder(
+                entry / "local.box", scratch, chosen.image, initrd, _tty_out=False, _err_to_out=True
+            )
         except sh.ErrorReturnCode as error:
             failure = SetupError(
                 "The box could not be built. That needs root, and Debian's packages."
@@ -43,7 +52,7 @@ def local_box(kernel: str | None) -> Path:
             failure.add_note(error.stdout.decode(errors="replace"))
             raise failure from None
 
-    digest = hashlib.sha256(script.read_bytes() + (Path(kernel).read_bytes() if kernel else b""))
+    digest = hashlib.sha256(b"".join(map(Path.read_bytes, scripts)) + chosen.checksums().encode())
     return cache.entry("boxes", digest.hexdigest()[:16], build) / "local.box"
 
 
@@ -69,7 +78,7 @@ def run(
 ) -> list[bytes]:
     """The job's output. `scratch` gets `console` and `log`."""
     if not row.box_url:
-        row = msgspec.structs.replace(row, box_url={provider: local_box(row.kernel).as_uri()})
+        row = msgspec.structs.replace(row, box_url={provider: local_box(row).as_uri()})
     # A project directory for each run, so that runs share no state and every boot is fresh.
     shutil.copy(SUITE / "vm" / "Vagrantfile", scratch)
     matrix = scratch / "matrix.yaml"

@@ -16,6 +16,8 @@ PROTOCOLS = tuple(arguments.HELPERS)
 
 def stand_in(protocol: str) -> str:
     """Return the sentence for a report."""
+    if server.is_real(protocol):
+        return "With --csi-file-server, the NFS client and server were the kernel's, on version 3."
     return (
         f"With --csi-file-server, a FUSE mount was a stand-in for the kernel's {protocol} client "
         "and for the server."
@@ -28,6 +30,8 @@ class FileServer(Supply):
         self.protocol = protocol
         self._call, self._journal = machine.sandbox.call, Journal(machine.sandbox)
         self._types = [f"fuse.{fstype}" for fstype in arguments.HELPERS[protocol]]
+        if server.is_real(protocol):
+            self._types = ["nfs"]
         try:
             self.pid = self._call(server.start, protocol)
         except Unavailable as lack:

@@ -12,17 +12,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mountgate.errors import Unavailable
+from mountgate.node.kernel import probes
 from mountgate.node.sandbox import device_guard, privileges
 from mountgate.node.sandbox.layout import PRIVATE
 
 _CONTROL = os.makedev(10, 237)
-_SET_STATUS, _GET_STATUS, _CONFIGURE, _GET_FREE = 0x4C04, 0x4C05, 0x4C0A, 0x4C82
+_SET_FILE, _SET_STATUS, _GET_STATUS, _CONFIGURE, _GET_FREE = 0x4C00, 0x4C04, 0x4C05, 0x4C0A, 0x4C82
 _SET_READ_ONLY, _DROP_BUFFERS = 0x125D, 0x1261
 _CHANGE_PARTITIONS, _ADD = 0x1269, 1
 _READ_ONLY, _AUTOCLEAR, _SCAN_PARTITIONS = 1, 4, 8
 _CONFIG = struct.Struct("I4x24xQQ12xI240x")
 """The file, the offset, the size and the flags."""
-_STATUS_BYTES, _SIZE_IN_STATUS = 232, 32
+_STATUS_IN_CONFIG, _STATUS_BYTES, _SIZE_IN_STATUS = 8, 232, 32
 _NOT_IN_KERNEL = (errno.ENODEV, errno.ENXIO, errno.EINVAL, errno.ENOTTY)
 """There is no loop driver, or it lacks LOOP_CONFIGURE, which came with Linux 5.8."""
 _ATTEMPTS, _PAUSE_SECONDS = 1000, 0.002
@@ -115,13 +116,27 @@ def _open(kind: int, device: int) -> int:
         os.unlink(path)
 
 
+def _give_file(loop: int, config: bytes) -> None:
+    try:
+        fcntl.ioctl(loop, _CONFIGURE, config)
+    except OSError as error:
+        # The old way has two calls, and a kill between them would leave the device behind.
+        if error.errno not in _NOT_IN_KERNEL or not probes.is_in_guest():
+            raise
+        file, _, _, flags = _CONFIG.unpack(config)
+        access = os.O_RDONLY if flags & _READ_ONLY else os.O_RDWR
+        with open(os.open(f"/proc/self/fd/{file}", access), "rb", buffering=0) as reopened:
+            fcntl.ioctl(loop, _SET_FILE, reopened.fileno())
+        fcntl.ioctl(loop, _SET_STATUS, config[_STATUS_IN_CONFIG:][:_STATUS_BYTES])
+
+
 def _configure(number: int, config: bytes) -> Loop:
     device = device_of(_in_sysfs(number))
     with contextlib.ExitStack() as on_failure:
         device_guard.allow(device)
         on_failure.callback(device_guard.forbid, device)
         on_failure.callback(os.close, descriptor := _open(stat.S_IFBLK, device))
-        fcntl.ioctl(descriptor, _CONFIGURE, config)
+        _give_file(descriptor, config)
         _make_writable(descriptor)
         (loop := Loop(number, device, descriptor))._allow_partitions()
         on_failure.pop_all()

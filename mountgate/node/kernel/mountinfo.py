@@ -39,6 +39,11 @@ class Mount(NamedTuple):
         return self.fstype.partition(".")[0] in ("fuse", "fuseblk")
 
     @property
+    def is_served(self) -> bool:
+        """Whether its files come from a FUSE daemon or from an NFS server."""
+        return self.is_fuse or self.fstype == "nfs"
+
+    @property
     def origin(self) -> tuple[str, str]:
         """Two mounts with the same origin show the same files."""
         return self.device, self.root

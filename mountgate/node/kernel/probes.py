@@ -7,8 +7,15 @@ from pathlib import Path
 
 from mountgate.node.kernel import forks, mounts, syscalls
 
+GUEST_VARIABLE = "MOUNTGATE_GUEST"
+
 _HIGHEST_ID = 2000
 _EVERY_ID = range(2**32 - 1)
+
+
+def is_in_guest() -> bool:
+    """Whether this is a virtual machine of `matrix`, where nothing that is left behind matters."""
+    return GUEST_VARIABLE in os.environ
 
 
 def removes_foreign_mount_points(scratch: str) -> bool:

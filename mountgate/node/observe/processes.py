@@ -38,6 +38,13 @@ def living() -> dict[int, Task]:
     return {pid: Task(session, state == "T") for pid, state, session in found if state not in "ZX"}
 
 
+def threads(pid: int) -> list[int]:
+    try:
+        return [*map(int, os.listdir(f"/proc/{pid}/task"))]
+    except OSError:  # It has ended.
+        return []
+
+
 def command_line(pid: int) -> str:
     with contextlib.suppress(OSError):
         words = Path(f"/proc/{pid}/cmdline").read_bytes().rstrip(b"\0").replace(b"\0", b" ")

@@ -16,6 +16,11 @@ BLOCKED = f"{PRIVATE}/blocked"
 """Names the process that was still waiting on a hung mount when that was aborted."""
 
 
+def note_blocked(waiter: str) -> None:
+    with contextlib.suppress(OSError):  # The teardown may have removed /run.
+        Path(BLOCKED).write_bytes(os.fsencode(waiter))
+
+
 def _mount(source: str, target: str, hazard: str) -> int:
     if not probes.has_filesystem("fuse"):
         raise Unavailable(hazard, "FUSE")
@@ -42,8 +47,7 @@ def mount(source: str, target: str, directory: str, hazard: str, abort_after: fl
 
     def serve() -> None:
         if waiter := daemons[0].serve():
-            with contextlib.suppress(OSError):  # The teardown may have removed /run.
-                Path(BLOCKED).write_bytes(os.fsencode(waiter))
+            note_blocked(waiter)
 
     return forks.resident(start, serve)[0]
 

@@ -13,7 +13,8 @@ from functools import partial
 from typing import TypeVar, assert_never
 
 from mountgate.node.kernel import forks, mountinfo, mounts, syscalls
-from mountgate.node.planting import devices, fuse, fuse_daemon, raw_disks, users
+from mountgate.node.nfs import kernel_server
+from mountgate.node.planting import devices, fuse, fuse_daemon, nfs, raw_disks, users
 from mountgate.node.planting import operations as op
 from mountgate.node.planting.operations import Operation
 from mountgate.node.sandbox.layout import PRIVATE
@@ -122,9 +123,12 @@ def _carry_out(operation: Operation) -> None:
             raw_disks.attach_loop(path, hazard)
         case op.DetachLoop(path):
             raw_disks.detach_loop(path)
-        case op.MountFuse(process, path, source, directory, abort_after, hazard):
+        case op.MountFuse(process, path, source, directory, abort_after, hazard, stands_for_nfs):
             os.makedirs(path, exist_ok=True)
-            _pids[process] = fuse.mount(source, path, directory, hazard, abort_after)
+            if stands_for_nfs and kernel_server.is_available():
+                _pids[process] = nfs.mount(source, path, directory, abort_after)
+            else:
+                _pids[process] = fuse.mount(source, path, directory, hazard, abort_after)
         case op.BindDescriptors(process, path):
             _pids[process], _ = forks.resident(lambda: None, signal.pause)
             mounts.bind(f"/proc/{_pids[process]}/fd", path)

@@ -135,6 +135,8 @@ class MountFuse(NamedTuple):
     """The seconds for which a program may wait on the mount once it hangs."""
     hazard: str
     """What to name as untried, where there is no FUSE."""
+    stands_for_nfs: bool = False
+    """Where there is real NFS, that is mounted in its place."""
 
 
 class BindDescriptors(NamedTuple):

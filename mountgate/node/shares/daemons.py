@@ -61,6 +61,4 @@ def send(pids: Collection[int], number: signal.Signals) -> None:
 
 
 def _threads(pids: Collection[int]) -> Iterator[int]:
-    for pid in pids:
-        with contextlib.suppress(OSError):
-            yield from map(int, os.listdir(f"/proc/{pid}/task"))
+    return (thread for pid in pids for thread in processes.threads(pid))

@@ -21,12 +21,13 @@ def _mount(address: str, device_path: str, fstype: str, *arguments: str) -> None
     refusal, *wanted = server.recv(1 << 16).split(b"\0")
     if not wanted:
         raise OSError(os.fsdecode(refusal))
-    source, target, flags, options, credentials = wanted
+    source, target, real_type, flags, options, credentials = wanted
     if credentials:
         os.close(os.open(os.fsdecode(credentials), os.O_RDONLY))
-    names = (source, target, f"fuse.{fstype}".encode())
+    names = (source, target, real_type or f"fuse.{fstype}".encode())
+    options = options if real_type else b"fd=%d,%s" % (device, options)
     mount = ctypes.CDLL(None, use_errno=True).mount
-    if mount(*names, ctypes.c_ulong(int(flags)), b"fd=%d,%s" % (device, options)):
+    if mount(*names, ctypes.c_ulong(int(flags)), options):
         raise OSError(os.strerror(ctypes.get_errno()))
 
 

@@ -17,6 +17,8 @@ from typing import Literal
 
 from mountgate.errors import Unavailable
 from mountgate.node.kernel import forks, probes
+from mountgate.node.nfs import kernel_server
+from mountgate.node.nfs.link import Link
 from mountgate.node.sandbox import privileges
 from mountgate.node.sandbox.layout import DISKS, FUSE_DEVICE, PRIVATE, PROGRAMS
 from mountgate.node.shares import arguments
@@ -33,6 +35,11 @@ _WHEN_DEAD = {"nfs": (errno.EIO, errno.ECONNREFUSED), "cifs": (errno.EHOSTDOWN, 
 """The errors of an old mount, and of an attempt at a new one. NFS is as with the option `soft`."""
 
 
+def is_real(protocol: str) -> bool:
+    """Whether the mounts are made with the kernel's own client, and not with FUSE."""
+    return protocol == "nfs" and kernel_server.is_available()
+
+
 def start(protocol: str) -> int:
     """Install the mount helpers, start the server, and return its PID."""
     if not probes.has_filesystem("fuse"):
@@ -44,6 +51,8 @@ def start(protocol: str) -> int:
     for fstype in arguments.HELPERS[protocol]:
         _install_helper(fstype)
     os.makedirs(DIRECTORY)
+    if is_real(protocol):
+        kernel_server.start()
     servers = []
     return forks.resident(lambda: servers.append(_Server(protocol)), lambda: servers[0].serve())[0]
 
@@ -109,8 +118,8 @@ class _Server:
         self._callers: dict[socket.socket, Filesystem | None] = {}
         """Each with the mount that it is making, which is served once it has hung up."""
         self._waiting: list[tuple[socket.socket, list[str], int]] = []
-        self._mounts: list[Filesystem] = []
-        self._spared: list[Filesystem] = []
+        self._mounts: list[Filesystem | Link] = []
+        self._spared: list[Filesystem | Link] = []
 
     def serve(self) -> None:
         while True:
@@ -120,9 +129,12 @@ class _Server:
             for descriptor in (self._listener.fileno(), *callers, *(m.device for m in mounts)):
                 poller.register(descriptor, select.POLLIN)
             ready = dict(poller.poll())
-            for mount in [each for each in mounts if each.device in ready and not each.answer()]:
-                (self._mounts if mount in self._mounts else self._spared).remove(mount)
-                mount.close()
+            for mount in [each for each in mounts if each.device in ready]:
+                if isinstance(mount, Link):
+                    mount.answer()
+                elif not mount.answer():
+                    (self._mounts if mount in self._mounts else self._spared).remove(mount)
+                    mount.close()
             for descriptor in sorted(callers.keys() & ready.keys()):
                 self._hear(callers[descriptor])
             if self._listener.fileno() in ready:
@@ -166,9 +178,15 @@ class _Server:
             os.close(device)
             self._callers[caller], reply = None, [str(refusal)]
         else:
-            self._callers[caller] = Filesystem(device, directory, wanted.ownership)
-            options = "rootmode=40000,user_id=0,group_id=0,allow_other"
-            options += ",default_permissions" if wanted.checks_permissions else ""
-            reply = ["", *wanted[:2], str(wanted.flags), options, wanted.credentials]
+            if is_real(self._protocol):
+                os.close(device)
+                self._mounts.append(link := Link(directory))  # mount(2) itself calls the server.
+                self._callers[caller], options = None, link.mount_options
+            else:
+                self._callers[caller] = Filesystem(device, directory, wanted.ownership)
+                options = "rootmode=40000,user_id=0,group_id=0,allow_other"
+                options += ",default_permissions" if wanted.checks_permissions else ""
+            fstype = "nfs" if is_real(self._protocol) else ""
+            reply = ["", *wanted[:2], fstype, str(wanted.flags), options, wanted.credentials]
         with contextlib.suppress(ConnectionError):  # It was killed while it waited.
             caller.send(os.fsencode("\0".join(reply)))

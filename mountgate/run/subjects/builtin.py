@@ -13,6 +13,7 @@ from mountgate.csi.shares import server
 from mountgate.csi.source import VolumeFile
 from mountgate.csi.subject import OWN_ROOT, Deployment, PluginSubject
 from mountgate.locations import SUITE
+from mountgate.node.nfs import kernel_server
 from mountgate.options import repeatable
 from mountgate.teardown.options import TeardownSettings
 from mountgate.trial.subject import Appetite, Reference, Subject, SubjectOptions
@@ -85,13 +86,15 @@ def _plugin(flaws: Sequence[str], *, disks: bool = False) -> Deployment:
 
 
 def _share_plugin(flaws: Sequence[str]) -> Deployment:
-    plugin = Deployment(partial(csi_plugin.main, flaws, shares=True), _share_volumes())
-    return server.added_to(plugin, "cifs")
+    protocol = "nfs" if kernel_server.is_available() else "cifs"
+    plugin = Deployment(partial(csi_plugin.main, flaws, shares=True), _share_volumes(protocol))
+    return server.added_to(plugin, protocol)
 
 
 @functools.cache
-def _share_volumes() -> VolumeFile:
-    file = volume_file.read(str(_MANIFESTS / "csi-shares.yaml"))
+def _share_volumes(protocol: str) -> VolumeFile:
+    name = {"cifs": "csi-shares.yaml", "nfs": "csi-nfs-shares.yaml"}[protocol]
+    file = volume_file.read(str(_MANIFESTS / name))
     return replace(file, sources={"share": file.sources["persistent"]})
 
 

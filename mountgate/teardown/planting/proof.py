@@ -193,7 +193,7 @@ def of_volume(volume: Planted, hazards: Hazards, table: MountTable) -> None:
         "live-fuse": lambda: is_fuse(0),
         "stat-fails": lambda: own and volume.answer,
         "dead-fuse": lambda: is_fuse(errno.ENOTCONN),
-        "hung-fuse": lambda: is_fuse(None),
+        "hung-fuse": lambda: own[0].is_served and volume.answer is None,
         "read-only": lambda: any(mount.read_only for mount in own),
         "two-pods": lambda: len(pods) > 1,
         "twice": lambda: any(mount in own for mount in children),

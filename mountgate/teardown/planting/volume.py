@@ -4,6 +4,7 @@ import os
 
 from mountgate.node.disks import listing
 from mountgate.node.kernel import mountinfo
+from mountgate.node.nfs import kernel_server
 from mountgate.node.planting import interpreter
 from mountgate.node.planting import operations as op
 from mountgate.node.planting.interpreter import apply
@@ -179,7 +180,7 @@ class VolumePlanter:
             answer = proof.answer_or_silence(way_in)
             apply(op.BreakFuse(self._server, "start-clock"))  # Our own wait is not the teardown's.
             return answer
-        elif self._backing == "stat-fails" and self._needs_files:
+        elif self._backing == "stat-fails" and self._has_server:
             apply(op.BreakFuse(self._server, "go-stale"))
         elif self._server:
             apply(op.EndProcess(self._server))
@@ -190,6 +191,15 @@ class VolumePlanter:
         """Whether its hazards need more than /proc/PID/fd, which can stand in without FUSE."""
         more = self._hazards.all_of("source", "holder", "contents")
         return bool(more) or self._is_file or not self._hazards.isdisjoint(STACKS | SUBMOUNTS)
+
+    @property
+    def _has_server(self) -> bool:
+        return self._needs_files or kernel_server.is_available()
+
+    @property
+    def _stands_for_nfs(self) -> bool:
+        is_remote = not self._hazards.isdisjoint({"in-tree", "remote-source"})
+        return self._backing == "stat-fails" or (self._backing == "hung-fuse" and is_remote)
 
     def _fill(self, directory: str) -> None:
         self._data = directory
@@ -231,13 +241,13 @@ class VolumePlanter:
         elif self._backing == "block-device":
             self._mount_device(target)
             self._fill(target)
-        elif self._backing == "stat-fails" and not self._needs_files:
+        elif self._backing == "stat-fails" and not self._has_server:
             apply(op.BindDescriptors(server, target))
             self._server = server
         else:
             self._fill(bucket := f"{DISKS}/{self._name}-bucket")
-            seconds = self._plot.abort_after
-            apply(op.MountFuse(server, target, self._source, bucket, seconds, self._backing))
+            behaviour = self._plot.abort_after, self._backing, self._stands_for_nfs
+            apply(op.MountFuse(server, target, self._source, bucket, *behaviour))
             if self._backing == "live-fuse":
                 canaries.watch(bucket, canaries.Rule(exact=True))
                 name = f"the FUSE daemon of {target}, as `umount -f` does"

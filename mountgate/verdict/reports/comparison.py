@@ -32,6 +32,11 @@ class ComparedScenario(NamedTuple):
         return [word(cell) for cell in self.cells]
 
     @property
+    def differs(self) -> bool:
+        """Whether the runs that had this scenario disagree about it."""
+        return len({word(cell) for cell in self.cells if cell}) > 1
+
+    @property
     def is_notable(self) -> bool:
         return any(cell and cell.outcome != "passed" for cell in self.cells)
 
@@ -47,7 +52,15 @@ class Comparison(NamedTuple):
             ComparedScenario(result, [column.get(key) for column in columns])
             for key, result in scenarios.items()
         )
-        return [row for row in rows if everything or row.is_notable]
+        shown = (row for row in rows if everything or row.is_notable)
+        return sorted(shown, key=lambda row: not row.differs)
+
+    def differences(self) -> str:
+        if len(self.reports) < 2:
+            return ""
+        if count := sum(row.differs for row in self.rows()):
+            return f"The runs differ in {counted(count, 'scenario')}, shown first."
+        return "No scenario differs between the runs that had it."
 
     def _omitted(self, everything: bool) -> str:
         hidden = len(self.rows()) - len(self.rows(everything))
@@ -69,8 +82,8 @@ class Comparison(NamedTuple):
         out.print(table, soft_wrap=False)
         for name, report in zip(self.names, self.reports, strict=True):
             out.print(plain(f"{name}: {report.reason}"))
-        if omitted := self._omitted(everything):
-            out.print(omitted)
+        for sentence in filter(None, (self.differences(), self._omitted(everything))):
+            out.print(sentence)
 
     def as_markdown(self, everything: bool = True) -> str:
         lines = [
@@ -88,4 +101,5 @@ class Comparison(NamedTuple):
             "- " + markdown(f"{name}: {report.reason} {summary.conditions(report)}") + "\n"
             for name, report in zip(self.names, self.reports, strict=True)
         )
-        return "\n".join(filter(None, (table, reasons, self._omitted(everything)))).rstrip() + "\n"
+        notes = f"{self.differences()} {self._omitted(everything)}".strip()
+        return "\n".join(filter(None, (table, reasons, notes))).rstrip() + "\n"

@@ -120,7 +120,9 @@ def conditions(report: Report) -> str:
     if methods := dict.fromkeys(_METHODS[each.method] for each in report.results if each.method):
         sentences.append(f"Updates were watched {' and '.join(methods)}.")
     has_shares = any(each.applies and each.id.startswith("csi-shares/") for each in report.results)
-    if has_shares and report.implementation.startswith("reference"):  # Others say so by an option.
+    if report.has_real_nfs:
+        sentences.append("Any NFS mount was real, with the kernel's client and server.")
+    elif has_shares and report.implementation.startswith("reference"):  # Others have an option.
         sentences.append("A FUSE mount was a stand-in for the kernel's cifs client and its server.")
     if "(model)" in report.implementation:
         sentences.append("A model is mountgate's imitation of a bug, and not the real program.")
