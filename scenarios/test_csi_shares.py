@@ -12,7 +12,7 @@ RULE = (
     "OK to a new pod means that it can read, and a volume can be removed whatever has become of "
     "its server, with no data lost."
 )
-STAND_IN = "A file server is mountgate's stand-in."
+STAND_IN = "A file server is mountgate's stand-in, unless the report says that NFS was real."
 CORE = (
     "Otherwise data is lost, or the CSI specification is broken: an OK to a publish must be true, "
     "and unpublish and unstage must undo their counterparts' work."

@@ -20,7 +20,7 @@ from mountgate.node.kernel.mountinfo import Mount
 from mountgate.node.observe import files, outside
 from mountgate.node.planting import roots
 from mountgate.node.planting.roots import Layout, RootPlan
-from mountgate.node.sandbox import deadline, image, stubs
+from mountgate.node.sandbox import deadline, image, mount_tools, stubs
 from mountgate.node.sandbox.client import Sandbox, Sandboxes
 from mountgate.node.sandbox.layout import IMAGE, NO_OP_LOG
 from mountgate.node.sandbox.process import Command, Process
@@ -30,6 +30,8 @@ from mountgate.node.supervision.child import describe_exit
 from mountgate.trial.driver import protocol
 from mountgate.trial.driver.connection import Connection
 from mountgate.trial.subject import Subject
+
+_tried_mount_tools: set[str] = set()
 
 
 class Machine:
@@ -67,6 +69,7 @@ class Machine:
         try:
             if layout is Layout.LINKED_PARENT:
                 self.sandbox.call(roots.link_parent, path, disk)
+            self._install_mount_tools()
             self._make_stubs()
             self.run_setup()
             self.root = self.sandbox.call(roots.lay_out, path, layout, disk)
@@ -119,6 +122,14 @@ class Machine:
         now = self.sandbox.call(outside.look, [self.surroundings.kubelet_root])
         self.setup_files |= outside.written(stock, now)
         self._make_stubs()  # It may have installed the real programs.
+
+    def _install_mount_tools(self) -> None:
+        if directory := self.surroundings.mount_tools:
+            search_path = self.surroundings.environment()["PATH"]
+            self.sandbox.call(mount_tools.install, directory, search_path)
+            if directory not in _tried_mount_tools:
+                self.sandbox.call(mount_tools.try_out, directory)
+                _tried_mount_tools.add(directory)
 
     def _make_stubs(self) -> None:
         if names := self.surroundings.stub:

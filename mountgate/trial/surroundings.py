@@ -13,6 +13,7 @@ from mountgate import options
 from mountgate.errors import UsageError
 from mountgate.locations import PACKAGE
 from mountgate.node.kernel.mountinfo import is_within
+from mountgate.node.sandbox import mount_tools
 from mountgate.node.sandbox.layout import DISKS, KUBELET_ROOT, PRIVATE, PROGRAMS
 from mountgate.node.sandbox.process import Command
 from mountgate.options import Options, option, repeatable, switch
@@ -89,6 +90,11 @@ class Surroundings(Options):
         _program_names,
     )
     """One name to an entry, however they were given."""
+    mount_tools: str | None = option(
+        "DIR",
+        "take mount, umount, findmnt and mountpoint from DIR, which has util-linux or busybox",
+        lambda text: os.path.realpath(options.not_empty(text)),
+    )
     kubelet_root: str = option(
         "DIR",
         f"the kubelet's root directory (default: {KUBELET_ROOT})",
@@ -132,6 +138,8 @@ class Surroundings(Options):
             yield "With --no-stepping, the program was not checked between its system calls."
         if self.stub:
             yield f"With --stub, these programs did nothing: {', '.join(self.stub)}."
+        if self.mount_tools:
+            yield mount_tools.described(self.mount_tools)
         for each in self.settings:
             yield from each.narrowed()
         if self.not_secret:
@@ -142,7 +150,8 @@ class Surroundings(Options):
     @property
     def carried(self) -> tuple[str, ...]:
         """The host's directories that a node must show, wherever they lie."""
-        return _real_paths(os.getcwd(), sys.prefix, sys.base_prefix, str(PACKAGE.parent))
+        tools = [self.mount_tools] if self.mount_tools else []
+        return _real_paths(os.getcwd(), sys.prefix, sys.base_prefix, str(PACKAGE.parent), *tools)
 
     def validate(self) -> None:
         root, needed = self.kubelet_root, (*self.carried, *NEEDED)
@@ -152,6 +161,8 @@ class Surroundings(Options):
                     f"The kubelet root {root} starts empty in the node, which would hide {path}."
                 )
         require_disk("--kubelet-root", root)
+        if self.mount_tools:
+            mount_tools.commands(self.mount_tools)
         for each in self.settings:
             each.validate(root)
         if unset := [name for name in self.env if "=" not in name and name not in os.environ]:

@@ -6,7 +6,7 @@ matter, and two rows differ in nothing but their kernels.
 
 import hashlib
 import os
-import py_compile
+import re
 import shlex
 import shutil
 import subprocess
@@ -19,6 +19,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 from mountgate import cache, programs
+from mountgate.commands.matrix import bytecode
 from mountgate.commands.matrix.archive import Archive
 from mountgate.commands.matrix.kernels import modules
 from mountgate.csi import extra as csi_extra
@@ -45,6 +46,8 @@ _NOT_NEEDED = (
     *("dist-packages", "ensurepip", "idlelib", "lib2to3", "pydoc_data", "site-packages", "test"),
     *("tkinter", "turtledemo", os.path.basename(sysconfig.get_config_var("LIBPL") or "config")),
 )
+_UNUSED_LEXER = re.compile(r"pygments/lexers/(?!(__init__|_mapping|diff|python)\.py)")
+"""They are a tenth of all the files, and pytest imports only these."""
 
 
 def _dependencies(name: str, found: dict[str, Distribution], extra: str = "") -> None:
@@ -67,17 +70,17 @@ def _own_files() -> Iterator[tuple[Path, Path]]:
 
 
 def _add_with_bytecode(archive: Archive, files: Mapping[str, Path], scratch: Path) -> None:
-    """Compiling is what an emulated guest would spend most of its time on."""
     for target, source in files.items():
         archive.tree(str(source), target)
-        compiled = str(scratch / "module.pyc")
-        unchecked = py_compile.PycInvalidationMode.UNCHECKED_HASH
-        if target.endswith(".py") and py_compile.compile(
-            str(source), compiled, target, invalidation_mode=unchecked, quiet=2
-        ):
-            module = Path(target)
-            name = f"{module.stem}.{sys.implementation.cache_tag}.pyc"
-            archive.write(str(module.parent / "__pycache__" / name), Path(compiled).read_bytes())
+        for path, content in bytecode.caches(source, Path(target), scratch):
+            archive.write(str(path), content)
+
+
+def _files_of(library: Distribution) -> list[Path]:
+    """For what an old pip has built without a wheel, `files` lists the sources."""
+    if listing := library.read_text("installed-files.txt"):
+        return [Path(line[3:]) for line in listing.splitlines() if line.startswith("../")]
+    return [*map(Path, library.files or ())]
 
 
 def _python_files(libraries: Mapping[str, Distribution]) -> dict[str, Path]:
@@ -87,8 +90,8 @@ def _python_files(libraries: Mapping[str, Distribution]) -> dict[str, Path]:
         paths = (Path(directory, name) for name in names if not name.startswith("_tkinter"))
         files |= {str(path): path.resolve() for path in paths if path.exists()}
     for library in libraries.values():
-        for file in library.files or ():
-            if not {"..", "__pycache__"} & {*file.parts}:
+        for file in _files_of(library):
+            if not {"..", "__pycache__"} & {*file.parts} and not _UNUSED_LEXER.match(str(file)):
                 files[f"{HOME}/lib/{file}"] = Path(str(library.locate_file(file))).resolve()
     return files
 
@@ -112,6 +115,7 @@ def _add_userland(archive: Archive) -> None:
     for applet in subprocess.check_output([busybox, "--list"], text=True).split():
         archive.link(f"{HOME}/bin/{applet}", f"{HOME}/busybox")
     archive.link(f"{HOME}/bin/python3", PYTHON)
+    archive.reach("/sbin")  # mount(8) looks for its helpers there.
     archive.mirror(_host_files())
 
 
@@ -139,7 +143,7 @@ def base() -> list[Path]:
     versions = sorted((name, library.version) for name, library in libraries.items())
     tools = [(path, os.stat(path).st_mtime_ns) for path in _host_files()]
     system = _digest(tools, sys.version, versions, Path(__file__).read_bytes())
-    suite = _digest(sys.version, [(target, path.read_bytes()) for target, path in own.items()])
+    suite = _digest(system, [(target, path.read_bytes()) for target, path in own.items()])
     return [
         cache.entry("payloads", f"system-{system}", build_system) / "system.tar",
         cache.entry("payloads", f"suite-{suite}", build_suite) / "suite.tar",

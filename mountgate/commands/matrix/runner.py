@@ -6,7 +6,7 @@ import pickle
 import re
 import shlex
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,7 +18,7 @@ from mountgate.commands.matrix.guest import GuestAnswer, GuestTask
 from mountgate.commands.matrix.job import Job
 from mountgate.commands.matrix.kernels import kernel
 from mountgate.commands.matrix.rows import MatrixRow
-from mountgate.commands.matrix.supervisor import TROUBLE, GuestLimits, NeverBooted
+from mountgate.commands.matrix.supervisor import GuestLimits, NeverBooted
 from mountgate.errors import SetupError, UsageError
 from mountgate.text import printable
 from mountgate.verdict.results import Report, RowReport
@@ -34,7 +34,8 @@ def _job_archive(name: str, row: MatrixRow, job: Job, scratch: Path) -> Path:
     if job.options.shell:
         variables["TERM"] = os.environ.get("TERM", "dumb")
     files = [*job.options.carried, *config.own_scenarios.directories]
-    files += filter(os.path.exists, filter(None, [config.criteria.baseline]))
+    optional = (config.criteria.baseline, config.surroundings.mount_tools)
+    files += filter(os.path.exists, filter(None, optional))
     for needs in (kind.guest_needs() for kind in config.who):
         files += needs.files
         variables |= needs.variables
@@ -48,7 +49,7 @@ def _job_archive(name: str, row: MatrixRow, job: Job, scratch: Path) -> Path:
     return scratch / "job.tar"
 
 
-def with_accelerator(wanted: str, boot: Callable[[str], list[bytes]]) -> tuple[str, list[bytes]]:
+def _with_accelerator(wanted: str, boot: Callable[[str], list[bytes]]) -> tuple[str, list[bytes]]:
     """Boot with `kvm` if a guest can, else with `tcg`. Returns which, and the output."""
     if wanted != "auto":
         return wanted, boot(wanted)
@@ -77,10 +78,7 @@ def _boot(
     else:
         boot = partial(qemu.run, kernel.of(row))
     archives = [*payload.base(), _job_archive(name, row, job, scratch)]
-    how, output = with_accelerator(accelerator, partial(boot, archives, scratch, limits))
-    if trouble := next((line for line in output if line.startswith(TROUBLE)), None):
-        raise SetupError(trouble.removeprefix(TROUBLE).decode(errors="replace"))
-    return how, output
+    return _with_accelerator(accelerator, partial(boot, archives, scratch, limits))
 
 
 def _tail(path: Path) -> str:
@@ -126,6 +124,21 @@ def run(name: str, row: MatrixRow, job: Job, limits: GuestLimits) -> RowReport:
             results=[],
         )
     return RowReport(name, how, answer.removal if answer else None, report)
+
+
+def output_of(
+    row: MatrixRow, command: Sequence[str], files: Iterable[str] = ()
+) -> tuple[str, list[bytes]]:
+    """Run any command on a QEMU row's kernel. Return the accelerator, and what it printed."""
+    with _scratch(command[0]) as scratch:
+        with Archive(job := scratch / "job.tar") as archive:
+            archive.mirror(files)
+            payload.add_job(archive, command)
+        boot = partial(qemu.run, kernel.of(row), [*payload.base(), job], scratch, GuestLimits())
+        how, output = _with_accelerator("auto", boot)
+        if not output:
+            raise SetupError("The virtual machine ended without a result.")
+        return how, output
 
 
 def open_shell(name: str, row: MatrixRow, job: Job) -> None:

@@ -16,9 +16,9 @@ from mountgate.node.supervision import child
 
 HEARTBEAT = b"mountgate:alive"
 RESULT = b"mountgate:result "
-TROUBLE = b"mountgate:trouble "
-"""It starts a line that says why the job could not be started."""
 
+_TROUBLE = b"mountgate:trouble "
+"""It starts a line that says why the job could not be started."""
 _CLEAN_UP_SECONDS = 300
 
 
@@ -66,7 +66,10 @@ def run(
         )
         process.stdin.close()
         process.stdout.close()
-    return output.replace(HEARTBEAT + b"\n", b"").splitlines()
+    lines = output.replace(HEARTBEAT + b"\n", b"").splitlines()
+    if trouble := next((line for line in lines if line.startswith(_TROUBLE)), None):
+        raise SetupError(trouble.removeprefix(_TROUBLE).decode(errors="replace"))
+    return lines
 
 
 def _read(descriptor: int, limits: GuestLimits) -> bytes:

@@ -1,14 +1,18 @@
 """The five reports that started mountgate: each symptom on its model, beside the reference."""
 
 import errno
+import glob
 import os
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from mountgate.harness import DeadNode, Layout, Node, config_map, manifest
+from mountgate.node.kernel import mountinfo
+from mountgate.node.planting import users
+from mountgate.node.sandbox.client import Sandbox
 
 
 class Observation(NamedTuple):
@@ -92,17 +96,35 @@ def _reset(pods: int, dead_node: DeadNode) -> Observation:
     return Observation(False, f"the root is still mounted, with {len(after.entries)} entries")
 
 
+def _removal(sandbox: Sandbox, root: str) -> str:
+    try:
+        sandbox.call(shutil.rmtree, root)
+    except OSError as error:
+        return f"fails with {errno.errorcode[error.errno or 0]}"
+    return "succeeds"
+
+
 def _cluster_down(dead_node: DeadNode) -> Observation:
     secrets = dead_node.secrets(3)
     left = dead_node.unjudged_teardown().mounts_left
-    try:
-        dead_node.call(shutil.rmtree, dead_node.root.real)
-        removal = "succeeds"
-    except OSError as error:
-        removal = f"fails with {errno.errorcode[error.errno or 0]}"
+    removal = _removal(dead_node.machine.sandbox, dead_node.root.real)
     return Observation(
         len(left) == len(secrets) and removal.endswith("EBUSY"),
         f"{len(left)} of {len(secrets)} secret tmpfs mounts are left; removing the tree {removal}",
+    )
+
+
+def _cluster_down_on_kubelet(node: Node, _: int) -> Observation:
+    """Do what `oc cluster down` did: end the kubelet and the containers, and unmount nothing."""
+    pod = node.start(manifest("one-secret"))
+    (volume,) = node.sandbox.call(glob.glob, f"{node.machine.root.real}/pods/*/volumes/*~secret/*")
+    node.machine.stop_agent(kill=True)
+    node.sandbox.call(users.kill, [pod.pid()])
+    is_left = bool(node.sandbox.call(mountinfo.read).stack(volume))
+    removal = _removal(node.sandbox, node.machine.root.real)
+    return Observation(
+        is_left and removal.endswith("EBUSY"),
+        f"{int(is_left)} of 1 secret tmpfs mounts are left; removing the tree {removal}",
     )
 
 
@@ -116,12 +138,24 @@ class Experiment:
     """Whether the report says that the symptom shows here."""
 
 
+class Release(NamedTuple):
+    """A real program that has a bug, or a part in it."""
+
+    program: Literal["kubelet", "kubeadm"]
+    version: str
+    experiment: Experiment | None = None
+    """It takes the place of the bug's own."""
+    modelled: str = ""
+    """What is a model even then."""
+
+
 class Bug(NamedTuple):
     id: str
     title: str
     report: str
     model: str
     experiments: list[Experiment]
+    release: Release | None = None
 
 
 _SECRETS = partial(_nested, "nested-secrets", "/secrets/more", "secret")
@@ -155,6 +189,7 @@ BUGS = [
         "kubernetes/kubernetes#50345",
         "kubelet-1.9",
         [Experiment("", _stale_subpath)],
+        Release("kubelet", "1.34.3"),
     ),
     Bug(
         "kubeadm-reset",
@@ -169,6 +204,7 @@ BUGS = [
                 (Layout.LINK_TO_MOUNT, "the root is a link to a mount"),
             )
         ],
+        Release("kubeadm", "1.17.5"),
     ),
     Bug(
         "oc-cluster-down",
@@ -176,5 +212,6 @@ BUGS = [
         "openshift/origin#19141",
         "oc-3.10",
         [Experiment("", None, _cluster_down)],
+        Release("kubelet", "1.34.3", Experiment("", _cluster_down_on_kubelet), "`oc cluster down`"),
     ),
 ]

@@ -11,9 +11,6 @@ from mountgate import programs
 from mountgate.errors import SetupError
 from mountgate.kube.kubelet import releases
 
-_OLDEST = 17
-"""The first minor version that the driver has been tried on."""
-
 
 def required_programs(oci_runtime: str | None) -> list[str]:
     """Return their names, or raise if one is missing."""
@@ -29,12 +26,12 @@ def with_runtime(oci_runtime: str | None) -> str:
 
 class Limit(NamedTuple):
     cause: str
-    first: int = _OLDEST
+    first: int = releases.OLDEST
     last: int | None = None
 
     def admits(self, minor: int) -> bool:
         is_too_new = self.last is not None and self.last < minor != releases.UNTAGGED
-        return not is_too_new and (minor >= self.first or self.first == _OLDEST)
+        return not is_too_new and (minor >= self.first or self.first == releases.OLDEST)
 
 
 class Host(NamedTuple):
@@ -71,16 +68,17 @@ class Host(NamedTuple):
     @property
     def runnable(self) -> str:
         """The words for the kubelets that can run here."""
-        first = max((limit.first for limit in self._limits()), default=_OLDEST)
+        first = max((limit.first for limit in self._limits()), default=releases.OLDEST)
         last = min((limit.last for limit in self._limits() if limit.last), default=None)
         return f"1.{first} to 1.{last}" if last else f"1.{first} and later"
 
     def obstacle(self, build: releases.Build) -> str | None:
         for limit in self._limits():
             if not limit.admits(build.minor):
+                instead = ", or test only `kubeadm reset` with -k teardown"
                 return (
-                    f"Kubelet {build.version} cannot work with this host's {limit.cause}. "
-                    f"Choose from {self.runnable}, or test only `kubeadm reset` with -k teardown."
+                    f"Kubelet {build.version} cannot work with this host's {limit.cause}. Choose "
+                    f"from {self.runnable}{instead if releases.has_kubeadm(build.version) else ''}."
                 )
         return None
 

@@ -17,6 +17,11 @@ DAEMONS = ("kubelet", "kube-apiserver", "etcd")
 UNTAGGED = 999
 """A build from a checkout without tags calls itself 0.0.0, and is taken for the newest."""
 
+OLDEST = 15
+"""The first minor version that the driver can run. conda-forge's 1.9 needs Docker."""
+
+_FIRST_WITH_KUBEADM = 17
+"""Before that, conda-forge has one package, `kubernetes`, which lacks kubeadm."""
 _PREFIX = "kubernetes-"
 _ETCD = "etcd 3.4.*"
 
@@ -27,8 +32,16 @@ class Build(NamedTuple):
 
     @property
     def minor(self) -> int:
-        match = re.match(r"1\.(\d+)", self.version)
-        return int(match[1]) if match else UNTAGGED
+        return _minor(self.version)
+
+
+def _minor(version: str) -> int:
+    match = re.match(r"1\.(\d+)", version)
+    return int(match[1]) if match else UNTAGGED
+
+
+def has_kubeadm(version: str) -> bool:
+    return _minor(version) >= _FIRST_WITH_KUBEADM
 
 
 def _in_order(versions: Iterable[str]) -> list[str]:
@@ -49,6 +62,8 @@ def resolve(wanted: str) -> str:
         return wanted
     try:
         offered = conda.versions("kubernetes-node") & conda.versions("kubernetes-server")
+        bundles = (each for each in conda.versions("kubernetes") if not has_kubeadm(each))
+        offered |= {each for each in bundles if _minor(each) >= OLDEST}
     except SetupError:
         if cached:
             return cached[-1]
@@ -66,7 +81,8 @@ def resolve(wanted: str) -> str:
 
 
 def install(version: str) -> Path:
-    specs = [f"kubernetes-node =={version}", f"kubernetes-server =={version}", _ETCD]
+    names = ("kubernetes-node", "kubernetes-server") if has_kubeadm(version) else ("kubernetes",)
+    specs = [*(f"{name} =={version}" for name in names), _ETCD]
     return conda.environment(_PREFIX + version, specs) / "bin"
 
 

@@ -45,7 +45,7 @@ def start() -> str:
     """Return the server's controls. Call this in the init, whose end then stops the server."""
     os.mkdir(mount_point := f"{PRIVATE}/nfsd")
     syscalls.mount("nfsd", mount_point, "nfsd")
-    controls = f"/proc/1/fd/{os.open(mount_point, syscalls.O_PATH)}"
+    controls = f"/proc/{os.getpid()}/fd/{os.open(mount_point, syscalls.O_PATH)}"
     syscalls.umount(mount_point, syscalls.MNT_DETACH)
     with socket.create_server(_PORT_MAPPER) as listener:
         mapper = forks.fork(lambda: _agree_to_everything(listener))

@@ -42,7 +42,8 @@ class KubernetesOptions(SubjectOptions):
         if self.kubelet:
             found.append(self._kubelet(releases.own_build(self.kubelet), surroundings))
         if self.kubernetes:
-            if surroundings.kubelet_root != KUBELET_ROOT:
+            has_kubeadm = releases.has_kubeadm(self.kubernetes)
+            if has_kubeadm and surroundings.kubelet_root != KUBELET_ROOT:
                 raise UsageError(
                     f"--kubernetes: `kubeadm reset` only cleans {KUBELET_ROOT}, "
                     "so leave out --kubelet-root."
@@ -51,10 +52,10 @@ class KubernetesOptions(SubjectOptions):
             reset = TeardownOptions(shlex.join([f"{directory}/kubeadm", "reset", "-f"]))
             kubelet = replace(self._kubelet(directory, surroundings), profiles=("writer", "mounts"))
             title = f"Kubernetes {self.kubernetes}{host.with_runtime(self.oci_runtime)}"
-            found += [
-                replace(part, option="--kubernetes", title=title)
-                for part in (kubelet, *reset.subjects(surroundings, reference))
-            ]
+            parts = (
+                [kubelet, *reset.subjects(surroundings, reference)] if has_kubeadm else [kubelet]
+            )
+            found += [replace(part, option="--kubernetes", title=title) for part in parts]
         return found
 
     def pinned(self) -> Self:
@@ -77,7 +78,13 @@ class KubernetesOptions(SubjectOptions):
         if not self.kubernetes:
             own = [os.path.abspath(f"{self.kubelet}/{name}") for name in releases.DAEMONS]
             return GuestNeeds(files + own)
-        return releases.in_guest(self.kubernetes, (*releases.DAEMONS, "kubeadm"), files)
+        kubeadm = ["kubeadm"] if releases.has_kubeadm(self.kubernetes) else []
+        return releases.in_guest(self.kubernetes, (*releases.DAEMONS, *kubeadm), files)
+
+    def narrowed(self) -> list[str]:
+        if self.kubernetes and not releases.has_kubeadm(self.kubernetes):
+            return [f"conda-forge has no kubeadm {self.kubernetes}, so that was not tested."]
+        return []
 
     def _kubelet(self, directory: Path, surroundings: Surroundings) -> Subject:
         from mountgate.kube.kubelet.driver import Kubelet  # It brings in ssl and tarfile.

@@ -1,4 +1,4 @@
-"""A row's kernel and its modules: fetched, unpacked and cached once, and verified before each use."""
+"""A row's kernel and its modules: unpacked and cached once, and verified before each use."""
 
 import hashlib
 import shutil

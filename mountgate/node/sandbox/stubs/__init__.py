@@ -8,6 +8,7 @@ from pathlib import Path
 
 from mountgate import programs
 from mountgate.node.kernel import mounts
+from mountgate.node.kernel.mountinfo import is_within
 from mountgate.node.sandbox.layout import NO_OP_LOG, PRIVATE, PROGRAMS
 
 _MEMORY = f"{PRIVATE}/stubs"
@@ -36,22 +37,43 @@ def install() -> None:
             _install(name)
 
 
-def make_no_ops(names: Collection[str], search_path: str, installed: Iterable[str] = ()) -> None:
+def make_no_ops(names: Collection[str], search_path: str, installed: Collection[str] = ()) -> None:
     """Have these programs do nothing, whether they are called by name or by their path.
 
     They are looked for in the usual directories, on `search_path`, and among the `installed` files.
     """
     _no_ops.update(names)
     for name in names:
-        _write(f"{PROGRAMS}/{name}", _NO_OP)
+        put_everywhere(name, _NO_OP, search_path, installed)
+
+
+def _places_of(name: str, search_path: str, installed: Iterable[str] = ()) -> list[str]:
     directories = {*_DIRECTORIES, *_OTHER_DIRECTORIES, *search_path.split(":")} - {PROGRAMS}
-    paths = {f"{each}/{name}" for each in directories if os.path.isabs(each) for name in names}
-    for path in paths | {path for path in installed if os.path.basename(path) in names}:
-        if os.path.isfile(path) and os.access(path, os.X_OK):
-            _replace(path, f"{PROGRAMS}/{os.path.basename(path)}")
+    paths = {f"{each}/{name}" for each in directories if os.path.isabs(each)}
+    paths |= {path for path in installed if os.path.basename(path) == name}
+    return [path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)]
 
 
-def _replace(program: str, stub: str) -> None:
+def put_everywhere(
+    name: str, script: bytes, search_path: str, installed: Iterable[str] = (), spared: str = ""
+) -> None:
+    """Have a script run in place of each program with this name, but for those in `spared`."""
+    _write(stub := f"{PROGRAMS}/{name}", script)
+    for path in _places_of(name, search_path, installed):
+        if not (spared and is_within(os.path.realpath(path), spared)):
+            _replace(path, stub, script)
+
+
+def remove_everywhere(name: str, search_path: str) -> None:
+    """Where the node shows a directory read-only, the program is only made to fail."""
+    for path in _places_of(name, search_path):
+        try:
+            Path(path).unlink(missing_ok=True)
+        except OSError:
+            mounts.bind(os.devnull, path)
+
+
+def _replace(program: str, stub: str, script: bytes) -> None:
     """Prefer a new file to a mount, which an uninstaller could not delete.
 
     The new file takes the place of a link, so a program with many names keeps its others.
@@ -59,7 +81,7 @@ def _replace(program: str, stub: str) -> None:
     if os.path.samefile(program, stub):
         return
     try:
-        _write(draft := f"{program}.mountgate", _NO_OP)
+        _write(draft := f"{program}.mountgate", script)
         os.rename(draft, program)
     except OSError:  # The node shows this directory read-only, or the file is a mount point.
         with contextlib.suppress(OSError):
