@@ -19,7 +19,10 @@ _EMULATED_CPU = ("-cpu", "qemu64,+rdrand,+ssse3,+sse4.1,+sse4.2,+popcnt", "-smp"
 There is one, since Linux patches its own code as it runs. QEMU can leave a second CPU with a
 translation of a half-made patch, and the guest then hangs or dies of `Oops: int3`.
 """
-_COMMAND_LINE = "console=ttyS0 panic=-1 oops=panic no_timer_check loglevel=6 random.trust_cpu=on"
+_COMMAND_LINE = (
+    "console=ttyS0 panic=-1 oops=panic no_timer_check loglevel=6 random.trust_cpu=on "
+    "mitigations=off init_on_alloc=0"  # This hardening is slow to emulate, and no scenario sees it.
+)
 
 
 def run(

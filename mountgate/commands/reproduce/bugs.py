@@ -13,6 +13,7 @@ from mountgate.harness import DeadNode, Layout, Node, config_map, manifest
 from mountgate.node.kernel import mountinfo
 from mountgate.node.planting import users
 from mountgate.node.sandbox.client import Sandbox
+from mountgate.trial.driver import protocol
 
 
 class Observation(NamedTuple):
@@ -118,8 +119,9 @@ def _cluster_down_on_kubelet(node: Node, _: int) -> Observation:
     """Do what `oc cluster down` did: end the kubelet and the containers, and unmount nothing."""
     pod = node.start(manifest("one-secret"))
     (volume,) = node.sandbox.call(glob.glob, f"{node.machine.root.real}/pods/*/volumes/*~secret/*")
+    container = node.request(protocol.FindContainer(*pod.address)).pid
     node.machine.stop_agent(kill=True)
-    node.sandbox.call(users.kill, [pod.pid()])
+    node.sandbox.call(users.kill, [*filter(None, [container])])
     is_left = bool(node.sandbox.call(mountinfo.read).stack(volume))
     removal = _removal(node.sandbox, node.machine.root.real)
     return Observation(

@@ -51,6 +51,7 @@ def start() -> str:
         mapper = forks.fork(lambda: _agree_to_everything(listener))
     try:
         Path(controls, "versions").write_text("+3 -4\n")
+        Path(controls, "portlist").write_text(f"tcp {ADDRESS[1]}\n")
         Path(controls, "threads").write_text("1\n")
     finally:
         os.kill(mapper, signal.SIGKILL)

@@ -165,6 +165,8 @@ class Decoder:
         if call.name == "mount" and arguments[2] and not self.has_seen_fuse:
             with contextlib.suppress(OSError, OverflowError):
                 self.has_seen_fuse = _memory(thread, arguments[2], 4) == b"fuse"
+        elif call.name == "move_mount":  # mount(8) from util-linux 2.39. It names no type here.
+            self.has_seen_fuse = self.has_seen_fuse or serves_fuse(thread)
 
     def change_of(self, call: Call, thread: int, arguments: Sequence[int]) -> FileChange | None:
         """Return what a call will change. Raises OSError if its arguments lead nowhere."""
