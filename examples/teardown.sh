@@ -35,6 +35,16 @@ sharing() {
         if (inside[$2] && first[twin] < row[$2]) found[n++] = path[$2]'
 }
 
+# The mounts beneath the root that have another inside them.
+parents() {
+    rows 'path[$1] = escaped($5); inside[$1] = beneath($5); if (inside[$2]) found[n++] = path[$2]'
+}
+
+# No path leads to a mount inside a stale NFS mount, so both have to go at once, lazily.
+# shellcheck disable=SC2016
+detach_if_stale='LC_ALL=C timeout 2 stat -- "$0" 2>&1 | grep -q "Stale file handle$" &&
+    mount -c --make-rprivate "$0" && umount -cl -- "$0"'
+
 each() {
     while read -r path; do printf '%b\000' "$path"; done | xargs -0 -r "$@"
 }
@@ -47,6 +57,7 @@ previous=
 while left=$(beneath) && [ -n "$left" ] && [ "$left" != "$previous" ]; do
     previous=$left
     printf '%s\n' "$left" | each umount -c -- || :
+    parents | each -n 1 sh -c "$detach_if_stale" || :
 done
 
 left=$(beneath)

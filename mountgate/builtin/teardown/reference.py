@@ -1,6 +1,7 @@
 """Empty a directory that has mounts beneath it, without deleting through any of them."""
 
 import contextlib
+import errno
 import os
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from mountgate.node.kernel.mountinfo import Mount, MountTable
 
 
 class Cleaner:
+    _root = "/"
+
     def run(self, root: Path) -> None:
         """Raises Refusal or OSError if the root is not clean afterwards."""
         root = self.resolve(root)
@@ -52,6 +55,7 @@ class Cleaner:
 
     def unmount_all(self, root: Path) -> None:
         """Newest first frees children before parents. More passes reach what was covered."""
+        self._root = str(root)
         while sum(self.unmount(path) for path in reversed(self.selection(root))):
             pass
 
@@ -61,6 +65,18 @@ class Cleaner:
             syscalls.umount(path, syscalls.UMOUNT_NOFOLLOW)
         except OSError as error:
             os.write(2, os.fsencode(f"umount {path}: {error.strerror}\n"))
+            return error.errno == errno.ESTALE and self.detach_stale_parent(path)
+        return True
+
+    def detach_stale_parent(self, path: str) -> bool:
+        """No path leads to a mount inside a stale NFS mount, so both have to go at once."""
+        parent = self.table().holding(os.path.dirname(path)).path
+        if not mountinfo.is_beneath(parent, self._root):
+            return False
+        try:
+            mounts.set_propagation(parent, syscalls.MS_PRIVATE, recursive=True)
+            syscalls.umount(parent, syscalls.UMOUNT_NOFOLLOW | syscalls.MNT_DETACH)
+        except OSError:
             return False
         return True
 

@@ -128,7 +128,9 @@ def _carry_out(operation: Operation) -> None:
             if stands_for_nfs and kernel_server.is_available():
                 _pids[process] = nfs.mount(source, path, directory, abort_after)
             else:
-                _pids[process] = fuse.mount(source, path, directory, hazard, abort_after)
+                _pids[process] = fuse.mount(
+                    source, path, directory, hazard, abort_after, stands_for_nfs
+                )
         case op.BindDescriptors(process, path):
             _pids[process], _ = forks.resident(lambda: None, signal.pause)
             mounts.bind(f"/proc/{_pids[process]}/fd", path)

@@ -140,7 +140,7 @@ class MountFuse(NamedTuple):
 
 
 class BindDescriptors(NamedTuple):
-    """Bind a new process's /proc/PID/fd. Once the process ends, that is like a stale NFS handle."""
+    """Bind a new process's /proc/PID/fd. Once the process ends, `stat` of it gives ENOENT."""
 
     process: str
     path: str

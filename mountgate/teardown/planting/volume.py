@@ -4,8 +4,7 @@ import os
 
 from mountgate.node.disks import listing
 from mountgate.node.kernel import mountinfo
-from mountgate.node.nfs import kernel_server
-from mountgate.node.planting import interpreter
+from mountgate.node.planting import fuse, interpreter
 from mountgate.node.planting import operations as op
 from mountgate.node.planting.interpreter import apply
 from mountgate.node.planting.operations import Operation
@@ -194,12 +193,15 @@ class VolumePlanter:
 
     @property
     def _has_server(self) -> bool:
-        return self._needs_files or kernel_server.is_available()
+        """/proc/PID/fd is the last resort: it answers ENOENT where NFS answers ESTALE."""
+        return self._needs_files or fuse.is_available()
 
     @property
     def _stands_for_nfs(self) -> bool:
         is_remote = not self._hazards.isdisjoint({"in-tree", "remote-source"})
-        return self._backing == "stat-fails" or (self._backing == "hung-fuse" and is_remote)
+        # Nobody could unmount what is inside a hung NFS mount without first waiting for it.
+        may_hang = is_remote and self._hazards.isdisjoint(SUBMOUNTS)
+        return self._backing == "stat-fails" or (self._backing == "hung-fuse" and may_hang)
 
     def _fill(self, directory: str) -> None:
         self._data = directory

@@ -11,6 +11,7 @@ from typing import assert_never
 
 from mountgate.node.kernel import syscalls
 from mountgate.node.kernel.mountinfo import is_beneath, is_within
+from mountgate.node.planting import fuse
 from mountgate.node.planting import operations as op
 from mountgate.node.planting.operations import Operation
 from mountgate.node.sandbox.layout import DISKS, IMAGE, PRIVATE
@@ -266,7 +267,8 @@ class Printer:
 
     def _mount_fuse(self, mount: op.MountFuse, *also: str) -> str:
         made, source = self._mount_point(mount.path, *also), _source(mount.source)
-        return f"{made}mount -i -t fuse.s3fs -o {_FUSE_OPTIONS} {source} {self.word(mount.path)}"
+        options = _FUSE_OPTIONS + (fuse.LIKE_NFS if mount.stands_for_nfs else "")
+        return f"{made}mount -i -t fuse.s3fs -o {options} {source} {self.word(mount.path)}"
 
     def _hold(self, hold: op.HoldOpen) -> str:
         path, started = self.word(hold.path), self._pid(hold.process, "user")
