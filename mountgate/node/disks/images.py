@@ -59,12 +59,13 @@ class Image(NamedTuple):
         syscalls.checked(syscalls.libc.fallocate(self.descriptor, _PUNCH_HOLE, *place))
 
     def _chunks(self) -> Iterator[Extent]:
+        """At the end of the data, tmpfs on Linux 3.10 answers EINVAL in place of ENXIO."""
         end = 0
         while True:
             try:
                 start = os.lseek(self.descriptor, end, syscalls.SEEK_DATA)
             except OSError as error:
-                if error.errno == errno.ENXIO:  # Only a hole is left.
+                if error.errno in (errno.ENXIO, errno.EINVAL):  # Only a hole is left.
                     return
                 raise
             end = min(os.lseek(self.descriptor, start, syscalls.SEEK_HOLE), start + _CHUNK)
