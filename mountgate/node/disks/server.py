@@ -23,6 +23,8 @@ _UNANSWERED = (2, 36, 42)
 """FORGET, INTERRUPT and BATCH_FORGET."""
 _BIG_WRITES, _MAX_PAGES, _DIRECT_IO = 1 << 5, 1 << 22, 1
 _PAGE, _PAGES = 4096, 256
+_FIRST_WITH_LONG_INIT, _SHORT_INIT = 23, 24
+"""A minor version of the protocol, and the most bytes that the ones before it take (Linux 3.14)."""
 _ENDLESS = 1 << 56
 """The file's size. The loop device has the real one, and can change it without asking here."""
 
@@ -92,6 +94,8 @@ class ImageServer:
         if opcode == _FSYNC:
             self._overwritten.clear()
             return b""
+        if opcode == _INIT and struct.unpack_from("4xI", body)[0] < _FIRST_WITH_LONG_INIT:
+            return _FIXED_ANSWERS[_INIT][:_SHORT_INIT]
         if opcode not in _FIXED_ANSWERS:
             raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
         return _FIXED_ANSWERS[opcode]

@@ -6,6 +6,7 @@ import os
 from mountgate.node.kernel import mountinfo
 from mountgate.node.kernel.mountinfo import Mount
 from mountgate.node.planting import interpreter
+from mountgate.node.nfs import kernel_server
 from mountgate.node.planting import operations as op
 from mountgate.node.planting.interpreter import apply
 from mountgate.node.planting.roots import ODD_NAMES, Root
@@ -43,6 +44,19 @@ def surroundings(root: Root, territory: Territory, working_directory: str | None
         with contextlib.suppress(OSError):  # Without root, not every directory takes writes.
             canary(own)
     return other_software.plant(territory)
+
+
+def _mount_stale(path: str, process: str) -> None:
+    """A bind of /proc/PID/fd needs no server, but on Linux 3.10 `stat` of it goes on working."""
+    if not kernel_server.is_available():
+        apply(op.BindDescriptors(process, path), op.EndProcess(process))
+        if proof.answer(path):
+            return
+        apply(op.Unmount(path))
+    apply(op.MakeDirectory(export := f"{DISKS}/{process}"))
+    source, hazard = "10.0.0.8:/media", "stat-fails-beside"
+    apply(op.MountFuse(process, path, source, export, 0, hazard, stands_for_nfs=True))
+    apply(op.BreakFuse(process, "go-stale"))
 
 
 def plant(
@@ -172,7 +186,7 @@ def _beside(plot: Plot, root: Root, hazard: str, mark: str) -> None:
         case "bytes-beside":
             plot.disk(os.fsdecode(os.fsencode(media) + b"/caf\xe9"))
         case "stat-fails-beside":
-            apply(op.BindDescriptors(process := f"stale-{mark}", media), op.EndProcess(process))
+            _mount_stale(media, f"stale-{mark}")
             plot.foreign_mounts |= {mount.id for mount in mountinfo.read().stack(media)}
         case "long-table":
             paths = [f"{media}/{number}" for number in range(_LONG_ROWS)]
