@@ -70,12 +70,14 @@ class Cleaner:
 
     def detach_stale_parent(self, path: str) -> bool:
         """No path leads to a mount inside a stale NFS mount, so both have to go at once."""
-        parent = self.table().holding(os.path.dirname(path)).path
-        if not mountinfo.is_beneath(parent, self._root):
+        parent = (table := self.table()).holding(os.path.dirname(path))
+        outside = (mount for mount in table if not mountinfo.is_beneath(mount.path, self._root))
+        if not mountinfo.is_beneath(parent.path, self._root):
             return False
         try:
-            mounts.set_propagation(parent, syscalls.MS_PRIVATE, recursive=True)
-            syscalls.umount(parent, syscalls.UMOUNT_NOFOLLOW | syscalls.MNT_DETACH)
+            if any(mount.device == parent.device for mount in outside):  # It has an original.
+                mounts.set_propagation(parent.path, syscalls.MS_PRIVATE, recursive=True)
+            syscalls.umount(parent.path, syscalls.UMOUNT_NOFOLLOW | syscalls.MNT_DETACH)
         except OSError:
             return False
         return True
