@@ -53,7 +53,7 @@ def _pieces(image: int) -> Iterator[tuple[int, bytes]]:
         try:
             start = os.lseek(image, end, syscalls.SEEK_DATA)
         except OSError as error:
-            if error.errno != errno.ENXIO:
+            if error.errno not in (errno.ENXIO, errno.EINVAL):  # The latter is Linux 3.10's.
                 raise
             return
         end = min(os.lseek(image, start, syscalls.SEEK_HOLE), start + _MIB)
