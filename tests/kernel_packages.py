@@ -1,10 +1,13 @@
-"""Make kernel packages and repositories, with the distributions' own tools."""
+"""Make kernel packages, with the distributions' own tools."""
 
-import gzip
+import contextlib
 import hashlib
+import http.server
 import shutil
 import struct
 import subprocess
+import threading
+from functools import partial
 
 from tests.commandline import program
 
@@ -60,8 +63,16 @@ def rpm(path, files, name="kernel", version="1"):
     return path
 
 
-def compressed(content):
-    return gzip.compress(content, 1)
+@contextlib.contextmanager
+def served(directory):
+    """Yield the address of a web server on loopback."""
+    handler = partial(http.server.SimpleHTTPRequestHandler, directory=directory)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 def with_checksum(url, path):

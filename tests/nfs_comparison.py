@@ -1,4 +1,4 @@
-"""Run in a guest: do the same things to real NFS mounts and to their stand-ins, and print each answer."""
+"""Run in a guest: do the same to real NFS mounts and to their stand-ins, and print each answer."""
 
 import errno
 import json

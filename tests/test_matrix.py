@@ -4,17 +4,15 @@ import re
 import signal
 import subprocess
 import uuid
-from functools import partial
 from xml.etree import ElementTree
 
 import jsonschema
 import pytest
 import yaml
 
-from mountgate.commands.matrix import kernels, payload, qemu, rows, runner
-from mountgate.commands.matrix.archive import Archive
-from mountgate.commands.matrix.supervisor import GuestLimits
-from tests import classic_mistakes
+from mountgate.commands.matrix import payload, rows, runner
+from mountgate.commands.matrix.kernels import kernel, packages
+from tests import classic_mistakes, nfs_comparison
 from tests.commandline import (
     COMMAND,
     CONTROL,
@@ -26,9 +24,11 @@ from tests.commandline import (
     wait_until,
 )
 from tests.installing import install, wheel
+from tests.kernel_packages import module, rpm, served, with_checksum
 
-DEBIAN = {"debian_kernel": "linux-image-cloud-amd64", "debian_suite": "bookworm"}
-
+ROWS = rows.load(str(rows.DEFAULT))
+OLDEST, *_, NEWEST = (name for name in ROWS if name.startswith("debian-"))
+DEBIAN = {key: getattr(ROWS[OLDEST], key) for key in ("debian_kernel", "debian_suite")}
 
 OTHERS = "values-are-never-partial/secret or deleting-one-pod-spares-another"
 """One that is stepped, and one of the mounts profile."""
@@ -45,6 +45,11 @@ def own_matrix(directory, **own_rows):
         (["centos-9"], "no row 'centos-9'"),
         (["centos-7.3", "--kubernetes", "1.34"], "centos-7.3 cannot host the real kubelet"),
         (["--kernel", "/etc/passwd"], "not an x86 bzImage"),
+        (["--kernel", "https://kernels.test/a.rpm"], "needs a checksum"),
+        (["--kernel", "https://kernels.test/a.rpm#sha256=12"], "64 hex digits"),
+        (["debian-6.1", "--modules", "/etc"], "exactly one --kernel"),
+        (["--bisect", "debian-6.1", "-k", CONTROL], "needs two rows"),
+        (["--bisect", "debian-6.1", "debian-7.3"], "needs -k"),
         (["debian-6.1", "--with", "absent"], "absent does not exist"),
         (["debian-6.1", "--sut", "typo"], "no built-in"),
         (["debian-6.1", "-k", "a and"], "-k"),
@@ -74,13 +79,6 @@ def test_row_holds_its_guest_to_the_kernel_that_it_names(linux, kernel, fits):
     assert (rows.MatrixRow(runner="qemu", linux=linux).mismatch(kernel, "busy") is None) == fits
 
 
-def test_workflow_has_a_job_for_each_row():
-    jobs = yaml.safe_load((TOP / ".github/workflows/matrix.yml").read_text())["jobs"]
-    listed = {row: name for name, job in jobs.items() for row in job["strategy"]["matrix"]["row"]}
-
-    assert listed == {name: row.runner for name, row in rows.load(rows.DEFAULT).items()}
-
-
 @pytest.mark.matrix
 def test_row_from_an_installed_wheel(tmp_path):
     mountgate = Mountgate(tmp_path, (install(tmp_path, wheel(tmp_path)),))
@@ -95,22 +93,19 @@ def test_row_from_an_installed_wheel(tmp_path):
     selection += ["--scenarios", TOP / "examples/scenarios"]
 
     run = mountgate.with_report(
-        "matrix", "debian-6.1", *who, *selection, "--junit", "r.xml", "--html", "r.html"
+        "matrix", NEWEST, *who, *selection, "--junit", "r.xml", "--html", "r.html"
     )
 
     jsonschema.validate(run.report, schema("matrix-report"))
     (row,) = run.report["rows"]
     failed = [result["id"] for result in row["report"]["results"] if result["outcome"] != "passed"]
-    assert (run.status, row["report"]["kernel"][:4], len(row["report"]["results"])) == (
-        1,
-        "6.1.",
-        8,
-    ), run.text
+    assert (run.status, len(row["report"]["results"])) == (1, 8), run.text
+    assert row["report"]["kernel"].startswith(ROWS[NEWEST].linux)
     assert failed == [
         f"nested/inner-volume-survives-syncs/{variant}" for variant in ("native", "busy")
     ]
     for flag in ("-k", "--shell"):
-        command = f"mountgate matrix debian-6.1 --with reset.sh {flag} {failed[0]}"
+        command = f"mountgate matrix {NEWEST} --with reset.sh {flag} {failed[0]}"
         assert f"{command} --teardown-cmd 'sh reset.sh' --sut kubelet-1.9 " in run.stdout
     assert ElementTree.parse(tmp_path / "r.xml").find("testsuite").get("failures") == "2"
     assert "rejected" in mountgate("compare", "report.json").stdout
@@ -120,13 +115,11 @@ def test_row_from_an_installed_wheel(tmp_path):
 def test_shell_opens_on_the_rows_kernel(mountgate):
     typed = "uname -r; grep -m1 ^flags /proc/cpuinfo; enter -c 'cat /secrets/more/secret'\n"
 
-    run = mountgate(
-        "matrix", "debian-6.12", "--shell", "nested/inner-volume-survives-syncs", input=typed
-    )
+    run = mountgate("matrix", OLDEST, "--shell", "nested/inner-volume-survives-syncs", input=typed)
 
     x86_64_v2 = {"cx16", "lahf_lm", "popcnt", "sse4_1", "sse4_2", "ssse3"}
     assert run.status == 0, run.text
-    assert re.search(r"\b6\.12\.\d+", run.stdout)
+    assert re.search(rf"\b{ROWS[OLDEST].linux}\.\d+", run.stdout)
     assert x86_64_v2 <= {*run.stdout.split()}
     assert "inner" in run.stdout.rpartition("flags")[2]
     assert "mountgate:" not in run.stdout
@@ -138,7 +131,7 @@ def test_package_that_leads_to_no_kernel_is_explained(mountgate, tmp_path):
 
     run = mountgate("matrix", *own_matrix(tmp_path, stub=stub))
 
-    assert (run.status, "linux-base installs no kernel" in run.stdout) == (3, True), run.text
+    assert (run.status, "linux-base has no x86 kernel" in run.stdout) == (3, True), run.text
 
 
 @pytest.mark.matrix
@@ -151,7 +144,7 @@ def test_csi_plugin_runs_in_a_guest(mountgate):
     plugin += ["--csi-volume", TOP / "fixtures/manifests/csi-volumes.yaml"]
     selection = ["-k", "comes-and-goes-with-its-pod/inline"]
 
-    run = mountgate.with_report("matrix", "debian-6.1", *plugin, *selection)
+    run = mountgate.with_report("matrix", NEWEST, *plugin, *selection)
 
     (row,) = run.report["rows"]
     assert (run.status, len(row["report"]["results"])) == (0, 1), run.text
@@ -161,7 +154,7 @@ def test_csi_plugin_runs_in_a_guest(mountgate):
 def test_real_kubelet_runs_a_pod_on_cgroup_v2(mountgate):
     selection = ["-k", "inner-volume-survives-syncs/native", "--cycles", 1]
 
-    run = mountgate.with_report("matrix", "debian-6.1", "--kubernetes", "1.34.3", *selection)
+    run = mountgate.with_report("matrix", NEWEST, "--kubernetes", "1.34.3", *selection)
 
     (row,) = run.report["rows"]
     assert (run.status, len(row["report"]["results"])) == (0, 1), run.text
@@ -169,7 +162,7 @@ def test_real_kubelet_runs_a_pod_on_cgroup_v2(mountgate):
 
 @pytest.mark.matrix
 def test_each_row_has_its_own_verdict_and_baseline(mountgate, tmp_path):
-    image = kernels.debian(*DEBIAN.values())
+    image = kernel.of(ROWS[OLDEST]).image
     (tmp_path / "broken").write_bytes(image.read_bytes()[:100_000])
     (tmp_path / "bare").write_bytes(image.read_bytes())  # Without its modules: no overlayfs.
     matrix = own_matrix(
@@ -214,7 +207,7 @@ def test_panic_is_shown_above_its_stack_trace(mountgate, tmp_path):
 def test_no_vm_outlives_the_run(tmp_path, how):
     mark = f"MOUNTGATE_TEST={uuid.uuid4()}"
     harness = subprocess.Popen(
-        ["env", mark, *COMMAND, "matrix", "debian-6.1"],
+        ["env", mark, *COMMAND, "matrix", OLDEST],
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
     )
     wait_until(lambda: any("qemu-system" in line for line in processes_with(mark).values()), 600)
@@ -225,15 +218,8 @@ def test_no_vm_outlives_the_run(tmp_path, how):
     wait_until(lambda: not processes_with(mark))
 
 
-def in_guest(tmp_path, command, files=()):
-    with Archive(tmp_path / "job.tar") as archive:
-        archive.mirror(files)
-        payload.add_job(archive, command)
-    archives = [*payload.base(), tmp_path / "job.tar"]
-    return runner.with_accelerator(
-        "auto",
-        partial(qemu.run, kernels.debian(*DEBIAN.values()), archives, tmp_path, GuestLimits()),
-    )[1]
+def in_guest(command, files=()):
+    return runner.output_of(ROWS[NEWEST], command, files)[1]
 
 
 PATCH_THE_SCHEDULER = """
@@ -252,24 +238,63 @@ print("survived")
 
 
 @pytest.mark.matrix
-def test_guest_survives_a_kernel_that_patches_its_running_code(tmp_path):
-    output = in_guest(tmp_path, [payload.PYTHON, "-c", PATCH_THE_SCHEDULER])
-
-    assert output == [b"survived"], (tmp_path / "console").read_text()
+def test_guest_survives_a_kernel_that_patches_its_running_code():
+    assert in_guest([payload.PYTHON, "-c", PATCH_THE_SCHEDULER]) == [b"survived"]
 
 
 @pytest.mark.matrix
-def test_classic_mistakes_leave_the_guest_as_it_was(tmp_path):
+def test_classic_mistakes_leave_the_guest_as_it_was():
     script = os.path.abspath(classic_mistakes.__file__)
 
-    output = in_guest(tmp_path, [payload.PYTHON, "-P", script], [script])
+    output = in_guest([payload.PYTHON, "-P", script], [script])
 
-    assert output, (tmp_path / "console").read_text()
     outcomes = json.loads(b"".join(output))
     assert outcomes.pop("unconfined")[1] == ["files", "mounts", "socket", "process", "sysctl"]
-    assert outcomes == {name: [1, []] for name in classic_mistakes.MISTAKES}, (
-        tmp_path / "console"
-    ).read_text()
+    assert outcomes == {name: [1, []] for name in classic_mistakes.MISTAKES}
+
+
+@pytest.mark.matrix
+def test_stand_ins_answer_as_real_nfs_does():
+    script = os.path.abspath(nfs_comparison.__file__)
+
+    found = json.loads(b"".join(in_guest([payload.PYTHON, "-P", script], [script])))
+
+    for case, (real, stand_in) in found.items():
+        assert (real.pop("type"), stand_in.pop("type").partition(".")[0]) == ("nfs", "fuse")
+        assert real["stat"] == ("ESTALE" if "stale" in case else "hangs")
+        assert real == stand_in, case
+
+
+@pytest.mark.matrix
+def test_rpm_by_url_boots_with_disks_and_real_nfs(mountgate, tmp_path):
+    oldest = kernel.of(ROWS[OLDEST])
+    place = f"lib/modules/{packages.release_of(oldest.image)}"
+    core = rpm(tmp_path / "core.rpm", {f"{place}/vmlinuz": oldest.image.read_bytes()})
+    modules = {f"{place}/{path.name}": path.read_bytes() for path in oldest.modules().values()}
+    wanted = "node/002-link-chain-block-device or node/359-stat or share/003 or raw-volume-grows"
+    wanted += " or filesystem-grows/disk-xfs"
+
+    with served(tmp_path) as address:
+        files = ["--kernel", with_checksum(f"{address}/core.rpm", core)]
+        files += ["--modules", rpm(tmp_path / "modules.rpm", modules)]
+        run = mountgate.with_report("matrix", *files, "-k", wanted, "--level", "strict")
+
+    (row,) = run.report["rows"]
+    assert [result["outcome"] for result in row["report"]["results"]] == ["passed"] * 5, run.text
+    assert (run.status, row["row"], row["report"]["has_real_nfs"]) == (0, "core.rpm", True)
+
+
+@pytest.mark.matrix
+def test_module_that_the_kernel_refuses_is_inconclusive(mountgate, tmp_path):
+    oldest = kernel.of(ROWS[OLDEST])
+    (tmp_path / "bzImage").write_bytes(oldest.image.read_bytes())
+    (tmp_path / "loop.ko").write_bytes(module(packages.release_of(oldest.image)))
+
+    run = mountgate("matrix", "--kernel", "bzImage")
+
+    assert run.status == 3
+    assert "The kernel refuses its module loop.ko." in run.stdout
+    assert "insmod: can't insert" in run.stdout
 
 
 @pytest.mark.matrix

@@ -14,8 +14,8 @@ from mountgate.commands import arguments
 from mountgate.commands.main import EXIT_STATUS
 from mountgate.commands.matrix import bisection, rows, runner
 from mountgate.commands.matrix.job import Job, MatrixOptions
+from mountgate.commands.matrix.kernel_files import KernelFile
 from mountgate.commands.matrix.kernels import kernel
-from mountgate.commands.matrix.kernels.files import KernelFile
 from mountgate.commands.matrix.rows import MatrixRow
 from mountgate.commands.matrix.supervisor import GuestLimits
 from mountgate.commands.shell.command import find_scenario

@@ -8,7 +8,7 @@ import msgspec
 import yaml
 
 from mountgate import storage
-from mountgate.commands.matrix.kernels.files import CHECKSUM_MARK, is_url
+from mountgate.commands.matrix.kernel_files import CHECKSUM_MARK, is_url
 from mountgate.errors import UsageError
 from mountgate.locations import SUITE
 

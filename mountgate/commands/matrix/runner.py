@@ -6,6 +6,7 @@ import pickle
 import re
 import shlex
 import shutil
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -91,6 +92,13 @@ def _tail(path: Path) -> str:
     return "\n".join((*panics[-1:], *lines[-_TAIL_LINES:]))
 
 
+def _show_progress(name: str, scratch: Path) -> None:
+    """Repeat the last tally that `check` has printed in the guest."""
+    for log in ("console", "log"):
+        for tally in re.findall(r"^\d+ s  (\d+/\d+.*)", _tail(scratch / log), re.MULTILINE)[-1:]:
+            print(f"{name}: {printable(tally)}", file=sys.stderr)
+
+
 @contextlib.contextmanager
 def _scratch(name: str) -> Iterator[Path]:
     """Yield a directory for one boot. An error takes the ends of its logs along."""
@@ -110,6 +118,7 @@ def run(name: str, row: MatrixRow, job: Job, limits: GuestLimits) -> RowReport:
     how, answer = "", None
     try:
         with _scratch(name) as scratch:
+            limits = replace(limits, show_progress=partial(_show_progress, name, scratch))
             how, output = _boot(name, row, job, scratch, limits)
             answer = GuestAnswer.among(output)
             report = _report(name, row, _accepted(answer, row), job)

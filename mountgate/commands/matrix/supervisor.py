@@ -5,7 +5,7 @@ import select
 import signal
 import subprocess
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -20,6 +20,7 @@ RESULT = b"mountgate:result "
 _TROUBLE = b"mountgate:trouble "
 """It starts a line that says why the job could not be started."""
 _CLEAN_UP_SECONDS = 300
+_SECONDS_BETWEEN_NEWS = 60
 
 
 class NeverBooted(SetupError):
@@ -34,6 +35,8 @@ class GuestLimits:
     """A living guest has a heartbeat every five seconds."""
     is_interactive: bool = False
     """What follows the guest's result is a shell, for as long as the user likes."""
+    show_progress: Callable[[], object] = lambda: None
+    """It is called once a minute."""
     cancelled: threading.Event = field(default_factory=threading.Event)
 
 
@@ -73,7 +76,7 @@ def run(
 
 
 def _read(descriptor: int, limits: GuestLimits) -> bytes:
-    output, heard = b"", 0.0
+    output, heard, shown = b"", 0.0, 0.0
     for now in child.polls(limits.total, pause=0):
         has_opened_shell = limits.is_interactive and b"\n" in output.partition(RESULT)[2]
         if has_opened_shell or limits.cancelled.is_set():
@@ -82,6 +85,9 @@ def _read(descriptor: int, limits: GuestLimits) -> bytes:
             if not (chunk := os.read(descriptor, 1 if limits.is_interactive else 1 << 16)):
                 break
             output, heard = output + chunk.replace(b"\r", b""), now
+        if now - shown > _SECONDS_BETWEEN_NEWS:
+            limits.show_progress()
+            shown = now
         if not output and now > limits.boot:
             break
         if output and now - heard > limits.silence:

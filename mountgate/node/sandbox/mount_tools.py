@@ -1,5 +1,6 @@
 """Give a node the mount programs of another release of util-linux, or busybox's."""
 
+import functools
 import os
 import shlex
 import subprocess
@@ -29,8 +30,8 @@ def _program(directory: Path, name: str) -> Path | None:
     return next((path for path in found if path.is_file() and os.access(path, os.X_OK)), None)
 
 
-def commands(directory: str) -> dict[str, list[str] | None]:
-    """Return how to start each program that the directory replaces, or None if it is to go."""
+def commands(directory: str) -> dict[str, list[str]]:
+    """Return how to start each program that the directory replaces."""
     top = Path(directory)
     if not top.is_dir():
         raise UsageError(f"--mount-tools: {directory} is not a directory.")
@@ -47,17 +48,31 @@ def commands(directory: str) -> dict[str, list[str] | None]:
             f"They are looked for in it, and in its {', '.join(_BIN[1:])}."
         )
     own = {name: [*start, str(path)] for name, path in found.items() if path}
-    if not busybox:
-        return {**own}
-    return {name: [*start, str(busybox), name] for name in NAMES} | {"findmnt": None} | own
+    return {name: [*start, str(busybox), name] for name in NAMES if busybox} | own
+
+
+def _is_applet(command: list[str]) -> bool:
+    return command[-1] in NAMES
+
+
+@functools.cache
+def _applets(*busybox: str) -> list[str]:
+    listing = partial(subprocess.run, [*busybox, "--list"], capture_output=True, errors="replace")
+    return str(forks.in_child(lambda: listing().stdout)).split()
+
+
+def _is_absent(command: list[str]) -> bool:
+    """Each build of busybox has its own choice of programs, and none has findmnt."""
+    name = command[-1]
+    return _is_applet(command) and name not in (*_REQUIRED, *_applets(*command[:-1]))
 
 
 def described(directory: str) -> str:
     """Return the sentence for a report."""
     chosen = commands(directory)
-    replaced = ", ".join(name for name, command in chosen.items() if command)
-    absent = "".join(f" There was no {name}." for name, command in chosen.items() if not command)
-    return f"With --mount-tools, these programs came from {directory}: {replaced}.{absent}"
+    if any(map(_is_applet, chosen.values())):
+        return f"With --mount-tools, the only mount programs were those of {directory}'s busybox."
+    return f"With --mount-tools, these programs came from {directory}: {', '.join(chosen)}."
 
 
 def _complaint(name: str) -> str:
@@ -70,7 +85,7 @@ def _complaint(name: str) -> str:
 def install(directory: str, search_path: str) -> None:
     """Call this in the init."""
     for name, command in commands(directory).items():
-        if not command:
+        if _is_absent(command):
             stubs.remove_everywhere(name, search_path)
             continue
         script = f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n'
@@ -79,7 +94,7 @@ def install(directory: str, search_path: str) -> None:
 
 def try_out(directory: str) -> None:
     """Call this after `install`. A program that cannot start is not the subject's fault."""
-    for name in (name for name, command in commands(directory).items() if command):
+    for name in (name for name, command in commands(directory).items() if not _is_absent(command)):
         if complaint := forks.in_child(partial(_complaint, name)):
             raise SetupError(
                 f"--mount-tools: {name} from {directory} does not start. Unpack the packages of "

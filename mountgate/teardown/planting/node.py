@@ -5,8 +5,8 @@ import os
 
 from mountgate.node.kernel import mountinfo
 from mountgate.node.kernel.mountinfo import Mount
-from mountgate.node.planting import interpreter
 from mountgate.node.nfs import kernel_server
+from mountgate.node.planting import interpreter
 from mountgate.node.planting import operations as op
 from mountgate.node.planting.interpreter import apply
 from mountgate.node.planting.roots import ODD_NAMES, Root

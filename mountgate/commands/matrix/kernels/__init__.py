@@ -1,6 +1,5 @@
 """From what a row says to a kernel that is ready to boot.
 
-files      a path or a URL, with its checksum
 apt, yum   the packages of a distribution's kernel
 packages   what is in a .deb, an .rpm or a bzImage
 modules    which modules a guest needs, and in which order

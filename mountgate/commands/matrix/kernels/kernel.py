@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mountgate import cache
+from mountgate.commands.matrix.kernel_files import KernelFile, is_url, sha256_of
 from mountgate.commands.matrix.kernels import apt, modules, packages, yum
-from mountgate.commands.matrix.kernels.files import KernelFile, is_url, sha256_of
 from mountgate.commands.matrix.rows import MatrixRow
 from mountgate.errors import SetupError, UsageError
 

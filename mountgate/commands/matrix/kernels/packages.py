@@ -40,9 +40,9 @@ def run(program: str, *arguments: object, directory: Path | None = None) -> byte
     """Return a program's output. If it fails, raise `SetupError` with its complaint."""
     programs.require("A kernel's package", [program])
     command = sh.Command(programs.find(program) or program)
-    options = {"_cwd": directory, "_env": os.environ | {"LC_ALL": "C"}, "_tty_out": False}
+    command = command.bake(_cwd=str(directory or "."), _env=os.environ | {"LC_ALL": "C"})
     try:
-        return bytes(command(*arguments, **options, _return_cmd=True).stdout)
+        return bytes(command(*arguments, _tty_out=False, _return_cmd=True).stdout)
     except sh.ErrorReturnCode as error:
         raise SetupError(f"{program}: {error.stderr.decode(errors='replace').strip()}") from None
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from urllib.parse import urljoin
 from xml.etree import ElementTree
 
+from mountgate.commands.matrix.kernel_files import KernelFile, download
 from mountgate.commands.matrix.kernels import packages
-from mountgate.commands.matrix.kernels.files import KernelFile, download
 from mountgate.errors import SetupError
 
 
