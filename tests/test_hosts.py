@@ -76,7 +76,7 @@ def test_install_hint_names_only_what_is_missing(monkeypatch, tmp_path, present,
 @pytest.mark.parametrize(
     ("host", "runnable", "admitted"),
     [
-        (Host((1, 5), False), "1.17 to 1.25", ["1.16", "1.18", "1.19", "1.22", "1.23", "0.0"]),
+        (Host((1, 5), False), "1.15 to 1.25", ["1.16", "1.18", "1.19", "1.22", "1.23", "0.0"]),
         (Host((1, 7), True), "1.19 to 1.37", ["1.19", "1.22", "1.23", "1.26", "0.0"]),
         (Host((2, 1), True), "1.23 and later", ["1.23", "1.26", "1.38", "0.0"]),
     ],

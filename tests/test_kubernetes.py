@@ -145,7 +145,7 @@ def test_old_kubeadm_does_what_its_baseline_says(mountgate):
     )
 
 
-@pytest.mark.parametrize("version", ["1.17.5", "1.20.3", "1.21.0"])
+@pytest.mark.parametrize("version", ["1.15.4", "1.20.3", "1.21.0"])
 def test_old_kubelet_runs_a_pod(mountgate, version):
     """Their API servers each take other flags."""
     run = mountgate.check("--kubernetes", version, "-k", ONE_POD, "--timeout", 90)

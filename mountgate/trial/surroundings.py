@@ -163,6 +163,8 @@ class Surroundings(Options):
         require_disk("--kubelet-root", root)
         if self.mount_tools:
             mount_tools.commands(self.mount_tools)
+            if is_within(os.path.realpath(root), self.mount_tools):
+                raise UsageError(f"The kubelet root {root} would hide a part of --mount-tools.")
         for each in self.settings:
             each.validate(root)
         if unset := [name for name in self.env if "=" not in name and name not in os.environ]:
