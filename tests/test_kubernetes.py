@@ -227,6 +227,24 @@ def test_killed_harness_leaves_no_daemon_or_cgroup(tmp_path):
     assert not cgroups_of(ours)
 
 
+def test_reproduce_uses_what_is_real_and_names_what_is_not(mountgate, tmp_path):
+    absent = f"{(tmp_path / 'absent.rpm').as_uri()}#sha256={'0' * 64}"
+
+    run = mountgate.with_report("reproduce", "--real", "--kernel", absent, "--cycles", 1)
+
+    cases = {bug["id"]: bug["cases"] for bug in run.report["bugs"]}
+    assert run.status == 0, run.text
+    assert {id: (each[0]["subject"], each[0]["parts"]["model"]) for id, each in cases.items()} == {
+        "nested-volumes": ("kubelet-1.9 model", ["kubelet-1.9"]),
+        "secret-writes": ("kubelet-1.9 model", ["kubelet-1.9"]),
+        "stale-subpath": ("kubelet 1.34.3", []),
+        "kubeadm-reset": ("kubeadm 1.17.5", []),
+        "oc-cluster-down": ("kubelet 1.34.3", ["`oc cluster down`"]),
+    }
+    assert "Emulated: the EBUSY of a kernel before 3.18." in run.stdout
+    assert "No real old kernel could be run" in run.stdout
+
+
 def test_unknown_version_lists_those_on_offer(mountgate):
     run = mountgate("check", "--kubernetes", "1.3")
 

@@ -1,7 +1,6 @@
 """The five reports that started mountgate: each symptom on its model, beside the reference."""
 
 import errno
-import glob
 import os
 import shutil
 from collections.abc import Callable
@@ -118,7 +117,7 @@ def _cluster_down(dead_node: DeadNode) -> Observation:
 def _cluster_down_on_kubelet(node: Node, _: int) -> Observation:
     """Do what `oc cluster down` did: end the kubelet and the containers, and unmount nothing."""
     pod = node.start(manifest("one-secret"))
-    (volume,) = node.sandbox.call(glob.glob, f"{node.machine.root.real}/pods/*/volumes/*~secret/*")
+    volume = pod.volume_path()
     container = node.request(protocol.FindContainer(*pod.address)).pid
     node.machine.stop_agent(kill=True)
     node.sandbox.call(users.kill, [*filter(None, [container])])

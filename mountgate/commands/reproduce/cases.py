@@ -8,7 +8,7 @@ from typing import Any
 from mountgate.commands.matrix.rows import MatrixRow
 from mountgate.commands.reproduce import real
 from mountgate.commands.reproduce.bugs import Bug, Experiment, Observation
-from mountgate.errors import SetupError, Violation
+from mountgate.errors import SetupError, SubjectFailure, Violation
 from mountgate.harness import DeadNode, Node
 from mountgate.node.planting.roots import RootPlan
 from mountgate.run.config import builtin
@@ -106,7 +106,7 @@ def made_real(case: Case, bug: Bug, old_kernel: MatrixRow, cycles: int) -> Case:
     if bug.release:
         try:
             case = _on_release(case, bug, cycles)
-        except SetupError as error:
+        except (SetupError, SubjectFailure) as error:
             limits.append(f"The real {bug.release.program} could not be run. {error}")
     if case.is_pinned:
         try:
