@@ -117,7 +117,7 @@ def _cluster_down(dead_node: DeadNode) -> Observation:
 def _cluster_down_on_kubelet(node: Node, _: int) -> Observation:
     """Do what `oc cluster down` did: end the kubelet and the containers, and unmount nothing."""
     pod = node.start(manifest("one-secret"))
-    volume = pod.volume_path()
+    volume = pod.volume_path("credentials")
     container = node.request(protocol.FindContainer(*pod.address)).pid
     node.machine.stop_agent(kill=True)
     node.sandbox.call(users.kill, [*filter(None, [container])])
