@@ -171,15 +171,19 @@ def of_volume(volume: Planted, hazards: Hazards, table: MountTable) -> None:
         maps = os.fsdecode(Path(f"/proc/{volume.holder}/maps").read_bytes())
         return path.replace("\n", "\\012") in maps
 
+    def bound_name() -> str:
+        """NFS shows the path that was bound as the source, and not as the root."""
+        return os.path.basename(own[0].source if own[0].fstype == "nfs" else own[0].root)
+
     def is_only_hidden() -> bool:
-        names = volume.entries or [os.path.basename(own[0].root)]  # A file is its own only entry.
+        names = volume.entries or [bound_name()]  # A file is its own only entry.
         return all(name.startswith(".") for name in names)
 
     signs: dict[str, Callable[[], object]] = {
         "staged": lambda: is_staged,
         "published": lambda: is_staged and pods,
         "subpath": lambda: is_subpath,
-        "subpath-file": lambda: is_subpath and own[0].root.endswith(f"/{FILE}"),
+        "subpath-file": lambda: is_subpath and bound_name() == FILE,
         "in-tree": lambda: own and "~nfs/" in relative,
         "in-empty-dir": lambda: own and "~empty-dir/" in relative,
         "top-level": lambda: own and table.stack(f"{volume.base}/{relative.split('/')[1]}"),
