@@ -19,6 +19,7 @@ from mountgate.node.sandbox.layout import PRIVATE
 ADDRESS = ("127.0.0.1", 2049)
 
 _PORT_MAPPER = ("127.0.0.1", 111)
+_VERSION_3 = Path("/sys/module/nfsv3")
 _NEVER = 2**31 - 1
 _EXPORT_FLAGS = 0x2 | 0x400 | 0x2000
 """insecure, no_subtree_check and fsid. Root is not squashed."""
@@ -27,9 +28,11 @@ _FSID = 1
 
 @functools.cache
 def is_available() -> bool:
-    return probes.is_in_guest() and all(
-        Path("/sys/module", name).exists() for name in ("nfsv3", "nfsd")
-    )
+    if not probes.is_in_guest():
+        return False
+    # Only a module that was loaded has `initstate`. A built-in client has version 3 by default.
+    lacks_version = Path("/sys/module/nfs/initstate").exists() and not _VERSION_3.exists()
+    return not lacks_version and {"nfs", "nfsd"} <= {*Path("/proc/filesystems").read_text().split()}
 
 
 def _agree_to_everything(listener: socket.socket) -> None:
