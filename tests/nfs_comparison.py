@@ -11,13 +11,16 @@ from pathlib import Path
 
 from mountgate.node.kernel import forks, mountinfo, mounts, probes, syscalls
 from mountgate.node.nfs import kernel_server
+from mountgate.node.observe import processes
 from mountgate.node.planting import operations as op
 from mountgate.node.planting.interpreter import apply
 from mountgate.node.sandbox.layout import FUSE_DEVICE, PRIVATE, PROGRAMS
 from mountgate.node.shares import server
 
 MOUNT = "/mnt/volume"
-SECONDS_UNTIL_HUNG = 1.5
+SECONDS_FOR_A_SERVER = 30
+IDLE_LOOKS, PAUSE = 8, 0.05
+"""With no server to wait for, a look hangs once it has been found asleep so many times in a row."""
 
 
 def _run(*command):
@@ -46,7 +49,7 @@ LOOKS = {
 }
 
 
-def _answer(look):
+def _answer(look, is_hung=False):
     reader, writer = os.pipe()
 
     def ask():
@@ -58,8 +61,12 @@ def _answer(look):
             os.write(writer, errno.errorcode.get(error.errno, error.strerror).encode())
 
     pid = forks.fork(ask)
-    if select.select([reader], [], [], SECONDS_UNTIL_HUNG)[0]:
-        return os.read(reader, 100).decode()
+    idle = 0
+    while idle < IDLE_LOOKS:
+        if select.select([reader], [], [], PAUSE if is_hung else SECONDS_FOR_A_SERVER)[0]:
+            return os.read(reader, 100).decode()
+        states = map(forks.state_and_session, (each for each in processes.pids() if each >= pid))
+        idle = 0 if ("R", pid) in states or forks.state(pid) == "R" else idle + 1
     os.killpg(pid, signal.SIGKILL)
     return "hangs"
 
@@ -101,7 +108,7 @@ def _answers(mount, fault, is_real):
     assert {_answer(LOOKS[name]) for name in ("list", "read")} == {"ok"}
     fstype = mountinfo.read().holding(MOUNT).fstype
     strike()
-    return {"type": fstype} | {name: _answer(look) for name, look in LOOKS.items()}
+    return {"type": fstype} | {name: _answer(look, fault == "hang") for name, look in LOOKS.items()}
 
 
 if __name__ == "__main__":

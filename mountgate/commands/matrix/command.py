@@ -158,6 +158,6 @@ def main(parsed: Namespace) -> int:
     comparison._replace(names=[row.row for row in finished]).show(out, everything=False)
     scope = "the rows that were booted" if conclusion else "the whole matrix"
     terminal.show_verdict(out, verdict, verdict.upper(), f" on {scope}.")
-    if conclusion:
-        out.print(terminal.plain(conclusion))
+    for line in conclusion.splitlines():
+        out.print(terminal.plain(line))
     return EXIT_CODES[verdict]
