@@ -61,6 +61,10 @@ def has_filesystem(name: str) -> bool:
     return True
 
 
+def can_mount_fuse(device: str) -> bool:
+    return has_filesystem("fuse") and os.access(device, os.R_OK | os.W_OK)
+
+
 def user_namespace_changes_host() -> bool:
     """On RHEL 7, a mount namespace in a user namespace sets this sysctl for good."""
     sysctl = Path("/proc/sys/fs/may_detach_mounts")

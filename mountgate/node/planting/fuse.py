@@ -23,10 +23,6 @@ def note_blocked(waiter: str) -> None:
         Path(BLOCKED).write_bytes(os.fsencode(waiter))
 
 
-def is_available() -> bool:
-    return probes.has_filesystem("fuse") and os.access(FUSE_DEVICE, os.R_OK | os.W_OK)
-
-
 def _mount(source: str, target: str, hazard: str, more_options: str = "") -> int:
     if not probes.has_filesystem("fuse"):
         raise Unavailable(hazard, "FUSE")

@@ -3,12 +3,12 @@
 import os
 
 from mountgate.node.disks import listing
-from mountgate.node.kernel import mountinfo
-from mountgate.node.planting import fuse, interpreter
+from mountgate.node.kernel import mountinfo, probes
+from mountgate.node.planting import interpreter
 from mountgate.node.planting import operations as op
 from mountgate.node.planting.interpreter import apply
 from mountgate.node.planting.operations import Operation
-from mountgate.node.sandbox.layout import DISKS, PRIVATE
+from mountgate.node.sandbox.layout import DISKS, FUSE_DEVICE, PRIVATE
 from mountgate.teardown import canaries
 from mountgate.teardown.hazards import STACK, STACKS, SUBMOUNTS, Hazards
 from mountgate.teardown.planting import contents, proof
@@ -194,7 +194,7 @@ class VolumePlanter:
     @property
     def _has_server(self) -> bool:
         """/proc/PID/fd is the last resort: it answers ENOENT where NFS answers ESTALE."""
-        return self._needs_files or fuse.is_available()
+        return self._needs_files or probes.can_mount_fuse(FUSE_DEVICE)
 
     @property
     def _stands_for_nfs(self) -> bool:
