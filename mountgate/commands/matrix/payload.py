@@ -39,7 +39,7 @@ _TOOLS = (
     *("blkid", "blockdev", "dd", "df", "du", "fuser", "losetup", "lsblk", "setpriv", "timeout"),
     *("unshare", "wipefs", "dumpe2fs", "e2fsck", "fsck", "fsck.ext4", "fsck.xfs", "mke2fs"),
     *("mkfs", "mkfs.ext4", "resize2fs", "tune2fs", "mkfs.xfs", "xfs_growfs", "xfs_io"),
-    "xfs_repair",
+    *("xfs_db", "xfs_repair"),
 )
 _SETTINGS = ("/etc/ld.so.cache", "/etc/mke2fs.conf")
 _NOT_NEEDED = (

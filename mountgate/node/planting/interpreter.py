@@ -14,7 +14,7 @@ from typing import TypeVar, assert_never
 
 from mountgate.node.kernel import forks, mountinfo, mounts, syscalls
 from mountgate.node.nfs import kernel_server
-from mountgate.node.planting import devices, fuse, fuse_daemon, nfs, raw_disks, users
+from mountgate.node.planting import devices, fuse, fuse_daemon, nfs, raw_disks, sources, users
 from mountgate.node.planting import operations as op
 from mountgate.node.planting.operations import Operation
 from mountgate.node.sandbox.layout import PRIVATE
@@ -97,6 +97,8 @@ def _carry_out(operation: Operation) -> None:
         case op.MountFilesystem(path, fstype, source, options, flags):
             os.makedirs(path, exist_ok=True)
             syscalls.mount(source, path, fstype, flags, options)
+            if fstype == "ramfs":
+                sources.make_sure_of(source, path, flags)
         case op.BindMount(source, path, recursive):
             if not os.path.isdir(source):
                 _bound_files.add(path)
