@@ -94,8 +94,9 @@ def _tail(path: Path) -> str:
 
 def _show_progress(name: str, scratch: Path) -> None:
     """Repeat the last tally that `check` has printed in the guest."""
-    for log in ("console", "log"):
-        for tally in re.findall(r"^\d+ s  (\d+/\d+.*)", _tail(scratch / log), re.MULTILINE)[-1:]:
+    for log in (scratch / "console", scratch / "log"):
+        text = log.read_text(errors="replace") if os.access(log, os.R_OK) else ""
+        for tally in re.findall(r"^\d+ s  (\d+/\d+.*)", text, re.MULTILINE)[-1:]:
             print(f"{name}: {printable(tally)}", file=sys.stderr)
 
 
