@@ -1,16 +1,15 @@
-"""Run in a guest: probe the kernel, judge the implementation, and print one line of results.
-
-python -m mountgate.commands.matrix.guest TASK
-"""
+"""Run in a guest: probe the kernel, judge the implementation, and print one line of results."""
 
 import base64
 import contextlib
+import gc
 import os
 import pickle
 import sys
 import termios
 import tty
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,10 +23,13 @@ from mountgate.commands.matrix.supervisor import RESULT
 from mountgate.commands.shell.command import stop_in
 from mountgate.errors import SetupError, UsageError
 from mountgate.node.kernel import probes
-from mountgate.node.sandbox import cgroups
+from mountgate.node.sandbox import cgroups, image
 from mountgate.plugin.workers import Workers
 from mountgate.run.config import RunConfig
 from mountgate.verdict.results import Report
+
+START = f"import gc; gc.disable(); import {__name__} as guest; guest.main()"
+"""Code for `python -c`, with the task's file as its argument. Imports leave little to collect."""
 
 
 class GuestTask(NamedTuple):
@@ -37,6 +39,7 @@ class GuestTask(NamedTuple):
     shell: str | None
     """The scenario to open a shell in, in place of a verdict."""
     terminal_size: tuple[int, int]
+    image_programs: Mapping[str, str]
 
 
 class GuestAnswer(msgspec.Struct):
@@ -84,6 +87,7 @@ def _work(task: GuestTask, channel: int) -> GuestAnswer:
     if task.row.mismatch(answer.kernel, answer.removal):
         return answer
     mkfs_defaults.fit_to_kernel()
+    image.known_programs.update(task.image_programs)
     try:
         if any(kind.runs_kubelet for kind in task.config.who) and not cgroups.available():
             raise UsageError(
@@ -101,7 +105,9 @@ def _work(task: GuestTask, channel: int) -> GuestAnswer:
     return answer
 
 
-if __name__ == "__main__":
+def main() -> None:
+    gc.freeze()
+    gc.enable()
     results = os.dup(1)
     os.dup2(2, 1)
     line = _work(pickle.loads(Path(sys.argv[1]).read_bytes()), results).as_line()

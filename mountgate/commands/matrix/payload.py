@@ -25,6 +25,7 @@ from mountgate.commands.matrix.kernels import modules
 from mountgate.csi import extra as csi_extra
 from mountgate.locations import PACKAGE, SUITE
 from mountgate.node.kernel import probes
+from mountgate.node.sandbox import image
 
 HOME = "/opt/mountgate"
 PYTHON = os.path.realpath(sys.executable)
@@ -98,7 +99,8 @@ def _python_files(libraries: Mapping[str, Distribution]) -> dict[str, Path]:
 
 def _host_files() -> list[str]:
     tools = (shutil.which(tool, path=f"{os.defpath}:/usr/sbin:/sbin") for tool in _TOOLS)
-    return [*filter(None, (PYTHON, "/bin/sh", *tools)), *filter(os.path.exists, _SETTINGS)]
+    programs = (PYTHON, "/bin/sh", *tools, *sorted(image.host_programs().values()))
+    return [*filter(None, programs), *filter(os.path.exists, _SETTINGS)]
 
 
 def _add_userland(archive: Archive) -> None:

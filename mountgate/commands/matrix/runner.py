@@ -15,12 +15,13 @@ from pathlib import Path
 from mountgate import cache, leftovers, storage
 from mountgate.commands.matrix import payload, qemu, vagrant
 from mountgate.commands.matrix.archive import Archive
-from mountgate.commands.matrix.guest import GuestAnswer, GuestTask
+from mountgate.commands.matrix.guest import START, GuestAnswer, GuestTask
 from mountgate.commands.matrix.job import Job
 from mountgate.commands.matrix.kernels import kernel
 from mountgate.commands.matrix.rows import MatrixRow
 from mountgate.commands.matrix.supervisor import GuestLimits, NeverBooted
 from mountgate.errors import SetupError, UsageError
+from mountgate.node.sandbox import image
 from mountgate.text import printable
 from mountgate.verdict.results import Report, RowReport
 
@@ -43,9 +44,10 @@ def _job_archive(name: str, row: MatrixRow, job: Job, scratch: Path) -> Path:
     with Archive(scratch / "job.tar") as archive:
         archive.mirror(map(os.path.abspath, files))
         columns, lines = shutil.get_terminal_size()
-        task = GuestTask(config, job.workers, row, job.options.shell, (lines, columns))
+        programs = {**image.host_programs()}
+        task = GuestTask(config, job.workers, row, job.options.shell, (lines, columns), programs)
         archive.write(_TASK, pickle.dumps(task))
-        command = [payload.PYTHON, "-P", "-m", "mountgate.commands.matrix.guest", _TASK]
+        command = [payload.PYTHON, "-P", "-c", START, _TASK]
         payload.add_job(archive, command, variables)
     return scratch / "job.tar"
 

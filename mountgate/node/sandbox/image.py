@@ -1,6 +1,5 @@
 """The stand-in container image: a shell and a few tools, borrowed from this machine."""
 
-import functools
 import os
 import re
 import shutil
@@ -38,9 +37,18 @@ def needed_by(programs: Collection[str]) -> set[str]:
     return interpreters | set(map(os.path.normpath, re.findall(r"(/\S+) \(0x", listing)))
 
 
-@functools.cache
+known_programs: dict[str, str] = {}
+"""What `host_programs` has found. A guest is told, since `ldd` is slow under emulation."""
+
+
 def host_programs() -> Mapping[str, str]:
     """The tools and what they need, as paths in the image and the host files to put there."""
+    if not known_programs:
+        known_programs.update(_find_programs())
+    return known_programs
+
+
+def _find_programs() -> dict[str, str]:
     programs = {}
     for name in TOOLS:
         if not (found := shutil.which(name, path=os.defpath) or shutil.which(name)):

@@ -80,8 +80,11 @@ def nodes_for(dead_nodes: Iterable[Hazards]) -> dict[str, OrphanNode]:
     nodes = _surroundings()
     orphans: dict[str, list[Hazards]] = {id: [] for id in nodes}
     roots = {_volume_of(dead_node): dead_node.of("root") for dead_node in dead_nodes}
+    by_level: dict[bool, list[str]] = {False: [], True: []}
+    for id, node in nodes.items():
+        by_level[bool(node.why_strict)].append(id)
     for volume, root in roots.items():
-        alike = [id for id in nodes if bool(nodes[id].why_strict) == bool(volume.why_strict)]
+        alike = by_level[bool(volume.why_strict)]
         same_root = [id for id in alike if nodes[id].of("root") == root]
         orphans[min(same_root or alike, key=lambda id: len(orphans[id]))].append(volume)
     return {id: OrphanNode(node, tuple(orphans[id])) for id, node in nodes.items()}
