@@ -154,7 +154,7 @@ def test_csi_plugin_runs_in_a_guest(mountgate):
 def test_real_kubelet_runs_a_pod_on_cgroup_v2(mountgate):
     selection = ["-k", "inner-volume-survives-syncs/native", "--cycles", 1]
 
-    run = mountgate.with_report("matrix", NEWEST, "--kubernetes", "1.34.3", *selection)
+    run = mountgate.with_report("matrix", "debian-6.1", "--kubernetes", "1.34.3", *selection)
 
     (row,) = run.report["rows"]
     assert (run.status, len(row["report"]["results"])) == (0, 1), run.text
