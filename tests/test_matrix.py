@@ -218,8 +218,8 @@ def test_no_vm_outlives_the_run(tmp_path, how):
     wait_until(lambda: not processes_with(mark))
 
 
-def in_guest(command, files=()):
-    return runner.output_of(ROWS[NEWEST], command, files)[1]
+def in_guest(command, files=(), row=NEWEST):
+    return runner.output_of(ROWS[row], command, files)[1]
 
 
 PATCH_THE_SCHEDULER = """
@@ -246,7 +246,7 @@ def test_guest_survives_a_kernel_that_patches_its_running_code():
 def test_classic_mistakes_leave_the_guest_as_it_was():
     script = os.path.abspath(classic_mistakes.__file__)
 
-    output = in_guest([payload.PYTHON, "-P", script], [script])
+    output = in_guest([payload.PYTHON, "-P", script], [script], "debian-6.1")
 
     outcomes = json.loads(b"".join(output))
     assert outcomes.pop("unconfined")[1] == ["files", "mounts", "socket", "process", "sysctl"]
