@@ -53,7 +53,10 @@ class Loop(NamedTuple):
         with open(self.path, "rb", buffering=0) as device:
             status = bytearray(fcntl.ioctl(device, _GET_STATUS, bytes(_STATUS_BYTES)))
             struct.pack_into("Q", status, _SIZE_IN_STATUS, size or 1)  # 0 would mean no limit.
-            fcntl.ioctl(device, _SET_STATUS, bytes(status))
+            try:
+                fcntl.ioctl(device, _SET_STATUS, bytes(status))
+            except BlockingIOError:  # Linux 5.10 insists on an empty cache, which ext4 never has.
+                raise Unavailable("disk", "a loop device that can grow while in use") from None
 
     def flush(self) -> None:
         """Write out what the kernel has buffered for the device, and forget what it has read."""
