@@ -130,9 +130,13 @@ UNMODELLED = [
     (pod(SECRET, secret="data: {a: '!'}"), "base64"),
     ([{"kind": "Deployment"}], "0 objects of kind Pod"),
 ]
-FILES = sorted([*TOP.glob("fixtures/manifests/*.yaml"), *TOP.glob("examples/manifests/*.yaml")])
-for name in ("csi-disks", "csi-shares"):  # They have no pod to walk with.
-    FILES.remove(TOP / f"fixtures/manifests/{name}.yaml")
+FILES = [
+    path
+    for path in sorted(
+        [*TOP.glob("fixtures/manifests/*.yaml"), *TOP.glob("examples/manifests/*.yaml")]
+    )
+    if any(document["kind"] == "Pod" for document in yaml.safe_load_all(path.read_text()))
+]
 UNMODELLED_FILES = {
     "colliding-sources": "two sources claim one path",
     "csi-volumes": "`csi`",
