@@ -11,7 +11,8 @@ from mountgate.errors import Harm, UsageError, Violation
 from mountgate.kube.manifest import load, shapes, sources, validate
 from mountgate.kube.manifest.located import Unusable
 from mountgate.kube.manifest.objects import Document
-from mountgate.kube.manifest.volume_fields import OBJECT_NAME, STRINGS
+from mountgate.kube.manifest.published import MODELLED
+from mountgate.kube.manifest.volume_fields import OBJECT_NAME
 from mountgate.mounts import looking
 from mountgate.mounts.specification import history, host, modelled
 from mountgate.mounts.specification.pods import Undefined
@@ -30,7 +31,7 @@ _IDLE_SYNCS = 2
 _RESTARTS_OF_A_LEAK = 3
 """A node whose mounts grow in so many restarts in a row leaks them."""
 _METADATA = shapes.Partial(
-    {"name": OBJECT_NAME, "labels": STRINGS, "annotations": STRINGS}, validate.WATCHED
+    {"name": OBJECT_NAME, "labels": shapes.STRINGS, "annotations": shapes.STRINGS}, validate.WATCHED
 )
 
 
@@ -48,6 +49,8 @@ def _valid(document: Document) -> Document:
     if (kind := fields.get("kind")) == "Pod":
         shapes.check(fields.section("metadata"), _METADATA, "metadata", fields.place)
         validate.pod_spec(fields.section("spec"), ())
+        for name, place in validate.newer_fields(fields.section("spec")):
+            raise place.refusal(f"`{name}` is newer than {MODELLED}, and is not modelled.")
     elif kind in ("Secret", "ConfigMap"):
         sources.read(fields)
         values = sources.values_of(fields)

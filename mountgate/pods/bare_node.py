@@ -58,7 +58,9 @@ class BareNode(NodeOnTrial):
                 for container in document["spec"].get("initContainers", ()):
                     container["image"] = image.NAME
                 for container in document["spec"]["containers"]:
-                    container.update(image=image.NAME, command=list(image.IDLE), args=[])
+                    if container.get("image") not in self.machine.subject.images:
+                        container["image"] = image.NAME
+                    container.update(command=list(image.IDLE), args=[])
         return copies
 
     def apply(self, *objects: Document) -> None:

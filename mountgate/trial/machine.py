@@ -93,6 +93,9 @@ class Machine:
 
     def _greet(self) -> None:
         images = {image.NAME: IMAGE}
+        for name, outline in self.subject.images.items():
+            images[name] = f"{IMAGE}-{len(images)}"
+            self.sandbox.call(image.build_outline, images[name], outline)
         hello = protocol.Hello(protocol.VERSION, self.root.path, images)
         try:
             self.greeting = self.driver.greet(hello)

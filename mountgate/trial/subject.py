@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
+from mountgate.node.sandbox.image import Outline
 from mountgate.node.sandbox.layout import Blueprint
 from mountgate.options import Options
 from mountgate.trial.surroundings import Surroundings
@@ -54,6 +55,8 @@ class Subject:
     """The reference plays its API server and its container runtime."""
     lacks: Sequence[str] = ()
     """What the user has said that it does not do."""
+    images: Mapping[str, Outline] = field(default_factory=dict)
+    """What its pods may name besides the stand-in image."""
     has_threads: bool = False
     """Its `modules` import `threading` or `random`, whose handlers slow every fork. So its nodes
     are forked from a server of their own."""

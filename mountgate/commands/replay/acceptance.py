@@ -1,14 +1,14 @@
 """Set aside the faults that a team has accepted: by kind, by annotation, or in a baseline."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import ClassVar, Literal, Self
 
 import msgspec
 
-from mountgate.commands.replay.findings import KINDS, Severity, WorkloadFault
-from mountgate.kube.manifest.located import Unusable
-from mountgate.kube.manifest.workloads import Workload
+from mountgate.commands.replay.findings import Severity, WorkloadFault
+from mountgate.commands.replay.kinds import KINDS
+from mountgate.kube.manifest.located import Fields, Unusable
 from mountgate.verdict.baseline_file import BaselineFile
 
 ANNOTATION = "mountgate/ignore"
@@ -50,10 +50,10 @@ class ReplayBaseline(BaselineFile[Identity, KnownFault]):
         return {entry.identity: entry for entry in self.findings}
 
 
-def annotated(workload: Workload) -> tuple[set[str], Unusable | None]:
-    """Return the kinds that a workload accepts, and the error if one of them is unknown."""
+def annotated(annotations: Iterable[Fields]) -> tuple[set[str], Unusable | None]:
+    """Return the kinds that an object accepts, and the error if one of them is unknown."""
     kinds, error = set[str](), None
-    for holder in (workload.annotations, workload.metadata.peek("annotations")):
+    for holder in annotations:
         named = {*re.findall(r"[^\s,]+", str(holder.get(ANNOTATION, "")))}
         kinds |= named
         if unknown := named - KINDS.keys():
@@ -73,13 +73,15 @@ class Acceptance:
     def outdated(self) -> int:
         return 0 if self._accepts_all else len(self._baseline.stale(self._met))
 
-    def accepts(self, workload: Workload, kinds: Collection[str], fault: WorkloadFault) -> bool:
+    def accepts(
+        self, title: str, namespace: str | None, kinds: Collection[str], fault: WorkloadFault
+    ) -> bool:
         """`kinds` are those of its annotation. An entry for a warning does not excuse a break."""
         if fault.kind in self._ignored or fault.kind in kinds:
             return True
         entry = KnownFault(
-            namespace=workload.namespace or "",
-            workload=workload.title,
+            namespace=namespace or "",
+            workload=title,
             container=fault.container,
             kind=fault.kind,
             path=fault.path,

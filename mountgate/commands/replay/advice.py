@@ -23,8 +23,6 @@ class Advice(NamedTuple):
         return self._replace(doubt=doubt)
 
 
-IF_LINKED = "This happens if the image links /var/run to /run, as most do."
-
 _PROJECT = "Mount one projected volume on {outer} in place of both, with {inner} among its `items`."
 
 NESTED = Advice(_PROJECT, 57421)
@@ -40,7 +38,7 @@ MAKE_MOUNT_POINT = Advice(
     "Have an init container create {name} in the volume, or mount {inner} outside {outer}.", 121294
 )
 THROUGH_LINK = Advice(
-    "Spell {outer} and {inner} the same way: both with /var/run, or both with /run.", 65835
+    "A link in the image puts {inner} inside {outer}. Spell both paths without the link.", 65835
 )
 OVER_IMPLICIT = Advice(
     "Kubernetes itself mounts {inner}. Mount your volume on a directory below {outer}.", 65835
@@ -89,4 +87,28 @@ NO_ACCESS = Advice(
     "Set `fsGroup` in the pod's securityContext, or a mode that others can read, such as 0444.",
     57923,
 )
+MOUNT_DIRECTORY = Advice("Mount the directory around the file, and not the file itself.")
+MOUNT_SCRATCH = Advice("Mount an emptyDir on the directory that it writes to.")
+OWN_BY_GROUP = Advice("Set `fsGroup` in place of this command, or run it with `runAsUser: 0`.")
+FS_GROUP = Advice("Set `fsGroup` in the pod's securityContext.")
+CHOWN_FIRST = Advice("Have an init container, as root, give the directory to this user.")
+COPY_IN = Advice(
+    "Have an init container copy the files into the volume, or mount it on another directory."
+)
+COVER_DECLARED = Advice("Mount an emptyDir on {path}, or mount single files with a `subPath`.")
+USE_CLAIM = Advice(
+    "Name it in a pod's `volumes`, and mount that on the directory with the data. Or remove it."
+)
+MOUNT_CLAIM = Advice(
+    "Add {name} to the `volumeMounts` of the container that has the data. Or remove the claim."
+)
+ON_DATA = Advice("Mount the claim on {path}, or tell the program to write to the claim.")
+BELOW_THE_ROOT = Advice("Add a `subPath` to the mount, or put the data one directory further down.")
+CLAIM_EACH = Advice(
+    "Give each pod a claim, with a StatefulSet's `volumeClaimTemplates`. Or use ReadWriteMany."
+)
+SAME_NODE = Advice("Use ReadWriteMany, or keep the pods on one node with a `podAffinity`.")
+RECREATE = Advice("Set `strategy: {type: Recreate}` on the Deployment.")
+CLONE_FIRST = Advice("Have an init container clone the repository into an emptyDir.")
+USE_CSI = Advice("Use a claim, with the CSI driver for this storage.")
 NODE_FAULT = Advice("The node is at fault, not the manifest. Test the node with `mountgate check`.")

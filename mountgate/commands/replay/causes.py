@@ -10,15 +10,20 @@ from mountgate.commands.replay import advice
 from mountgate.commands.replay.advice import Advice
 from mountgate.commands.replay.findings import WorkloadFault
 from mountgate.commands.replay.layout import WorkloadMount
-from mountgate.commands.replay.paths import real
 from mountgate.node.kernel.mountinfo import is_beneath, is_within
 
 _STAND_IN_IMAGE = ("/bin", "/etc/app", "/lib", "/lib64", "/usr", "/dev/null", "/var/run")
 FILLED_LATER = "This happens unless something fills the empty Secret first."
 
 
+def if_linked(mount: WorkloadMount) -> str:
+    """Return the doubt about what follows from a link, unless the image is at hand."""
+    words = "This happens if the image links /var/run to /run, as most do."
+    return words if mount.container.image.files is None else ""
+
+
 def _between(remedy: Advice, outer: WorkloadMount, inner: WorkloadMount) -> Advice:
-    doubt = "" if is_beneath(inner.path, outer.path) else advice.IF_LINKED
+    doubt = "" if is_beneath(inner.path, outer.path) else if_linked(inner)
     return remedy.on(outer=outer.path, inner=inner.path).unless(doubt)
 
 
@@ -48,8 +53,8 @@ def of_absence(path: str, mount: WorkloadMount) -> Advice:
     has_collision = len(mount.volume.asked) > len(mount.volume.files)
     if has_collision and not mount.outer:
         return advice.COLLIDING
-    top = real(posixpath.join(mount.path, posixpath.relpath(path, mount.path).partition("/")[0]))
-    beside = (inner for inner in mount.container.mounts if is_beneath(real(inner.path), top))
+    top = posixpath.join(mount.point, posixpath.relpath(path, mount.path).partition("/")[0])
+    beside = (inner for inner in mount.container.mounts if is_beneath(inner.point, top))
     if inner := next(beside, None):
         return of_nesting(inner)
     return advice.COLLIDING if has_collision else of_nesting(mount)
@@ -72,7 +77,7 @@ def of_refusal(refusal: str, mounts: Sequence[WorkloadMount]) -> WorkloadMount:
     # A runtime names either the mount or the first directory above it that it could not make.
     nested = [mount for mount in mounts if mount.outer]
     for suspects in (nested, mounts):
-        named = [mount for mount in suspects if real(mount.path) in refusal]
+        named = [mount for mount in suspects if mount.point in refusal]
         named = named or [mount for mount in suspects if f"{_first_step(mount)}:" in refusal]
         if named:
             return max(named, key=lambda mount: len(mount.path))
@@ -81,9 +86,12 @@ def of_refusal(refusal: str, mounts: Sequence[WorkloadMount]) -> WorkloadMount:
 
 def meets_stand_in_image(mount: WorkloadMount) -> bool:
     """Tell whether the stand-in image may be in a mount's way, where the user's is not."""
-    return not mount.outer and any(is_within(mount.path, top) for top in _STAND_IN_IMAGE)
+    is_own = mount.container.image.files is not None
+    return not (is_own or mount.outer) and any(
+        is_within(mount.path, top) for top in _STAND_IN_IMAGE
+    )
 
 
 def _first_step(inner: WorkloadMount) -> str:
-    top = real((inner.outer or inner).path)
-    return posixpath.join(top, posixpath.relpath(real(inner.path), top).partition("/")[0])
+    top = (inner.outer or inner).point
+    return posixpath.join(top, posixpath.relpath(inner.point, top).partition("/")[0])

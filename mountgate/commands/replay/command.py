@@ -5,9 +5,13 @@ from argparse import ArgumentParser, Namespace
 
 from mountgate import options, storage
 from mountgate.commands import arguments
-from mountgate.commands.replay import formats, inputs, output
+from mountgate.commands.replay import formats, output, sarif
 from mountgate.commands.replay.acceptance import Acceptance
 from mountgate.commands.replay.findings import ReplayReport
+from mountgate.commands.replay.images.library import Library
+from mountgate.commands.replay.inputs.reading import STDIN, Inputs
+from mountgate.commands.replay.inputs.search import Search
+from mountgate.commands.replay.recorder import Recorder
 from mountgate.commands.replay.session import Replayer, Rules
 from mountgate.errors import UsageError
 from mountgate.kube.manifest.workloads import PATCH
@@ -32,7 +36,12 @@ def add_options(parser: ArgumentParser) -> None:
         "exit status: 0 nothing breaks, 1 something does, 2 wrong usage or input, 3 inconclusive"
     )
     add = parser.add_argument
-    add("files", metavar="FILE", nargs="+", help="a YAML or JSON file, a directory, or - for stdin")
+    add(
+        "files",
+        metavar="FILE",
+        nargs="+",
+        help="a YAML or JSON file, a directory, a Helm chart, a kustomization, or - for stdin",
+    )
     arguments.add(parser, Rules)
     add(
         "-v",
@@ -50,56 +59,67 @@ def add_options(parser: ArgumentParser) -> None:
 
 def _refuse_empty(report: ReplayReport, files: list[str]) -> None:
     """A workload that is passed over still counts, unless it is only a patch."""
-    is_passed_over = any(each.message != PATCH for each in report.notices)
+    is_passed_over = any(e.workload and not e.message.startswith(PATCH) for e in report.notices)
     if not (report.workloads or report.errors or is_passed_over):
-        name = inputs.STDIN if files == ["-"] else files[0] if len(files) == 1 else ""
+        name = STDIN if files == ["-"] else files[0] if len(files) == 1 else ""
         where = f"{name}:1" if name else f"{len(files)} files"
         words = "There is no workload to replay. If that is expected, use --allow-empty."
-        if report.notices:
+        if any(each.workload for each in report.notices):
             words += " A patch is not replayed, since it has no whole list of `containers`."
+        words += "".join(f" {each.message}" for each in report.notices[:1] if not each.workload)
         raise UsageError(f"{where}: {words} {output.passed_over(report)}")
 
 
-def _write(session: Replayer, verdict: Verdict, parsed: Namespace, rules: Rules) -> None:
-    report, strictly = session.report, rules.fail_on_warning
+def _write(recorder: Recorder, verdict: Verdict, parsed: Namespace, strictly: bool) -> None:
+    report = recorder.report
     try:
         storage.save_all(
             (parsed.json, lambda: storage.as_json(report)),
-            (parsed.sarif, lambda: formats.sarif(report)),
-            (parsed.junit, lambda: formats.junit_xml(report, session.replayed, strictly)),
+            (parsed.sarif, lambda: sarif.document(report)),
+            (parsed.junit, lambda: formats.junit_xml(report, recorder.replayed, strictly)),
         )
     finally:
         for line in formats.annotations(report, parsed.verbose) if parsed.github else ():
             print(line)
         output.show(terminal.console(), report, verdict, parsed.verbose)
-    if rules.update_baseline and rules.baseline:
-        if report.errors:
-            raise UsageError(f"{rules.baseline} was not updated, because of the errors above.")
-        session.acceptance.updated_baseline().save(rules.baseline)
 
 
-def main(parsed: Namespace) -> int:
-    rules, files = Rules.from_parsed(parsed), [*inputs.expand(parsed.files)]
-    storage.check_outputs(
-        parsed.json, parsed.junit, parsed.sarif, read=[*parsed.files, rules.baseline]
-    )
-    storage.check_distinct(parsed.files, [rules.baseline])
-    acceptance = Acceptance(rules.ignore, rules.baseline, rules.update_baseline)
+def _replay(parsed: Namespace, rules: Rules, inputs: Inputs, acceptance: Acceptance) -> Recorder:
     config = RunConfig.from_parsed(parsed).pinned()
-    with contextlib.closing(Pool(config.subjects(_DEFAULT))) as pool:
+    with (
+        Library(rules.images) as library,
+        contextlib.closing(Pool(config.subjects(_DEFAULT))) as pool,
+    ):
         if (subject := pool.subjects.get("mounts")) is None:
             raise UsageError(f"replay has to start containers, and {pool.title()} cannot.")
         pool.try_host(["mounts"])
-        with Replayer(rules, acceptance, pool, subject, is_known=not config.who) as session:
+        recorder = Recorder(subject.title, acceptance, inputs.trace)
+        with Replayer(rules, recorder, pool, subject, is_known=not config.who) as session:
             try:
-                session.read(files)
                 with ProgressLine() as progress:
-                    session.run(progress)
+                    session.run(inputs, library, progress)
             finally:
-                output.show_errors(terminal.console(stderr=True), session.report.errors)
+                output.show_errors(terminal.console(stderr=True), recorder.report.errors)
+    return recorder
+
+
+def main(parsed: Namespace) -> int:
+    rules = Rules.from_parsed(parsed)
+    search, read = Search(parsed.files, rules.values), [*parsed.files, *rules.values, *rules.images]
+    storage.check_outputs(parsed.json, parsed.junit, parsed.sarif, read=[*read, rules.baseline])
+    storage.check_distinct(read, [rules.baseline])
+    acceptance = Acceptance(rules.ignore, rules.baseline, rules.update_baseline)
+    with Inputs(search) as inputs:
+        recorder = _replay(parsed, rules, inputs, acceptance)
+    report = recorder.report
+    report.outdated = acceptance.outdated
     if not rules.allow_empty:
-        _refuse_empty(session.report, files)
-    verdict = session.report.verdict(rules.fail_on_warning)
-    _write(session, verdict, parsed, rules)
-    is_unusable = any(error.kind == "unusable" for error in session.report.errors)
+        _refuse_empty(report, [*search.files, *(each.name for each in search.renderings)])
+    verdict = report.verdict(rules.fail_on_warning)
+    _write(recorder, verdict, parsed, rules.fail_on_warning)
+    if rules.update_baseline and rules.baseline:
+        if report.errors:
+            raise UsageError(f"{rules.baseline} was not updated, because of the errors above.")
+        acceptance.updated_baseline().save(rules.baseline)
+    is_unusable = any(error.kind == "unusable" for error in report.errors)
     return 2 if is_unusable else EXIT_CODES[verdict]

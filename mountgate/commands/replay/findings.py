@@ -5,44 +5,14 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from mountgate.commands.replay.advice import Advice
+from mountgate.commands.replay.kinds import KINDS, WARNINGS
 from mountgate.kube.manifest.located import Location
-from mountgate.text import at_most, link
+from mountgate.text import at_most, first_of, link
 from mountgate.verdict.results import Verdict
 
 Severity = Literal["break", "warning"]
 NoticeKind = Literal["stand-in", "passed-over", "unusable", "not-judged"]
 
-BREAKS = {
-    "cannot-start": "A container does not start, or not again after an update.",
-    "object-missing": "A Secret, a ConfigMap or a claim that a volume names is not there.",
-    "command-missing": "A mount covers the container's command, or lacks the script that it runs.",
-    "not-executable": "A mounted script cannot be run.",
-    "write-refused": "A command writes to a read-only mount.",
-    "mount-covered": "Two mounts have the same path.",
-    "key-hidden": "Another file or mount hides a key.",
-    "key-missing": "A key or an item is not there.",
-    "subpath-absent": "A subPath names a key that the volume lacks.",
-    "subpath-emptied": "An update empties a subPath directory.",
-    "mount-vanishes": "A sync or an update removes a mount.",
-    "update-lost": "An update never arrives.",
-    "left-behind": "Deleting the pod leaves files or mounts on the node.",
-}
-"""Each of these is a warning instead, where it depends on more than the input."""
-WARNINGS = {
-    "file-is-directory": "What is meant to be a file is a directory.",
-    "directory-is-file": "What is meant to be a directory is a file.",
-    "path-missing": "An argument or a variable names a file that its volume lacks.",
-    "mount-point-needed": "A mount needs a mount point in a read-only volume.",
-    "directory-hidden": "A read-only volume covers a directory such as /usr/bin or /root.",
-    "claim-twice": "Two volumes of a pod use the same claim.",
-    "repeated-key": "A field is given twice, so that a value is lost.",
-    "subpath-literal": "A variable in `subPath` is not expanded.",
-    "unreadable": "The container's user cannot read a file.",
-    "stale-subpath": "A subPath file gets no updates.",
-    "read-only-ignored": "`readOnly: false` has no effect.",
-}
-KINDS = BREAKS | WARNINGS
-"""The worst come first."""
 _MOST_NAMED = 3
 
 
@@ -88,6 +58,10 @@ class ReplayFinding(msgspec.Struct, kw_only=True):
         return Location(self.file, self.line, self.template)
 
     @property
+    def subject(self) -> str:
+        return f"{self.workload}, container {self.container}" if self.container else self.workload
+
+    @property
     def address(self) -> str:
         return link(self.report) or self.report
 
@@ -131,6 +105,18 @@ class ReplayReport(msgspec.Struct, kw_only=True):
     """Further notices and errors, which were too many to keep."""
     outdated: int = 0
     """Entries of the baseline that match nothing."""
+    missing_images: list[str] = []
+    """The images of containers with mounts that --images did not give."""
+
+    @property
+    def without_images(self) -> str:
+        """What could not be judged for lack of them, or nothing."""
+        if not self.missing_images:
+            return ""
+        return (
+            f"Not judged without --images for {first_of(self.missing_images)}: what mounts hide, "
+            "and the image's files, links, user, entrypoint and volumes."
+        )
 
     def worst_first(self) -> list[ReplayFinding]:
         kinds = [*KINDS]

@@ -1,24 +1,19 @@
-"""Render a replay for other programs: GitHub's annotations, SARIF and JUnit."""
+"""Render a replay for other programs: GitHub's annotations and JUnit."""
 
-import hashlib
-import os
 import re
-import urllib.parse
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from mountgate import __version__, storage
-from mountgate.commands.replay.findings import KINDS, WARNINGS, Notice, ReplayFinding, ReplayReport
-from mountgate.commands.replay.inputs import STDIN
+from mountgate.commands.replay.findings import Notice, ReplayFinding, ReplayReport
+from mountgate.commands.replay.inputs.reading import STDIN
 from mountgate.kube.manifest.located import Location
-from mountgate.text import one_line, printable
+from mountgate.text import one_line
 from mountgate.verdict.reports import junit
 
-_LEVELS = {"break": "error", "warning": "warning"}
+LEVELS = {"break": "error", "warning": "warning"}
 
 
-def _source(about: ReplayFinding | Notice) -> tuple[str, int]:
+def source_of(about: ReplayFinding | Notice) -> tuple[str, int]:
     """Return a file that exists. The lines of Helm's output are not those of its template."""
     if about.template and about.file == STDIN:
         return about.template, 1
@@ -30,7 +25,7 @@ def _escaped(text: str, special: str = "[%]") -> str:
 
 
 def _command(level: str, about: ReplayFinding | Notice, title: str, *lines: str) -> str:
-    file, line = _source(about)
+    file, line = source_of(about)
     properties = f"file={_escaped(file, '[%:,]')},line={line},title={_escaped(title, '[%:,]')}"
     return f"::{level} {properties}::" + "%0A".join(map(_escaped, lines))
 
@@ -40,59 +35,10 @@ def annotations(report: ReplayReport, is_verbose: bool) -> Iterator[str]:
     for error in report.errors:
         yield _command("error", error, error.workload or "mountgate replay", error.message)
     for each in report.worst_first():
-        title = f"{each.workload}, container {each.container}"
         lines = each.sentence, each.suggestion, each.address
-        yield _command(_LEVELS[each.severity], each, title, *lines)
+        yield _command(LEVELS[each.severity], each, each.subject, *lines)
     for notice in sorted(report.shown_notices(is_verbose), key=lambda notice: notice.kind):
         yield _command("notice", notice, notice.workload, notice.message)
-
-
-def _located(about: ReplayFinding | Notice, level: str, text: str) -> dict[str, object]:
-    file, line = _source(about)
-    path = Path(os.path.abspath(file))
-    is_here = path.is_relative_to(Path.cwd())
-    uri = urllib.parse.quote(str(path.relative_to(Path.cwd()))) if is_here else path.as_uri()
-    where = {"artifactLocation": {"uri": uri}, "region": {"startLine": line}}
-    return {
-        "level": level,
-        "message": {"text": printable(text)},
-        "locations": [{"physicalLocation": where}],
-    }
-
-
-def _result(finding: ReplayFinding) -> dict[str, object]:
-    where = f"{finding.workload}, container {finding.container}"
-    text = f"{where}: {finding.sentence} {finding.suggestion}"
-    identity = repr((finding.kind, finding.workload, finding.container, finding.path))
-    return _located(finding, _LEVELS[finding.severity], text) | {
-        "ruleId": finding.kind,
-        "ruleIndex": [*KINDS].index(finding.kind),
-        "occurrenceCount": finding.count,
-        "partialFingerprints": {"mountgate/v1": hashlib.sha256(identity.encode()).hexdigest()},
-        "properties": {"report": finding.address},
-    }
-
-
-def sarif(report: ReplayReport) -> str:
-    """Accepted findings are left out, since GitHub would raise an alert for them all the same."""
-    rules = [
-        {
-            "id": kind,
-            "shortDescription": {"text": words},
-            "defaultConfiguration": {"level": "warning" if kind in WARNINGS else "error"},
-        }
-        for kind, words in KINDS.items()
-    ]
-    notices = [_located(each, "error", each.message) for each in report.errors]
-    notices += [_located(each, "note", each.message) for each in report.shown_notices()]
-    run = {
-        "tool": {"driver": {"name": "mountgate", "version": __version__, "rules": rules}},
-        "invocations": [
-            {"executionSuccessful": not report.errors, "toolExecutionNotifications": notices}
-        ],
-        "results": [_result(each) for each in report.worst_first()],
-    }
-    return storage.as_json({"version": "2.1.0", "runs": [run]})
 
 
 def junit_xml(

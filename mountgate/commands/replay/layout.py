@@ -1,12 +1,20 @@
 """Where each container of a pod has which volume."""
 
 import posixpath
+import re
+from collections.abc import Callable
 from functools import cached_property
 
+from mountgate.commands.replay import paths
 from mountgate.commands.replay.advice import Advice
 from mountgate.commands.replay.commands import Commands
 from mountgate.commands.replay.findings import WorkloadFault
-from mountgate.commands.replay.paths import normal, real
+from mountgate.commands.replay.images.files import ImageFile
+from mountgate.commands.replay.images.image import ContainerImage
+from mountgate.commands.replay.paths import normal
+from mountgate.commands.replay.scripts.conditions import Found
+from mountgate.commands.replay.scripts.invocation import UNKNOWN
+from mountgate.commands.replay.users import ContainerUser
 from mountgate.commands.replay.variables import Variables
 from mountgate.commands.replay.volumes import MOST_FILES, Volumes, WorkloadFile, WorkloadVolume
 from mountgate.kube.manifest import validate
@@ -15,7 +23,16 @@ from mountgate.kube.manifest.located import Fields
 from mountgate.kube.manifest.workloads import Workload
 from mountgate.node.kernel.mountinfo import is_within
 
+Images = Callable[[str], ContainerImage]
+
 _TOKEN = "/var/run/secrets/kubernetes.io/serviceaccount"
+_USUAL_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+def implicit_paths(container: Fields) -> list[str]:
+    """Return where Kubernetes mounts something unasked."""
+    log = str(container.get("terminationMessagePath") or "/dev/termination-log")
+    return ["/etc/hosts", normal(log), _TOKEN]
 
 
 class WorkloadMount:
@@ -25,6 +42,8 @@ class WorkloadMount:
         """`written` is the mount as the manifest has it, and empty for one that Kubernetes adds."""
         self.container, self.layout, self.volume = container, container.layout, volume
         self.path, self.written, self.place = path, written, written.place
+        self.point = path
+        """Where it lands, once the links in the image are followed."""
         self.is_implicit = not written
         self.is_read_only: bool = volume.is_read_only or written.get("readOnly", False)
         name = written.get("subPath", "")
@@ -39,12 +58,28 @@ class WorkloadMount:
 
     @cached_property
     def outer(self) -> "WorkloadMount | None":
-        return self.container.holder(posixpath.dirname(real(self.path)))
+        return self.container.holder(posixpath.dirname(self.point))
 
     @property
     def is_file(self) -> bool:
         """Tell whether it is known to be one."""
         return self.sub_path in self.volume.files if self.sub_path else self.volume.is_host_file
+
+    @property
+    def is_of_unknown_type(self) -> bool:
+        """Tell whether it takes more than the input to know if it is a file or a directory."""
+        volume = self.volume
+        if self.sub_path == "":
+            return volume.kind == "hostPath" and not volume.source.get("type")
+        if volume.kind == "emptyDir":
+            return self.layout.workload.is_custom or bool(self.earlier_writers())
+        return not volume.from_api
+
+    @property
+    def in_image(self) -> ImageFile | None:
+        """What the image has where it lands, unless another mount is in between."""
+        is_covered = self.outer or paths.is_of_the_runtime(self.point)
+        return None if is_covered else self.container.in_image(self.point)
 
     @property
     def is_absent(self) -> bool:
@@ -66,8 +101,17 @@ class WorkloadMount:
 
     def in_volume(self, path: str) -> str:
         """Return where a path beneath this mount is in its volume."""
-        below = real(path).removeprefix(real(self.path))
+        below = self.container.real(path).removeprefix(self.point)
         return f"{self.sub_path or ''}{below}".strip("/")
+
+    def look(self, path: str) -> Found:
+        """Only of an API volume is it known what it holds."""
+        volume, name = self.volume, self.in_volume(path)
+        if not volume.from_api or self.sub_path is None or self.is_absent or name.startswith(".."):
+            return None
+        if name in volume.files or name in volume.directories:
+            return "file" if name in volume.files else "directory"
+        return None if volume.open_ended and "/" not in name else "absent"
 
     def earlier_writers(self) -> list["WorkloadMount"]:
         """Return the writable mounts of its volume in the containers that start before its own."""
@@ -88,59 +132,129 @@ class WorkloadMount:
 
 
 class WorkloadContainer:
+    """It is also the `ScriptContext` of its own commands."""
+
     def __init__(self, layout: "WorkloadLayout", number: int, written: Fields) -> None:
         """They are numbered in the order in which they start."""
         spec = layout.workload.spec
-        self.layout, self.number = layout, number
+        self.layout, self.number, self.written = layout, number, written
         self.name: str = written["name"]
+        self.image = layout.images(str(written.get("image", "")))
         self.is_init = number < len(spec.listed("initContainers"))
         self.is_lasting = not self.is_init or written.get("restartPolicy") == "Always"
         self.security = spec.section("securityContext") | written.section("securityContext")
-        # runAsNonRoot alone leaves the choice to the image.
-        default_user = "not root" if self.security.get("runAsNonRoot") else 0
-        self.user: object = self.security.get("runAsUser", default_user)
-        self.commands = Commands(written)
+        self.user = ContainerUser.of(self.security, self.image)
         self.variables = Variables(written, layout.workload, layout.pod_name, layout.inventory)
-        self.mounts: list[WorkloadMount] = []
-        self.by_path: dict[str, WorkloadMount] = {}
-        for mount in written["volumeMounts"]:
-            self._add(layout.volumes[mount["name"]], normal(mount["mountPath"]), mount)
-        log = str(written.get("terminationMessagePath") or "/dev/termination-log")
-        for path in ("/etc/hosts", normal(log), _TOKEN):
+        self.mounts = [
+            WorkloadMount(self, layout.volumes[mount["name"]], normal(mount["mountPath"]), mount)
+            for mount in written.entries("volumeMounts")
+        ]
+        self.by_point: dict[str, WorkloadMount] = {}
+        self._covered = [*paths.OF_THE_RUNTIME]
+        # A runtime mounts the shortest paths first, and each covers the links beneath it.
+        for mount in sorted(self.mounts, key=lambda mount: mount.path.count("/")):
+            self._land(mount)
+        for path in implicit_paths(written):
             self._add_implicit(path)
 
-    def _add(self, volume: WorkloadVolume, path: str, written: Fields) -> None:
-        self.mounts.append(WorkloadMount(self, volume, path, written))
-        self.by_path[real(path)] = self.mounts[-1]
+    def _land(self, mount: WorkloadMount) -> None:
+        mount.point = self.real(mount.path)
+        self.by_point[mount.point] = mount
+        if self.image.files and self.image.files.beneath(mount.point):
+            self._covered.append(mount.point)
 
     def _add_implicit(self, path: str) -> None:
         """What Kubernetes mounts unasked matters only where it lands inside another mount."""
         layout, outer = self.layout, self.holder(path)
-        if not outer or real(outer.path) == real(path):
+        if not outer or outer.point == self.real(path):
             return
         if path != _TOKEN:
             volume = layout.volumes.invented("kubelet-own-file", "hostPath", type="File")
-            self._add(volume, path, Fields(outer.place))
         elif layout.inventory.gets_token(layout.workload):
             volume = layout.volumes.invented("kubelet-own-token", "projected", path="token")
-            self._add(volume, path, Fields(outer.place))
+        else:
+            return
+        self.mounts.append(WorkloadMount(self, volume, path, Fields(outer.place)))
+        self._land(self.mounts[-1])
+
+    @cached_property
+    def commands(self) -> Commands:
+        return Commands(self.written, self.image, self.variables, self, self.user.is_root)
+
+    @cached_property
+    def configuration(self) -> list[str]:
+        """The texts of the ConfigMaps that it mounts."""
+        files = (file for mount in self.mounts for _, file in mount.files)
+        return [*dict.fromkeys(filter(None, (file.text for file in files)))]
+
+    def real(self, path: str) -> str:
+        """Return where a normal path leads."""
+        files = self.image.files
+        return paths.in_usual_image(path) if files is None else files.resolve(path, self._covered)
+
+    def in_image(self, path: str) -> ImageFile | None:
+        """Return what the image has at a path, whether or not a mount hides it."""
+        return self.image.files.get(self.real(path)) if self.image.files else None
 
     def holder(self, path: str) -> WorkloadMount | None:
         """Return the mount that a path lies on."""
-        path = real(path)
-        while path != "/" and path not in self.by_path:
+        path = self.real(path)
+        while path != "/" and path not in self.by_point:
             path = posixpath.dirname(path)
-        return self.by_path.get(path) if path != "/" else None
+        return self.by_point.get(path) if path != "/" else None
+
+    def variable(self, name: str) -> str:
+        if name in self.variables.values:
+            return UNKNOWN if (value := self.variables.values[name]) is None else value
+        may_be_set = self.variables.may_come_unlisted(name) or name in ("HOME", "HOSTNAME")
+        is_unknown = may_be_set or self.image.files is None
+        return self.image.env.get(name, UNKNOWN if is_unknown else "")
+
+    def look(self, path: str) -> Found:
+        """What the image lacks is unknown, since a script may have made it."""
+        if not re.fullmatch(paths.PATH, path):
+            return None
+        if mount := self.holder(path := normal(path)):
+            return mount.look(path)
+        file = self.in_image(path)
+        return file and ("directory" if file.is_directory else "file")
+
+    def on_search_path(self, name: str) -> str | None:
+        """Return the program of the image that a bare name stands for. A mount may hide it."""
+        if (files := self.image.files) is None:
+            return None
+        directories = (self.variable("PATH") or _USUAL_PATH).split(":")
+        places = [normal(f"{each}/{name}") for each in directories]
+        visible = (path for path in places if self.look(path) == "file")
+        found = next(visible, None) or next(filter(files.at, places), None)
+        may_be_elsewhere = UNKNOWN in "".join(directories) or any(
+            path != found and self.holder(path) and self.look(path) is None for path in places
+        )
+        return None if may_be_elsewhere else found
+
+    def script(self, word: str, directory: str) -> tuple[str, str] | None:
+        path = normal(posixpath.join(directory, word)) if directory or word[:1] == "/" else None
+        if "/" not in word and not (path and self.look(path) == "file"):
+            path = self.on_search_path(word)
+        if not path or self.look(path) != "file":
+            return None
+        if mount := self.holder(path):
+            text = mount.volume.files[mount.in_volume(path)].text
+        else:
+            text = file.text if (file := self.in_image(path)) else ""
+        return (path, text) if text else None
 
 
 class WorkloadLayout:
-    def __init__(self, workload: Workload, pod_name: str | None, inventory: Inventory) -> None:
-        self.workload, self.pod_name, self.inventory = workload, pod_name, inventory
+    def __init__(
+        self, workload: Workload, pod_name: str | None, inventory: Inventory, images: Images
+    ) -> None:
+        self.workload, self.pod_name = workload, pod_name
+        self.inventory, self.images = inventory, images
         self.volumes = Volumes(workload, inventory)
         self.containers = [
             WorkloadContainer(self, number, written)
             for number, written in enumerate(validate.containers_of(workload.spec))
-            if written.get("volumeMounts")
         ]
         self.mounts = [mount for container in self.containers for mount in container.mounts]
         self.uses: dict[WorkloadVolume, list[WorkloadMount]] = {}

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from mountgate import harness
 from mountgate.commands.replay import advice, causes
+from mountgate.commands.replay.checks import image_types
 from mountgate.commands.replay.findings import WorkloadFault
 from mountgate.commands.replay.layout import WorkloadContainer, WorkloadMount
 from mountgate.commands.replay.standins import StandIn
@@ -85,6 +86,10 @@ class Life:
             for mount in filter(self._unfilled.get, own):
                 self.blamed.add(mount)
                 yield from self._unfilled[mount]
+            return
+        if conflicts := {mount: fault for mount in own if (fault := image_types.conflict(mount))}:
+            self.blamed.update(conflicts)
+            yield from conflicts.values()
             return
         self.blamed.add(mount := causes.of_refusal(refusal, own))
         if not causes.meets_stand_in_image(mount):

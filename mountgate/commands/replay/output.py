@@ -61,7 +61,7 @@ def _show_finding(out: Console, first: ReplayFinding, others: Sequence[ReplayFin
     terminal.show_block(
         out,
         first.severity.upper(),
-        f"{first.place}  {first.workload}, container {first.container}",
+        f"{first.place}  {first.subject}",
         is_grave=first.severity == "break",
         remarks=[first.kind],
         message=[first.sentence],
@@ -79,8 +79,8 @@ def show(out: Console, report: ReplayReport, verdict: Verdict, is_verbose: bool)
         alike.setdefault((finding.file, finding.sentence, finding.suggestion), []).append(finding)
     for first, *others in alike.values():
         _show_finding(out, first, others)
-    if report.passed_over:
-        out.print(one_line(passed_over(report)), style="dim")
+    for line in filter(None, (passed_over(report), report.without_images)):
+        out.print(one_line(line), style="dim")
     breaks = sum(finding.severity == "break" for finding in report.findings)
     tally = f"{counted(breaks, 'break')} and {counted(len(report.findings) - breaks, 'warning')}"
     where = f" in {counted(report.workloads, 'workload')}, on {report.implementation}"

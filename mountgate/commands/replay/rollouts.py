@@ -30,10 +30,4 @@ def follows(workload: Workload, changed: Object) -> bool:
         is_reloader = (key == _WAVE or _RELOADER.fullmatch(key)) and _is_about(key, changed.kind)
         if is_reloader and {"true", changed.name} & {*re.split(r"\s*,\s*", str(value))}:
             return True
-    is_renamed = changed.source and changed.source.is_renamed
-    return bool(is_renamed or _HASHED_NAME.fullmatch(changed.name))
-
-
-def is_brief(workload: Workload) -> bool:
-    """Tell whether its pods end by themselves, so that the next ones get any update."""
-    return workload.kind.endswith("Job") or "helm.sh/hook" in workload.annotations
+    return bool(_HASHED_NAME.fullmatch(changed.name))

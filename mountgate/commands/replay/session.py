@@ -2,40 +2,35 @@
 
 import argparse
 import contextlib
-import os
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mountgate import options
-from mountgate.commands.replay import inputs
-from mountgate.commands.replay.acceptance import Acceptance, annotated
-from mountgate.commands.replay.findings import (
-    KINDS,
-    Notice,
-    NoticeKind,
-    ReplayFinding,
-    ReplayReport,
-    WorkloadFault,
-)
+from mountgate.commands.replay.checks import claims
+from mountgate.commands.replay.images.library import Library
+from mountgate.commands.replay.inputs.reading import Inputs
+from mountgate.commands.replay.kinds import KINDS
 from mountgate.commands.replay.layout import WorkloadMount
 from mountgate.commands.replay.life import Life
+from mountgate.commands.replay.outlines import Outlines
+from mountgate.commands.replay.recorder import Recorder
 from mountgate.commands.replay.standins import StandIn
 from mountgate.commands.replay.workload import WorkloadReplay
 from mountgate.errors import Crash, SetupError, Timeout, Unsupported, Violation
 from mountgate.harness import Node
-from mountgate.kube.manifest.inventory import Inventory
+from mountgate.kube.manifest import validate
+from mountgate.kube.manifest.inventory import CLAIM, Inventory
 from mountgate.kube.manifest.located import Location, Unusable
-from mountgate.kube.manifest.workloads import PATCH, PassedOver, Workload
+from mountgate.kube.manifest.published import MODELLED
+from mountgate.kube.manifest.workloads import PassedOver, Workload
 from mountgate.node.kernel import probes
 from mountgate.options import Options, option, repeatable, switch
-from mountgate.text import printable
+from mountgate.text import first_of, printable
 from mountgate.trial.machine import Machine
 from mountgate.trial.pool import Pool
 from mountgate.trial.subject import Subject
 from mountgate.verdict.reports.progress import ProgressLine
 
-_MOST_LISTED = 10_000
-_MOST_OTHERS = 20
+_MOST_MISSING_IMAGES = 1000
 _MOST_FAILURES = 3
 """After so many workloads in a row, it is the node that does not work."""
 
@@ -48,6 +43,12 @@ def _kind(text: str) -> str:
 
 @dataclass(frozen=True)
 class Rules(Options):
+    values: tuple[str, ...] = repeatable("FILE", "values for each Helm chart", options.not_empty)
+    images: tuple[str, ...] = repeatable(
+        "PATH",
+        "an OCI layout or a `docker save` archive, to judge containers with their real images",
+        options.not_empty,
+    )
     fail_on_warning: bool = switch("exit 1 for warnings too")
     ignore: tuple[str, ...] = repeatable(
         "KIND", "accept every finding of this kind, such as stale-subpath", _kind
@@ -66,127 +67,93 @@ class Rules(Options):
     )
 
 
-def _findings(workload: Workload, faults: Iterable[WorkloadFault]) -> Iterator[ReplayFinding]:
-    causes: dict[object, list[WorkloadFault]] = {}
-    for fault in faults:
-        causes.setdefault((fault.kind, fault.advice, fault.cause), []).append(fault)
-    for first, *others in causes.values():
-        yield ReplayFinding(
-            kind=first.kind,
-            severity=first.severity,
-            **first.place._asdict(),
-            workload=workload.title,
-            container=first.container,
-            path=first.path,
-            message=f"{first.message} {first.advice.doubt}".rstrip(),
-            report=first.advice.report,
-            suggestion=first.advice.suggestion,
-            count=1 + len(others),
-            others=[each.about or each.path for each in others[:_MOST_OTHERS]],
-        )
-
-
-def _distinct(faults: Iterable[WorkloadFault]) -> list[WorkloadFault]:
-    """A fault may show in several tries, and a certain one stands for a doubtful one."""
-    found: dict[object, WorkloadFault] = {}
-    for fault in sorted(faults, key=lambda fault: fault.severity):
-        found.setdefault((fault.kind, fault.container, fault.path, fault.about), fault)
-    return sorted(found.values(), key=lambda fault: (fault.place.line, fault.container))
-
-
 class Replayer(contextlib.ExitStack):
     def __init__(
-        self, rules: Rules, acceptance: Acceptance, pool: Pool, subject: Subject, is_known: bool
+        self, rules: Rules, recorder: Recorder, pool: Pool, subject: Subject, is_known: bool
     ) -> None:
         """`is_known` says that the node is the default model, which is not itself under test."""
         super().__init__()
-        self.acceptance = acceptance
-        self.report = ReplayReport(
-            format=1,
-            implementation=printable(subject.title),
-            kernel=os.uname().release,
-            workloads=0,
-            findings=[],
-            notices=[],
-        )
-        self.replayed: list[tuple[str, Location]] = []
-        """The workloads that have mounts."""
-        self._rules, self._pool, self._subject = rules, pool, subject
-        self._inventory = self.enter_context(Inventory())
+        self._rules, self._recorder, self._pool, self._subject = rules, recorder, pool, subject
         self._node = self.enter_context(contextlib.ExitStack())
+        self._outlines = Outlines()
         self._machine: Machine | None = None
         self._has_ids, self._is_known = False, is_known
         self._failures = 0
+        self._missing_images: dict[str, None] = {}
 
-    def _note(self, kind: NoticeKind, place: Location, title: str, message: str) -> None:
-        listed = self.report.notices if kind in ("stand-in", "passed-over") else self.report.errors
-        notice = Notice(place.file, place.line, title, message, place.template, kind)
-        if len(listed) < _MOST_LISTED:
-            listed.append(notice)
-        else:
-            self.report.unlisted += 1
-
-    def read(self, files: Sequence[str]) -> None:
-        report = self.report
-        for left in self._inventory.add(inputs.read(files)):
+    def run(self, inputs: Inputs, library: Library, progress: ProgressLine) -> None:
+        report, inventory = self._recorder.report, self.enter_context(Inventory(inputs.origins))
+        for left in inventory.add(inputs.read(progress)):
             if isinstance(left, PassedOver):
-                self._note("passed-over", left.place, left.title, left.reason)
+                self._recorder.note("passed-over", left.place, left.title, left.reason)
             else:
-                self._note("unusable", left.place, "", left.cause)
-        report.passed_over = self._inventory.others
-        errors, report.errors = report.errors, []
-        for error in errors:
-            if self._inventory.is_patch(error.file):
-                self._note("passed-over", Location(error.file, error.line), "", PATCH)
-            else:
-                report.errors.append(error)
-
-    def run(self, progress: ProgressLine) -> None:
-        total = self._inventory.count()
-        for done, workload in enumerate(self._inventory.workloads()):
+                self._recorder.note("unusable", left.place, "", left.cause)
+        report.passed_over, is_whole = inventory.others, not report.errors
+        if not library.is_empty:
+            self._unpack(inventory, library, progress)
+        total = inventory.count()
+        for done, workload in enumerate(inventory.workloads()):
             progress.show("workloads", done, total)
-            if self._inventory.is_patch((place := workload.spec.place).file):
-                self._note("passed-over", place, workload.title, PATCH)
-            elif self._failures >= _MOST_FAILURES:
+            if self._failures >= _MOST_FAILURES:
                 words = "It was not replayed, because the test node keeps failing."
-                self._note("not-judged", place, workload.title, words)
+                self._recorder.note("not-judged", workload.spec.place, workload.title, words)
             else:
-                self._replay(workload)
-        self.report.outdated = self.acceptance.outdated
+                self._replay(workload, inventory, library)
+        # A document that could not be read may be the one that uses a claim.
+        for claim in inventory.unused_claims() if total and is_whole else ():
+            title, fault = f"{CLAIM}/{claim.name}", claims.unmounted(claim)
+            self._recorder.add(title, claim.namespace, [claim.annotations], [fault])
+        report.missing_images = [*self._missing_images]
+
+    def _unpack(self, inventory: Inventory, library: Library, progress: ProgressLine) -> None:
+        sandboxes = self._pool.sandboxes(self._subject)
+        self._outlines.gather(inventory.workloads(), library, sandboxes, progress.show)
+        self._subject = replace(self._subject, images=self._outlines.by_name)
+        for path, names in library.unused().items():
+            has = f"It has {first_of(names)}" if names else "Its images have no names"
+            words = f"{has}, which no container names. Save it under the name in the manifest."
+            self._recorder.note("passed-over", Location(printable(path), 1), "", words)
 
     def _start(self, mounts: list[WorkloadMount]) -> Life:
         if self._machine is None:
             machine = self._node.enter_context(self._pool.live_machine(self._subject, shared=False))
             self._machine, self._has_ids = machine, machine.sandbox.call(probes.has_other_ids)
         node = Node(self._machine)
-        life = Life(node, StandIn(mounts, node.scratch, self._has_ids), self._is_known)
+        stand_in = StandIn(mounts, node.scratch, self._has_ids, self._outlines.names)
+        life = Life(node, stand_in, self._is_known)
         life.run(self._rules.cycles)
         return life
 
-    def _replay(self, workload: Workload) -> None:
-        report, place, title = self.report, workload.spec.place, workload.title
+    def _note_unjudged(self, workload: Workload, library: Library) -> None:
+        for name, place in validate.newer_fields(workload.spec):
+            words = f"`{name}` was not judged, since it is newer than Kubernetes {MODELLED}."
+            self._recorder.note("passed-over", place, workload.title, words)
+        for container in validate.containers_of(workload.spec):
+            name = str(container.get("image", ""))[:255]
+            is_missing = name and container.get("volumeMounts") and not library.has(name)
+            if is_missing and len(self._missing_images) < _MOST_MISSING_IMAGES:
+                self._missing_images[name] = None
+
+    def _replay(self, workload: Workload, inventory: Inventory, library: Library) -> None:
+        recorder, place, title = self._recorder, workload.spec.place, workload.title
         replay = WorkloadReplay(self._start, self._rules.complete)
-        ignored, error = annotated(workload)
-        if error:
-            self._note("unusable", error.place, title, error.cause)
+        self._note_unjudged(workload, library)
         try:
-            replay.run(workload, self._inventory)
+            replay.run(workload, inventory, library.find)
         except Unusable as refusal:
-            self._note("unusable", refusal.place, title, refusal.cause)
+            recorder.note("unusable", refusal.place, title, refusal.cause)
         except (Crash, SetupError, Timeout, Unsupported, Violation) as failure:
             if self._machine is None:
                 raise
             words = f"It could not be replayed. {failure}\n{self._machine.output()}"
-            self._note("not-judged", place, title, words.rstrip())
+            recorder.note("not-judged", place, title, words.rstrip())
             self._node.close()
             self._machine, self._failures = None, self._failures + 1
         else:
-            report.workloads, self._failures = report.workloads + 1, 0
+            recorder.report.workloads, self._failures = recorder.report.workloads + 1, 0
             if "volumes" in workload.spec or workload.claims:
-                self.replayed.append((title, place))
+                recorder.note_replayed(title, place)
         for where, words in replay.notices:
-            self._note("stand-in", where, title, words)
-        faults = _distinct(replay.faults)
-        accepted = {each for each in faults if self.acceptance.accepts(workload, ignored, each)}
-        report.findings += _findings(workload, (each for each in faults if each not in accepted))
-        report.accepted += _findings(workload, (each for each in faults if each in accepted))
+            recorder.note("stand-in", where, title, words)
+        annotations = [workload.annotations, workload.metadata.peek("annotations")]
+        recorder.add(title, workload.namespace, annotations, replay.faults)

@@ -5,26 +5,28 @@ or secret value can reach the node.
 """
 
 import posixpath
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from mountgate.commands.replay.checks import mount_points
+from mountgate.commands.replay.checks import image_types, mount_points
+from mountgate.commands.replay.images.image import ContainerImage
 from mountgate.commands.replay.layout import WorkloadContainer, WorkloadLayout, WorkloadMount
+from mountgate.commands.replay.paths import is_of_the_runtime
 from mountgate.commands.replay.volumes import FileSource, Object, WorkloadVolume
 from mountgate.harness import config_map, secret
 from mountgate.kube.manifest.located import Location
 from mountgate.kube.manifest.objects import Document
-from mountgate.node.kernel.mountinfo import is_within
 
-_KERNEL = ("/dev", "/proc", "/sys")
 _FIRST_ID = 1000
+_NOT_REPLAYED = {"mountPropagation", "recursiveReadOnly", "sizeLimit"}
 
 
 def _is_left_out(mount: WorkloadMount) -> bool:
     """Tell whether a mount cannot be stood in for."""
     if mount.is_implicit:
         return bool(mount.outer and _is_left_out(mount.outer))
-    if mount.volume.kind == "hostPath":
-        return any(is_within(mount.path, top) for top in _KERNEL)
+    is_linked_in = mount.point != mount.path or mount.volume.kind == "hostPath"
+    if (is_linked_in and is_of_the_runtime(mount.point)) or image_types.is_beyond_the_node(mount):
+        return True
     return mount.sub_path is None and mount.volume.from_api
 
 
@@ -49,6 +51,11 @@ def notices(layout: WorkloadLayout) -> Iterator[tuple[Location, str]]:
                 yield each.place, f"The content of the {kind} was made up."
         for mount in filter(_is_left_out, mounts):
             yield mount.place, f"The mount on {mount.path} was not replayed."
+        for mount in mounts:
+            for key in _NOT_REPLAYED & mount.written.keys():
+                yield mount.written.at(key), f"`{key}` was not judged."
+        for key in _NOT_REPLAYED & volume.source.keys():
+            yield volume.source.at(key), f"`{key}` was not judged."
 
 
 def _name(original: Object) -> str:
@@ -61,7 +68,8 @@ def _annotation(field: Object) -> str:
 
 
 def _projection(projection: FileSource) -> Document:
-    original, items = projection.object, [dict(item) for item in projection.items]
+    original = projection.object
+    items = [{key: item[key] for key in item.keys() - {"user"}} for item in projection.items]
     if original.kind == "downwardAPI":
         del items[0]["key"]
         items[0]["fieldRef"] = {"fieldPath": f"metadata.annotations['{_annotation(original)}']"}
@@ -71,8 +79,17 @@ def _projection(projection: FileSource) -> Document:
 
 
 class StandIn:
-    def __init__(self, mounts: Sequence[WorkloadMount], scratch: str, has_ids: bool) -> None:
-        """`has_ids` says that the node has users and groups other than root."""
+    def __init__(
+        self,
+        mounts: Sequence[WorkloadMount],
+        scratch: str,
+        has_ids: bool,
+        images: Mapping[ContainerImage, str],
+    ) -> None:
+        """`has_ids` says that the node has users and groups other than root. `images` are the
+        names that it has for the outlines of the user's.
+        """
+        self._images = images
         self.mounts, self.layout = mounts, mounts[0].layout
         self.has_ids, self._scratch = has_ids, scratch
         self.containers: dict[WorkloadContainer, list[WorkloadMount]] = {}
@@ -131,9 +148,11 @@ class StandIn:
             | mount.written.only("readOnly")
             for mount in self.containers[container]
         ]
-        ids = {"runAsUser": container.user, "runAsGroup": container.security.get("runAsGroup", 0)}
+        user = container.user
+        ids = {"runAsUser": user.id, "runAsGroup": 0 if 0 in user.groups else user.group}
         security = {key: self._id(value) for key, value in ids.items() if self.has_ids}
-        return {"name": container.name, "volumeMounts": mounts, "securityContext": security}
+        own = {"name": container.name, "image": self._images.get(container.image, "")}
+        return own | {"volumeMounts": mounts, "securityContext": security}
 
     def pod(self, version: int) -> Document:
         security, groups = self.layout.workload.spec.section("securityContext"), Document()

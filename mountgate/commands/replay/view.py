@@ -8,9 +8,10 @@ from mountgate import harness
 from mountgate.commands.replay import advice, causes, rollouts
 from mountgate.commands.replay.findings import WorkloadFault
 from mountgate.commands.replay.layout import WorkloadMount
-from mountgate.commands.replay.paths import real
 from mountgate.commands.replay.volumes import Object
+from mountgate.kube.manifest import placement
 from mountgate.node.kernel.identity import ROOT
+from mountgate.node.kernel.mountinfo import is_beneath
 from mountgate.node.observe import container as observe
 from mountgate.node.observe import files
 
@@ -58,9 +59,13 @@ class View:
                 if seen.get(path) != file.object.value(file.key, version) and path not in self._told
             }
             is_emptied = version and mount.sub_path and not mount.is_file and wrong.keys() - seen
-            if (wrong or not mount.files) and gone() & {mount.path, real(mount.path)}:
+            if (wrong or not mount.files) and gone() & {mount.path, mount.point}:
                 message = f"The mount on {mount.path} is gone{when}."
                 yield mount.fault("mount-vanishes", message, causes.of_nesting(mount))
+            elif not mount.files and (outer := self._covering(mount)):
+                message = f"The mount on {outer.path} covers {mount.path}, so the container never"
+                message += f" sees volume {mount.volume.name}."
+                yield mount.fault("mount-covered", message, causes.of_nesting(mount))
             elif mount.is_absent:
                 yield self._absent(mount, seen)
             elif is_emptied:
@@ -79,6 +84,13 @@ class View:
                 continue
             self._mounts.remove(mount)
 
+    def _covering(self, mount: WorkloadMount) -> WorkloadMount | None:
+        """By way of a link, a mount may land in a directory that is mounted on after it."""
+        if not (outer := mount.outer) or is_beneath(mount.path, outer.path):
+            return None
+        own, around = (self.container.mounts().stack(each.point)[-1:] for each in (mount, outer))
+        return outer if own and around and own[0].parent != around[0].id else None
+
     def _absent(self, mount: WorkloadMount, seen: files.Files) -> WorkloadFault:
         result = f"{mount.path} is {_what(seen.get(mount.path))}"
         message = f"The subPath {mount.sub_path!r} is not in the volume, so {result}."
@@ -92,7 +104,7 @@ class View:
         return mount.fault("subpath-absent", message, advice.ABSENT_SUBPATH.unless(doubt))
 
     def _of_stale(self, mount: WorkloadMount, path: str, source: Object) -> Iterator[WorkloadFault]:
-        if not rollouts.follows(self._workload, source) and not rollouts.is_brief(self._workload):
+        if not rollouts.follows(self._workload, source) and not placement.is_brief(self._workload):
             message = f"{path} gets no update until the container restarts."
             is_object = source.is_secret_or_config_map
             remedy = advice.SUBPATH_FILE if is_object else advice.SUBPATH_RENEWED
@@ -101,12 +113,13 @@ class View:
     def try_access(self, has_ids: bool) -> Iterator[WorkloadFault]:
         for mount in self._mounts:
             is_asked = mount.written.get("readOnly") is False
-            if is_asked and self.container.mounts().holding(real(mount.path)).read_only:
+            if is_asked and self.container.mounts().holding(mount.point).read_only:
                 message = f"`readOnly: false` is ignored: {mount.path} is mounted read-only."
                 fault = mount.fault("read-only-ignored", message, advice.ALWAYS_READ_ONLY)
                 yield fault._replace(cause="")
-        owners = {path: m for m in self._mounts for path, _ in m.files if path not in self._told}
-        if owners and (user := (first := self._mounts[0]).container.user):
+        tried = (mount for mount in self._mounts if not mount.volume.has_owners)
+        owners = {path: m for m in tried for path, _ in m.files if path not in self._told}
+        if owners and (user := (first := self._mounts[0]).container.user.id):
             for path in self._denied([*owners]) if has_ids else self._closed([*owners], first):
                 message = f"The container's user ({user}) cannot read {path}."
                 yield owners[path].fault("unreadable", message, advice.NO_ACCESS, path)
@@ -117,9 +130,7 @@ class View:
 
     def _closed(self, paths: list[str], mount: WorkloadMount) -> list[str]:
         """With no second user to try it as, go by the modes that the files really have."""
-        security = mount.container.security
-        if "fsGroup" in security:
+        if "fsGroup" in mount.container.security:
             return []
-        groups = (security.get("runAsGroup", 0), *security.get("supplementalGroups", ()))
-        needed = stat.S_IROTH | (stat.S_IRGRP if 0 in groups else 0)
+        needed = stat.S_IROTH | (stat.S_IRGRP if 0 in mount.container.user.groups else 0)
         return [path for path in paths if not self.container.status(path).mode & needed]

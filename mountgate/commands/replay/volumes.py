@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from mountgate.kube.manifest import sources, validate
+from mountgate.kube.manifest import published, sources, validate
+from mountgate.kube.manifest.claims import Claim
 from mountgate.kube.manifest.inventory import Inventory
 from mountgate.kube.manifest.located import Fields, Location
 from mountgate.kube.manifest.objects import Document
@@ -49,6 +50,11 @@ class WorkloadFile(NamedTuple):
     object: Object
     key: str
 
+    @property
+    def text(self) -> str:
+        """Its content, if it is a ConfigMap's."""
+        return self.object.source.texts.get(self.key, "") if self.object.source else ""
+
 
 class FileSource(NamedTuple):
     """One source of a volume's files. With no items, each key is one."""
@@ -67,6 +73,16 @@ class WorkloadVolume:
         self.is_host_file = kind == "hostPath" and source.get("type") in _HOST_FILES
         self.default_mode: int = source.get("defaultMode", _DEFAULT_MODE)
         self.projections: list[FileSource] = []
+        self.claim: Claim | None = None
+        """Its claim, if the input has that."""
+
+    @property
+    def has_owners(self) -> bool:
+        """Tell whether it gives its files to a user, which the node cannot do."""
+        holder = Fields(self.source.place)
+        holder[self.kind] = self.source
+        newer = published.newer_fields(holder, "Volume")
+        return any(name in ("user", "defaultUser") for name, _ in newer)
 
     @property
     def open_ended(self) -> Object | None:
@@ -139,11 +155,17 @@ class Volumes:
 
     def _volume(self, name: str) -> WorkloadVolume:
         if (claim := self._workload.claims.get(name)) is not None:
-            return WorkloadVolume(name, "volumeClaimTemplate", claim)
+            volume = WorkloadVolume(name, "volumeClaimTemplate", claim)
+            volume.claim = Claim.of(claim, claim) if claim else None
+            return volume
         written = self._written[name]
         kind = validate.kind_of(written)
         volume = WorkloadVolume(name, kind, written.section(kind))
-        if volume.from_api:
+        if kind == "persistentVolumeClaim":
+            volume.claim = self._inventory.claim(volume.source["claimName"], self._workload)
+        elif template := volume.source.peek("volumeClaimTemplate"):
+            volume.claim = Claim.of(template, template.peek("spec"))
+        elif volume.from_api:
             for holder in volume.source.entries("sources") if kind == "projected" else [written]:
                 for key in holder.keys() - {"name"}:
                     volume.projections += self._projections(key, holder[key])

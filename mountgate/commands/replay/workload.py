@@ -4,14 +4,20 @@ from collections.abc import Callable, Iterator
 
 from mountgate.commands.replay import standins
 from mountgate.commands.replay.checks import (
+    claims,
+    data,
+    hidden,
+    image_types,
     intentions,
     mount_points,
     obstacles,
+    owners,
     programs,
     references,
+    writes,
 )
 from mountgate.commands.replay.findings import WorkloadFault
-from mountgate.commands.replay.layout import WorkloadLayout, WorkloadMount
+from mountgate.commands.replay.layout import Images, WorkloadLayout, WorkloadMount
 from mountgate.commands.replay.life import Life
 from mountgate.kube.manifest import validate
 from mountgate.kube.manifest.inventory import Inventory
@@ -19,14 +25,15 @@ from mountgate.kube.manifest.located import Location
 from mountgate.kube.manifest.workloads import Workload
 
 _MOST_STARTS = 10
+_CHECKS = (programs, writes, mount_points, intentions, hidden, image_types, owners, claims, data)
 
 
-def _layouts(workload: Workload, inventory: Inventory) -> Iterator[WorkloadLayout]:
+def _layouts(workload: Workload, inventory: Inventory, images: Images) -> Iterator[WorkloadLayout]:
     """Yield one for each replica that picks other keys by its name."""
     varies = any("subPathExpr" in mount for mount in validate.mounts_of(workload.spec))
     tried = []
     for name in workload.pod_names[: None if varies else 1] or [None]:  # type: ignore[list-item]
-        layout = WorkloadLayout(workload, name, inventory)
+        layout = WorkloadLayout(workload, name, inventory, images)
         if (keys := [m.sub_path for m in layout.mounts if m.volume.from_api]) not in tried:
             tried.append(keys)
             yield layout
@@ -39,11 +46,11 @@ class WorkloadReplay:
         self.notices: dict[tuple[Location, str], None] = {}
         self._start, self._is_complete = start, is_complete
 
-    def run(self, workload: Workload, inventory: Inventory) -> None:
-        for layout in _layouts(workload, inventory):
+    def run(self, workload: Workload, inventory: Inventory, images: Images) -> None:
+        for layout in _layouts(workload, inventory, images):
             self.notices |= dict.fromkeys(standins.notices(layout))
             self.faults += references.find(layout, self._is_complete)
-            for check in (programs, mount_points, intentions):
+            for check in _CHECKS:
                 self.faults += check.find(layout)
             self._on_node(layout)
 

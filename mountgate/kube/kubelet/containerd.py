@@ -38,13 +38,15 @@ def ctr(environment: Mapping[str, str], *arguments: str) -> None:
         raise SetupError(f"ctr {' '.join(arguments)}: {done.stderr.strip()}")
 
 
-def image_archive(busybox: str) -> Path:
-    """The image in `docker save` format. It is the pods' pause image too."""
-    names = [*(f"bin/{tool}" for tool in image.TOOLS), IDLE[0].lstrip("/")]
-    image.build(STATE / "rootfs", dict.fromkeys(names, busybox))
+def image_archive(name: str, root: str, busybox: str) -> Path:
+    """Return an image in `docker save` format. The stand-in is the pods' pause image too."""
+    if name == image.NAME:
+        root = str(STATE / "rootfs")
+        image.build(Path(root), {f"bin/{tool}": busybox for tool in image.TOOLS})
     layer = io.BytesIO()
     with tarfile.open(fileobj=layer, mode="w") as tar:
-        tar.add(STATE / "rootfs", ".")
+        tar.add(root, ".")
+        tar.add(os.path.realpath(busybox), IDLE[0])
     digest = hashlib.sha256(layer.getvalue()).hexdigest()
     config = {
         "os": "linux",
@@ -52,15 +54,15 @@ def image_archive(busybox: str) -> Path:
         "config": {"Cmd": IDLE, "Env": ["PATH=/bin"]},
         "rootfs": {"type": "layers", "diff_ids": [f"sha256:{digest}"]},
     }
-    manifest = [{"Config": "config.json", "RepoTags": [image.NAME], "Layers": ["layer.tar"]}]
+    manifest = [{"Config": "config.json", "RepoTags": [name], "Layers": ["layer.tar"]}]
     members = {
         "layer.tar": layer.getvalue(),
         "config.json": json.dumps(config).encode(),
         "manifest.json": json.dumps(manifest).encode(),
     }
     with tarfile.open(STATE / "image.tar", "w") as tar:
-        for name, content in members.items():
-            member = tarfile.TarInfo(name)
+        for path, content in members.items():
+            member = tarfile.TarInfo(path)
             member.size = len(content)
             tar.addfile(member, io.BytesIO(content))
     return STATE / "image.tar"

@@ -21,7 +21,6 @@ from mountgate.kube.kubelet.barrier import Log
 from mountgate.kube.kubelet.daemons import Daemons
 from mountgate.kube.kubelet.pods import TrackedPod
 from mountgate.kube.manifest.objects import Document
-from mountgate.node.sandbox import image
 from mountgate.trial.driver import protocol
 from mountgate.trial.driver.protocol import OK, Greeting, Reply
 from mountgate.trial.driver.serve import Driver
@@ -53,7 +52,7 @@ class Kubelet(Driver):
     def hello(self, request: protocol.Hello) -> Greeting:
         settings.STATE.mkdir()
         self._build = releases.identify(self._directory)
-        self._root = Path(request.kubelet_root)
+        self._root, self._images = Path(request.kubelet_root), request.images
         self._daemons = Daemons(f"{losetup.DIRECTORY}:{programs.search_path()}")
         self._api = Api(request.timeout)
         self._controllers = controllers.Controllers(self._api)
@@ -114,9 +113,10 @@ class Kubelet(Driver):
         self._daemons.start(settings.etcd(self._build))
         self._daemons.start(settings.containerd(self._oci_runtime))
         self._daemons.start(settings.api_server(self._build))
-        archive = containerd.image_archive(programs.static_busybox())
         self._daemons.wait_for("containerd", containerd.is_listening)
-        containerd.ctr(self._daemons.environment, "images", "import", str(archive))
+        for name, root in self._images.items():
+            archive = containerd.image_archive(name, root, programs.static_busybox())
+            containerd.ctr(self._daemons.environment, "images", "import", str(archive))
         self._daemons.wait_for("the API server", lambda: self._api.has("/healthz"), nap=0.2)
 
     def _start_kubelet(self) -> Reply:
@@ -244,8 +244,9 @@ class Kubelet(Driver):
         pod = self._pods[request.namespace, request.pod]
         old = containerd.running(pod.uid).get(request.container)
         index = [container.name for container in pod.spec.containers].index(request.container)
-        name = f"{image.NAME}-{next(self._serials)}"
-        containerd.ctr(self._daemons.environment, "images", "tag", image.NAME, name)
+        first = pod.spec.containers[index].image
+        name = f"{first}-{next(self._serials)}"
+        containerd.ctr(self._daemons.environment, "images", "tag", first, name)
         self._catch_up()
         pod.progress.begin(self._changed)
         self._api.patch(pod.document, {f"/spec/containers/{index}/image": name})

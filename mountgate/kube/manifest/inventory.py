@@ -5,20 +5,21 @@ They are kept in a temporary database, so that no size of input fills the memory
 
 import contextlib
 import functools
-import os
 import pickle
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator
 
-from mountgate.kube.manifest import mentions, sources, workloads
-from mountgate.kube.manifest.located import Fields, Location, Unusable
+from mountgate.kube.manifest import claims, mentions, sources, workloads
+from mountgate.kube.manifest.claims import Claim, ClaimUses
+from mountgate.kube.manifest.located import Fields, Unusable
 from mountgate.kube.manifest.shapes import likest
 from mountgate.kube.manifest.sources import SourceObject
 from mountgate.kube.manifest.workloads import POD_SPECS, PassedOver, Workload
 
 CLAIM = "PersistentVolumeClaim"
 
+_SCALER = "HorizontalPodAutoscaler"
 _KNOWN = (*POD_SPECS, "Secret", "ConfigMap", "ServiceAccount", CLAIM)
 _IN_EVERY_NAMESPACE = {"kube-root-ca.crt": "ca.crt", "openshift-service-ca.crt": "service-ca.crt"}
 _MOST_NAMESAKES = 100
@@ -28,25 +29,29 @@ _SCHEMA = """
     create table objects (kind, name, namespace, file, content);
     create index by_name on objects (name, kind, file);
     create table mentions (name, role, primary key (name, role)) without rowid;
-    create table patches (file primary key);
 """
 
 
 class Inventory(contextlib.AbstractContextManager["Inventory"]):
-    def __init__(self) -> None:
+    def __init__(self, origins: dict[str, str] | None = None) -> None:
+        """`origins` gives each rendering's directory. Those of one directory are alternatives."""
+        self._origins = origins or {}
         self.others: dict[str, int] = {}
         """How many objects of each kind have no pod, and fill no volume."""
         self._database = sqlite3.connect("")
-        self._database.executescript(_SCHEMA)
+        self._database.executescript(_SCHEMA + claims.SCHEMA)
+        self.claims = ClaimUses(self._database, self._origins)
 
     def __exit__(self, *_: object) -> None:
         self._database.close()
 
-    def add(self, readings: Iterable[Fields | Unusable]) -> Iterator[Unusable | PassedOver]:
+    def add(
+        self, readings: Iterable[Fields | Unusable | PassedOver]
+    ) -> Iterator[Unusable | PassedOver]:
         """Take in what can be used, and yield what cannot."""
         for reading in readings:
             try:
-                yield from [reading] if isinstance(reading, Unusable) else self._add(reading)
+                yield from self._add(reading) if isinstance(reading, Fields) else [reading]
             except Unusable as refusal:
                 yield Unusable(refusal.place, refusal.cause)
             del reading  # Two of the largest would not fit in memory.
@@ -60,16 +65,18 @@ class Inventory(contextlib.AbstractContextManager["Inventory"]):
         is_builtin = workloads.is_builtin(document)
         if is_builtin and kind not in _KNOWN and (meant := likest(kind[:99], _KNOWN, 0.9)):
             raise document.at("kind").refusal(f"There is no kind {kind!r:.80}. Write {meant}.")
+        self.claims.note_mentions(document)
         if is_builtin and kind in ("Secret", "ConfigMap"):
             self._add_source(document)
             return
         if is_builtin and kind == "ServiceAccount":
             self._store(document, document.get("automountServiceAccountToken") is not False)
         elif is_builtin and kind == CLAIM:
-            self._store(document, document.peek("spec").get("volumeMode") == "Block")
-        elif kind in ("Kustomization", "Component"):
-            self._note_patches(document)
-            self._note_generators(document)
+            self._store(document, Claim.of(document, document.peek("spec")))
+        elif kind == _SCALER:
+            target = (spec := document.peek("spec")).peek("scaleTargetRef")
+            title = f"{target.get('kind')}/{target.get('name')}"
+            self._store(document, spec.get("maxReplicas"), title)
         named = (pair for pair in mentions.of(document) if len(pair[0]) <= 253)
         self._database.executemany("insert or ignore into mentions values (?, ?)", named)
         found = None
@@ -79,6 +86,7 @@ class Inventory(contextlib.AbstractContextManager["Inventory"]):
             else:
                 row = document.place.file, pickle.dumps(found)
                 self._database.execute("insert into workloads values (?, ?)", row)
+                self.claims.note_user(found)
         if not found:
             self._count_other(kind[:63])
 
@@ -93,38 +101,13 @@ class Inventory(contextlib.AbstractContextManager["Inventory"]):
             self._store(document, SourceObject([], is_open=True))  # One error is enough.
             raise
 
-    def _store(self, document: Fields, content: object) -> None:
-        name, namespace = workloads.name_of(document), workloads.namespace_of(document)
-        self._insert(document["kind"], name, namespace, document.place, content)
-
-    def _insert(
-        self, kind: str, name: str, namespace: str | None, place: Location, content: object
-    ) -> None:
-        row = kind, name, namespace, place.file, pickle.dumps(content)
+    def _store(self, document: Fields, content: object, name: str = "") -> None:
+        name, namespace = name or workloads.name_of(document), workloads.namespace_of(document)
+        row = document["kind"], name, namespace, document.place.file, pickle.dumps(content)
         self._database.execute("insert into objects values (?, ?, ?, ?, ?)", row)
-
-    def _note_patches(self, kustomization: Fields) -> None:
-        names = [each.get("path") for each in kustomization.mappings("patches")]
-        names += [*kustomization.listed("patches"), *kustomization.listed("patchesStrategicMerge")]
-        directory = os.path.dirname(kustomization.place.file)
-        files = (os.path.join(directory, name) for name in names if isinstance(name, str))
-        rows = ([os.path.normpath(file)] for file in files)
-        self._database.executemany("insert or ignore into patches values (?)", rows)
-
-    def _note_generators(self, kustomization: Fields) -> None:
-        for kind, key in (("ConfigMap", "configMapGenerator"), ("Secret", "secretGenerator")):
-            for generator in kustomization.mappings(key):
-                options = kustomization.peek("generatorOptions") | generator.peek("options")
-                is_renamed = not options.get("disableNameSuffixHash")
-                source = SourceObject([], is_open=True, is_renamed=is_renamed)
-                self._insert(kind, str(generator.get("name")), None, generator.place, source)
 
     def _has(self, query: str, *arguments: object) -> bool:
         return self._database.execute(query, arguments).fetchone() is not None
-
-    def is_patch(self, file: str) -> bool:
-        """Tell whether a kustomization in the input names a file as a patch."""
-        return self._has("select 1 from patches where file = ?", os.path.normpath(file))
 
     def count(self) -> int:
         return int(self._database.execute("select count(*) from workloads").fetchone()[0])
@@ -145,10 +128,12 @@ class Inventory(contextlib.AbstractContextManager["Inventory"]):
             order by namespace is not :namespace, rowid desc limit {_MOST_NAMESAKES}
         """
         wanted = {"name": name, "kind": kind, "namespace": workload.namespace}
+        origin = self._origins.get(workload.spec.place.file, object())
         for file in (workload.spec.place.file, None):
             last: dict[str, bytes] = {}
             for own, content in self._database.execute(query, wanted | {"file": file}):
-                last.setdefault(own, content)
+                if file or self._origins.get(own) != origin:
+                    last.setdefault(own, content)
             if last:
                 return [*map(pickle.loads, last.values())]
         return []
@@ -160,10 +145,20 @@ class Inventory(contextlib.AbstractContextManager["Inventory"]):
             return SourceObject([_IN_EVERY_NAMESPACE[name]])
         return None
 
-    def is_block(self, claim: str, workload: Workload) -> bool | None:
-        """Tell whether a claim is for a block device. None if the input does not have it."""
-        variants = self._variants(CLAIM, claim, workload)
-        return all(variants) if variants else None
+    def claim(self, name: str, workload: Workload) -> Claim | None:
+        """Of several with one name, return one that is for a filesystem and is easiest to share."""
+        found = [each for each in self._variants(CLAIM, name, workload) if isinstance(each, Claim)]
+        return min(found, key=lambda each: (each.is_block, each.is_new_disk), default=None)
+
+    def unused_claims(self) -> Iterator[Claim]:
+        query = "select content from objects where kind = ?"
+        claims = (pickle.loads(content) for (content,) in self._database.execute(query, [CLAIM]))
+        return (claim for claim in claims if not self.claims.is_mentioned(claim))
+
+    def most_replicas(self, workload: Workload) -> int:
+        """Return how far an autoscaler may scale a workload."""
+        found = self._variants(_SCALER, workload.title, workload)
+        return min((each for each in found if isinstance(each, int)), default=0)
 
     def gets_token(self, workload: Workload) -> bool:
         spec = workload.spec

@@ -23,7 +23,7 @@ MOST_VALUES = 800_000
 """In one object. The API server stores 1.5 MiB at most, and a value takes two bytes or more."""
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_TEMPLATE = "This is an unrendered template. Render it first: helm template … | mountgate replay -"
+_TEMPLATE = "This is an unrendered template. Give the directory that has its Chart.yaml."
 _TOO_DEEP = f"The nesting is deeper than {DEEPEST_NESTING} levels."
 _WORDS: dict[str, bool | None] = {
     spelling: value

@@ -12,6 +12,7 @@ _USING = {
 }
 _MAKING_KEY = re.compile(r"(?i).*(secret|configmap)-?(name)?|name|.*serving-cert-secret-name")
 _MAKING_WORD = re.compile(r"(?:secret-?name|create (?:secret \S+|configmap))[= ]+[\"']?([-.\w]+)")
+_OF_A_CLAIM = re.compile(r"(?i)claim|pvc")
 _NOT_MAKERS = ("rbac.authorization.k8s.io", "networking.k8s.io", "policy", "autoscaling")
 
 
@@ -45,3 +46,26 @@ def of(document: Fields) -> Iterator[tuple[str, str]]:
             yield text, "made" if is_custom or parent in ("annotations", "tls") else "named"
         elif key == "resourceNames":
             yield text, "named"
+
+
+def of_claims(document: Fields) -> Iterator[str]:
+    """Yield each name by which an object may use a claim, or may have a program use it."""
+    if document["kind"] in ("CustomResourceDefinition", "PersistentVolume", "Secret"):
+        return
+    is_custom = not workloads.is_builtin(document) and "." in str(document.get("apiVersion"))
+    is_custom &= "k8s.io" not in str(document.get("apiVersion"))
+    for parent, key, text in _strings(document):
+        if parent in ("metadata", "labels", "matchLabels", "selector"):
+            continue
+        if (
+            is_custom
+            or key == "value"
+            or _OF_A_CLAIM.search(parent if key == "name" else key)
+            or parent in ("dataSource", "dataSourceRef")
+        ):
+            yield text[:253]
+        elif parent == "data" or key in ("command", "args"):
+            for line in filter(_OF_A_CLAIM.search, text.splitlines()):
+                yield from re.findall(r"[a-z0-9][-.a-z0-9]{0,252}", line)
+    for template in document.peek("spec").mappings("volumeClaimTemplates"):
+        yield f"{workloads.name_of(template)}-{workloads.name_of(document)}-0"

@@ -35,6 +35,9 @@ Shape = Scalar | Partial | list["Shape"] | dict[str, "Shape"]
 ANYTHING = Scalar("anything", (str, int, float, bool, list, Fields))
 TEXT = Scalar("a string", (str,))
 FLAG = Scalar("true or false", (bool,))
+STRINGS = Scalar(
+    "a mapping of strings", (Fields,), lambda found: all(type(v) is str for v in found.values())
+)
 
 
 def matching(pattern: str, wanted: str) -> Scalar:
@@ -48,11 +51,6 @@ def one_of(*values: str) -> Scalar:
 def between(least: int, most: int, wanted: str = "") -> Scalar:
     wanted = wanted or f"a whole number from {least} to {most}"
     return Scalar(wanted, (int,), lambda number: least <= number <= most)
-
-
-def texts(names: str, **others: Shape) -> dict[str, Shape]:
-    """Return the fields of a mapping, most of which are strings."""
-    return dict.fromkeys(names.split(), TEXT) | others
 
 
 def template_hint(text: object) -> str:

@@ -1,4 +1,4 @@
-"""Check a Secret or a ConfigMap as the API server does, and keep all of it but its values."""
+"""Check a Secret or a ConfigMap as the API server does, and drop a Secret's values."""
 
 import base64
 import json
@@ -10,8 +10,16 @@ import msgspec
 
 from mountgate.kube.manifest import shapes, validate
 from mountgate.kube.manifest.located import Fields, Location
-from mountgate.kube.manifest.shapes import ANYTHING, FLAG, TEXT, Partial, Shape, template_hint
-from mountgate.kube.manifest.volume_fields import OBJECT_NAME, STRINGS
+from mountgate.kube.manifest.shapes import (
+    ANYTHING,
+    FLAG,
+    STRINGS,
+    TEXT,
+    Partial,
+    Shape,
+    template_hint,
+)
+from mountgate.kube.manifest.volume_fields import OBJECT_NAME
 
 KEY = re.compile(r"(?!\.\.|\.\Z)[-._a-zA-Z0-9]{1,253}")
 
@@ -37,14 +45,14 @@ _FILLED_LATER = re.compile(r"(?i)inject-.*(ca|bundle)|reflects|replicate-from|ge
 
 
 class SourceObject(msgspec.Struct, frozen=True):
-    """A Secret or a ConfigMap without its values, so that no output can have them."""
+    """A ConfigMap, or a Secret without its values, so that no output can have them."""
 
     keys: list[str]
     immutable: bool = False
     is_open: bool = False
     """It may have further keys by the time that a pod starts."""
-    is_renamed: bool = False
-    """It gets another name whenever its content changes, which replaces the pods."""
+    texts: dict[str, str] = {}
+    """The `data` of a ConfigMap, in which scripts and settings name paths."""
     unrunnable: dict[str, str] = {}
     """For each key that the kernel would not run, why."""
     overridden: dict[str, Location] = {}
@@ -58,8 +66,7 @@ class SourceObject(msgspec.Struct, frozen=True):
             return first
         keys = [*dict.fromkeys(key for each in variants for key in each.keys)]
         is_immutable = all(each.immutable for each in variants)
-        is_open = any(each.is_open for each in variants)
-        return cls(keys, is_immutable, is_open, any(each.is_renamed for each in variants))
+        return cls(keys, is_immutable, any(each.is_open for each in variants))
 
 
 def _value(value: object, is_encoded: bool, key: str, place: Location) -> bytes:
@@ -155,4 +162,5 @@ def read(document: Fields) -> SourceObject:
     for section in map(document.section, names):
         overridden |= {key: section.at(key) for key in sorted(section.overridden)}
     is_open = is_token or any(map(_FILLED_LATER.search, marks))
-    return SourceObject(keys, is_immutable, is_open, unrunnable=unrunnable, overridden=overridden)
+    texts = {**document.section("data")} if document["kind"] == "ConfigMap" else {}
+    return SourceObject(keys, is_immutable, is_open, texts, unrunnable, overridden)

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterator
 
-from mountgate.kube.manifest import shapes, volume_fields
-from mountgate.kube.manifest.located import Fields
+from mountgate.kube.manifest import published, shapes, volume_fields
+from mountgate.kube.manifest.located import Fields, Location
 from mountgate.kube.manifest.shapes import ANYTHING, FLAG, TEXT, Partial, Shape, one_of
 from mountgate.kube.manifest.volume_fields import ID, LABEL, amount
 
@@ -18,31 +18,35 @@ WATCHED = (
 )
 """A field like one of these, where there is none such, is meant to bear on volumes."""
 
+
+def _partial(name: str, own: dict[str, Shape]) -> Partial:
+    return Partial(published.unchecked(name, own), WATCHED)
+
+
 _USER: dict[str, Shape] = {"runAsUser": ID, "runAsGroup": ID, "runAsNonRoot": FLAG}
 _GROUPS: dict[str, Shape] = {
     "fsGroup": ID,
     "fsGroupChangePolicy": one_of("Always", "OnRootMismatch"),
     "supplementalGroups": [ID],
-    "supplementalGroupsPolicy": ANYTHING,
 }
-_CONTAINER = Partial(
+_CONTAINER = _partial(
+    "Container",
     {
         "name!": LABEL,
         "command": [TEXT],
         "volumeMounts": [volume_fields.MOUNT],
         "volumeDevices": [volume_fields.DEVICE],
-        "securityContext": Partial(_USER | {"privileged": FLAG}, WATCHED),
+        "securityContext": _partial("SecurityContext", _USER | {"privileged": FLAG}),
     },
-    WATCHED,
 )
-_POD = Partial(
+_POD = _partial(
+    "PodSpec",
     {
         "containers!": [_CONTAINER],
         "initContainers": [_CONTAINER],
         "volumes": [volume_fields.VOLUME],
-        "securityContext": Partial(_USER | _GROUPS, WATCHED),
+        "securityContext": _partial("PodSecurityContext", _USER | _GROUPS),
     },
-    WATCHED,
 )
 _CLAIM_TEMPLATE = Partial(
     {"metadata!": Partial({"name!": LABEL}, WATCHED), "spec!": volume_fields.CLAIM}, WATCHED
@@ -62,6 +66,12 @@ def containers_of(spec: Fields) -> list[Fields]:
 
 def mounts_of(spec: Fields) -> list[Fields]:
     return [mount for each in containers_of(spec) for mount in each.mappings("volumeMounts")]
+
+
+def newer_fields(spec: Fields) -> Iterator[tuple[str, Location]]:
+    """Yield the fields of its volumes and mounts that the modelled release does not have."""
+    yield from published.newer_fields(spec.mappings("volumes"), "Volume")
+    yield from published.newer_fields(mounts_of(spec), "VolumeMount")
 
 
 def kind_of(volume: Fields) -> str:
@@ -110,9 +120,19 @@ def _source(holder: Fields) -> None:
         raise source.place.refusal("`lun` is missing.")
 
 
+def _ephemeral(template: Fields) -> None:
+    _claim(template.section("spec"))
+    for key, value in (metadata := template.section("metadata")).items():
+        if value and key not in ("labels", "annotations"):
+            raise metadata.at(key).refusal(
+                f"An ephemeral volume's claim may not set `{key}`, but only `labels` and "
+                "`annotations`. It is named after its pod and its volume."
+            )
+
+
 def _volume(volume: Fields) -> None:
     _only_one(volume, f"Volume {volume['name']}")
-    _claim(volume.section("ephemeral", "volumeClaimTemplate", "spec"))
+    _ephemeral(volume.section("ephemeral", "volumeClaimTemplate"))
     projections, named = volume.section("projected").entries("sources"), set()
     for projection in projections:
         _only_one(projection, "An entry of `sources`")

@@ -1,20 +1,12 @@
-"""The fields of a volume and of a mount in Kubernetes 1.34, and the values that each takes."""
+"""The values that the API server takes in a volume and in a mount, and the fields it needs."""
 
 import re
 from decimal import Decimal
 
+from mountgate.kube.manifest import published
 from mountgate.kube.manifest.located import Fields
-from mountgate.kube.manifest.shapes import (
-    ANYTHING,
-    FLAG,
-    TEXT,
-    Scalar,
-    Shape,
-    between,
-    matching,
-    one_of,
-    texts,
-)
+from mountgate.kube.manifest.published import required
+from mountgate.kube.manifest.shapes import Scalar, between, matching, one_of
 
 _PART = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 SUBDOMAIN = rf"(?=.{{1,253}}\Z){_PART}(\.{_PART})*"
@@ -42,7 +34,6 @@ OBJECT_NAME = matching(SUBDOMAIN, "lower-case letters, digits, `-` and `.`")
 ID = between(0, 2**31 - 1)
 
 _NAME = matching(f"{_RENDERED}.*", "a name")
-_INTEGER = between(-(2**31), 2**31 - 1)
 _MODE = between(0, 0o777, "at most 0777 (without a leading 0 it is decimal: write 0644, or 420)")
 _SIZE = Scalar(
     "a quantity such as 64Mi",
@@ -54,15 +45,10 @@ _ITEM_PATH = matching(
     rf"{_RENDERED}{_NO_STEP_BACK}(?!/|\.\.).*", "a relative path without `..`, even as its start"
 )
 _ANY_PATH = matching(f"{_NO_STEP_BACK}.*", "a path without `..`")
-STRINGS = Scalar(
-    "a mapping of strings", (Fields,), lambda found: all(type(v) is str for v in found.values())
-)
-_REFERENCE = texts("name")
-_SELECTOR: Shape = {
-    "matchLabels": STRINGS,
-    "matchExpressions": [texts("key! operator!", values=[TEXT])],
-}
-_ITEMS: Shape = [texts("key!", mode=_MODE) | {"path!": _ITEM_PATH}]
+_SELECTOR = {"matchExpressions": [required("key operator")]}
+_FILE = {"path": _ITEM_PATH, "user": ID}
+_ITEMS = [required("key path", mode=_MODE, **_FILE)]
+_DEFAULTS = {"defaultMode": _MODE, "defaultUser": ID}
 _FIELD_PATH = matching(
     r"metadata\.(name|namespace|uid|labels|annotations"
     rf"|labels\['{LABEL_KEY}'\]"
@@ -73,13 +59,14 @@ _RESOURCE = matching(
     r"(limits|requests)\.(cpu|memory|ephemeral-storage|hugepages-.*)",
     "a limit or a request, such as limits.memory",
 )
-_FIELD_ITEMS: Shape = [
-    {
-        "path!": _ITEM_PATH,
-        "mode": _MODE,
-        "fieldRef": {"apiVersion": one_of("v1", ""), "fieldPath!": _FIELD_PATH},
-        "resourceFieldRef": texts("containerName!", divisor=_SIZE) | {"resource!": _RESOURCE},
-    }
+_FIELD_ITEMS = [
+    required(
+        "path",
+        mode=_MODE,
+        fieldRef=required("fieldPath", apiVersion=one_of("v1", ""), fieldPath=_FIELD_PATH),
+        resourceFieldRef=required("containerName resource", divisor=_SIZE, resource=_RESOURCE),
+        **_FILE,
+    )
 ]
 _ACCESS_MODE = one_of("ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany", "ReadWriteOncePod")
 _CLASS = matching(f"({SUBDOMAIN})?", OBJECT_NAME.wanted)
@@ -95,34 +82,23 @@ _SIGNER = matching(rf"{_PART}(\.{_PART})+/{_PART}(\.{_PART})*", "like example.co
 _BUNDLE = matching(rf"(.*:)?{SUBDOMAIN}", "the name of a trust bundle")
 _KEY_TYPE = one_of("RSA3072", "RSA4096", "ECDSAP256", "ECDSAP384", "ECDSAP521", "ED25519")
 
-CLAIM: Shape = {
+_CLAIM = {
     "accessModes!": [_ACCESS_MODE],
     "resources!": {"requests!": _REQUESTS, "limits": _AMOUNTS},
     "selector": _SELECTOR,
     "storageClassName": _CLASS,
     "volumeAttributesClassName": _CLASS,
     "volumeMode": one_of("Filesystem", "Block"),
-    "volumeName": TEXT,
-    "dataSource": texts("apiGroup kind name"),
-    "dataSourceRef": texts("apiGroup kind! name! namespace"),
+    "dataSourceRef": required("kind name"),
 }
-
-PROJECTIONS: dict[str, Shape] = {
-    "configMap": {"name!": _NAME, "items": _ITEMS, "optional": FLAG},
-    "secret": {"name!": _NAME, "items": _ITEMS, "optional": FLAG},
+_PROJECTIONS = {
+    "configMap": {"name!": _NAME, "items": _ITEMS},
+    "secret": {"name!": _NAME, "items": _ITEMS},
     "downwardAPI": {"items": _FIELD_ITEMS},
-    "serviceAccountToken": {
-        "path!": _ITEM_PATH,
-        "audience": TEXT,
-        "expirationSeconds": between(600, 2**32),
-    },
-    "clusterTrustBundle": {
-        "path!": _ITEM_PATH,
-        "name": _BUNDLE,
-        "signerName": _SIGNER,
-        "labelSelector": _SELECTOR,
-        "optional": FLAG,
-    },
+    "serviceAccountToken": required("path", expirationSeconds=between(600, 2**32), **_FILE),
+    "clusterTrustBundle": required(
+        "path", name=_BUNDLE, signerName=_SIGNER, labelSelector=_SELECTOR, **_FILE
+    ),
     "podCertificate": {
         "signerName!": _SIGNER,
         "keyType!": _KEY_TYPE,
@@ -130,6 +106,7 @@ PROJECTIONS: dict[str, Shape] = {
         "credentialBundlePath": _ITEM_PATH,
         "keyPath": _ITEM_PATH,
         "certificateChainPath": _ITEM_PATH,
+        "user": ID,
     },
 }
 
@@ -143,70 +120,55 @@ ONE_OF = {
 _HOST_TYPES = "DirectoryOrCreate Directory FileOrCreate File Socket CharDevice BlockDevice"
 _DRIVER = matching(rf"(?i)(?=.{{1,63}}\Z){SUBDOMAIN}", "a domain name of up to 63 characters")
 _PARTITION = _LUN = between(0, 255)
-
-
-def _disk(names: str, **others: Shape) -> dict[str, Shape]:
-    return texts(names, readOnly=FLAG, **others)
-
-
-SOURCES: dict[str, Shape] = {
-    "configMap": {"name!": _NAME, "items": _ITEMS, "optional": FLAG, "defaultMode": _MODE},
-    "secret": {"secretName!": _NAME, "items": _ITEMS, "optional": FLAG, "defaultMode": _MODE},
-    "downwardAPI": {"items": _FIELD_ITEMS, "defaultMode": _MODE},
-    "projected": {"sources": [PROJECTIONS], "defaultMode": _MODE},
-    "emptyDir": {"medium": TEXT, "sizeLimit": _SIZE},
+_SOURCES = {
+    "configMap": {"name!": _NAME, "items": _ITEMS, **_DEFAULTS},
+    "secret": {"secretName!": _NAME, "items": _ITEMS, **_DEFAULTS},
+    "downwardAPI": {"items": _FIELD_ITEMS, **_DEFAULTS},
+    "projected": {"sources": [_PROJECTIONS], **_DEFAULTS},
+    "emptyDir": {"sizeLimit": _SIZE, "mode": between(0, 0o1777, "at most 01777")},
     "hostPath": {"path!": _ANY_PATH, "type": one_of("", *_HOST_TYPES.split())},
-    "persistentVolumeClaim": _disk("claimName!"),
-    "ephemeral": {"volumeClaimTemplate!": {"metadata": ANYTHING, "spec!": CLAIM}},
-    "csi": _disk("fsType", volumeAttributes=STRINGS, nodePublishSecretRef={"name!": OBJECT_NAME})
-    | {"driver!": _DRIVER},
-    "image": texts("reference", pullPolicy=one_of("", "Always", "IfNotPresent", "Never")),
-    "nfs": _disk("server!") | {"path!": matching("/.*", "an absolute path")},
-    "awsElasticBlockStore": _disk("volumeID! fsType", partition=_PARTITION),
-    "azureDisk": _disk(
-        "diskName! diskURI! fsType",
+    "persistentVolumeClaim": required("claimName"),
+    "ephemeral": {"volumeClaimTemplate!": {"spec!": _CLAIM}},
+    "csi": {"driver!": _DRIVER, "nodePublishSecretRef": {"name!": OBJECT_NAME}},
+    "image": {"pullPolicy": one_of("", "Always", "IfNotPresent", "Never")},
+    "nfs": required("server path", path=matching("/.*", "an absolute path")),
+    "awsElasticBlockStore": required("volumeID", partition=_PARTITION),
+    "azureDisk": required(
+        "diskName diskURI",
         cachingMode=one_of("None", "ReadOnly", "ReadWrite"),
         kind=one_of("Dedicated", "Managed", "Shared"),
     ),
-    "azureFile": _disk("secretName! shareName!"),
-    "cephfs": _disk("path user secretFile", secretRef=_REFERENCE) | {"monitors!": [TEXT]},
-    "cinder": _disk("volumeID! fsType", secretRef=texts("name!")),
-    "fc": _disk("fsType", targetWWNs=[TEXT], wwids=[TEXT], lun=_INTEGER),
-    "flexVolume": _disk("driver! fsType", secretRef=_REFERENCE, options=STRINGS),
-    "flocker": texts("datasetName datasetUUID"),
-    "gcePersistentDisk": _disk("pdName! fsType", partition=_PARTITION),
-    "gitRepo": texts("repository! revision", directory=_SUB_PATH),
-    "glusterfs": _disk("endpoints! path!"),
-    "iscsi": _disk(
-        "targetPortal! iqn! iscsiInterface fsType",
-        initiatorName=matching("(iqn|eui|naa).*", "an iSCSI name"),
-        lun=_LUN,
-        portals=[TEXT],
-        chapAuthDiscovery=FLAG,
-        chapAuthSession=FLAG,
-        secretRef=_REFERENCE,
+    "azureFile": required("secretName shareName"),
+    "cephfs": required("monitors"),
+    "cinder": required("volumeID", secretRef=required("name")),
+    "flexVolume": required("driver"),
+    "gcePersistentDisk": required("pdName", partition=_PARTITION),
+    "gitRepo": required("repository", directory=_SUB_PATH),
+    "glusterfs": required("endpoints path"),
+    "iscsi": required(
+        "targetPortal iqn", initiatorName=matching("(iqn|eui|naa).*", "an iSCSI name"), lun=_LUN
     ),
-    "photonPersistentDisk": texts("pdID! fsType"),
-    "portworxVolume": _disk("volumeID! fsType"),
-    "quobyte": _disk("registry! volume! user group tenant"),
-    "rbd": _disk("image! fsType pool user keyring", secretRef=_REFERENCE) | {"monitors!": [TEXT]},
-    "scaleIO": _disk(
-        "gateway! system! volumeName! protectionDomain storagePool storageMode fsType",
-        secretRef=_REFERENCE,
-        sslEnabled=FLAG,
-    ),
-    "storageos": _disk("volumeName! volumeNamespace fsType", secretRef=texts("name!")),
-    "vsphereVolume": texts("volumePath! fsType storagePolicyName storagePolicyID"),
+    "photonPersistentDisk": required("pdID"),
+    "portworxVolume": required("volumeID"),
+    "quobyte": required("registry volume"),
+    "rbd": required("image monitors"),
+    "scaleIO": required("gateway system volumeName"),
+    "storageos": required("volumeName", secretRef=required("name")),
+    "vsphereVolume": required("volumePath"),
 }
 
-VOLUME: dict[str, Shape] = {"name!": LABEL} | SOURCES
-DEVICE: dict[str, Shape] = {"name!": TEXT, "devicePath!": _ANY_PATH}
-MOUNT: dict[str, Shape] = {
-    "name!": TEXT,
-    "mountPath!": matching(f"{_RENDERED}.*", "a path"),
-    "subPath": _SUB_PATH,
-    "subPathExpr": _SUB_PATH,
-    "readOnly": FLAG,
-    "recursiveReadOnly": one_of("Disabled", "IfPossible", "Enabled"),
-    "mountPropagation": one_of("None", "HostToContainer", "Bidirectional"),
-}
+CLAIM = published.shape("PersistentVolumeClaimSpec", _CLAIM)
+VOLUME = published.shape("Volume", {"name!": LABEL} | _SOURCES)
+DEVICE = published.shape("VolumeDevice", required("name devicePath", devicePath=_ANY_PATH))
+MOUNT = published.shape(
+    "VolumeMount",
+    required(
+        "name mountPath",
+        mountPath=matching(f"{_RENDERED}.*", "a path"),
+        subPath=_SUB_PATH,
+        subPathExpr=_SUB_PATH,
+        recursiveReadOnly=one_of("Disabled", "IfPossible", "Enabled"),
+        mountPropagation=one_of("None", "HostToContainer", "Bidirectional"),
+        bindMountOptions=[one_of("noexec", "nodev", "nosuid")],
+    ),
+)

@@ -38,6 +38,9 @@ class Workload(NamedTuple):
     pod_names: list[str]
     """Empty if they are random."""
     is_custom: bool
+    owner: Fields
+    """What holds the template, and says how many pods there are and how they are replaced."""
+    api_version: str
 
 
 class PassedOver(NamedTuple):
@@ -94,6 +97,8 @@ def _workload(document: Fields, owner: Fields, template: Fields, spec: Fields) -
         claims=claims,
         pod_names=_pod_names(document, owner),
         is_custom=not (is_builtin(document) and document["kind"] in POD_SPECS),
+        owner=owner,
+        api_version=str(document.get("apiVersion", "")),
     )
 
 

@@ -4,7 +4,7 @@ import contextlib
 import errno
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from mountgate.node.kernel.mountinfo import is_within
@@ -66,8 +66,8 @@ def _stay_visible() -> None:
     checked(libc.prctl(_PR_SET_DUMPABLE, 1, 0, 0, 0))
 
 
-def resolve_in(root: str, path: str, untouched: Sequence[str] = ()) -> str:
-    """The absolute path without links that `path` would be if `root` were /.
+def resolve(path: str, target_of: Callable[[str], str | None], untouched: Sequence[str]) -> str:
+    """Return the absolute path without links. `target_of` reads a link, or returns None.
 
     No link is looked for within the `untouched` directories.
     """
@@ -75,12 +75,20 @@ def resolve_in(root: str, path: str, untouched: Sequence[str] = ()) -> str:
     while pending:
         candidate = os.path.normpath(os.path.join(resolved, pending.pop(0)))
         is_untouched = any(is_within(candidate, each) for each in untouched)
-        if is_untouched or not os.path.islink(root + candidate):
+        if is_untouched or (target := target_of(candidate)) is None:
             resolved = candidate
         elif (links := links + 1) > _MOST_LINKS:
             raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), path)
         else:
-            target = os.readlink(root + candidate)
             resolved = "/" if target.startswith("/") else resolved
             pending[:0] = target.split("/")
     return resolved
+
+
+def resolve_in(root: str, path: str, untouched: Sequence[str] = ()) -> str:
+    """Do as `resolve` does, as if `root` were /."""
+
+    def target_of(step: str) -> str | None:
+        return os.readlink(root + step) if os.path.islink(root + step) else None
+
+    return resolve(path, target_of, untouched)

@@ -53,6 +53,10 @@ class Sandbox:
         """Call an importable function inside the node, where paths and PIDs are the node's."""
         return self._call(partial(function, *args, **kwargs))
 
+    def call_with(self, descriptor: int, function: Callable[[int], T]) -> T:
+        """Do as `call` does, and pass the function a copy of an open file."""
+        return self._call(function, [descriptor])
+
     def _call(self, work: Callable[..., T], descriptors: Sequence[int] = ()) -> T:
         try:
             with self.deadline(self._longest) as deadline:

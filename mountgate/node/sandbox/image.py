@@ -1,5 +1,6 @@
 """The stand-in container image: a shell and a few tools, borrowed from this machine."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -7,6 +8,8 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from mountgate.errors import SetupError
+from mountgate.node.kernel.identity import resolve_in
+from mountgate.node.sandbox.layout import IMAGE
 
 NAME = "localhost/mountgate:1"
 IDLE = ("/bin/sleep", "86400")
@@ -17,6 +20,10 @@ FILES = {
     "etc/app/main.conf": b"main, from the image\n",
     "etc/app/other.conf": b"other, from the image\n",
 }
+
+
+Outline = Mapping[str, str | bool]
+"""Some paths of a user's image: True for a directory, False for a file, or a link's target."""
 
 
 def _interpreter(program: str) -> str | None:
@@ -74,3 +81,23 @@ def build(root: Path, programs: Mapping[str, str]) -> None:
             os.link(first, root / name)
         else:
             shutil.copy(program, first)
+
+
+def build_outline(root: str, outline: Outline) -> None:
+    """In a node, make an image of these paths, with empty files, in which `IDLE` can run."""
+    for directory in ("dev", "proc"):
+        os.makedirs(f"{root}/{directory}")
+    for path, kind in sorted(outline.items()):
+        if isinstance(kind, str):
+            os.symlink(kind, root + path)
+        elif kind:
+            os.mkdir(root + path)
+        else:
+            os.mknod(root + path, 0o644)
+    for source in filter(Path.is_file, Path(IMAGE).rglob("*")):
+        path = str(source).removeprefix(IMAGE)
+        if path == IDLE[0] or not path.startswith(("/bin/", "/etc/")):
+            with contextlib.suppress(OSError):  # Only a driver that runs it will miss it.
+                target = root + resolve_in(root, path)
+                os.makedirs(os.path.dirname(target), exist_ok=True)
+                shutil.copy(source, target)

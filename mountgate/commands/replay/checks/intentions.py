@@ -4,14 +4,10 @@ import posixpath
 from collections.abc import Iterator
 
 from mountgate.commands.replay import advice, paths, variables
+from mountgate.commands.replay.checks import image_types
 from mountgate.commands.replay.findings import WorkloadFault
 from mountgate.commands.replay.layout import WorkloadLayout, WorkloadMount
 from mountgate.node.kernel.mountinfo import is_beneath
-
-_NEEDED = (
-    *("/bin", "/sbin", "/lib", "/lib64", "/usr", "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/lib64"),
-    *("/root", "/var", "/var/lib"),
-)
 
 
 def _named_beneath(mount: WorkloadMount) -> str | None:
@@ -23,7 +19,7 @@ def _of_file(mount: WorkloadMount) -> Iterator[WorkloadFault]:
     path = mount.path
     if named := _named_beneath(mount):
         reason = f"yet the container uses {named}, as if it were a directory"
-    elif mount.written.get("mountPath", "").endswith("/") or path.endswith(".d"):
+    elif mount.container.image.files is None and mount.written["mountPath"].endswith(("/", ".d")):
         reason = "and the container cannot start if its image has a directory there"
     else:
         return
@@ -32,15 +28,16 @@ def _of_file(mount: WorkloadMount) -> Iterator[WorkloadFault]:
 
 
 def _of_whole_volume(mount: WorkloadMount) -> Iterator[WorkloadFault]:
-    (parent, name), files = posixpath.split(mount.path), mount.volume.files
-    if mount.path in _NEEDED:
-        message = f"The volume hides all that the image has in {mount.path}, and is read-only."
-        yield mount.fault("directory-hidden", message, advice.SINGLE_FILES)
-    is_only_key = [*files] == [name] and ("." in name[1:] or name.endswith("file"))
-    if (is_only_key or paths.looks_like_a_file(name)) and not _named_beneath(mount):
-        key = min(files) if len(files) == 1 and not mount.volume.open_ended else name
-        message = f"With no `subPath`, {mount.path} is a directory."
-        remedy = advice.ADD_SUBPATH.on(key=key, parent=parent)
+    name, remedy = posixpath.basename(mount.path), image_types.add_sub_path(mount)
+    is_only_key = [*mount.volume.files] == [name]
+    is_file_name = paths.looks_like_a_file(name)
+    is_file_name |= is_only_key and ("." in name[1:] or name.endswith("file"))
+    message = f"With no `subPath`, {mount.path} is a directory."
+    if is_file_name and not _named_beneath(mount):
+        yield mount.fault("file-is-directory", message, remedy)
+    elif is_only_key and mount.container.image.files is None and not is_file_name:
+        message += " It is named like its only key, so the image may have a file there."
+        message += " The container then cannot start."
         yield mount.fault("file-is-directory", message, remedy)
 
 
@@ -59,6 +56,8 @@ def find(layout: WorkloadLayout) -> Iterator[WorkloadFault]:
                 f"The subPath {literal!r:.80} is used literally: its variable is not expanded."
             )
             yield mount.fault("subpath-literal", message, advice.USE_EXPRESSION)
+        if mount.in_image or mount.is_implicit:
+            continue  # The node will show whether the types agree.
         if mount.volume.kind == "emptyDir":
             yield from _of_empty_dir(mount)
         elif mount.volume.from_api and mount.is_file:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from mountgate.commands.replay import advice, paths
 from mountgate.commands.replay.findings import WorkloadFault
-from mountgate.commands.replay.layout import WorkloadLayout, WorkloadMount
+from mountgate.commands.replay.layout import WorkloadContainer, WorkloadLayout, WorkloadMount
 
 _ON_EVERY_NODE = (
     *("/dev", "/dev/shm", "/etc", "/etc/hosts", "/home", "/proc", "/run", "/sys", "/tmp", "/usr"),
@@ -29,7 +29,10 @@ def _is_on_the_node(outer: WorkloadMount, inner: WorkloadMount) -> bool:
         return False
     point = paths.normal(f"{outer.volume.source['path']}/{outer.in_volume(inner.path)}")
     own = inner.volume.source.get("path") if inner.volume.kind == "hostPath" else None
-    return paths.real(point) in (*_ON_EVERY_NODE, own and paths.real(paths.normal(own)))
+    return paths.in_usual_image(point) in (
+        *_ON_EVERY_NODE,
+        own and paths.in_usual_image(paths.normal(own)),
+    )
 
 
 def _makers(outer: WorkloadMount, inner: WorkloadMount) -> Iterator[WorkloadMount]:
@@ -73,7 +76,22 @@ def _of_unknown_type(outer: WorkloadMount, inner: WorkloadMount) -> Iterator[Wor
         yield inner.cannot_start(f"no file can be mounted inside {outer.path}", remedy)
 
 
+def _of_declared(container: WorkloadContainer) -> Iterator[WorkloadFault]:
+    """A runtime mounts a volume on each VOLUME of the image, and the kubelet knows of none."""
+    for path in container.image.volumes:
+        outer = container.holder(path)
+        if outer and outer.volume.from_api and outer.look(path) == "absent":
+            message = (
+                f"The image declares {path} as a VOLUME, and the read-only {outer.path} has no "
+                "mount point for it. Under containerd the container cannot start."
+            )
+            remedy = advice.COVER_DECLARED.on(path=path)
+            yield outer.fault("mount-point-needed", message, remedy, path)
+
+
 def find(layout: WorkloadLayout) -> Iterator[WorkloadFault]:
+    for container in layout.containers:
+        yield from _of_declared(container)
     for inner in layout.mounts:
         if inner.outer and makes_no_mount_point(inner.outer):
             yield from _of_read_only(inner.outer, inner)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from mountgate.commands.replay import advice, paths
+from mountgate.commands.replay import advice, causes, paths
 from mountgate.commands.replay.findings import WorkloadFault
 from mountgate.commands.replay.layout import WorkloadLayout, WorkloadMount
 from mountgate.commands.replay.volumes import WorkloadVolume
@@ -43,18 +43,18 @@ def _of_path(mount: WorkloadMount) -> Iterator[WorkloadFault]:
         yield mount.cannot_start(reason, advice.OTHER_PATH)
     elif not paths.is_possible(path):
         yield mount.cannot_start("its mountPath is too long, or has a NUL byte", advice.OTHER_PATH)
-    elif mount.is_file and paths.real(path) in _IN_EVERY_IMAGE:
+    elif mount.is_file and mount.point in _IN_EVERY_IMAGE and not mount.in_image:
         reason = f"a file cannot be mounted on the directory {path}"
         yield mount.cannot_start(reason, advice.NAME_THE_FILE)
 
 
 def _of_covering(mount: WorkloadMount) -> Iterator[WorkloadFault]:
-    last = mount.container.by_path[paths.real(mount.path)]
+    last = mount.container.by_point[mount.point]
     if (last.volume, last.sub_path) != (mount.volume, mount.sub_path):
         both = f"{mount.written['mountPath']} and {last.written['mountPath']}"
         hiding = f"volume {last.volume.name} hides {mount.volume.name}"
         message = f"The paths {both} are the same place, so {hiding}."
-        doubt = advice.IF_LINKED if last.path != mount.path else ""
+        doubt = causes.if_linked(mount) if last.path != mount.path else ""
         yield mount.fault("mount-covered", message, advice.SAME_PATH.unless(doubt))
 
 
@@ -66,6 +66,6 @@ def find(layout: WorkloadLayout) -> dict[WorkloadMount, list[WorkloadFault]]:
     for mount in layout.mounts:
         if faults := [*_of_sub_path(mount), *_of_path(mount)]:
             found[mount] = faults
-        elif mount.container.by_path[paths.real(mount.path)] is not mount:
+        elif mount.container.by_point[mount.point] is not mount:
             found[mount] = [*_of_covering(mount)]
     return found

@@ -12,6 +12,14 @@ from mountgate.kube.manifest.inventory import CLAIM
 from mountgate.kube.manifest.located import Fields, Location
 
 _BEARING = {*validate.WATCHED, "command", "args"}
+_REMOVED = {
+    "photonPersistentDisk": "1.16",
+    "scaleIO": "1.22",
+    **dict.fromkeys(("flocker", "quobyte", "storageos"), "1.25"),
+    "glusterfs": "1.26",
+    **dict.fromkeys(("cephfs", "rbd"), "1.31"),
+    "gitRepo": "1.36",
+}
 
 
 def _missing(
@@ -30,13 +38,6 @@ def _missing(
         yield fault._replace(cause=name)
 
 
-def _is_block(layout: WorkloadLayout, volume: WorkloadVolume) -> bool | None:
-    if volume.kind == "persistentVolumeClaim":
-        return layout.inventory.is_block(volume.source["claimName"], layout.workload)
-    claim = volume.source.peek("volumeClaimTemplate", "spec") or volume.source
-    return claim.get("volumeMode") == "Block"
-
-
 def _of_volume(first: WorkloadMount, is_complete: bool) -> Iterator[WorkloadFault]:
     volume = first.volume
     for each in volume.projections:
@@ -46,10 +47,16 @@ def _of_volume(first: WorkloadMount, is_complete: bool) -> Iterator[WorkloadFaul
         elif found.source:
             for key, place in found.source.overridden.items():
                 yield _repeated(first.container.name, first.path, key, place)
-    if (is_block := _is_block(first.layout, volume)) is None:
+    if volume.kind == "persistentVolumeClaim" and not volume.claim:
         yield from _missing(first, CLAIM, volume.source["claimName"], is_complete)
-    elif is_block:
+    elif volume.claim and volume.claim.is_block:
         yield first.cannot_start(f"volume {volume.name} is a block device", advice.VOLUME_MODE)
+    elif volume.kind in _REMOVED:
+        message = (
+            f"Since Kubernetes {_REMOVED[volume.kind]}, no kubelet mounts a `{volume.kind}` volume"
+        )
+        remedy = advice.CLONE_FIRST if volume.kind == "gitRepo" else advice.USE_CSI
+        yield first.fault("volume-removed", f"{message}, so the pod does not start.", remedy)
 
 
 def _of_claims(layout: WorkloadLayout) -> Iterator[WorkloadFault]:
@@ -58,7 +65,7 @@ def _of_claims(layout: WorkloadLayout) -> Iterator[WorkloadFault]:
         if (claim := volume.source.get("claimName")) and named.setdefault(claim, volume) != volume:
             both = f"Volumes {named[claim].name} and {volume.name}"
             message = f"{both} use the same PersistentVolumeClaim."
-            message += " With most storage, the pod never starts."
+            message += " Before Kubernetes 1.35, with most storage, the pod never starts."
             yield first.fault("claim-twice", message, advice.ONE_VOLUME)
 
 

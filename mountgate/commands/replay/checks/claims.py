@@ -1,0 +1,78 @@
+"""Claims that are never mounted, or that more pods need than can have them."""
+
+from collections.abc import Iterator
+
+from mountgate.commands.replay import advice
+from mountgate.commands.replay.findings import WorkloadFault
+from mountgate.commands.replay.layout import WorkloadLayout, WorkloadMount
+from mountgate.kube.manifest import placement, validate
+from mountgate.kube.manifest.claims import Claim
+from mountgate.kube.manifest.located import Location
+
+_LOST = "What was meant for it is lost with the pod."
+
+
+def unmounted(claim: Claim) -> WorkloadFault:
+    message = f"No pod in the input has this claim as a volume. {_LOST}"
+    return WorkloadFault("claim-unused", "", "", claim.place, message, advice.USE_CLAIM, claim.name)
+
+
+def _unused(name: str, place: Location, message: str) -> WorkloadFault:
+    remedy = advice.MOUNT_CLAIM.on(name=name)
+    return WorkloadFault("claim-unused", "", "", place, f"{message} {_LOST}", remedy, name, name)
+
+
+def _of_unmounted(layout: WorkloadLayout) -> Iterator[WorkloadFault]:
+    workload, users = layout.workload, dict[str, list[bool]]()
+    for container in layout.containers:
+        for use in map(container.written.entries, ("volumeMounts", "volumeDevices")):
+            for each in use:
+                users.setdefault(each["name"], []).append(container.is_lasting)
+    claims = {
+        volume["name"]: volume.place
+        for volume in workload.spec.entries("volumes")
+        if validate.kind_of(volume) == "persistentVolumeClaim"
+        and not layout.inventory.claims.others(
+            volume["persistentVolumeClaim"]["claimName"], workload
+        )
+    }
+    for name, place in (claims | {n: each.place for n, each in workload.claims.items()}).items():
+        if name not in users:
+            yield _unused(name, place, f"No container mounts the claim in volume {name}.")
+        elif not any(users[name]) and not placement.is_brief(workload):
+            yield _unused(name, place, f"Only init containers mount the claim in volume {name}.")
+
+
+def _of_sharing(mount: WorkloadMount, claim: Claim) -> Iterator[WorkloadFault]:
+    workload, inventory = mount.layout.workload, mount.layout.inventory
+    is_of_one_pod = "ReadWriteOncePod" in claim.modes
+    if not is_of_one_pod and (
+        claim.modes != ["ReadWriteOnce"] or placement.is_pinned(workload.spec)
+    ):
+        return
+    named = f"the {claim.modes[0]} claim {claim.name}"
+    waits = "waits for ever" if is_of_one_pod else "on another node waits for ever, for the disk"
+    others = [
+        each.title
+        for each in inventory.claims.others(claim.name, workload)
+        if each.is_lasting and (is_of_one_pod or not each.is_pinned)
+    ]
+    if several := placement.several_pods(workload, inventory.most_replicas(workload)):
+        message = f"{several} share {named}. A second pod {waits}."
+        yield mount.fault("claim-shared", message, advice.CLAIM_EACH, about=claim.name)
+    elif others and not placement.is_brief(workload):
+        message = f"{others[0]} also uses {named}. The pod that starts second {waits}."
+        yield mount.fault("claim-shared", message, advice.SAME_NODE, about=claim.name)
+    elif placement.starts_before_it_stops(workload):
+        message = f"An update keeps the old pod until the new one is ready, and both need {named}."
+        message += f" A new pod {waits}."
+        yield mount.fault("rollout-blocked", message, advice.RECREATE)._replace(cause="")
+
+
+def find(layout: WorkloadLayout) -> Iterator[WorkloadFault]:
+    if layout.workload.is_custom:  # Its operator may add mounts, and decides on the replicas.
+        return
+    yield from _of_unmounted(layout)
+    for volume, (first, *_) in layout.uses.items():
+        if volume.kind == "persistentVolumeClaim" and volume.claim:
+            yield from _of_sharing(first, volume.claim)

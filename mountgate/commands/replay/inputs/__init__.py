@@ -1,0 +1,1 @@
+"""Turn files, directories, charts and kustomizations into manifests, and trace lines back."""
