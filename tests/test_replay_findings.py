@@ -1,5 +1,7 @@
 """Each kind of mistake that replay finds, beside the manifests that only look like it."""
 
+from pathlib import Path
+
 import pytest
 import yaml
 
@@ -13,7 +15,8 @@ OBJECTS = r"""
 - {kind: ConfigMap, metadata: {name: billing-settings}, data: {a: a}}
 - {kind: ConfigMap, metadata: {name: elsewhere, namespace: other}, data: {a: a}}
 - {kind: Secret, metadata: {name: hook}}
-- {kind: Kustomization, configMapGenerator: [{name: generated}]}
+- {kind: ConfigMap, metadata: {name: start}, data: {start.sh: "#!/bin/sh\nedit() { sed -i s/a/b/ \"$1\"; }\n[ -z \"$EDIT\" ] || edit \"$EDIT\"\n"}}
+- {kind: ConfigMap, metadata: {name: places}, data: {DATA_DIR: /app/data, app.ini: "# db_path = /old\nstorage_path = /srv/store\n"}}
 - {kind: Secret, metadata: {name: bot, annotations: {kubernetes.io/service-account.name: a}}, type: kubernetes.io/service-account-token}
 - {kind: PersistentVolumeClaim, metadata: {name: raw}, spec: {volumeMode: Block}}
 - {kind: Certificate, apiVersion: cert-manager.io/v1, metadata: {name: a}, spec: {secretName: billing}}
@@ -24,6 +27,8 @@ VOLUMES = {
     "live": {"configMap": {"name": "live"}},
     "shards": {"configMap": {"name": "shards"}},
     "unknown": {"secret": {"secretName": "unknown"}},
+    "start": {"configMap": {"name": "start", "defaultMode": 0o555}},
+    "places": {"configMap": {"name": "places"}},
     "work": {"emptyDir": {}},
     "spare": {"emptyDir": {}},
     "claim": {"persistentVolumeClaim": {"claimName": "data"}},
@@ -49,7 +54,9 @@ def container(*mounts, **fields):
 
 def workload(*containers, init=(), own=None, kind="Deployment", annotations=(), **outer):
     named = [{"name": f"c{n}"} | each for n, each in enumerate((*init, *containers))]
-    volumes = [{"name": name} | each for name, each in (VOLUMES | {"own": own or {}}).items()]
+    used = {mount["name"] for each in named for mount in each["volumeMounts"]}
+    sources = {name: each for name, each in VOLUMES.items() if name in used} | {"own": own or {}}
+    volumes = [{"name": name} | each for name, each in sources.items()]
     spec = {"initContainers": named[: len(init)], "containers": named[len(init) :]}
     template = {"metadata": {"annotations": dict(annotations)}, "spec": spec | {"volumes": volumes}}
     return {"kind": kind, "spec": {"selector": {}, "template": template} | outer}
@@ -69,12 +76,17 @@ def items(kind, name, key):
     return {kind: {field: name, "items": [{"key": key, "path": "a"}]}}
 
 
+def env(**values):
+    return [{"name": name, "value": value} for name, value in values.items()]
+
+
 def shards(replicas):
     mount = container("shards /etc/shard subPathExpr=$(POD)", env=POD_NAME)
     return workload(mount, kind="StatefulSet", replicas=replicas) | {"metadata": {"name": "s"}}
 
 
 NESTED = ("work /app readOnly=true", "spare /app/cache")
+LOCKED = {"readOnlyRootFilesystem": True}
 LIVE_FILE = "live /etc/live.conf subPath=live.conf"
 
 # In capitals, a kind is a break.
@@ -118,6 +130,93 @@ CASES = {
         script("cp /c/run.sh /w/ && chmod +x /w/run.sh", "site /c", "work /w"),
         "",
     ),
+    "write-by-variable": (script('D=/c; touch "$D/a"', "site /c"), "write-refused"),
+    "write-after-a-here-document": (
+        script("cat <<END\ntouch /c/a\nEND\ntouch /c/b", "site /c"),
+        "WRITE-REFUSED",
+    ),
+    "write-in-a-here-document": (script("cat <<END\ntouch /c/a\nEND", "site /c"), ""),
+    "write-that-is-tested": (script("if [ -w /c/a ]; then touch /c/a; fi", "site /c"), ""),
+    "write-of-what-is-there": (script("[ -f /c/run.sh ] || touch /c/run.sh", "site /c"), ""),
+    "write-of-what-is-not-there": (script("[ -f /c/a ] || touch /c/a", "site /c"), "write-refused"),
+    "write-in-a-function-that-is-not-called": (script("f() { touch /c/a; }; serve", "site /c"), ""),
+    "write-after-exit": (script("exit 0; touch /c/a", "site /c"), ""),
+    "write-in-another-case": (script("case a in b) touch /c/a;; a) :;; esac", "site /c"), ""),
+    "write-in-a-loop": (script("for d in /w /c; do touch $d/a; done", "site /c"), "write-refused"),
+    "write-by-mounted-script": (
+        one("start /s", "site /c", command=["/s/start.sh"], env=env(EDIT="/c/site.conf")),
+        "write-refused",
+    ),
+    "write-that-the-mounted-script-skips": (
+        one("start /s", "site /c", command=["/s/start.sh"], env=env(EDIT="")),
+        "",
+    ),
+    "script-that-calls-itself": (script("f() { f; f; }; f; A=a; A=$A$A", "site /c"), ""),
+    "edit-of-a-mount-point": (
+        one("claim /a subPath=a", command=["sed", "-i.bak", "s/a/b/", "/a"]),
+        "write-refused",
+    ),
+    "write-to-read-only-root": (
+        one(command=["sh", "-c", "echo a >/tmp/a"], securityContext=LOCKED),
+        "write-refused",
+    ),
+    "write-beside-read-only-root": (
+        one("work /tmp", command=["sh", "-c", "echo >/tmp/a 2>/dev/null"], securityContext=LOCKED),
+        "",
+    ),
+    "chown-without-root": (
+        one("work /w", command=["chown", "-R", "7", "/w"], securityContext={"runAsUser": 7}),
+        "write-refused",
+    ),
+    "entrypoint-of-a-well-known-image": (
+        one("site /etc/cassandra", image="cassandra:4.1"),
+        "write-refused",
+    ),
+    "well-known-image-for-its-tools": (
+        one("site /etc/cassandra", image="cassandra:4.1", args=["nodetool"]),
+        "",
+    ),
+    "claim-above-declared-volume": (
+        one("claim /var/lib/postgresql", image="postgres:17"),
+        "data-outside-claim",
+    ),
+    "claim-above-moved-data": (
+        one(
+            "claim /var/lib/postgresql",
+            image="postgres:17",
+            env=env(PGDATA="/var/lib/postgresql/a"),
+        ),
+        "",
+    ),
+    "claim-where-the-data-used-to-be": (
+        one("claim /var/lib/postgresql/data", image="postgres:18.1"),
+        "data-outside-claim",
+    ),
+    "claim-of-a-namesake": (one("claim /var/lib/postgresql", image="acme/postgres:17"), ""),
+    "claim-beside-declared-volume": (one("claim /db", image="mysql:8"), "data-outside-claim"),
+    "claim-for-a-dump": (one("claim /out", image="mysql:8", command=["mysqldump"]), ""),
+    "claim-on-one-declared-volume": (one("claim /data/db", image="mongo:7"), ""),
+    "claim-beside-variable": (
+        one("claim /data", envFrom=[{"configMapRef": {"name": "places"}}]),
+        "data-outside-claim",
+    ),
+    "claim-beside-argument": (one("claim /a", args=["--data-dir", "/b"]), "data-outside-claim"),
+    "claim-beside-setting": (one("claim /a", "places /c"), "data-outside-claim"),
+    "claim-on-setting": (one("claim /srv", "places /c"), ""),
+    "claim-for-something-else": (one("claim /a", args=["--data-dir=/b", "--logs=/a/l"]), ""),
+    "claim-with-lost-and-found": (
+        one("claim /var/lib/postgresql/data", image="postgres:16"),
+        "claim-not-empty",
+    ),
+    "claim-with-subpath": (
+        one("claim /var/lib/postgresql/data subPath=a", image="postgres:16"),
+        "",
+    ),
+    "directory-named-like-its-key": (
+        one("own /etc/a", own=items("configMap", "site", "run.sh")),
+        "file-is-directory",
+    ),
+    "removed-volume": (one("own /a", own={"gitRepo": {"repository": "a"}}), "volume-removed"),
     "misnamed-argument": (one("site /c", args=["--config=/c/site.yaml"]), "path-missing"),
     "right-argument": (one("site /c", args=["--config=/c/site.conf"]), ""),
     "forgotten-subpath": (one("live /etc/live.conf"), "file-is-directory"),
@@ -133,6 +232,7 @@ CASES = {
     "programs-covered": (one("site /usr/bin"), "directory-hidden"),
     "one-path-twice": (one("site /c", "live /c//"), "MOUNT-COVERED"),
     "one-path-by-link": (one("site /run/c", "live /var/run/c"), "mount-covered"),
+    "claim-covered-by-link": (one("claim /run/a/b", "work /var/run/a"), "mount-covered"),
     "one-mount-twice": (one("site /c", "site /c/"), ""),
     "mount-in-proc": (one("log /proc/sys"), "CANNOT-START"),
     "misnamed-object": (
@@ -200,7 +300,10 @@ CASES = {
         "stale-subpath",
     ),
     "stale-with-reloader": (one(LIVE_FILE, annotations={"reloader.stakater.com/auto": "true"}), ""),
-    "stale-but-generated": (one("own /a subPath=a", own={"configMap": {"name": "generated"}}), ""),
+    "stale-but-generated": (
+        one("own /a subPath=a", own={"configMap": {"name": "generated-7g2f9h5m6k"}}),
+        "",
+    ),
     "stale-in-a-job": (one(LIVE_FILE, kind="Job"), ""),
     "ignored-by-annotation": (
         one(LIVE_FILE, annotations={"mountgate/ignore": "stale-subpath"}),
@@ -222,6 +325,15 @@ CASES = {
 }
 
 
+def kinds_by_file(findings, names):
+    found = dict.fromkeys(names, "")
+    for each in sorted(findings, key=lambda each: each["kind"]):
+        name = Path(each["file"]).stem
+        kind = each["kind"].upper() if each["severity"] == "break" else each["kind"]
+        found[name] = f"{found[name]} {kind}".strip()
+    return found
+
+
 @pytest.fixture(scope="module")
 def findings(tmp_path_factory):
     directory = tmp_path_factory.mktemp("cases")
@@ -235,11 +347,5 @@ def findings(tmp_path_factory):
 
 
 def test_each_case_has_its_findings_and_no_other(findings):
-    found = dict.fromkeys(CASES, "")
-    for each in sorted(findings, key=lambda each: each["kind"]):
-        name = each["file"].removeprefix("./").removesuffix(".yaml")
-        kind = each["kind"].upper() if each["severity"] == "break" else each["kind"]
-        found[name] = f"{found[name]} {kind}".strip()
-
-    assert found == {name: expected for name, (_, expected) in CASES.items()}
+    assert kinds_by_file(findings, CASES) == {name: kinds for name, (_, kinds) in CASES.items()}
     assert not [each for each in findings if "node is at fault" in each["suggestion"]]

@@ -28,12 +28,14 @@ def replay(mountgate, text, *options):
     return run
 
 
-def test_clean_input_prints_two_lines(mountgate):
+def test_clean_input_prints_three_lines(mountgate):
     run = replay(mountgate, joined(CLEAN, "kind: Service\n", "kind: Service\n", "a: 1\n"))
 
     assert run.status == 0
     assert run.stdout.splitlines() == [
         "Skipped, as they run no pod: 2 Service, 1 not a Kubernetes object.",
+        "Not judged without --images for busybox: what mounts hide, and the image's files, links, "
+        "user, entrypoint and volumes.",
         "0 breaks and 0 warnings in 1 workload, on kubernetes-1.34 (model).",
     ]
 
@@ -62,14 +64,29 @@ def test_what_is_passed_over_is_named(mountgate):
     ]
 
 
-def test_file_that_a_kustomization_names_is_a_patch(mountgate, tmp_path):
+@pytest.mark.parametrize(
+    ("top", "program"), [("Chart.yaml", "helm"), ("kustomization.yml", "kustomize")]
+)
+def test_directory_whose_program_is_missing_is_not_read_as_files(mountgate, tmp_path, top, program):
     (tmp_path / "pod.yaml").write_text(CLEAN)
-    (tmp_path / "more.yaml").write_text(WARNING.partition("  volumes:")[0])
-    assert mountgate("replay", ".").status == 2
+    (tmp_path / top).write_text("name: a\n")
 
-    (tmp_path / "z.yaml").write_text("kind: Kustomization\npatches: [{path: more.yaml}]\n")
+    for paths in (["."], ["pod.yaml", top]):
+        run = mountgate("replay", *paths, env={"PATH": "/nowhere"})
+        assert (run.status, run.stdout) == (2, "")
+        assert f"needs {program}, which is not on PATH. Install it: https://" in run.stderr
 
-    assert mountgate("replay", ".").status == 0
+
+def test_newer_field_is_named_as_not_judged_and_a_misspelt_one_is_refused(mountgate):
+    private = (EXAMPLES / "private-mode.yaml").read_text()
+    owned = private.replace("defaultMode:", "defaultUser: 1000, defaultMode:")
+
+    run = replay(mountgate, owned)
+    misspelt = replay(mountgate, owned.replace("defaultUser", "defaultUsr"))
+
+    assert (run.status, run.report["findings"]) == (0, [])
+    assert "`defaultUser` was not judged" in run.stdout
+    assert (misspelt.status, "Write `defaultUser`" in misspelt.stderr) == (2, True)
 
 
 def test_key_that_is_given_twice(mountgate):

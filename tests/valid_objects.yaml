@@ -28,6 +28,7 @@ volumes:
   - nfs: {server: a, path: /a, readOnly: true}
   - ephemeral:
       volumeClaimTemplate:
+        metadata: {labels: {}, name: ""}
         spec: &claim
           accessModes: [ReadWriteOnce, ReadOnlyMany]
           resources: {requests: {storage: 1Gi}}

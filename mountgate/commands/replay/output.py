@@ -57,7 +57,9 @@ def show_errors(out: Console, errors: Sequence[Notice]) -> None:
 def _show_finding(out: Console, first: ReplayFinding, others: Sequence[ReplayFinding]) -> None:
     rows = [("fix", [first.suggestion]), ("see", [first.address])]
     if others:
-        rows.insert(0, ("also in", [first_of([each.workload for each in others])]))
+        rows.insert(
+            0, ("also in", [first_of([f"{each.workload} ({each.place})" for each in others])])
+        )
     terminal.show_block(
         out,
         first.severity.upper(),
@@ -76,7 +78,9 @@ def show(out: Console, report: ReplayReport, verdict: Verdict, is_verbose: bool)
         out.print(one_line(f"accepted {each.place}: {each.workload}: {each.sentence}"), style="dim")
     alike: dict[object, list[ReplayFinding]] = {}
     for finding in report.worst_first():
-        alike.setdefault((finding.file, finding.sentence, finding.suggestion), []).append(finding)
+        # A chart has the same warning in many templates, and each break needs its own place.
+        file = finding.file if finding.severity == "break" else ""
+        alike.setdefault((file, finding.sentence, finding.suggestion), []).append(finding)
     for first, *others in alike.values():
         _show_finding(out, first, others)
     for line in filter(None, (passed_over(report), report.without_images)):

@@ -9,7 +9,7 @@ from mountgate.kube.manifest import placement, validate
 from mountgate.kube.manifest.claims import Claim
 from mountgate.kube.manifest.located import Location
 
-_LOST = "What was meant for it is lost with the pod."
+_LOST = "Data that is meant for it will not outlast its pod."
 
 
 def unmounted(claim: Claim) -> WorkloadFault:

@@ -29,7 +29,8 @@ def _of_new_volume(mount: WorkloadMount) -> Iterator[WorkloadFault]:
     if mount.is_read_only or any(each.user.id == 0 for each in others):  # Root may prepare it.
         return
     start = f"The container's user ({container.user.id}) cannot write to {mount.path}"
-    if volume.kind == "hostPath" and volume.source.get("type") == "DirectoryOrCreate":
+    is_created = volume.kind == "hostPath" and volume.source.get("type") == "DirectoryOrCreate"
+    if is_created and container.is_lasting:
         message = f"{start} where the kubelet has to create it, since it then belongs to root."
         yield mount.fault("unwritable", message, advice.CHOWN_FIRST)
     elif volume.claim and volume.claim.is_new_disk and "fsGroup" not in container.security:

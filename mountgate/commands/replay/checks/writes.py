@@ -31,7 +31,8 @@ def _of_read_only(
         is_sure = (run.name in _ALWAYS_FAIL and "f" not in run.options) or is_redirection
         sure = run._replace(is_vital=run.is_vital and is_sure)
         remedy = advice.COPY_FIRST if mount.volume.from_api else advice.ALLOW_WRITES
-        words = f"{_action(run, word, path)}, and {mount.path} is read-only"
+        which = "which" if path == mount.path else f"and {mount.path}"
+        words = f"{_action(run, word, path)}, {which} is read-only"
         yield fault_of("write-refused", mount, sure, mount.path, words, remedy)
 
 

@@ -156,7 +156,10 @@ def _unpack_layer(
 
     os.dup2(descriptor, 0)  # A child keeps only its standard descriptors.
     os.close(descriptor)
-    return _confined(work)
+    try:
+        return _confined(work)
+    except EOFError:  # The harness would take that for the end of the node.
+        raise ValueError("it is cut short") from None
 
 
 def _inodes() -> dict[str, int]:
