@@ -218,6 +218,12 @@ CASES = {
     ),
     "removed-volume": (one("own /a", own={"gitRepo": {"repository": "a"}}), "volume-removed"),
     "misnamed-argument": (one("site /c", args=["--config=/c/site.yaml"]), "path-missing"),
+    "argument-beside-its-volume": (one("site /c", args=["-c", "/d/site.conf"]), "path-missing"),
+    "argument-for-a-copy": (script("cp /c/* /d; a /d/site.conf", "site /c"), ""),
+    "data-on-read-only-root": (
+        one(args=["--data-dir=/d"], securityContext=LOCKED),
+        "write-refused",
+    ),
     "right-argument": (one("site /c", args=["--config=/c/site.conf"]), ""),
     "forgotten-subpath": (one("live /etc/live.conf"), "file-is-directory"),
     "directory-named-like-a-file": (one("live /c/live.conf", args=["/c/live.conf/live.conf"]), ""),

@@ -85,9 +85,9 @@ CASES = SEEN_ON_THE_NODE | {
     ),
     "program-hidden-behind-a-link": (
         one("site /opt/app", command=["app"]),
-        "COMMAND-MISSING directory-hidden",
+        "COMMAND-MISSING",
     ),
-    "entrypoint-hidden": (one("work /usr/bin"), "COMMAND-MISSING directory-hidden"),
+    "entrypoint-hidden": (one("work /usr/bin"), "COMMAND-MISSING"),
     "settings-replaced": (one("site /etc/app"), ""),
     "named-file-hidden": (one("site /etc/app", args=["-c", "/etc/app/token"]), "directory-hidden"),
     "content-hidden": (one("work /srv/www"), "directory-hidden"),
@@ -145,6 +145,16 @@ def test_each_case_has_its_findings_and_no_other(tmp_path):
 @pytest.mark.kubernetes
 def test_real_kubernetes_shows_the_same(tmp_path):
     replayed(tmp_path, SEEN_ON_THE_NODE, "--kubernetes", "1.34.3", "--cycles", 1, "--timeout", 90)
+
+
+def test_empty_directory_of_the_image_shows_where_the_data_goes(mountgate, tmp_path):
+    (tmp_path / "a.tar").write_bytes(docker_save("a", [tar("app/data/", "srv/data/a")]))
+    text = yaml.safe_dump_all([one("claim /data"), one("claim /srv/data"), one("claim /other")])
+
+    run = mountgate.with_report("replay", "-", "--images", "a.tar", input=text)
+
+    (finding,) = run.report["findings"]
+    assert (finding["path"], "on /app/data" in finding["suggestion"]) == ("/data", True)
 
 
 def files_of(sandboxes, path, name="a"):

@@ -71,6 +71,7 @@ WRITE_FIRST = Advice("Have an init container write the file, or mount the direct
 NAME_THE_FILE = Advice("End `mountPath` with the file's name, or drop `subPath`.")
 SINGLE_FILES = Advice("Mount the volume on a path of its own, or each file with a `subPath`.")
 CORRECT_PATH = Advice("Name a file that the volume has, or add that key to its object.")
+AGREE_ON_PATH = Advice("Make the argument and `mountPath` agree.")
 EXECUTABLE_MODE = Advice("Set `defaultMode: 0555` on the volume, or run the script with `sh`.")
 FIRST_LINE = Advice("Start the script with a line such as `#!/bin/sh`, and end its lines with LF.")
 COPY_FIRST = Advice(

@@ -89,6 +89,6 @@ class Commands:
 
 def path_of(word: str, run: Invocation) -> str | None:
     """Return the path that a word stands for, if that is known."""
-    if word and not word.startswith("/") and run.directory.startswith("/") and run.is_vital:
+    if word and not word.startswith("/") and run.directory.startswith("/") and run.is_sure:
         word = f"{run.directory}/{word}"
     return normal(word) if re.fullmatch(PATH, word) else None

@@ -177,6 +177,12 @@ class WorkloadContainer:
         self.mounts.append(WorkloadMount(self, volume, path, Fields(outer.place)))
         self._land(self.mounts[-1])
 
+    @property
+    def has_read_only_root(self) -> bool:
+        """Tell whether it can write only to the volumes that we know of."""
+        is_read_only = self.security.get("readOnlyRootFilesystem") is True
+        return is_read_only and not self.layout.workload.is_custom
+
     @cached_property
     def commands(self) -> Commands:
         return Commands(self.written, self.image, self.variables, self, self.user.is_root)

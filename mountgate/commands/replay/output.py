@@ -15,12 +15,15 @@ _MOST_KINDS = 12
 
 
 def _folded(notices: Iterable[Notice], most: int | None) -> Iterator[str]:
-    """Yield one line for all of a file's notices that say the same."""
+    """Yield one line for all that say the same of one file, or of whole files."""
     alike: dict[tuple[str, str], list[Notice]] = {}
     for notice in notices:
-        alike.setdefault((notice.file, notice.message), []).append(notice)
+        is_of_whole_file = notice.line == 1 and not notice.workload
+        alike.setdefault(("" if is_of_whole_file else notice.file, notice.message), []).append(
+            notice
+        )
     for same in [*alike.values()][:most]:
-        _, *others = dict.fromkeys(each.workload or f"line {each.line}" for each in same)
+        _, *others = dict.fromkeys(each.workload or str(each.place) for each in same)
         line = ": ".join(filter(None, (str(same[0].place), same[0].workload, same[0].message)))
         yield f"{line} (Also {first_of(others)}.)" if others else line
     if most and len(alike) > most:

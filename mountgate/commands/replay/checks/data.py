@@ -1,5 +1,6 @@
 """Data that is meant for a claim, and does not get there."""
 
+import posixpath
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -7,7 +8,13 @@ from typing import NamedTuple
 from mountgate.commands.replay import advice
 from mountgate.commands.replay.findings import WorkloadFault
 from mountgate.commands.replay.layout import WorkloadContainer, WorkloadLayout, WorkloadMount
-from mountgate.commands.replay.paths import PATH, is_of_the_runtime, normal, paths_in
+from mountgate.commands.replay.paths import (
+    PATH,
+    is_of_the_runtime,
+    looks_like_a_file,
+    normal,
+    paths_in,
+)
 from mountgate.node.kernel.mountinfo import is_beneath, is_within
 
 _SETTING = re.compile(
@@ -19,20 +26,21 @@ _OF_DATA = re.compile(
 )
 _NOT_LASTING = re.compile(r"te?mp|cache|geo|plugin|import|seed|static|init|wal")
 _MUST_BE_EMPTY = re.compile(r"pgdata|kafkalogdirs")
+_SYSTEM = ("/etc/", "/run/", "/tmp", "/usr/lib/", "/usr/share/", "/var/cache/", "/var/log/")
 _LASTING = ("persistentVolumeClaim", "volumeClaimTemplate")
 
 
 class DataPath(NamedTuple):
     path: str
-    setting: str = ""
-    """What names it. Empty for a volume that the image declares."""
+    setting: str
+    """What names it, or else what the image shows of it."""
 
     @property
     def key(self) -> str:
         return re.sub(r"[\W_]", "", self.setting).lower()
 
     def __str__(self) -> str:
-        return f"{self.path} ({self.setting or 'a VOLUME of the image'})"
+        return f"{self.path} ({self.setting})"
 
 
 def _settings(container: WorkloadContainer) -> Iterator[DataPath]:
@@ -59,9 +67,22 @@ def data_paths(container: WorkloadContainer) -> list[DataPath]:
     if container.commands.runs_own_program and not is_moved:
         declared = container.image.volumes
         found += (
-            DataPath(top) for top in declared if not any(is_within(d.path, top) for d in found)
+            DataPath(top, "a VOLUME of the image")
+            for top in declared
+            if not any(is_within(d.path, top) for d in found)
         )
     return found
+
+
+def _prepared(mount: WorkloadMount) -> Iterator[DataPath]:
+    """Yield the empty directory that an image has for its data, if it has none at a mount."""
+    image = mount.container.image
+    if image.files is not None and not mount.in_image and mount.container.commands.runs_own_program:
+        ending = f"/{posixpath.basename(mount.path)}"
+        for path in (image.working_dir, *image.files.empty_directories):
+            is_like = path == image.working_dir or path.endswith(ending)
+            if is_like and path in image.files.empty_directories and not path.startswith(_SYSTEM):
+                yield DataPath(path, "an empty directory of the image")
 
 
 def _anonymous_volume(container: WorkloadContainer, path: str) -> str | None:
@@ -95,6 +116,7 @@ def _of_container(container: WorkloadContainer) -> Iterator[WorkloadFault]:
     named = commands.mentioned | paths_in([*container.configuration, commands.directory])
     named = {*map(container.real, named | {each.path for each in data})}
     idle = [mount for mount in claims if not _is_used(mount, data, named)]
+    data = data or [each for mount in idle for each in _prepared(mount)]
     is_any_kept = any(_is_on_claim(container, each.path) for each in data)
     for each in data:
         holder, top = container.holder(each.path), _anonymous_volume(container, each.path)
@@ -125,7 +147,25 @@ def _needs_empty(mount: WorkloadMount, data: DataPath) -> bool:
     return is_root and bool(_MUST_BE_EMPTY.fullmatch(data.key)) and not is_cleared
 
 
+def _of_read_only_root(container: WorkloadContainer) -> Iterator[WorkloadFault]:
+    for each in data_paths(container):
+        is_kept = container.holder(each.path) or _anonymous_volume(container, each.path)
+        is_above = any(is_beneath(mount.path, each.path) for mount in container.mounts)
+        if not (is_kept or is_above or looks_like_a_file(each.path) or each.key.endswith("file")):
+            message = (
+                f"The program keeps its data in {each}, which is on no volume, "
+                "and the root filesystem is read-only."
+            )
+            remedy = advice.MOUNT_SCRATCH.unless("This matters once it writes there.")
+            place = container.written.at("securityContext")
+            yield WorkloadFault(
+                "write-refused", container.name, each.path, place, message, remedy, ""
+            )
+
+
 def find(layout: WorkloadLayout) -> Iterator[WorkloadFault]:
     for container in layout.containers:
         if container.is_lasting:
             yield from _of_container(container)
+            if container.has_read_only_root:
+                yield from _of_read_only_root(container)

@@ -6,6 +6,7 @@ import stat
 from collections.abc import Iterator
 
 from mountgate.commands.replay import advice
+from mountgate.commands.replay.checks import programs
 from mountgate.commands.replay.commands import path_of
 from mountgate.commands.replay.findings import WorkloadFault
 from mountgate.commands.replay.images.files import ImageFiles
@@ -57,6 +58,10 @@ def _of_mount(mount: WorkloadMount, files: ImageFiles) -> Iterator[WorkloadFault
     is_api = mount.volume.from_api
     if not (is_api or _starts_empty(mount)) or not (hidden := _hidden(mount, files)):
         return
+    container = mount.container
+    vital = (programs.program_of(container, run) for run in container.commands.runs if run.is_vital)
+    if not mount.volume.claim and {*map(container.real, filter(None, vital))} & {*hidden}:
+        return  # That its command is missing says more.
     remedy = advice.SINGLE_FILES if is_api else advice.COPY_IN
     if named := _named(mount, hidden):
         message = f"The volume hides {first_of(named)} of the image, which the container names."

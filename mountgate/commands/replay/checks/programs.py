@@ -2,6 +2,7 @@
 
 import stat
 from collections.abc import Iterator
+from posixpath import basename
 
 from mountgate.commands.replay import advice
 from mountgate.commands.replay.commands import path_of
@@ -65,10 +66,14 @@ def _of_program(
             yield fault_of("not-executable", mount, run, path, words, advice.FIRST_LINE)
 
 
-def _of_run(container: WorkloadContainer, run: Invocation) -> Iterator[WorkloadFault]:
+def program_of(container: WorkloadContainer, run: Invocation) -> str | None:
     first = run.words[0]
-    program = path_of(first, run) if "/" in first else container.on_search_path(first)
-    for path, is_script in ((program, False), (run.script and path_of(run.script, run), True)):
+    return path_of(first, run) if "/" in first else container.on_search_path(first)
+
+
+def _of_run(container: WorkloadContainer, run: Invocation) -> Iterator[WorkloadFault]:
+    script = run.script and path_of(run.script, run)
+    for path, is_script in ((program_of(container, run), False), (script, True)):
         is_guarded = not run.is_vital and path in container.commands.tested
         if path and not is_guarded and (mount := container.holder(path)):
             yield from _of_program(mount, run, path, is_script)
@@ -87,8 +92,27 @@ def _of_settings(container: WorkloadContainer, told: set[str]) -> Iterator[Workl
             yield mount.fault("path-missing", message, remedy, path)
 
 
+def _of_misplaced(container: WorkloadContainer) -> Iterator[WorkloadFault]:
+    """For an option that names a file on no volume, where the container has a key of that name."""
+    commands = container.commands
+    if any(run.is_first and not run.is_direct for run in commands.runs):
+        return  # A script may copy it there.
+    mounted = {
+        basename(path): (path, mount) for mount in container.mounts for path, _ in mount.files
+    }
+    for path in commands.settings:
+        is_named = any(word.endswith(path) for word in commands.arguments)
+        is_nowhere = not container.holder(path) and not container.in_image(path)
+        if is_named and is_nowhere and looks_like_a_file(path) and basename(path) in mounted:
+            actual, mount = mounted[basename(path)]
+            if actual not in commands.mentioned:
+                message = f"An argument names {path}, but the volume's file is at {actual}."
+                yield mount.fault("path-missing", message, advice.AGREE_ON_PATH, path)
+
+
 def find(layout: WorkloadLayout) -> Iterator[WorkloadFault]:
     for container in layout.containers:
         faults = [f for run in container.commands.runs for f in _of_run(container, run)]
         yield from faults
+        yield from _of_misplaced(container)
         yield from _of_settings(container, {fault.path for fault in faults})

@@ -70,7 +70,7 @@ def _of_root(
 def _of_write(container: WorkloadContainer, run: Invocation, word: str) -> Iterator[WorkloadFault]:
     if not (path := path_of(word.removesuffix("*"), run)):
         return
-    if path in container.commands.tested and not (run.is_vital or run.is_sure):
+    if path in container.commands.tested and not (run.is_sure or run.is_recursive):
         return
     holder, real = container.holder(path), container.real(path)
     inner = (each for each in container.mounts if run.is_recursive and is_beneath(each.point, real))
@@ -80,10 +80,8 @@ def _of_write(container: WorkloadContainer, run: Invocation, word: str) -> Itera
     if holder and not holder.is_read_only:
         if holder.point == real and word not in run.redirections and not word.endswith("*"):
             yield from _of_mount_point(holder, run, path)
-    elif not holder and container.security.get("readOnlyRootFilesystem") is True:
-        yield from (
-            () if container.layout.workload.is_custom else _of_root(container, run, word, path)
-        )
+    elif not holder and container.has_read_only_root:
+        yield from _of_root(container, run, word, path)
 
 
 def find(layout: WorkloadLayout) -> Iterator[WorkloadFault]:

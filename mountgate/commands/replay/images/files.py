@@ -66,6 +66,11 @@ class ImageFiles(dict[str, ImageFile]):
     def _sorted(self) -> list[str]:
         return sorted(self)
 
+    @cached_property
+    def empty_directories(self) -> dict[str, None]:
+        found = (path for path in self._sorted if self[path].is_directory)
+        return dict.fromkeys(path for path in found if not self.beneath(path))
+
     def beneath(self, directory: str) -> list[str]:
         start, end = (bisect.bisect_left(self._sorted, directory + after) for after in "/0")
         return self._sorted[start:end]

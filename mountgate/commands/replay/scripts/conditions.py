@@ -18,6 +18,7 @@ _COMPARISONS = {
     f"-{name}": getattr(operator, name) for name in ["eq", "ne", "lt", "le", "gt", "ge"]
 }
 _KINDS = {"-e": ("file", "directory"), "-f": ("file",), "-d": ("directory",)}
+FILE_TESTS = (*_KINDS, "-r", "-s", "-w", "-x", "-L")
 
 
 def negated(truth: bool | None) -> bool | None:
@@ -65,7 +66,7 @@ def _simple(words: list[str], look: Look) -> bool | None:
             return None if value and not value.strip(UNKNOWN) else bool(value)
         case ["-z", value]:
             return negated(_simple([value], look))
-        case [test, path] if test in (*_KINDS, "-r", "-s", "-w", "-x", "-L"):
+        case [test, path] if test in FILE_TESTS:
             if path and (found := look(path)) != "absent":
                 return found in _KINDS[test] if found and test in _KINDS else None
             return False

@@ -1,5 +1,6 @@
 """One program with its arguments, and what that says of the files that it needs and changes."""
 
+import itertools
 import posixpath
 import re
 from typing import NamedTuple
@@ -89,7 +90,7 @@ class Invocation(NamedTuple):
             return inner._replace(words=self.words[2:], is_root=self.words[1] in ("0", "root"))
         if self.name == "find" and "-exec" in self.words[:-1]:
             program = self.words[self.words.index("-exec") + 1]
-            tops = [word for word in self.words[1:] if word.startswith("/")]
+            tops = itertools.takewhile(lambda word: word[:1] not in "-!(", self.words[1:])
             if program in ("chown", "chgrp", "chmod") and not {"-prune", "-xdev"} & {*self.words}:
                 words = [program, "-R", UNKNOWN, *tops]
                 return inner._replace(words=words, is_vital=False)

@@ -5,13 +5,14 @@ import functools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple, Protocol
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 from mountgate.commands.replay.scripts import conditions
-from mountgate.commands.replay.scripts.conditions import Found
+from mountgate.commands.replay.scripts.conditions import FILE_TESTS, Found
 from mountgate.commands.replay.scripts.invocation import SHELL, UNKNOWN, Invocation
 from mountgate.commands.replay.scripts.words import Scope, text_of
 
@@ -197,7 +198,7 @@ class _Shell:
         return None
 
     def _test(self, words: list[str]) -> bool | None:
-        self._reader.tested.update(word for word in words if word.startswith("/"))
+        self._reader.tested.update(path for test, path in pairwise(words) if test in FILE_TESTS)
         return conditions.holds(words, self._reader.context.look)
 
     def _list(self, node: Node, reach: _Reach) -> bool | None:

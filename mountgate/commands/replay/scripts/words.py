@@ -72,6 +72,14 @@ class Scope:
         return UNKNOWN if node.named_children else re.sub(r"\\(.)", r"\1", text)
 
     def _expansion(self, node: Node, text: str) -> str:
+        if part := re.fullmatch(r"\$\{(\w+):(\d{1,4}):(\d{1,4})\}", text):
+            whole = self.get(part[1])
+            return UNKNOWN if UNKNOWN in whole else whole[int(part[2]) :][: int(part[3])]
+        if indirect := re.fullmatch(r"\$\{!(\w+)(:?-)?\}", text):
+            name = self.get(indirect[1])
+            return self.get(name) if re.fullmatch(r"\w+", name) else UNKNOWN
+        if upper := re.fullmatch(r"\$\{(\w+)\^\^\}", text):
+            return self.get(upper[1]).upper()
         if not (match := _EXPANSION.fullmatch(text)):
             return UNKNOWN
         name, operator = match[1] or match[4], (match[2] or "").lstrip(":")
