@@ -77,7 +77,7 @@ def test_only_the_hung_mount_of_this_node_is_aborted(sandboxes, sandbox):
     with sandboxes.create(Blueprint(carried=(str(TOP),))) as neighbour:
         for node in (sandbox, neighbour):
             run_in(node, f"{HANG} never-reads /mnt/hung; mkdir /mnt/sound")
-        sandbox.call(fuse.mount, "sound", "/mnt/sound", "/etc", "fuse", 60)
+        sandbox.call(fuse.mount, "sound", "/mnt/sound", "/etc", "fuse", 60, like_nfs=False)
 
         with pytest.raises(HungMount):
             impatient(sandbox).call(os.listdir, "/mnt/hung")
@@ -109,7 +109,7 @@ hanging.take_request(device)
 
 def test_slow_work_of_our_own_is_no_hang(sandbox):
     run_in(sandbox, "mkdir /mnt/sound")
-    sandbox.call(fuse.mount, "sound", "/mnt/sound", "/etc", "fuse", 60)
+    sandbox.call(fuse.mount, "sound", "/mnt/sound", "/etc", "fuse", 60, like_nfs=False)
 
     assert impatient(sandbox).call(subprocess.call, ["sleep", "2"]) == 0
     assert not sandbox.has_hung

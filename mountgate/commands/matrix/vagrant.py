@@ -33,11 +33,11 @@ _USUAL_KERNEL = MatrixRow(
 
 
 def local_box(row: MatrixRow) -> Path:
-    programs.require("Building a box", BOX_BUILDER)
     chosen = kernel.of(row if row.kernel_keys else _USUAL_KERNEL)
     scripts = [SUITE / "vm" / name for name in ("build-box.sh", "box-init.sh", "load-modules.sh")]
 
     def build(entry: Path, scratch: Path) -> None:
+        programs.require("Building a box", BOX_BUILDER)
         initrd = scratch / "initramfs"
         initramfs.write(initrd, "box-init.sh", chosen.modules(also=modules.FOR_BOXES))
         builder = sh.Command("env").bake(f"PATH={programs.search_path()}", "sh", scripts[0])

@@ -7,7 +7,6 @@ import os
 import platform
 import re
 import sys
-import tempfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +14,7 @@ from typing import IO, NamedTuple, TypeVar
 
 import msgspec
 
+from mountgate import leftovers
 from mountgate.errors import UsageError
 
 if sys.version_info >= (3, 14):
@@ -128,7 +128,7 @@ class Store(contextlib.ExitStack):
         if not isinstance(archive.fileobj, io.BufferedReader):
             # Each layer would otherwise mean decompressing all that comes before it.
             self._list(archive)
-            scratch = self.enter_context(tempfile.TemporaryDirectory(prefix="mountgate-"))
+            scratch = self.enter_context(leftovers.temporary_directory())
             self._file = Path(scratch, "plain.tar")
             archive.fileobj.seek(0)
             with self._file.open("wb") as plain:

@@ -2,10 +2,10 @@
 
 import contextlib
 import os
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from mountgate import leftovers
 from mountgate.commands.replay.inputs import tracing
 from mountgate.commands.replay.inputs.rendering import Rendering
 from mountgate.commands.replay.inputs.search import Search
@@ -55,7 +55,7 @@ class Inputs(contextlib.ExitStack):
             yield from self._render(rendering)
 
     def _render(self, rendering: Rendering) -> Iterator[Reading]:
-        scratch = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="mountgate-")))
+        scratch = Path(self.enter_context(leftovers.temporary_directory()))
         try:
             rendering.render(output := scratch / "rendered", scratch)
         except Unusable as failure:
