@@ -59,10 +59,10 @@ def _of_sharing(mount: WorkloadMount, claim: Claim) -> Iterator[WorkloadFault]:
     ]
     if several := placement.several_pods(workload, inventory.most_replicas(workload)):
         message = f"{several} share {named}. A second pod {waits}."
-        yield mount.fault("claim-shared", message, advice.CLAIM_EACH, about=claim.name)
+        yield mount.fault("claim-shared", message, advice.CLAIM_EACH)._replace(cause="")
     elif others and not placement.is_brief(workload):
         message = f"{others[0]} also uses {named}. The pod that starts second {waits}."
-        yield mount.fault("claim-shared", message, advice.SAME_NODE, about=claim.name)
+        yield mount.fault("claim-shared", message, advice.SAME_NODE)
     elif placement.starts_before_it_stops(workload):
         message = f"An update keeps the old pod until the new one is ready, and both need {named}."
         message += f" A new pod {waits}."

@@ -15,6 +15,7 @@ from mountgate.commands.replay.paths import (
     normal,
     paths_in,
 )
+from mountgate.kube.manifest import placement
 from mountgate.node.kernel.mountinfo import is_beneath, is_within
 
 _SETTING = re.compile(
@@ -167,5 +168,5 @@ def find(layout: WorkloadLayout) -> Iterator[WorkloadFault]:
     for container in layout.containers:
         if container.is_lasting:
             yield from _of_container(container)
-            if container.has_read_only_root:
+            if container.has_read_only_root and not placement.is_brief(layout.workload):
                 yield from _of_read_only_root(container)

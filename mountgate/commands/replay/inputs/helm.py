@@ -32,7 +32,9 @@ class Chart(Rendering):
         yield ["template", os.path.abspath(self.directory), "--namespace=default", *options]
 
     def sources_of(self, document: str) -> list[Path]:
-        return [self.directory / name for name in _SOURCE.findall(document)[:1]]
+        """A part of it may come from a named template, in a file beside its own."""
+        named = [self.directory / name for name in _SOURCE.findall(document)[:1]]
+        return [*named, *(each for own in named for each in sorted(own.parent.glob("_*")))]
 
     def remedy(self, error: str) -> str:
         if "missing in charts/" in error:

@@ -77,10 +77,14 @@ def _with_parents(lines: Sequence[str], at: int) -> Iterator[int]:
 
 def _matches(file: Path, document: Sequence[str], at: int, words: set[str]) -> Iterator[Match]:
     source, wanted, near = text_of(file), _WORD.findall(document[at]), _around(document, at)
+    # A line with a template in it has only its key, so the next line's key must be there too.
+    keys = _WORD.findall("".join(document[at + 1 : at + 2]))[:1]
     for number in source.likest_document(words) if wanted else ():
         has = _words([line := source.lines[number]])
         if (is_exact := has >= {*wanted}) or (wanted[0] in has and "{{" in line):
-            yield Match(is_exact, len(near & _around(source.lines, number)), file, number + 1)
+            shared = near & _around(source.lines, number)
+            if is_exact or shared >= {*keys}:
+                yield Match(is_exact, len(shared), file, number + 1)
 
 
 def source_line(document: Sequence[str], at: int, files: Sequence[Path]) -> tuple[Path, int]:
