@@ -103,6 +103,10 @@ CASES = SEEN_ON_THE_NODE | {
     "claim-above-volume": (one("claim /var/db"), "data-outside-claim"),
     "claim-beside-volume": (one("claim /var/dbs"), "data-outside-claim"),
     "claim-on-volume": (one("claim /var/db/app"), ""),
+    "volume-on-read-only-root": (
+        one("work /etc/keys/own", securityContext={"readOnlyRootFilesystem": True}),
+        "write-refused",
+    ),
     "volume-inside-read-only": (one("site /etc/keys"), "mount-point-needed"),
     "entrypoint-edits": (
         one(f"site /etc/app/site.conf {FILE}", env=env(PEER="a")),

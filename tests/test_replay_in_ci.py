@@ -97,6 +97,18 @@ def test_key_that_is_given_twice(mountgate):
     assert [each["kind"] for each in replay(mountgate, text).report["findings"]] == ["repeated-key"]
 
 
+def test_objects_with_no_line_between_them(mountgate):
+    first, second = (f"kind: Service\nmetadata: {{name: {name}}}\n" for name in "ab")
+
+    (finding,) = replay(mountgate, joined(first + second, CLEAN)).report["findings"]
+
+    assert (finding["kind"], finding["workload"], finding["line"]) == (
+        "repeated-key",
+        "Service/b",
+        4,
+    )
+
+
 @pytest.mark.parametrize("text", ["", "kind: Service\n", PATCH])
 def test_no_workload(mountgate, text):
     assert mountgate("replay", "-", input=text).status == 2

@@ -80,6 +80,7 @@ COPY_FIRST = Advice(
 )
 ALLOW_WRITES = Advice("Make the mount writable, or write elsewhere.")
 ONE_VOLUME = Advice("Name the claim in one volume, and mount that twice.", 127004)
+SEPARATE = Advice("Put a line with `---` before the second one's `apiVersion`.")
 ONE_KEY = Advice("Merge the two into one.")
 ALWAYS_READ_ONLY = Advice(
     "Remove `readOnly: false`. If the container must write here, mount an emptyDir.", 58719

@@ -5,7 +5,7 @@ import contextlib
 from dataclasses import dataclass, replace
 
 from mountgate import options
-from mountgate.commands.replay.checks import claims
+from mountgate.commands.replay.checks import claims, references
 from mountgate.commands.replay.images.library import Library
 from mountgate.commands.replay.inputs.reading import Inputs
 from mountgate.commands.replay.kinds import KINDS
@@ -99,6 +99,8 @@ class Replayer(contextlib.ExitStack):
                 self._recorder.note("not-judged", workload.spec.place, workload.title, words)
             else:
                 self._replay(workload, inventory, library)
+        for title, place in inventory.merged:
+            self._recorder.add(title, None, [], [references.merged(place)])
         # A document that could not be read may be the one that uses a claim.
         for claim in inventory.unused_claims() if total and is_whole else ():
             title, fault = f"{CLAIM}/{claim.name}", claims.unmounted(claim)

@@ -9,10 +9,11 @@ import pickle
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from mountgate.kube.manifest import claims, mentions, sources, workloads
 from mountgate.kube.manifest.claims import Claim, ClaimUses
-from mountgate.kube.manifest.located import Fields, Unusable
+from mountgate.kube.manifest.located import Fields, Location, Unusable
 from mountgate.kube.manifest.shapes import likest
 from mountgate.kube.manifest.sources import SourceObject
 from mountgate.kube.manifest.workloads import POD_SPECS, PassedOver, Workload
@@ -32,12 +33,20 @@ _SCHEMA = """
 """
 
 
+class Merged(NamedTuple):
+    """An object that has replaced the one before it, for lack of a `---` between them."""
+
+    title: str
+    place: Location
+
+
 class Inventory(contextlib.AbstractContextManager["Inventory"]):
     def __init__(self, origins: dict[str, str] | None = None) -> None:
         """`origins` gives each rendering's directory. Those of one directory are alternatives."""
         self._origins = origins or {}
         self.others: dict[str, int] = {}
         """How many objects of each kind have no pod, and fill no volume."""
+        self.merged: list[Merged] = []
         self._database = sqlite3.connect("")
         self._database.executescript(_SCHEMA + claims.SCHEMA)
         self.claims = ClaimUses(self._database, self._origins)
@@ -66,6 +75,8 @@ class Inventory(contextlib.AbstractContextManager["Inventory"]):
         if is_builtin and kind not in _KNOWN and (meant := likest(kind[:99], _KNOWN, 0.9)):
             raise document.at("kind").refusal(f"There is no kind {kind!r:.80}. Write {meant}.")
         self.claims.note_mentions(document)
+        if "metadata" in document.overridden and len(self.merged) < _MOST_KINDS:
+            self.merged.append(Merged(workloads.title_of(document), document.at("metadata")))
         if is_builtin and kind in ("Secret", "ConfigMap"):
             self._add_source(document)
             return

@@ -59,6 +59,10 @@ def name_of(document: Fields) -> str:
     return str(metadata.get("name") or metadata.get("generateName") or "(unnamed)")[:253]
 
 
+def title_of(document: Fields) -> str:
+    return f"{document['kind']}/{name_of(document)}"
+
+
 def namespace_of(document: Fields) -> str | None:
     return str(document.peek("metadata").get("namespace", ""))[:253] or None
 
@@ -89,7 +93,7 @@ def _workload(document: Fields, owner: Fields, template: Fields, spec: Fields) -
     }
     return Workload(
         kind=document["kind"],
-        title=f"{document['kind']}/{name_of(document)}",
+        title=title_of(document),
         namespace=namespace_of(document),
         spec=spec,
         metadata=template.peek("metadata"),

@@ -150,13 +150,15 @@ def _needs_empty(mount: WorkloadMount, data: DataPath) -> bool:
 
 def _of_read_only_root(container: WorkloadContainer) -> Iterator[WorkloadFault]:
     for each in data_paths(container):
-        is_kept = container.holder(each.path) or _anonymous_volume(container, each.path)
         is_above = any(is_beneath(mount.path, each.path) for mount in container.mounts)
-        if not (is_kept or is_above or looks_like_a_file(each.path) or each.key.endswith("file")):
+        is_file = looks_like_a_file(each.path) or each.key.endswith("file")
+        if not (container.holder(each.path) or is_above or is_file):
             message = (
                 f"The program keeps its data in {each}, which is on no volume, "
                 "and the root filesystem is read-only."
             )
+            if _anonymous_volume(container, each.path):
+                message += " Containerd makes a volume for it, but CRI-O does not."
             remedy = advice.MOUNT_SCRATCH.unless("This matters once it writes there.")
             place = container.written.at("securityContext")
             yield WorkloadFault(

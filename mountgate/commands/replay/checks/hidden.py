@@ -43,7 +43,7 @@ def _named(mount: WorkloadMount, hidden: list[str]) -> list[str]:
     if mount.volume.from_api:
         words = re.findall(r"(?<![\w./-])[\w/-]+[._][\w.]+", "\n".join(texts))
         named |= {f"{mount.point}/{word}" for word in words}
-    return [path for path in hidden if path in named - container.commands.tested]
+    return sorted((named - container.commands.tested).intersection(hidden))
 
 
 def _starts_empty(mount: WorkloadMount) -> bool:

@@ -74,6 +74,11 @@ def _repeated(container: str, path: str, key: str, place: Location) -> WorkloadF
     return WorkloadFault("repeated-key", container, path, place, message, advice.ONE_KEY, key, key)
 
 
+def merged(place: Location) -> WorkloadFault:
+    message = "Two objects have no `---` between them, so the first is never created."
+    return WorkloadFault("repeated-key", "", "", place, message, advice.SEPARATE, "")
+
+
 def _overridden(value: object, is_inside: bool = False) -> Iterator[tuple[str, Location]]:
     for fields in value if isinstance(value, list) else [value]:
         if isinstance(fields, Fields):

@@ -5,7 +5,7 @@ import functools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from typing import NamedTuple, Protocol
 
 import tree_sitter_bash
@@ -17,7 +17,8 @@ from mountgate.commands.replay.scripts.invocation import SHELL, UNKNOWN, Invocat
 from mountgate.commands.replay.scripts.words import Scope, text_of
 
 _LONGEST_SCRIPT = 256 << 10
-_MOST_STEPS = 20_000
+_MOST_STEPS = 100_000
+"""Statements and words that are read for one container."""
 _DEEPEST_CALL = 8
 _SIMPLE = ("command", "pipeline", "redirected_statement", "variable_assignment", "comment")
 _ENDING_CERTAINTY = ("exit", "exec", "trap", "cd", "set", "eval", "return")
@@ -75,7 +76,13 @@ class Reader:
         with contextlib.suppress(RecursionError):  # What was found until then still holds.
             self.start(run, self.context.variable)
 
+    def may_read(self, steps: int) -> bool:
+        self.steps += steps
+        return self.steps <= _MOST_STEPS
+
     def start(self, run: Invocation, variable: Callable[[str], str]) -> None:
+        if not self.may_read(len(run.words)):
+            return
         self.runs.append(run)
         scripts = [word for word in run.operands if word not in ("pipefail", "errexit")]
         is_shell = SHELL.fullmatch(run.name)
@@ -116,24 +123,21 @@ class _Shell:
     def run(self, text: str) -> None:
         """Only a command in the straight line at the top can be vital."""
         top, own = _parsed(text), self._own
-        statements = [each for each in top.named_children if each.type != "comment"]
-        is_straight = own.is_vital and not top.has_error and len(text) < _LONGEST_SCRIPT
-        stops_at_errors = "e" in own.options
+        is_understood = not top.has_error and len(text) < _LONGEST_SCRIPT
+        parts = [each for each in top.children if each.type not in ("comment", ";")]
+        is_straight, stops_at_errors = own.is_vital and is_understood, "e" in own.options
         with self._reader.deeper(("exit", "return", "break", "continue")):
-            for node in statements:
-                words, is_last = text_of(node).split(), node == statements[-1]
-                is_simple = node.type in _SIMPLE and not self._has_background(node)
-                decides = is_last or (is_simple and stops_at_errors) or words[:1] == ["exec"]
-                is_vital = is_straight and decides and not self._has_background(node)
-                self._statement(node, _Reach(is_vital, is_sure=own.is_sure))
-                if re.match(r"set -\w*e", " ".join(words[:2])):
+            for node, after in zip_longest(parts, parts[1:]):
+                start = " ".join(text_of(node).split(maxsplit=2)[:2])
+                first, is_awaited = start.partition(" ")[0], not (after and after.type == "&")
+                is_simple = node.type in _SIMPLE and is_awaited
+                decides = not after or first == "exec" or (is_simple and stops_at_errors)
+                is_vital = is_straight and is_awaited and decides
+                self._statement(node, _Reach(is_vital, is_sure=own.is_sure and is_understood))
+                if re.match(r"set -\w*e", start):
                     stops_at_errors = True
-                elif not is_simple or words[0] in (*_ENDING_CERTAINTY, *self._functions):
+                elif not is_simple or first in (*_ENDING_CERTAINTY, *self._functions):
                     is_straight = False
-
-    @staticmethod
-    def _has_background(node: Node) -> bool:
-        return bool(node.next_sibling and node.next_sibling.type == "&")
 
     def _all(self, nodes: Sequence[Node], reach: _Reach) -> bool | None:
         statuses = [self._statement(node, reach) for node in nodes if node.type != "comment"]
@@ -157,10 +161,10 @@ class _Shell:
 
     def _statement(self, node: Node, reach: _Reach) -> bool | None:
         """Return whether it succeeds."""
-        self._reader.steps += 1
-        if self._reader.steps > _MOST_STEPS:
+        if not self._reader.may_read(1 + node.child_count):
             raise _Leave("exit")
-        children = node.named_children
+        if not (children := node.named_children):
+            return None
         match node.type:
             case "command":
                 return self._command(node, reach)

@@ -8,6 +8,7 @@ from tree_sitter import Node
 from mountgate.commands.replay.scripts.invocation import UNKNOWN
 
 _LONGEST_VALUE = 4096
+_MOST_WORDS = 500
 _ALL_ARGUMENTS = ('"$@"', '"${@}"', "$@", "${@}")
 _EXPANSION = re.compile(r"\$\{?(\w+|#)(?:(:?[-=+?]|#{1,2}|%{1,2})(.*))?\}|\$(\w+|#)", re.DOTALL)
 _OF_THE_SHELL = re.compile(r"_|E?UID|PPID|RANDOM|SECONDS|LINENO|IFS|(OLD)?PWD|BASH\w*|OPT\w+")
@@ -54,6 +55,8 @@ class Scope:
                 found += self.word(node).split()
             else:
                 found.append(self.word(node))
+            if len(found) > _MOST_WORDS:
+                return [*found[:_MOST_WORDS], UNKNOWN]
         return found
 
     def word(self, node: Node) -> str:
