@@ -1,5 +1,7 @@
 """Other Pythons, from conda-forge, and the oldest libraries that pyproject.toml allows."""
 
+import gzip
+import json
 import subprocess
 import tomllib
 
@@ -8,7 +10,10 @@ from packaging.requirements import Requirement
 
 from mountgate.kube.kubelet import conda
 from tests.commandline import TOP, Mountgate
+from tests.image_archives import docker_save
 from tests.installing import install, wheel
+from tests.test_replay_findings import one
+from tests.test_replay_images import BASE, CONFIG
 
 pytestmark = pytest.mark.pythons
 
@@ -31,12 +36,15 @@ def assert_every_command_works(mountgate):
     accepted = mountgate.check("-k", SPAN, "-n", 2, "--html", "page.html", "--junit", "junit.xml")
     assert (accepted.status, accepted.ids("passed")) == (0, {*accepted.results}), accepted.text
     assert mountgate.check("-k", ONE_POD, "--sut", "kubelet-1.9").status == 1
+    (mountgate.directory / "a.tar").write_bytes(docker_save("a", [gzip.compress(BASE)], CONFIG))
+    (mountgate.directory / "on-a-file.yaml").write_text(json.dumps(one("work /etc/zone")))
     for status, arguments in [
         (0, ["reproduce"]),
         (0, ["doctor"]),
         (0, ["compare", "report.json"]),
         (0, ["explore", "--examples", 4, "--seed", 1]),
         (1, ["replay", TOP / "examples/manifests/missing-key.yaml"]),
+        (1, ["replay", "on-a-file.yaml", "--images", "a.tar"]),
         (2, ["check", "--kubernetes", "1.3"]),  # It has asked conda-forge what there is.
     ]:
         run = mountgate(*arguments)

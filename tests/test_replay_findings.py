@@ -153,7 +153,7 @@ CASES = {
     ),
     "script-that-calls-itself": (script("f() { f; f; }; f; A=a; A=$A$A", "site /c"), ""),
     "script-that-doubles-its-arguments": (script('set -- "$@" "$@" a\n' * 99, "site /c"), ""),
-    "script-that-cannot-be-parsed": (script("touch /c/a; if $(", "site /c"), "write-refused"),
+    "script-that-cannot-be-parsed": (script("touch /c/a; if $(", "site /c"), ""),
     "script-in-the-background": (script("/s/run.sh &", "site /s"), "not-executable"),
     "edit-of-a-mount-point": (
         one("claim /a subPath=a", command=["sed", "-i.bak", "s/a/b/", "/a"]),

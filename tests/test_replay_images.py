@@ -162,8 +162,8 @@ def test_empty_directory_of_the_image_shows_where_the_data_goes(mountgate, tmp_p
 
 
 def files_of(sandboxes, path, name="a"):
-    with Library([str(path)]) as library:
-        library.unpack(name, sandboxes, lambda _: None)
+    with Library([str(path)], print) as library:
+        library.unpack(name, sandboxes)
         return library.find(name).files
 
 
@@ -248,7 +248,7 @@ def test_files_are_counted_across_layers(sandboxes, tmp_path, monkeypatch):
     (tmp_path / "a.tar").write_bytes(docker_save("a", [tar("a", "b"), tar("c", "d")]))
 
     with (
-        Store(str(tmp_path / "a.tar")) as store,
+        Store(str(tmp_path / "a.tar"), print) as store,
         sandboxes.create(Blueprint()) as sandbox,
         pytest.raises(UsageError, match=r"1/layer\.tar cannot be unpacked: the image has more"),
     ):

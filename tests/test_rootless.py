@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from tests import test_replay_images
 from tests.commandline import EVERY_TENTH_ROW, FEW_CSI, ONE_VOLUME_KIND, TEARDOWN, TOP
 from tests.test_node_files import assert_written_and_found
 from tests.test_replay import EXPECTED
@@ -91,3 +92,7 @@ def test_replay_finds_the_same(mountgate, tmp_path, subordinate_ids):
         (Path(each["file"]).stem, each["kind"], each["path"]) for each in run.report["findings"]
     ]
     assert sorted(found) == sorted((name, *finding) for name, finding in EXPECTED.items())
+
+
+def test_replay_finds_the_same_with_an_image(tmp_path):
+    test_replay_images.replayed(tmp_path, test_replay_images.CASES)

@@ -8,7 +8,6 @@ from mountgate.commands import arguments
 from mountgate.commands.replay import formats, output, sarif
 from mountgate.commands.replay.acceptance import Acceptance
 from mountgate.commands.replay.findings import ReplayReport
-from mountgate.commands.replay.images.library import Library
 from mountgate.commands.replay.inputs.reading import STDIN, Inputs
 from mountgate.commands.replay.inputs.search import Search
 from mountgate.commands.replay.recorder import Recorder
@@ -86,10 +85,7 @@ def _write(recorder: Recorder, verdict: Verdict, parsed: Namespace, strictly: bo
 
 def _replay(parsed: Namespace, rules: Rules, inputs: Inputs, acceptance: Acceptance) -> Recorder:
     config = RunConfig.from_parsed(parsed).pinned()
-    with (
-        Library(rules.images) as library,
-        contextlib.closing(Pool(config.subjects(_DEFAULT))) as pool,
-    ):
+    with contextlib.closing(Pool(config.subjects(_DEFAULT))) as pool:
         if (subject := pool.subjects.get("mounts")) is None:
             raise UsageError(f"replay has to start containers, and {pool.title()} cannot.")
         pool.try_host(["mounts"])
@@ -97,7 +93,7 @@ def _replay(parsed: Namespace, rules: Rules, inputs: Inputs, acceptance: Accepta
         with Replayer(rules, recorder, pool, subject, is_known=not config.who) as session:
             try:
                 with ProgressLine() as progress:
-                    session.run(inputs, library, progress)
+                    session.run(inputs, progress)
             finally:
                 output.show_errors(terminal.console(stderr=True), recorder.report.errors)
     return recorder

@@ -4,7 +4,7 @@ That is only what lies on the way to a mount: directories, links, and files with
 """
 
 import stat
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from mountgate.commands.replay import paths
 from mountgate.commands.replay.images.image import ContainerImage
@@ -27,16 +27,10 @@ class Outlines:
     def by_name(self) -> dict[str, Outline]:
         return {**self._outlines}
 
-    def gather(
-        self,
-        workloads: Iterable[Workload],
-        library: Library,
-        sandboxes: Sandboxes,
-        show: Callable[[str], None],
-    ) -> None:
+    def gather(self, workloads: Iterable[Workload], library: Library, sandboxes: Sandboxes) -> None:
         for workload in workloads:
             for container in validate.containers_of(workload.spec):
-                library.unpack(name := str(container.get("image", "")), sandboxes, show)
+                library.unpack(name := str(container.get("image", "")), sandboxes)
                 if mounts := [each["mountPath"] for each in container.entries("volumeMounts")]:
                     self._add(library.find(name), [*mounts, *implicit_paths(container)])
 

@@ -81,7 +81,8 @@ class Replayer(contextlib.ExitStack):
         self._failures = 0
         self._missing_images: dict[str, None] = {}
 
-    def run(self, inputs: Inputs, library: Library, progress: ProgressLine) -> None:
+    def run(self, inputs: Inputs, progress: ProgressLine) -> None:
+        library = self.enter_context(Library(self._rules.images, progress.show))
         report, inventory = self._recorder.report, self.enter_context(Inventory(inputs.origins))
         for left in inventory.add(inputs.read(progress)):
             if isinstance(left, PassedOver):
@@ -90,7 +91,7 @@ class Replayer(contextlib.ExitStack):
                 self._recorder.note("unusable", left.place, "", left.cause)
         report.passed_over, is_whole = inventory.others, not report.errors
         if not library.is_empty:
-            self._unpack(inventory, library, progress)
+            self._unpack(inventory, library)
         total = inventory.count()
         for done, workload in enumerate(inventory.workloads()):
             progress.show("workloads", done, total)
@@ -107,9 +108,9 @@ class Replayer(contextlib.ExitStack):
             self._recorder.add(title, claim.namespace, [claim.annotations], [fault])
         report.missing_images = [*self._missing_images]
 
-    def _unpack(self, inventory: Inventory, library: Library, progress: ProgressLine) -> None:
+    def _unpack(self, inventory: Inventory, library: Library) -> None:
         sandboxes = self._pool.sandboxes(self._subject)
-        self._outlines.gather(inventory.workloads(), library, sandboxes, progress.show)
+        self._outlines.gather(inventory.workloads(), library, sandboxes)
         self._subject = replace(self._subject, images=self._outlines.by_name)
         for path, names in library.unused().items():
             has = f"It has {first_of(names)}" if names else "Its images have no names"

@@ -8,7 +8,8 @@ import platform
 import re
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple, TypeVar
 
@@ -16,6 +17,7 @@ import msgspec
 
 from mountgate import leftovers
 from mountgate.errors import UsageError
+from mountgate.text import printable
 
 if sys.version_info >= (3, 14):
     import tarfile
@@ -95,9 +97,10 @@ class StoredImage(NamedTuple):
 
 
 class Store(contextlib.ExitStack):
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, show: Callable[[str], None]) -> None:
         super().__init__()
         self._path, self._file = path, Path(path)
+        self._show = partial(show, f"reading {printable(path)}")
         self._archive: tarfile.TarFile | None = None
         self._members: dict[str, tarfile.TarInfo] = {}
 
@@ -133,12 +136,14 @@ class Store(contextlib.ExitStack):
             archive.fileobj.seek(0)
             with self._file.open("wb") as plain:
                 for start in range(0, archive.offset, _BLOCK):
+                    self._show()
                     plain.write(archive.fileobj.read(min(_BLOCK, archive.offset - start)))
             self._archive = self.enter_context(tarfile.open(self._file))
         self._list(self._archive)
 
     def _list(self, archive: tarfile.TarFile) -> None:
         for number, member in enumerate(archive):
+            self._show()
             if number >= _MOST_MEMBERS:
                 raise self._refusal(f"It has more than {_MOST_MEMBERS:,} files")
             if member.offset_data + member.size > LARGEST_IMAGE:

@@ -35,11 +35,15 @@ def _well_known(reference: ImageReference) -> ContainerImage:
 
 
 class Library(contextlib.ExitStack):
-    def __init__(self, paths: Sequence[str]) -> None:
+    def __init__(self, paths: Sequence[str], show: Callable[[str], None]) -> None:
+        """`show` is told of its progress."""
         super().__init__()
+        self._show = show
         with contextlib.ExitStack() as stores:
             self._stored = [
-                image for path in paths for image in stores.enter_context(Store(path)).images()
+                image
+                for path in paths
+                for image in stores.enter_context(Store(path, show)).images()
             ]
             self.enter_context(stores.pop_all())
         self._numbers: dict[object, int] = {}
@@ -63,13 +67,13 @@ class Library(contextlib.ExitStack):
         number = self._numbers.get(by_layout)
         return number if number is not None and self._stored[number].has_only_tag else None
 
-    def unpack(self, name: str, sandboxes: Sandboxes, show: Callable[[str], None]) -> None:
+    def unpack(self, name: str, sandboxes: Sandboxes) -> None:
         if (number := self._number(name)) is None or number in self._unpacked:
             return
         stored = self._stored[number]
 
         def show_layer(done: int) -> None:
-            show(f"unpacking {printable(name)}, layer {done + 1} of {len(stored.layers)}")
+            self._show(f"unpacking {printable(name)}, layer {done + 1} of {len(stored.layers)}")
 
         with sandboxes.create(Blueprint(modules=(layers.__name__,))) as sandbox:
             files = layers.unpack(stored, sandbox, show_layer)

@@ -68,11 +68,7 @@ class Search:
         self.passed_over = [
             each for each in self.passed_over if Path(each.place.file).parent.resolve() not in parts
         ]
-        self.files = [
-            file
-            for file in found
-            if file == "-" or not tops.keys() & Path(os.path.realpath(file)).parents
-        ]
+        self.files = [file for file in found if file == "-" or not tops.keys() & _above(file)]
         self._check(values, has_chart=any(top.name == helm.TOP for top in tops.values()))
 
     def _add(self, top: Path, values: Sequence[str]) -> None:
@@ -95,6 +91,11 @@ class Search:
                 raise UsageError(f"--values {name} is not a file.")
         for each in self.renderings:
             each.require_program()
+
+
+def _above(file: str) -> set[Path]:
+    directory = Path(file).parent.resolve()
+    return {directory, *directory.parents}
 
 
 def _is_top(file: str) -> bool:

@@ -35,8 +35,8 @@ def _around(lines: Sequence[str], at: int) -> set[str]:
 
 class YamlText:
     def __init__(self, path: Path) -> None:
-        with path.open("rb") as file:
-            self.lines = file.read(LARGEST_INPUT).decode(errors="replace").split("\n")
+        with path.open(encoding="utf-8", errors="replace") as file:
+            self.lines = file.read(LARGEST_INPUT).split("\n")
 
     def document_at(self, at: int) -> range:
         lines, end = self.lines, len(self.lines)
