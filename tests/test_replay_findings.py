@@ -111,6 +111,8 @@ CASES = {
     "script-that-runs": (one("tools /s", command=["/s/run.sh"]), ""),
     "script-for-a-shell": (one("site /s", command=["bash", "/s/bare.sh"]), ""),
     "script-misnamed": (one("site /s", command=["bash"], args=["/s/ran.sh"]), "COMMAND-MISSING"),
+    "script-without-its-ending": (one("site /s", command=["node", "/s/run"]), ""),
+    "script-on-search-path": (one("site /s", command=["bash", "a.sh"], workingDir="/s"), ""),
     "command-covered": (one("site /srv", command=["/srv/bin/web"]), "COMMAND-MISSING"),
     "command-under-empty-dir": (one("work /srv", command=["/srv/web"]), "COMMAND-MISSING"),
     "command-from-init": (

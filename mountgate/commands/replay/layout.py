@@ -1,19 +1,18 @@
 """Where each container of a pod has which volume."""
 
 import posixpath
-import re
 from collections.abc import Callable
 from functools import cached_property
 
 from mountgate.commands.replay import paths
 from mountgate.commands.replay.advice import Advice
 from mountgate.commands.replay.commands import Commands
+from mountgate.commands.replay.contents import ContainerContents
 from mountgate.commands.replay.findings import WorkloadFault
 from mountgate.commands.replay.images.files import ImageFile
 from mountgate.commands.replay.images.image import ContainerImage
 from mountgate.commands.replay.paths import normal
 from mountgate.commands.replay.scripts.conditions import Found
-from mountgate.commands.replay.scripts.invocation import UNKNOWN
 from mountgate.commands.replay.users import ContainerUser
 from mountgate.commands.replay.variables import Variables
 from mountgate.commands.replay.volumes import MOST_FILES, Volumes, WorkloadFile, WorkloadVolume
@@ -26,7 +25,6 @@ from mountgate.node.kernel.mountinfo import is_within
 Images = Callable[[str], ContainerImage]
 
 _TOKEN = "/var/run/secrets/kubernetes.io/serviceaccount"
-_USUAL_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
 def implicit_paths(container: Fields) -> list[str]:
@@ -79,7 +77,7 @@ class WorkloadMount:
     def in_image(self) -> ImageFile | None:
         """What the image has where it lands, unless another mount is in between."""
         is_covered = self.outer or paths.is_of_the_runtime(self.point)
-        return None if is_covered else self.container.in_image(self.point)
+        return None if is_covered else self.container.contents.in_image(self.point)
 
     @property
     def is_absent(self) -> bool:
@@ -113,6 +111,9 @@ class WorkloadMount:
             return "file" if name in volume.files else "directory"
         return None if volume.open_ended and "/" not in name else "absent"
 
+    def text(self, path: str) -> str:
+        return self.volume.files[self.in_volume(path)].text
+
     def earlier_writers(self) -> list["WorkloadMount"]:
         """Return the writable mounts of its volume in the containers that start before its own."""
         writable = (each for each in self.layout.uses[self.volume] if not each.is_read_only)
@@ -132,8 +133,6 @@ class WorkloadMount:
 
 
 class WorkloadContainer:
-    """It is also the `ScriptContext` of its own commands."""
-
     def __init__(self, layout: "WorkloadLayout", number: int, written: Fields) -> None:
         """They are numbered in the order in which they start."""
         spec = layout.workload.spec
@@ -149,6 +148,7 @@ class WorkloadContainer:
             WorkloadMount(self, layout.volumes[mount["name"]], normal(mount["mountPath"]), mount)
             for mount in written.entries("volumeMounts")
         ]
+        self.contents = ContainerContents(self.image, self.variables, self.real, self.holder)
         self.by_point: dict[str, WorkloadMount] = {}
         self._covered = [*paths.OF_THE_RUNTIME]
         # A runtime mounts the shortest paths first, and each covers the links beneath it.
@@ -185,7 +185,7 @@ class WorkloadContainer:
 
     @cached_property
     def commands(self) -> Commands:
-        return Commands(self.written, self.image, self.variables, self, self.user.is_root)
+        return Commands(self.written, self.image, self.variables, self.contents, self.user.is_root)
 
     @cached_property
     def configuration(self) -> list[str]:
@@ -198,57 +198,12 @@ class WorkloadContainer:
         files = self.image.files
         return paths.in_usual_image(path) if files is None else files.resolve(path, self._covered)
 
-    def in_image(self, path: str) -> ImageFile | None:
-        """Return what the image has at a path, whether or not a mount hides it."""
-        return self.image.files.get(self.real(path)) if self.image.files else None
-
     def holder(self, path: str) -> WorkloadMount | None:
         """Return the mount that a path lies on."""
         path = self.real(path)
         while path != "/" and path not in self.by_point:
             path = posixpath.dirname(path)
         return self.by_point.get(path) if path != "/" else None
-
-    def variable(self, name: str) -> str:
-        if name in self.variables.values:
-            return UNKNOWN if (value := self.variables.values[name]) is None else value
-        may_be_set = self.variables.may_come_unlisted(name) or name in ("HOME", "HOSTNAME")
-        is_unknown = may_be_set or self.image.files is None
-        return self.image.env.get(name, UNKNOWN if is_unknown else "")
-
-    def look(self, path: str) -> Found:
-        """What the image lacks is unknown, since a script may have made it."""
-        if not re.fullmatch(paths.PATH, path):
-            return None
-        if mount := self.holder(path := normal(path)):
-            return mount.look(path)
-        file = self.in_image(path)
-        return file and ("directory" if file.is_directory else "file")
-
-    def on_search_path(self, name: str) -> str | None:
-        """Return the program of the image that a bare name stands for. A mount may hide it."""
-        if (files := self.image.files) is None:
-            return None
-        directories = (self.variable("PATH") or _USUAL_PATH).split(":")
-        places = [normal(f"{each}/{name}") for each in directories]
-        visible = (path for path in places if self.look(path) == "file")
-        found = next(visible, None) or next(filter(files.at, places), None)
-        may_be_elsewhere = UNKNOWN in "".join(directories) or any(
-            path != found and self.holder(path) and self.look(path) is None for path in places
-        )
-        return None if may_be_elsewhere else found
-
-    def script(self, word: str, directory: str) -> tuple[str, str] | None:
-        path = normal(posixpath.join(directory, word)) if directory or word[:1] == "/" else None
-        if "/" not in word and not (path and self.look(path) == "file"):
-            path = self.on_search_path(word)
-        if not path or self.look(path) != "file":
-            return None
-        if mount := self.holder(path):
-            text = mount.volume.files[mount.in_volume(path)].text
-        else:
-            text = file.text if (file := self.in_image(path)) else ""
-        return (path, text) if text else None
 
 
 class WorkloadLayout:

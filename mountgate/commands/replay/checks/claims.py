@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from mountgate.commands.replay import advice
 from mountgate.commands.replay.findings import WorkloadFault
 from mountgate.commands.replay.layout import WorkloadLayout, WorkloadMount
-from mountgate.kube.manifest import placement, validate
+from mountgate.kube.manifest import placement
 from mountgate.kube.manifest.claims import Claim
 from mountgate.kube.manifest.located import Location
 
@@ -22,24 +22,29 @@ def _unused(name: str, place: Location, message: str) -> WorkloadFault:
     return WorkloadFault("claim-unused", "", "", place, f"{message} {_LOST}", remedy, name, name)
 
 
+def _own_claims(layout: WorkloadLayout) -> Iterator[tuple[str, Location]]:
+    """Yield the name and the place of each volume whose claim no other workload has."""
+    workload = layout.workload
+    for volume in workload.spec.entries("volumes"):
+        name = volume.peek("persistentVolumeClaim").get("claimName")
+        if name and not layout.inventory.claims.others(name, workload):
+            yield volume["name"], volume.place
+    yield from ((name, spec.place) for name, spec in workload.claims.items())
+
+
 def _of_unmounted(layout: WorkloadLayout) -> Iterator[WorkloadFault]:
-    workload, users = layout.workload, dict[str, list[bool]]()
-    for container in layout.containers:
-        for use in map(container.written.entries, ("volumeMounts", "volumeDevices")):
-            for each in use:
-                users.setdefault(each["name"], []).append(container.is_lasting)
-    claims = {
-        volume["name"]: volume.place
-        for volume in workload.spec.entries("volumes")
-        if validate.kind_of(volume) == "persistentVolumeClaim"
-        and not layout.inventory.claims.others(
-            volume["persistentVolumeClaim"]["claimName"], workload
-        )
+    uses = {
+        (use["name"], container.is_lasting)
+        for container in layout.containers
+        for key in ("volumeMounts", "volumeDevices")
+        for use in container.written.entries(key)
     }
-    for name, place in (claims | {n: each.place for n, each in workload.claims.items()}).items():
-        if name not in users:
+    for name, place in dict(_own_claims(layout)).items():
+        if (name, True) in uses:
+            continue
+        if (name, False) not in uses:
             yield _unused(name, place, f"No container mounts the claim in volume {name}.")
-        elif not any(users[name]) and not placement.is_brief(workload):
+        elif not placement.is_brief(layout.workload):
             yield _unused(name, place, f"Only init containers mount the claim in volume {name}.")
 
 

@@ -42,16 +42,27 @@ def fault_of(
     return fault._replace(place=place)
 
 
+def _may_find_another(mount: WorkloadMount, run: Invocation, name: str) -> bool:
+    """Some interpreters run a directory, Node.js adds an ending, and a shell searches PATH."""
+    volume, word = mount.volume, run.script or ""
+    if run.name == "node" and any(each.startswith(f"{name}.") for each in volume.files):
+        return True
+    if run.name in ("bash", "source", ".") and "/" not in word:
+        contents = mount.container.contents
+        return contents.image.files is None or bool(contents.on_search_path(word))
+    return volume.from_api and name in volume.directories and run.name != "sh"
+
+
 def _of_program(
     mount: WorkloadMount, run: Invocation, path: str, is_script: bool
 ) -> Iterator[WorkloadFault]:
     volume, name = mount.volume, mount.in_volume(path)
     is_empty = run.is_direct and run.is_first and _stays_empty(mount)
-    if is_script and volume.from_api and name in volume.directories and run.name != "sh":
-        return  # Some interpreters run a directory.
+    if is_script and _may_find_another(mount, run, name):
+        return
     if is_empty or _lacks(mount, path):
         words = f"runs {path}, but volume {volume.name} covers {mount.path}, and has no such file"
-        is_of_image = mount.container.in_image(path)
+        is_of_image = mount.container.contents.in_image(path)
         remedy = advice.CORRECT_PATH if is_script and not is_of_image else advice.SINGLE_FILES
         yield fault_of("command-missing", mount, run, path, words, remedy)
     elif volume.from_api and not is_script and not mount.is_absent and mount.sub_path is not None:
@@ -68,7 +79,7 @@ def _of_program(
 
 def program_of(container: WorkloadContainer, run: Invocation) -> str | None:
     first = run.words[0]
-    return path_of(first, run) if "/" in first else container.on_search_path(first)
+    return path_of(first, run) if "/" in first else container.contents.on_search_path(first)
 
 
 def _of_run(container: WorkloadContainer, run: Invocation) -> Iterator[WorkloadFault]:
@@ -102,7 +113,7 @@ def _of_misplaced(container: WorkloadContainer) -> Iterator[WorkloadFault]:
     }
     for path in commands.settings:
         is_named = any(word.endswith(path) for word in commands.arguments)
-        is_nowhere = not container.holder(path) and not container.in_image(path)
+        is_nowhere = not container.holder(path) and not container.contents.in_image(path)
         if is_named and is_nowhere and looks_like_a_file(path) and basename(path) in mounted:
             actual, mount = mounted[basename(path)]
             if actual not in commands.mentioned:

@@ -21,7 +21,7 @@ def _action(run: Invocation, word: str, path: str) -> str:
 def _of_read_only(
     mount: WorkloadMount, run: Invocation, word: str, path: str
 ) -> Iterator[WorkloadFault]:
-    is_redirection, found = word in run.redirections, mount.container.look(path)
+    is_redirection, found = word in run.redirections, mount.container.contents.look(path)
     is_idle = {
         "mkdir": found == "directory" or not mount.volume.from_api,
         "rm": found == "absent",

@@ -95,6 +95,6 @@ class Invocation(NamedTuple):
                 words = [program, "-R", UNKNOWN, *tops]
                 return inner._replace(words=words, is_vital=False)
         for number, word in enumerate(self.words):
-            if posixpath.basename(word) not in _WRAPPERS and not re.match(r"\w+=", word):
+            if posixpath.basename(word) not in _WRAPPERS and not re.match(r"\w+=|-[gsv]+$", word):
                 return inner._replace(words=self.words[number:]) if number else None
         return None
