@@ -2,7 +2,7 @@ name: mountgate
 description: Test your manifests, teardown, volume writer, CSI plugin or kubelet on real mounts
 inputs:
   replay:
-    description: Manifests or directories, one on each line. Runs `mountgate replay`, and not `check`.
+    description: Manifests, directories, charts or kustomizations, one on each line. Runs `mountgate replay`, and not `check`.
   teardown-cmd:
     description: A reset or uninstall command
   writer-cmd:

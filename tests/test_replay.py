@@ -13,6 +13,7 @@ from tests.commandline import TOP, Mountgate, schema
 EXAMPLES = TOP / "examples" / "manifests"
 EXPECTED = {
     "absent-subpath": ("subpath-absent", "/app/app.conf"),
+    "claim-above-data": ("data-outside-claim", "/var/lib/postgresql/data"),
     "colliding-sources": ("key-hidden", "/config/app.conf"),
     "file-in-configmap": ("cannot-start", "/config/password"),
     "hidden-key": ("key-hidden", "/config/login"),

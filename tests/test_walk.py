@@ -105,6 +105,7 @@ UNMODELLED = [
     (pod("persistentVolumeClaim: {claimName: c}"), "`persistentVolumeClaim`, which is not"),
     (pod("projected: {sources: [{clusterTrustBundle: {name: n, path: p}}]}"), "TrustBundle"),
     (pod("emptyDir: {medium: HugePages}"), "`medium`"),
+    (pod("emptyDir: {mode: 448}"), "`mode` is newer than 1.34"),
     (pod(memory("500m")), "less than a page"),
     (pod(memory("9000000000000n")), "unusual form"),
     (pod(resource("limits.cpu", container="other")), "no container"),
@@ -138,6 +139,8 @@ FILES = [
     if any(document["kind"] == "Pod" for document in yaml.safe_load_all(path.read_text()))
 ]
 UNMODELLED_FILES = {
+    "claim-above-data": "`persistentVolumeClaim`",
+    "claim-above-data.fixed": "`persistentVolumeClaim`",
     "colliding-sources": "two sources claim one path",
     "csi-volumes": "`csi`",
     "nested-in-init-container": "initContainers",

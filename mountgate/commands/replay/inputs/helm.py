@@ -32,9 +32,11 @@ class Chart(Rendering):
         yield ["template", os.path.abspath(self.directory), "--namespace=default", *options]
 
     def sources_of(self, document: str) -> list[Path]:
-        """A part of it may come from a named template, in a file beside its own."""
-        named = [self.directory / name for name in _SOURCE.findall(document)[:1]]
-        return [*named, *(each for own in named for each in sorted(own.parent.glob("_*")))]
+        """A part of it may come from a named template, in a file that starts with `_`."""
+        if not (source := _SOURCE.search(document)):
+            return []
+        templates = self.directory / f"{source[1].partition('templates/')[0]}templates"
+        return [self.directory / source[1], *sorted(templates.rglob("_*"))]
 
     def remedy(self, error: str) -> str:
         if "missing in charts/" in error:
