@@ -197,6 +197,14 @@ CASES = {
         one("claim /var/lib/postgresql/data", image="postgres:18.1"),
         "data-outside-claim",
     ),
+    "claim-above-volume-for-a-dump": (
+        one("claim /var/lib", image="mysql:8", command=["tar"]),
+        "data-outside-claim",
+    ),
+    "claim-above-an-empty-dir": (
+        one("claim /a", "work /a/b", args=["--data-dir=/a/b"]),
+        "data-outside-claim",
+    ),
     "claim-of-a-namesake": (one("claim /var/lib/postgresql", image="acme/postgres:17"), ""),
     "claim-beside-declared-volume": (one("claim /db", image="mysql:8"), "data-outside-claim"),
     "claim-for-a-dump": (one("claim /out", image="mysql:8", command=["mysqldump"]), ""),

@@ -19,12 +19,15 @@ from mountgate.kube.manifest import placement
 from mountgate.node.kernel.mountinfo import is_beneath, is_within
 
 _SETTING = re.compile(
-    rf"""(?<![\w.-])([\w.-]{{4,80}})["']?(?:[ \t]*[=:][ \t]*|[ \t]+)["']?(?:\w+://)?({PATH})(?![$%{{])"""
+    r"""(?<![\w.-])([\w.-]{4,80})["']?(?:[ \t]*[=:][ \t]*|[ \t]+)["']?"""
+    rf"(?:\w+://)?({PATH})(?![$%{{])"
 )
+"""A name and a whole path, as in an option or in most formats of settings."""
 _OF_DATA = re.compile(
-    r"(pgdata|pathsdata|pathdata|kafkalogdirs|(?<!meta)(?<!test)data(dirs?|directory|path|folder|root)"
+    r"(pgdata|paths?data|kafkalogdirs|(?<!meta)(?<!test)data(dirs?|directory|path|folder|root)"
     r"|(db|database|storage(tsdb|local)?|persistence)(dir|directory|path|file))$"
 )
+"""How the name of a setting for data ends, in lower case and without punctuation."""
 _NOT_LASTING = re.compile(r"te?mp|cache|geo|plugin|import|seed|static|init|wal")
 _MUST_BE_EMPTY = re.compile(r"pgdata|kafkalogdirs")
 _SYSTEM = ("/etc/", "/run/", "/tmp", "/usr/lib/", "/usr/share/", "/var/cache/", "/var/log/")
@@ -55,7 +58,7 @@ def _settings(container: WorkloadContainer) -> Iterator[DataPath]:
             yield DataPath(normal(path), name)
 
 
-def data_paths(container: WorkloadContainer) -> list[DataPath]:
+def _data_paths(container: WorkloadContainer) -> list[DataPath]:
     """Return where its program keeps data. A setting is surer than a volume of the image."""
     found = [
         each
@@ -65,13 +68,11 @@ def data_paths(container: WorkloadContainer) -> list[DataPath]:
         and not is_of_the_runtime(each.path)
     ]
     is_moved = any(_is_on_claim(container, each.path) for each in found)
-    if container.commands.runs_own_program and not is_moved:
-        declared = container.image.volumes
-        found += (
-            DataPath(top, "a VOLUME of the image")
-            for top in declared
-            if not any(is_within(d.path, top) for d in found)
-        )
+    for top in () if is_moved else container.image.volumes:
+        # One that covers a claim does so whatever the container runs.
+        is_relevant = container.commands.runs_own_program or container.holder(top)
+        if is_relevant and not any(is_within(each.path, top) for each in found):
+            found.append(DataPath(top, "a VOLUME of the image"))
     return found
 
 
@@ -106,16 +107,16 @@ def _is_on_claim(container: WorkloadContainer, path: str) -> bool:
 def _is_used(mount: WorkloadMount, data: list[DataPath], named: set[str]) -> bool:
     """Tell whether anything suggests that the program writes to a mount."""
     is_below = any(is_beneath(mount.path, each.path) for each in data)
-    return is_below or any(is_within(path, mount.point) for path in named)
+    return is_below or any(mount.container.holder(path) is mount for path in named)
 
 
 def _of_container(container: WorkloadContainer) -> Iterator[WorkloadFault]:
     claims = [m for m in container.mounts if m.volume.kind in _LASTING and not m.is_read_only]
     if not claims:
         return
-    data, commands = data_paths(container), container.commands
+    data, commands = _data_paths(container), container.commands
     named = commands.mentioned | paths_in([*container.configuration, commands.directory])
-    named = {*map(container.real, named | {each.path for each in data})}
+    named |= {each.path for each in data}
     idle = [mount for mount in claims if not _is_used(mount, data, named)]
     data = data or [each for mount in idle for each in _prepared(mount)]
     is_any_kept = any(_is_on_claim(container, each.path) for each in data)
@@ -149,17 +150,16 @@ def _needs_empty(mount: WorkloadMount, data: DataPath) -> bool:
 
 
 def _of_read_only_root(container: WorkloadContainer) -> Iterator[WorkloadFault]:
-    for each in data_paths(container):
+    for each in _data_paths(container):
         is_above = any(is_beneath(mount.path, each.path) for mount in container.mounts)
         is_file = looks_like_a_file(each.path) or each.key.endswith("file")
-        if not (container.holder(each.path) or is_above or is_file):
-            message = (
-                f"The program keeps its data in {each}, which is on no volume, "
-                "and the root filesystem is read-only."
-            )
-            if _anonymous_volume(container, each.path):
-                message += " Containerd makes a volume for it, but CRI-O does not."
-            remedy = advice.MOUNT_SCRATCH.unless("This matters once it writes there.")
+        is_declared = _anonymous_volume(container, each.path)
+        is_guess = is_declared and container.image.files is None
+        if not (container.holder(each.path) or is_above or is_file or is_guess):
+            message = f"No volume is mounted on {each}, and the root filesystem is read-only."
+            if is_declared:
+                message += " Containerd makes a volume there by itself, but CRI-O does not."
+            remedy = advice.MOUNT_SCRATCH.unless("The program fails once it writes there.")
             place = container.written.at("securityContext")
             yield WorkloadFault(
                 "write-refused", container.name, each.path, place, message, remedy, ""

@@ -11,8 +11,6 @@ from mountgate.commands.replay.layout import WorkloadContainer, WorkloadLayout, 
 from mountgate.commands.replay.paths import looks_like_a_file
 from mountgate.commands.replay.scripts.invocation import Invocation
 
-_UNSURE = "This matters only if the script reaches that line, and stops on the error."
-
 
 def _lacks(mount: WorkloadMount, path: str) -> bool:
     """Tell whether a path on an API volume is certain to be no file."""
@@ -33,10 +31,17 @@ def _may_execute(mount: WorkloadMount, mode: int) -> bool:
     return bool(mode & (owner | stat.S_IXGRP | stat.S_IXOTH))
 
 
+def _doubt(run: Invocation) -> str:
+    if run.role == "preStop":
+        return "The pod runs regardless."
+    condition = "stops on errors" if run.is_sure else "gets that far, and stops on errors"
+    return f"That fails, and so does the container if the script {condition}."
+
+
 def fault_of(
     kind: str, mount: WorkloadMount, run: Invocation, path: str, words: str, remedy: advice.Advice
 ) -> WorkloadFault:
-    doubt = "" if run.is_vital else _UNSURE if run.role != "preStop" else "The pod runs regardless."
+    doubt = "" if run.is_vital else _doubt(run)
     place = mount.place if run.place == mount.container.written.at("image") else run.place
     fault = mount.fault(kind, f"The {run.role} {words}.", remedy.unless(doubt), path)
     return fault._replace(place=place)
