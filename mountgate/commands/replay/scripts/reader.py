@@ -21,6 +21,7 @@ _MOST_STEPS = 100_000
 """Statements and words that are read for one container."""
 _DEEPEST_CALL = 8
 _SIMPLE = ("command", "pipeline", "redirected_statement", "variable_assignment", "comment")
+_EXPANDED = ("command", "test_command", "variable_assignment")
 _ENDING_CERTAINTY = ("exit", "exec", "trap", "cd", "set", "eval", "return")
 _FIRST_LINE = re.compile(rf"#![^\n]*\b{SHELL.pattern}\b")
 
@@ -161,7 +162,8 @@ class _Shell:
 
     def _statement(self, node: Node, reach: _Reach) -> bool | None:
         """Return whether it succeeds."""
-        if not self._reader.may_read(1 + node.child_count):
+        length = node.end_byte - node.start_byte if node.type in _EXPANDED else 0
+        if not self._reader.may_read(1 + node.child_count + length // 100):
             raise _Leave("exit")
         if not (children := node.named_children):
             return None
@@ -235,7 +237,7 @@ class _Shell:
     def _case(self, value: str, items: list[Node], reach: _Reach) -> None:
         is_taken: bool | None = False
         for item in items:
-            patterns = item.children_by_field_name("value")
+            patterns = {*item.children_by_field_name("value")}
             found = (conditions.matches(value, self._scope.word(each)) for each in patterns)
             truth = conditions.either(found)
             body = [each for each in item.named_children if each not in patterns]
