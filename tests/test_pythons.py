@@ -13,7 +13,7 @@ from tests.commandline import TOP, Mountgate
 from tests.image_archives import docker_save
 from tests.installing import install, wheel
 from tests.test_replay_findings import one
-from tests.test_replay_images import BASE, CONFIG
+from tests.test_replay_images import CONFIG, LAYERS
 
 pytestmark = pytest.mark.pythons
 
@@ -36,7 +36,9 @@ def assert_every_command_works(mountgate):
     accepted = mountgate.check("-k", SPAN, "-n", 2, "--html", "page.html", "--junit", "junit.xml")
     assert (accepted.status, accepted.ids("passed")) == (0, {*accepted.results}), accepted.text
     assert mountgate.check("-k", ONE_POD, "--sut", "kubelet-1.9").status == 1
-    (mountgate.directory / "a.tar").write_bytes(docker_save("a", [gzip.compress(BASE)], CONFIG))
+    (mountgate.directory / "a.tar").write_bytes(
+        docker_save("a", [*map(gzip.compress, LAYERS)], CONFIG)
+    )
     (mountgate.directory / "on-a-file.yaml").write_text(json.dumps(one("work /etc/zone")))
     for status, arguments in [
         (0, ["reproduce"]),

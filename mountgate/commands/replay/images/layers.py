@@ -4,14 +4,15 @@ Each is unpacked by a process whose root is an empty tmpfs, so no name and no li
 the shape of the tree is written: every file is empty, and none is a device or can be run.
 """
 
-import contextlib
 import hashlib
+import importlib
 import os
 import posixpath
 import re
 import resource
 import shutil
 import stat
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import IO, TypeVar
@@ -128,6 +129,7 @@ def _apply(blob: IO[bytes], name: str, left: Allowance) -> tuple[dict[int, Image
 def _confined(work: Callable[[], T]) -> T:
     def inside() -> T:
         resource.setrlimit(resource.RLIMIT_DATA, (_MOST_MEMORY, _MOST_MEMORY))
+        sys.path.clear()  # Its directories would be the image's.
         os.chroot(_ROOT)
         os.chdir("/")
         return work()
@@ -136,9 +138,9 @@ def _confined(work: Callable[[], T]) -> T:
 
 
 def _prepare() -> None:
-    import bz2  # noqa: F401
-    import gzip  # noqa: F401  Nothing can be imported once the root has changed.
-
+    # Nothing can be imported once the root has changed, and Python loads these only when needed.
+    for module in ("bz2", "gzip", "inspect"):
+        importlib.import_module(module)
     mounts.tmpfs(_ROOT, f"size=256m,nr_inodes={2 * MOST_FILES}")
 
 
@@ -146,13 +148,13 @@ def _unpack_layer(
     descriptor: int, name: str, is_member: bool, left: Allowance
 ) -> tuple[dict[int, ImageFile], Allowance]:
     def work() -> tuple[dict[int, ImageFile], Allowance]:
-        with contextlib.ExitStack() as stack:
-            blob: IO[bytes] | None = stack.enter_context(open(0, "rb"))
-            if is_member:
-                blob = stack.enter_context(tarfile.open(fileobj=blob, mode="r:")).extractfile(name)
-            if blob is None:
-                raise ValueError("it is not a file")
-            return _apply(blob, name, left)
+        with open(0, "rb") as file:
+            if not is_member:
+                return _apply(file, name, left)
+            with tarfile.open(fileobj=file, mode="r:") as archive:
+                if (blob := archive.extractfile(name)) is None:
+                    raise ValueError("it is not a file")
+                return _apply(blob, name, left)
 
     os.dup2(descriptor, 0)  # A child keeps only its standard descriptors.
     os.close(descriptor)
