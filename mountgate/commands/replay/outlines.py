@@ -14,18 +14,13 @@ from mountgate.kube.manifest import validate
 from mountgate.kube.manifest.workloads import Workload
 from mountgate.node.sandbox import image as stand_in
 from mountgate.node.sandbox.client import Sandboxes
-from mountgate.node.sandbox.image import Outline
 
 
 class Outlines:
     def __init__(self) -> None:
         self.names: dict[ContainerImage, str] = {}
         """What each image is called on the node."""
-        self._outlines: dict[str, dict[str, str | bool]] = {}
-
-    @property
-    def by_name(self) -> dict[str, Outline]:
-        return {**self._outlines}
+        self.by_name: dict[str, dict[str, str | bool]] = {}
 
     def gather(self, workloads: Iterable[Workload], library: Library, sandboxes: Sandboxes) -> None:
         for workload in workloads:
@@ -38,7 +33,7 @@ class Outlines:
         if image.files is None:
             return
         name = self.names.setdefault(image, f"{stand_in.NAME}-outline-{len(self.names)}")
-        outline = self._outlines.setdefault(name, {})
+        outline = self.by_name.setdefault(name, {})
         for path in map(paths.normal, mount_paths):
             for step, file in image.files.on_the_way(path, paths.OF_THE_RUNTIME).items():
                 outline[step] = file.text if stat.S_ISLNK(file.mode) else file.is_directory

@@ -90,7 +90,7 @@ class Replayer(contextlib.ExitStack):
             else:
                 self._recorder.note("unusable", left.place, "", left.cause)
         report.passed_over, is_whole = inventory.others, not report.errors
-        if not library.is_empty:
+        if self._rules.images:
             self._unpack(inventory, library)
         total = inventory.count()
         for done, workload in enumerate(inventory.workloads()):

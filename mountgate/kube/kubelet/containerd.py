@@ -6,7 +6,6 @@ import hashlib
 import io
 import json
 import os
-import platform
 import socket
 import subprocess
 import tarfile
@@ -21,7 +20,6 @@ IDLE = ["/.mountgate/sleep", "86400"]
 """Out of the way of whatever a manifest mounts."""
 
 _TASKS = Path("/run/containerd/io.containerd.runtime.v2.task/k8s.io")
-_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
 def is_listening() -> bool:
@@ -50,7 +48,7 @@ def image_archive(name: str, root: str, busybox: str) -> Path:
     digest = hashlib.sha256(layer.getvalue()).hexdigest()
     config = {
         "os": "linux",
-        "architecture": _ARCHITECTURES.get(platform.machine(), platform.machine()),
+        "architecture": image.ARCHITECTURE,
         "config": {"Cmd": IDLE, "Env": ["PATH=/bin"]},
         "rootfs": {"type": "layers", "diff_ids": [f"sha256:{digest}"]},
     }

@@ -25,6 +25,7 @@ _KNOWN = (*POD_SPECS, "Secret", "ConfigMap", "ServiceAccount", CLAIM)
 _IN_EVERY_NAMESPACE = {"kube-root-ca.crt": "ca.crt", "openshift-service-ca.crt": "service-ca.crt"}
 _MOST_NAMESAKES = 100
 _MOST_KINDS = 200
+_MOST_MERGED = 200
 _SCHEMA = """
     create table workloads (file, content);
     create table objects (kind, name, namespace, file, content);
@@ -75,7 +76,7 @@ class Inventory(contextlib.AbstractContextManager["Inventory"]):
         if is_builtin and kind not in _KNOWN and (meant := likest(kind[:99], _KNOWN, 0.9)):
             raise document.at("kind").refusal(f"There is no kind {kind!r:.80}. Write {meant}.")
         self.claims.note_mentions(document)
-        if "metadata" in document.overridden and len(self.merged) < _MOST_KINDS:
+        if "metadata" in document.overridden and len(self.merged) < _MOST_MERGED:
             self.merged.append(Merged(workloads.title_of(document), document.at("metadata")))
         if is_builtin and kind in ("Secret", "ConfigMap"):
             self._add_source(document)

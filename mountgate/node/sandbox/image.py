@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import platform
 import re
 import shutil
 from collections.abc import Collection, Mapping
@@ -12,6 +13,8 @@ from mountgate.node.kernel.identity import resolve_in
 from mountgate.node.sandbox.layout import IMAGE
 
 NAME = "localhost/mountgate:1"
+ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
+"""This machine's, as images name it."""
 IDLE = ("/bin/sleep", "86400")
 """What a container runs in place of its own command."""
 

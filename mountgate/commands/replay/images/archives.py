@@ -4,7 +4,6 @@ import contextlib
 import io
 import lzma
 import os
-import platform
 import re
 import sys
 import zlib
@@ -17,6 +16,7 @@ import msgspec
 
 from mountgate import leftovers
 from mountgate.errors import UsageError
+from mountgate.node.sandbox.image import ARCHITECTURE
 from mountgate.text import printable
 
 if sys.version_info >= (3, 14):
@@ -40,7 +40,6 @@ _BLOCK = 1 << 20
 _MOST_MEMBERS = 100_000
 _DEEPEST_INDEX = 4
 _NAMES = ("io.containerd.image.name", "org.opencontainers.image.ref.name")
-_ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine())
 
 
 class ImageSettings(msgspec.Struct, rename="pascal"):
@@ -96,6 +95,11 @@ class StoredImage(NamedTuple):
     """Its layout does not say what it is called, so it is named after the layout."""
 
 
+def in_plain_words(cause: str) -> str:
+    """`tarfile` lists each kind of compression that it has tried in vain."""
+    return "it is not a tar archive" if "could not be opened" in cause else cause
+
+
 class Store(contextlib.ExitStack):
     def __init__(self, path: str, show: Callable[[str], None]) -> None:
         super().__init__()
@@ -110,9 +114,7 @@ class Store(contextlib.ExitStack):
                 self._open_archive()
             found = [*self._of_layout(), *self._of_docker()]
         except (*DAMAGE, KeyError, msgspec.MsgspecError) as error:
-            cause = getattr(error, "strerror", None) or str(error)
-            if "could not be opened" in cause:
-                cause = "it is not a tar archive"
+            cause = in_plain_words(getattr(error, "strerror", None) or str(error))
             raise self._refusal(f"It cannot be read: {cause.rstrip('.')}") from None
         if not found:
             raise self._refusal(
@@ -216,6 +218,6 @@ class Store(contextlib.ExitStack):
         )
         return max(
             usable,
-            key=lambda each: (each.platform or {}).get("architecture") == _ARCHITECTURE,
+            key=lambda each: (each.platform or {}).get("architecture") == ARCHITECTURE,
             default=None,
         )

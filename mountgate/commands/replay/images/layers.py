@@ -17,9 +17,16 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import IO, TypeVar
 
-from mountgate.commands.replay.images.archives import DAMAGE, LARGEST_IMAGE, StoredImage, tarfile
+from mountgate.commands.replay.images.archives import (
+    DAMAGE,
+    LARGEST_IMAGE,
+    StoredImage,
+    in_plain_words,
+    tarfile,
+)
 from mountgate.commands.replay.images.files import PLAIN_DIRECTORY, ImageFile, ImageFiles
 from mountgate.commands.replay.paths import normal
+from mountgate.commands.replay.scripts.invocation import LONGEST_SCRIPT, SHELL_SCRIPT
 from mountgate.errors import UsageError
 from mountgate.node.kernel import forks, mounts
 from mountgate.node.sandbox.client import Sandbox
@@ -28,14 +35,13 @@ from mountgate.node.sandbox.layout import PRIVATE
 T = TypeVar("T")
 
 MOST_FILES = 1_000_000
-LONGEST_TEXT = 256 << 10
 
 _ROOT = f"{PRIVATE}/unpacked"
 _MOST_TEXT = 64 << 20
 _MOST_MEMORY = 2 << 30
 _WHITEOUT, _OPAQUE = ".wh.", ".wh..wh..opq"
 _TYPES = {tarfile.DIRTYPE: stat.S_IFDIR, tarfile.SYMTYPE: stat.S_IFLNK}
-_SHELL_SCRIPT = re.compile(rb"#![^\n]*\b(ba|a|da|z|k)?sh\b")
+_SHELL_SCRIPT = re.compile(SHELL_SCRIPT.pattern.encode())
 
 
 class Allowance:
@@ -55,7 +61,7 @@ class Allowance:
 
 def _text(layer: tarfile.TarFile, member: tarfile.TarInfo, left: Allowance) -> str:
     is_wanted = member.name.endswith((".sh", "etc/passwd", "etc/group"))
-    is_small = member.isreg() and member.size <= min(LONGEST_TEXT, left.text)
+    is_small = member.isreg() and member.size <= min(LONGEST_SCRIPT, left.text)
     if is_small and (is_wanted or member.mode & 0o111) and (file := layer.extractfile(member)):
         content = file.read()
         if is_wanted or _SHELL_SCRIPT.match(content):
@@ -186,9 +192,7 @@ def unpack(image: StoredImage, sandbox: Sandbox, show: Callable[[int], None]) ->
                 work = partial(_unpack_layer, name=name, is_member=is_member, left=left)
                 new, left = sandbox.call_with(file.fileno(), work)
         except (*DAMAGE, KeyError, MemoryError, RecursionError) as error:
-            cause = f"{error}" or "it takes too much memory"
-            if "could not be opened" in cause:
-                cause = "it is not a tar archive"
+            cause = in_plain_words(str(error) or "it takes too much memory")
             raise UsageError(
                 f"--images {image.path}: The layer {name} cannot be unpacked: {cause:.300}."
             ) from None

@@ -53,10 +53,6 @@ class Library(contextlib.ExitStack):
             self._numbers |= dict.fromkeys(image.digests, number)
         self._unpacked: dict[int, ContainerImage] = {}
 
-    @property
-    def is_empty(self) -> bool:
-        return not self._stored
-
     def _number(self, name: str) -> int | None:
         wanted = ImageReference.parse(name)
         # An OCI layout may record only a tag. The image is then named after the layout.

@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 from mountgate import leftovers
@@ -40,6 +41,10 @@ class Inputs(contextlib.ExitStack):
         """For the name of each rendering, the directory that it is made from."""
         return {each.name: str(each.directory) for each in self._search.renderings}
 
+    @cached_property
+    def _scratch(self) -> Path:
+        return Path(self.enter_context(leftovers.temporary_directory()))
+
     def read(self, progress: ProgressLine) -> Iterator[Reading]:
         search = self._search
         yield from search.passed_over
@@ -52,10 +57,10 @@ class Inputs(contextlib.ExitStack):
                 del reading  # Two of the largest would not fit in memory.
         for done, rendering in enumerate(search.renderings, len(search.files)):
             progress.show(f"rendering {rendering.name}", done, total)
-            yield from self._render(rendering)
+            yield from self._render(rendering, self._scratch / str(done))
 
-    def _render(self, rendering: Rendering) -> Iterator[Reading]:
-        scratch = Path(self.enter_context(leftovers.temporary_directory()))
+    def _render(self, rendering: Rendering, scratch: Path) -> Iterator[Reading]:
+        scratch.mkdir()
         try:
             rendering.render(output := scratch / "rendered", scratch)
         except Unusable as failure:

@@ -11,6 +11,8 @@ UNKNOWN = "\0"
 """It stands in a word for what only running the script could tell."""
 ENTRYPOINT = "image's entrypoint"
 SHELL = re.compile(r"(ba|a|da|z|k)?sh")
+SHELL_SCRIPT = re.compile(rf"#![^\n]*\b{SHELL.pattern}\b")
+LONGEST_SCRIPT = 256 << 10
 
 _INTERPRETER = re.compile(rf"{SHELL.pattern}|python[\d.]*|node|ruby|perl|php|java|source|\.")
 _WRAPPERS = ("exec", "env", "tini", "dumb-init", "catatonit", "--")

@@ -13,17 +13,21 @@ from tree_sitter import Language, Node, Parser
 
 from mountgate.commands.replay.scripts import conditions
 from mountgate.commands.replay.scripts.conditions import FILE_TESTS, Found
-from mountgate.commands.replay.scripts.invocation import SHELL, UNKNOWN, Invocation
+from mountgate.commands.replay.scripts.invocation import (
+    LONGEST_SCRIPT,
+    SHELL,
+    SHELL_SCRIPT,
+    UNKNOWN,
+    Invocation,
+)
 from mountgate.commands.replay.scripts.words import Scope, text_of
 
-_LONGEST_SCRIPT = 256 << 10
 _MOST_STEPS = 100_000
 """Statements and words that are read for one container."""
 _DEEPEST_CALL = 8
 _SIMPLE = ("command", "pipeline", "redirected_statement", "variable_assignment", "comment")
 _EXPANDED = ("command", "test_command", "variable_assignment")
 _ENDING_CERTAINTY = ("exit", "exec", "trap", "cd", "set", "eval", "return")
-_FIRST_LINE = re.compile(rf"#![^\n]*\b{SHELL.pattern}\b")
 
 
 class ScriptContext(Protocol):
@@ -60,7 +64,7 @@ class _Reach(NamedTuple):
 @functools.lru_cache(maxsize=64)
 def _parsed(text: str) -> Node:
     parser = Parser(Language(tree_sitter_bash.language()))
-    return parser.parse(text.encode(errors="replace")[:_LONGEST_SCRIPT]).root_node
+    return parser.parse(text.encode(errors="replace")[:LONGEST_SCRIPT]).root_node
 
 
 class Reader:
@@ -94,7 +98,7 @@ class Reader:
             _Shell(self, run, Scope(variable, arguments)).run(scripts[0])
         elif (word := run.script if is_shell else run.words[0]) and (file := self.file(word, run)):
             path, text = file
-            if is_shell or _FIRST_LINE.match(text):
+            if is_shell or SHELL_SCRIPT.match(text):
                 self.texts[path] = text
                 arguments = [path, *run.words[run.words.index(word) + 1 :]]
                 own = run._replace(role=f"script {path}", is_vital=False)
@@ -124,7 +128,7 @@ class _Shell:
     def run(self, text: str) -> None:
         """Only a command in the straight line at the top can be vital."""
         top, own = _parsed(text), self._own
-        is_understood = not top.has_error and len(text) < _LONGEST_SCRIPT
+        is_understood = not top.has_error and len(text) < LONGEST_SCRIPT
         parts = [each for each in top.children if each.type not in ("comment", ";")]
         is_straight, stops_at_errors = own.is_vital and is_understood, "e" in own.options
         with self._reader.deeper(("exit", "return", "break", "continue")):
